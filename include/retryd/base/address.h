@@ -1,0 +1,44 @@
+/* IPv4 and IPv6 socket addresses, and the one spelling of each that the rest of retryd compares. */
+#pragma once
+
+#include "retryd/base/slice.h"
+#include "retryd/base/units.h"
+
+#include <netinet/in.h>
+#include <sys/socket.h>
+
+struct address {
+    union {
+        struct sockaddr any;
+        struct sockaddr_in v4;
+        struct sockaddr_in6 v6;
+    };
+};
+
+enum { MAX_ADDRESSES = 16 };
+
+struct address_list {
+    size_t count;
+    struct address items[MAX_ADDRESSES];
+};
+
+/* An IP address without brackets, in any spelling that connect() would be led to: 127.1,
+ * 2130706433 and ::ffff:127.0.0.1 all give 127.0.0.1. */
+bool address_parse_ip(struct slice text, struct address *address);
+struct address address_from(const struct sockaddr *socket_address);
+/* The local end of a socket. */
+struct address address_of_socket(int fd);
+
+socklen_t address_size(const struct address *address);
+int address_port(const struct address *address);
+void address_set_port(struct address *address, int port);
+
+bool address_same_ip(const struct address *a, const struct address *b);
+bool address_is_loopback(const struct address *address);
+/* 0.0.0.0 or ::, which dial this machine. */
+bool address_is_unspecified(const struct address *address);
+
+/* "127.0.0.1" or "[::1]". */
+struct short_text address_format_host(const struct address *address);
+/* The same with ":port". */
+struct short_text address_format(const struct address *address);

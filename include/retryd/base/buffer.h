@@ -1,0 +1,34 @@
+/* A queue of contiguous bytes. A zeroed buffer is empty, and one that has been drained gives its
+ * memory back, so idle connections hold none. Any change invalidates slices of it. */
+#pragma once
+
+#include "retryd/base/memory.h"
+#include "retryd/base/slice.h"
+
+#include <stdarg.h>
+
+struct buffer {
+    char *memory;
+    size_t start; /* of the content in `memory` */
+    size_t len;
+    size_t capacity;
+};
+
+void buffer_clear(struct buffer *buffer);
+struct slice buffer_slice(const struct buffer *buffer);
+/* The content as a C string. */
+const char *buffer_text(struct buffer *buffer);
+/* The same, now owned by the caller. The buffer is empty afterwards. */
+char *buffer_take_text(struct buffer *buffer);
+
+void buffer_add(struct buffer *buffer, struct slice bytes);
+void buffer_add_text(struct buffer *buffer, const char *text);
+void buffer_printf(struct buffer *buffer, const char *format, ...) PRINTF_LIKE(2);
+void buffer_vprintf(struct buffer *buffer, const char *format, va_list arguments)
+    __attribute__((format(printf, 2, 0)));
+/* Adds text from outside with every byte but printable ASCII written as %XX. */
+void buffer_add_printable(struct buffer *buffer, struct slice text);
+
+void buffer_drop(struct buffer *buffer, size_t count);
+/* Moves the first `count` bytes of `from` to the end of `to`, without a copy where it can. */
+void buffer_move(struct buffer *to, struct buffer *from, size_t count);

@@ -1,0 +1,22 @@
+/* Allocation that never returns NULL. Every buffer has a bound, so running out of memory means that
+ * the machine is in trouble: the process says so and aborts. */
+#pragma once
+
+#include <stddef.h>
+#include <stdlib.h>
+#include <sys/param.h> /* MIN, MAX */
+
+#define COUNT_OF(array) (sizeof(array) / sizeof((array)[0]))
+#define CONTAINER_OF(pointer, type, member) ((type *)((char *)(pointer)-offsetof(type, member)))
+#define PRINTF_LIKE(format_at) __attribute__((format(printf, format_at, (format_at) + 1)))
+
+/* Passes on what a library has allocated. */
+void *must(void *allocated) __attribute__((returns_nonnull));
+
+void *xcalloc(size_t size) __attribute__((returns_nonnull));
+void *xrealloc(void *memory, size_t size) __attribute__((returns_nonnull));
+char *xstrdup(const char *text) __attribute__((returns_nonnull));
+char *xformat(const char *format, ...) PRINTF_LIKE(1) __attribute__((returns_nonnull));
+
+/* Returns `array` with a zeroed element at index `count`. Capacity is implied by the count. */
+void *array_extend(void *array, size_t count, size_t element_size) __attribute__((returns_nonnull));

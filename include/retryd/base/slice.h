@@ -1,0 +1,43 @@
+/* A view of bytes that someone else owns. Not NUL-terminated. */
+#pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+struct slice {
+    const char *ptr;
+    size_t len;
+};
+
+#define SLICE(literal) ((struct slice){"" literal, sizeof(literal) - 1})
+/* The arguments for "%.*s". */
+#define SLICE_ARG(slice) (int)(slice).len, (slice).len ? (slice).ptr : ""
+
+struct slice slice_of(const char *text);
+char *slice_dup(struct slice slice);
+
+bool slice_equal(struct slice a, struct slice b);
+bool slice_equal_nocase(struct slice a, struct slice b);
+bool slice_is(struct slice slice, const char *text);
+bool slice_is_nocase(struct slice slice, const char *text);
+/* The whole of `text` against a pattern in which `*` stands for any run of bytes. */
+bool slice_glob(struct slice pattern, struct slice text);
+
+/* Counts past the end are clamped. */
+struct slice slice_first(struct slice slice, size_t count);
+struct slice slice_skip(struct slice slice, size_t count);
+/* Without spaces and tabs at either end. */
+struct slice slice_trim(struct slice slice);
+/* The index of the first byte that is in `set`, or the length. */
+size_t slice_find(struct slice slice, const char *set);
+
+/* Removes `prefix`, in any case, if it is there. */
+bool slice_consume(struct slice *rest, const char *prefix);
+/* Moves what precedes the first `separator` to `before`. Without one, moves all and is false. */
+bool slice_cut(struct slice *rest, char separator, struct slice *before);
+/* Takes the next trimmed, non-empty item of a list. */
+bool slice_next_item(struct slice *rest, const char *separators, struct slice *item);
+
+/* Decimal digits and nothing else. A number that does not fit becomes INT64_MAX. */
+bool slice_to_number(struct slice slice, int64_t *number);

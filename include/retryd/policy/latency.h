@@ -1,0 +1,18 @@
+/* How long an upstream's recent answers took, for hedging at a percentile. A histogram whose counts
+ * are halved now and then, so that it follows the upstream. Zeroed, it is empty. */
+#pragma once
+
+#include "retryd/policy/policy.h"
+
+enum { LATENCY_BUCKETS = 96 };
+
+struct latency {
+    uint16_t total;
+    uint16_t counts[LATENCY_BUCKETS];
+};
+
+void latency_add(struct latency *latency, int64_t ms);
+
+/* When to hedge a request, counted from its start. FOREVER_MS if hedging is off, or if too few
+ * answers were seen to know the percentile. */
+int64_t latency_hedge_after_ms(const struct latency *latency, const struct hedge_policy *policy);

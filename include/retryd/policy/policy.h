@@ -1,0 +1,87 @@
+/* The settings that decide a request's fate: [retry], [timeouts] and [breaker]. Plain values, so a
+ * route starts as a copy. Nothing in this layer does I/O, reads a clock or allocates: time and
+ * randomness are arguments, and tests and `retryd simulate` run it in virtual time. */
+#pragma once
+
+#include "retryd/base/slice.h"
+#include "retryd/base/units.h"
+
+enum strategy { STRATEGY_FIXED, STRATEGY_LINEAR, STRATEGY_EXPONENTIAL };
+enum jitter { JITTER_PROPORTIONAL, JITTER_NONE, JITTER_FULL, JITTER_EQUAL, JITTER_DECORRELATED };
+enum key_policy { KEY_HONOR, KEY_IGNORE, KEY_ADD };
+enum when_open { WHEN_OPEN_REJECT, WHEN_OPEN_WAIT };
+
+/* A number that was set to `off` or `auto`. A duration that is `off` is FOREVER_MS. */
+enum { SETTING_OFF = -1, SETTING_AUTO = -2 };
+
+enum { FIRST_ERROR_STATUS = 400, LAST_STATUS = 599 };
+
+struct status_set {
+    bool has[LAST_STATUS - FIRST_ERROR_STATUS + 1];
+};
+
+struct method_set {
+    char names[256]; /* separated by spaces */
+};
+
+struct duration_range {
+    int64_t min_ms;
+    int64_t max_ms;
+};
+
+struct hedge_policy {
+    int64_t after_ms;  /* FOREVER_MS when off, or when a percentile decides */
+    int64_t per_mille; /* the percentile, or 0 */
+};
+
+struct retry_policy {
+    int64_t max_retries;
+    enum strategy strategy;
+    enum jitter jitter;
+    int64_t base_delay_ms;
+    int64_t multiplier_per_mille;
+    int64_t max_delay_ms;
+    int64_t max_retry_after_ms;
+    struct status_set statuses;
+    struct status_set any_method_statuses;
+    struct method_set methods;
+    enum key_policy idempotency_key;
+    bool resume;
+    int64_t budget_per_mille; /* or SETTING_OFF */
+    int64_t budget_reserve;
+    int64_t hold_response_bytes;
+    struct hedge_policy hedge;
+};
+
+struct timeouts {
+    int64_t connect_ms;
+    int64_t response_ms; /* or SETTING_AUTO */
+    int64_t total_ms;
+    int64_t idle_ms;
+    int64_t tunnel_idle_ms;
+    int64_t client_header_ms;
+};
+
+struct breaker_policy {
+    bool enabled;
+    enum when_open when_open;
+    int64_t failure_threshold;      /* or SETTING_OFF */
+    int64_t failure_rate_per_mille; /* or SETTING_OFF */
+    int64_t window_ms;
+    int64_t min_requests;
+    struct status_set statuses;
+    struct duration_range open_timeout;
+    int64_t probes;
+};
+
+struct policy {
+    struct retry_policy retry;
+    struct timeouts timeouts;
+    struct breaker_policy breaker;
+};
+
+bool status_set_has(const struct status_set *set, int status);
+bool method_set_has(const struct method_set *set, struct slice method);
+
+/* `timeouts.response` with `auto` resolved. */
+int64_t response_timeout_ms(const struct timeouts *timeouts, bool repeatable);

@@ -1,0 +1,110 @@
+#include "retryd/base/buffer.h"
+
+#include <assert.h>
+#include <stdio.h>
+#include <string.h>
+
+enum { SMALLEST_CAPACITY = 512 };
+
+/* Returns the end of the content, with room for `count` bytes and a NUL. */
+static char *reserve(struct buffer *buffer, size_t count)
+{
+    size_t needed = buffer->len + count + 1;
+    if (!buffer->memory || buffer->start + needed > buffer->capacity) {
+        /* Slack in proportion to what is copied keeps the cost per byte constant. */
+        size_t capacity = MAX(needed + buffer->len, SMALLEST_CAPACITY);
+        char *memory = must(malloc(capacity));
+        if (buffer->memory)
+            memcpy(memory, buffer->memory + buffer->start, buffer->len);
+        free(buffer->memory);
+        *buffer = (struct buffer){.memory = memory, .len = buffer->len, .capacity = capacity};
+    }
+    return buffer->memory + buffer->start + buffer->len;
+}
+
+void buffer_clear(struct buffer *buffer)
+{
+    free(buffer->memory);
+    *buffer = (struct buffer){0};
+}
+
+struct slice buffer_slice(const struct buffer *buffer)
+{
+    return buffer->memory ? (struct slice){buffer->memory + buffer->start, buffer->len} : SLICE("");
+}
+
+const char *buffer_text(struct buffer *buffer)
+{
+    *reserve(buffer, 0) = '\0';
+    return buffer->memory + buffer->start;
+}
+
+char *buffer_take_text(struct buffer *buffer)
+{
+    char *text = slice_dup(buffer_slice(buffer));
+    buffer_clear(buffer);
+    return text;
+}
+
+void buffer_add(struct buffer *buffer, struct slice bytes)
+{
+    if (bytes.len == 0)
+        return;
+    memcpy(reserve(buffer, bytes.len), bytes.ptr, bytes.len);
+    buffer->len += bytes.len;
+}
+
+void buffer_add_text(struct buffer *buffer, const char *text)
+{
+    buffer_add(buffer, slice_of(text));
+}
+
+void buffer_vprintf(struct buffer *buffer, const char *format, va_list arguments)
+{
+    char *text = NULL;
+    int length = vasprintf(&text, format, arguments);
+    buffer_add(buffer, (struct slice){must(length < 0 ? NULL : text), (size_t)length});
+    free(text);
+}
+
+void buffer_printf(struct buffer *buffer, const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    buffer_vprintf(buffer, format, arguments);
+    va_end(arguments);
+}
+
+void buffer_add_printable(struct buffer *buffer, struct slice text)
+{
+    while (text.len) {
+        size_t plain = 0;
+        while (plain < text.len && text.ptr[plain] >= ' ' && text.ptr[plain] <= '~')
+            plain++;
+        buffer_add(buffer, slice_first(text, plain));
+        if (plain < text.len)
+            buffer_printf(buffer, "%%%02X", (unsigned char)text.ptr[plain]);
+        text = slice_skip(text, plain + 1);
+    }
+}
+
+void buffer_drop(struct buffer *buffer, size_t count)
+{
+    assert(count <= buffer->len);
+    buffer->start += count;
+    buffer->len -= count;
+    if (buffer->len == 0)
+        buffer_clear(buffer);
+}
+
+void buffer_move(struct buffer *to, struct buffer *from, size_t count)
+{
+    if (to->len == 0 && count == from->len) {
+        buffer_clear(to);
+        *to = *from;
+        *from = (struct buffer){0};
+        return;
+    }
+    buffer_add(to, slice_first(buffer_slice(from), count));
+    buffer_drop(from, count);
+}

@@ -1,0 +1,48 @@
+#include "retryd/base/memory.h"
+
+#include <stdarg.h>
+#include <stdio.h>
+#include <string.h>
+
+void *must(void *allocated)
+{
+    if (!allocated) {
+        fputs("retryd: out of memory\n", stderr);
+        abort();
+    }
+    return allocated;
+}
+
+void *xcalloc(size_t size)
+{
+    return must(calloc(1, MAX(size, 1)));
+}
+
+void *xrealloc(void *memory, size_t size)
+{
+    return must(realloc(memory, MAX(size, 1)));
+}
+
+char *xstrdup(const char *text)
+{
+    return must(strdup(text));
+}
+
+char *xformat(const char *format, ...)
+{
+    char *text = NULL;
+    va_list arguments;
+    va_start(arguments, format);
+    int length = vasprintf(&text, format, arguments);
+    va_end(arguments);
+    return must(length < 0 ? NULL : text);
+}
+
+void *array_extend(void *array, size_t count, size_t element_size)
+{
+    /* The capacity is the next power of two, so the array is full exactly at one. */
+    if ((count & (count - 1)) == 0)
+        array = xrealloc(array, MAX(count * 2, 1) * element_size);
+    memset((char *)array + count * element_size, 0, element_size);
+    return array;
+}

@@ -1,0 +1,131 @@
+#include "retryd/base/slice.h"
+
+#include "retryd/base/memory.h"
+
+#include <string.h>
+#include <strings.h>
+
+struct slice slice_of(const char *text)
+{
+    return (struct slice){text, strlen(text)};
+}
+
+char *slice_dup(struct slice slice)
+{
+    return must(strndup(slice.len ? slice.ptr : "", slice.len));
+}
+
+bool slice_equal(struct slice a, struct slice b)
+{
+    return a.len == b.len && (a.len == 0 || memcmp(a.ptr, b.ptr, a.len) == 0);
+}
+
+bool slice_equal_nocase(struct slice a, struct slice b)
+{
+    return a.len == b.len && (a.len == 0 || strncasecmp(a.ptr, b.ptr, a.len) == 0);
+}
+
+bool slice_is(struct slice slice, const char *text)
+{
+    return slice_equal(slice, slice_of(text));
+}
+
+bool slice_is_nocase(struct slice slice, const char *text)
+{
+    return slice_equal_nocase(slice, slice_of(text));
+}
+
+bool slice_glob(struct slice pattern, struct slice text)
+{
+    struct slice piece;
+    if (!slice_cut(&pattern, '*', &piece))
+        return slice_equal(piece, text);
+    if (!slice_equal(piece, slice_first(text, piece.len)))
+        return false;
+    text = slice_skip(text, piece.len);
+    /* The earliest place for each piece leaves the most for the rest, so nothing backtracks. */
+    while (slice_cut(&pattern, '*', &piece)) {
+        if (piece.len == 0)
+            continue;
+        const char *found = text.len ? memmem(text.ptr, text.len, piece.ptr, piece.len) : NULL;
+        if (!found)
+            return false;
+        text = slice_skip(text, (size_t)(found - text.ptr) + piece.len);
+    }
+    return text.len >= piece.len && slice_equal(piece, slice_skip(text, text.len - piece.len));
+}
+
+struct slice slice_first(struct slice slice, size_t count)
+{
+    return (struct slice){slice.ptr, MIN(count, slice.len)};
+}
+
+struct slice slice_skip(struct slice slice, size_t count)
+{
+    count = MIN(count, slice.len);
+    return count ? (struct slice){slice.ptr + count, slice.len - count} : slice;
+}
+
+static bool is_blank(char c)
+{
+    return c == ' ' || c == '\t';
+}
+
+struct slice slice_trim(struct slice slice)
+{
+    while (slice.len && is_blank(slice.ptr[0]))
+        slice = slice_skip(slice, 1);
+    while (slice.len && is_blank(slice.ptr[slice.len - 1]))
+        slice.len--;
+    return slice;
+}
+
+size_t slice_find(struct slice slice, const char *set)
+{
+    size_t at = 0;
+    while (at < slice.len && (slice.ptr[at] == '\0' || !strchr(set, slice.ptr[at])))
+        at++;
+    return at;
+}
+
+bool slice_consume(struct slice *rest, const char *prefix)
+{
+    size_t length = strlen(prefix);
+    if (!slice_is_nocase(slice_first(*rest, length), prefix))
+        return false;
+    *rest = slice_skip(*rest, length);
+    return true;
+}
+
+bool slice_cut(struct slice *rest, char separator, struct slice *before)
+{
+    const char *found = rest->len ? memchr(rest->ptr, separator, rest->len) : NULL;
+    *before = slice_first(*rest, found ? (size_t)(found - rest->ptr) : rest->len);
+    *rest = slice_skip(*rest, before->len + 1);
+    return found != NULL;
+}
+
+bool slice_next_item(struct slice *rest, const char *separators, struct slice *item)
+{
+    while (rest->len) {
+        size_t end = slice_find(*rest, separators);
+        *item = slice_trim(slice_first(*rest, end));
+        *rest = slice_skip(*rest, end + 1);
+        if (item->len)
+            return true;
+    }
+    return false;
+}
+
+bool slice_to_number(struct slice slice, int64_t *number)
+{
+    int64_t value = 0;
+    for (size_t i = 0; i < slice.len; i++) {
+        int digit = slice.ptr[i] - '0';
+        if (digit < 0 || digit > 9)
+            return false;
+        value = value > (INT64_MAX - digit) / 10 ? INT64_MAX : value * 10 + digit;
+    }
+    *number = value;
+    return slice.len > 0;
+}

@@ -1,0 +1,31 @@
+#include "retryd/policy/latency.h"
+
+#include <math.h>
+
+enum { BUCKETS_PER_DOUBLING = 5, MIN_SAMPLES = 20, HALVE_AT = 2048 };
+
+void latency_add(struct latency *latency, int64_t ms)
+{
+    double bucket = log2((double)ms + 1) * BUCKETS_PER_DOUBLING;
+    latency->counts[(int)fmin(bucket, LATENCY_BUCKETS - 1)]++;
+    if (++latency->total < HALVE_AT)
+        return;
+    latency->total = 0;
+    for (int i = 0; i < LATENCY_BUCKETS; i++) {
+        latency->counts[i] /= 2;
+        latency->total += latency->counts[i];
+    }
+}
+
+int64_t latency_hedge_after_ms(const struct latency *latency, const struct hedge_policy *policy)
+{
+    if (policy->per_mille == 0)
+        return policy->after_ms;
+    if (latency->total < MIN_SAMPLES)
+        return FOREVER_MS;
+    int buckets = 0;
+    for (int64_t seen = 0; seen * 1000 < latency->total * policy->per_mille; buckets++)
+        seen += latency->counts[buckets];
+    /* The first whole millisecond above the bucket, so that no more than the rest is hedged. */
+    return (int64_t)ceil(exp2((double)buckets / BUCKETS_PER_DOUBLING) - 1);
+}
