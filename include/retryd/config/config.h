@@ -1,0 +1,117 @@
+/* The effective configuration: an immutable, counted snapshot. An exchange pins the one that it
+ * started with. The keys are declared, and explained, in src/config/options.c. */
+#pragma once
+
+#include "retryd/config/pattern.h"
+#include "retryd/policy/policy.h"
+
+enum half_close { HALF_CLOSE_CANCEL, HALF_CLOSE_WAIT };
+enum log_level { LOG_LEVEL_ERROR, LOG_LEVEL_WARNING, LOG_LEVEL_INFO, LOG_LEVEL_DEBUG };
+enum log_format { LOG_FORMAT_TEXT, LOG_FORMAT_JSON };
+
+struct proxy_config {
+    struct address_list listen;
+    enum half_close half_close;
+};
+
+struct limits_config {
+    int64_t max_connections;
+    int64_t max_header_bytes;
+    int64_t max_upstreams;
+    int64_t body_memory_bytes;
+    int64_t replay_body_bytes;
+    int64_t spool_total_bytes;
+    char *spool_dir;
+};
+
+struct dns_config {
+    struct address_list servers;
+};
+
+struct admin_config {
+    struct address_list listen;
+};
+
+struct log_config {
+    enum log_level level;
+    enum log_format format;
+    char *access;
+};
+
+/* A URL to put a request's path after. `text` is NULL if none is set. */
+struct base_url {
+    char *text;
+    struct url url; /* its path has no final slash */
+};
+
+/* The first member of every section that has a name, such as [route payments]. */
+struct named {
+    char *name;
+};
+
+struct named_list {
+    struct named **items; /* in the order of the file */
+    size_t count;
+};
+
+enum policy_part { PART_RETRY, PART_TIMEOUTS, PART_BREAKER, PART_COUNT };
+
+struct route {
+    struct named named;
+    struct pattern_list match;
+    struct base_url fallback;
+    bool fallback_credentials;
+    struct policy policy;
+    uint32_t overrides[PART_COUNT]; /* a bit for each key that the route sets */
+};
+
+struct config {
+    _Atomic int references;
+    char *path; /* of the file that was read, or NULL */
+    struct proxy_config proxy;
+    struct policy policy;
+    struct limits_config limits;
+    struct dns_config dns;
+    struct admin_config admin;
+    struct log_config log;
+    struct named_list routes;
+};
+
+/* What to read, lowest precedence first. The lists end with NULL, and may be NULL. */
+struct config_sources {
+    const char *path; /* NULL: no file */
+    char *const *environment;
+    char *const *assignments; /* section.key=value */
+};
+
+struct config_note {
+    size_t order;
+    bool is_error;
+    char *text; /* "FILE:LINE: ..." */
+};
+
+/* Errors and warnings, in the order of their sources. Starts zeroed. */
+struct config_notes {
+    struct config_note *items;
+    size_t count;
+    size_t errors; /* all of them; only the first hundred notes are kept */
+};
+
+/* NULL if there was an error. */
+struct config *config_load(const struct config_sources *sources, struct config_notes *notes);
+void config_notes_clear(struct config_notes *notes);
+/* The file to read when none is named, or NULL if there is none. The caller frees it. */
+char *config_default_path(void);
+
+struct config *config_hold(struct config *config);
+void config_release(struct config *config);
+
+/* The first route that matches, or NULL. For `path`, see pattern_list_matches(). */
+const struct route *config_route(const struct config *config, const struct endpoint *endpoint,
+                                 const struct slice *path);
+
+/* Calls `visit` for every effective setting. A named section comes as "route payments". */
+typedef void config_visitor(void *context, const char *section, const char *key, const char *value);
+void config_visit(const struct config *config, config_visitor *visit, void *context);
+/* As an INI file that loads to the same configuration. */
+void config_dump(const struct config *config, struct buffer *out);

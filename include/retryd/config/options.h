@@ -1,0 +1,49 @@
+/* The table of sections and keys. It drives parsing, validation, route overrides, the environment,
+ * `check --dump` and the reference page. */
+#pragma once
+
+#include "retryd/config/config.h"
+
+struct option_info;
+
+struct value_type {
+    const char *name; /* in the reference */
+    /* Stores `text`, or for a list adds the one item in it. Says in `why` what is wrong. */
+    bool (*parse)(const struct option_info *option, struct slice text, void *field,
+                  struct buffer *why);
+    void (*format)(const struct option_info *option, const void *field, struct buffer *out);
+    void (*clear)(void *field); /* NULL if there is nothing to empty or free */
+    bool is_list;
+};
+
+enum option_flag {
+    MAY_BE_OFF = 1,
+    MAY_BE_AUTO = 2,
+    NOT_IN_ROUTES = 4,
+    REQUIRED = 8,
+};
+
+struct option_info {
+    const char *key;
+    const struct value_type *type;
+    size_t offset;       /* in its section's struct */
+    const char *initial; /* the default, as a user would write it */
+    int64_t min, max;
+    const char *const *words; /* of a keyword, by enum value; ends with NULL */
+    unsigned flags;
+    const char *help;
+};
+
+struct section_info {
+    const char *name;
+    const struct option_info *options; /* ends with a NULL key */
+    size_t offset;                     /* in struct config: its struct, or its named_list */
+    size_t named_size;                 /* of one instance; 0 if the section has no name */
+    const char *help;
+};
+
+/* Ends with a NULL name. The first PART_COUNT are the parts of a policy, by enum policy_part. */
+extern const struct section_info config_sections[];
+
+/* What the option accepts, such as "a duration from 1ms to 24h, or off". */
+void option_describe(const struct option_info *option, struct buffer *out);

@@ -1,0 +1,25 @@
+/* Patterns for requests: HOST[:PORT][/PATH], where `*` stands for any run of characters. */
+#pragma once
+
+#include "retryd/http/target.h"
+
+struct pattern {
+    char *host;
+    int port;   /* NO_PORT: every port */
+    char *path; /* NULL: every path */
+};
+
+struct pattern_list {
+    struct pattern *items;
+    size_t count;
+};
+
+/* Returns what is wrong with `text`, or NULL once it is added. */
+const char *pattern_list_add(struct pattern_list *list, struct slice text);
+void pattern_list_clear(struct pattern_list *list);
+void pattern_write(const struct pattern *pattern, struct buffer *out);
+
+/* `path` may have a query, which counts only for a pattern that has one. A tunnel has no path: pass
+ * NULL, and only patterns that cover every path match. */
+bool pattern_list_matches(const struct pattern_list *list, const struct endpoint *endpoint,
+                          const struct slice *path);

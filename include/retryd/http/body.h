@@ -1,0 +1,35 @@
+/* Where a message's body ends (RFC 9112 6), and a strict decoder that follows it there. No I/O. */
+#pragma once
+
+#include "retryd/http/head.h"
+
+enum framing_kind { FRAMING_NONE, FRAMING_LENGTH, FRAMING_CHUNKED, FRAMING_CLOSE };
+
+struct framing {
+    enum framing_kind kind;
+    int64_t length; /* for FRAMING_LENGTH */
+};
+
+struct flaw framing_of_request(const struct head *head, struct framing *framing);
+struct flaw framing_of_response(const struct head *head, bool answers_head,
+                                struct framing *framing);
+/* Whether any body byte can follow. */
+bool framing_has_content(struct framing framing);
+
+enum body_state { BODY_DATA, BODY_CHUNK_SIZE, BODY_CHUNK_END, BODY_TRAILERS, BODY_WHOLE, BODY_BAD };
+
+struct body_decoder {
+    enum framing_kind kind;
+    enum body_state state;
+    int64_t remaining;      /* of the body or of this chunk */
+    int64_t overhead;       /* bytes of chunk extensions, less the data that came with them */
+    const char *why;        /* for BODY_BAD */
+    struct buffer trailers; /* those to pass on, as "Name: value" lines */
+};
+
+void body_decoder_init(struct body_decoder *decoder, struct framing framing);
+void body_decoder_fini(struct body_decoder *decoder);
+
+/* Consumes all of `in` that belongs to this body and can be understood yet, and adds the content to
+ * `out`. A FRAMING_CLOSE body never becomes whole: only the caller sees the connection end. */
+void body_decode(struct body_decoder *decoder, struct buffer *in, struct buffer *out);

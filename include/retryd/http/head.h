@@ -1,0 +1,60 @@
+/* The head of an HTTP/1 message, and a strict parser for it (RFC 9112 2 to 5). No I/O. */
+#pragma once
+
+#include "retryd/base/buffer.h"
+
+enum { MAX_FIELDS = 1000, MAX_CONNECTION_OPTIONS = 32 };
+
+struct field {
+    struct slice name;
+    struct slice value;
+    bool hop_by_hop; /* by its name, or because Connection lists it */
+};
+
+/* Owns a copy of the bytes; every slice points into that. Zeroed, it is empty. */
+struct head {
+    char *bytes;
+    int minor_version;
+    struct slice method, target; /* of a request */
+    int status;                  /* of a response */
+    struct slice phrase;
+    struct field *fields;
+    size_t field_count;
+};
+
+#define FOR_EACH_FIELD(each, head)                                                                 \
+    for (const struct field *each = (head)->fields, *each##_end = each + (head)->field_count;      \
+         (each) < each##_end; (each)++)
+
+enum head_kind { HEAD_REQUEST, HEAD_RESPONSE };
+
+/* Why a message is not acceptable, with the status that a request gets for it. 0: it is. */
+struct flaw {
+    int status;
+    const char *why;
+};
+
+#define NO_FLAW ((struct flaw){0, NULL})
+
+/* The length of the head that `input` starts with, blank line included, or 0 if it is not all
+ * there. `scanned` starts at 0 and carries the progress from one call to the next. */
+size_t head_measure(struct slice input, size_t *scanned);
+
+/* Parses what head_measure() found. Call head_fini() whatever the result. */
+struct flaw head_parse(struct head *head, enum head_kind kind, struct slice bytes);
+void head_fini(struct head *head);
+
+/* One "name: value" line without its ending. */
+struct flaw field_parse(struct slice line, enum head_kind kind, struct field *field);
+void field_write(struct buffer *out, struct slice name, struct slice value);
+bool is_token(struct slice text);
+
+/* The first field of that name, or NULL. */
+const struct field *head_find(const struct head *head, const char *name);
+/* Its value, or an empty slice. */
+struct slice head_value(const struct head *head, const char *name);
+size_t head_count(const struct head *head, const char *name);
+/* Whether any field of that name has `item` in its comma-separated list. */
+bool head_lists(const struct head *head, const char *name, const char *item);
+/* Whether the field has one of the names, which end with NULL. */
+bool field_is_one_of(const struct field *field, const char *const *names);

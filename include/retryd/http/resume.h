@@ -1,0 +1,41 @@
+/* Continuing a cut download with a range request (RFC 9110 13.1.5, 14). This module alone decides
+ * whether two answers are pieces of the same bytes. No I/O. */
+#pragma once
+
+#include "retryd/http/request.h"
+
+enum { LENGTH_UNKNOWN = -1 };
+
+/* Offsets are into the whole encoded representation. Zeroed, nothing can be resumed. */
+struct resume {
+    char *etag; /* NULL if the response cannot be resumed */
+    char *encoding;
+    int64_t next;  /* the first byte that the client lacks */
+    int64_t end;   /* one past the last byte that it is owed, or LENGTH_UNKNOWN */
+    int64_t total; /* or LENGTH_UNKNOWN */
+    int64_t skip;  /* bytes at the start of the current answer that the client already has */
+    bool without_range;
+};
+
+/* Notes what the client is about to get. */
+void resume_init(struct resume *resume, const struct request *request, const struct head *response,
+                 struct framing framing);
+void resume_fini(struct resume *resume);
+
+/* Adds the Range and If-Range lines that ask for the rest. */
+void resume_write_fields(const struct resume *resume, struct buffer *out);
+
+enum resume_fit {
+    RESUME_FITS,
+    RESUME_ASK_AGAIN, /* the range was refused, but asking for everything may do */
+    RESUME_MISFITS,
+};
+
+/* Checks the answer to that request. `why` is set unless it fits. */
+enum resume_fit resume_accept(struct resume *resume, const struct head *response,
+                              struct framing framing, const char **why);
+
+/* The part of the current answer's next bytes that the client is owed. */
+struct slice resume_filter(struct resume *resume, struct slice bytes);
+/* Whether the client is known to lack bytes, however the current answer ends. */
+bool resume_is_short(const struct resume *resume);

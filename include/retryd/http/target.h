@@ -1,0 +1,39 @@
+/* Request targets and URLs. The host is brought to one spelling, so that routes and breakers cannot
+ * be sidestepped by another; the path and query are never touched. */
+#pragma once
+
+#include "retryd/base/address.h"
+#include "retryd/base/buffer.h"
+
+enum { MAX_HOST_LENGTH = 253, NO_PORT = -1 };
+
+struct endpoint {
+    char host[MAX_HOST_LENGTH + 1]; /* lower case, no final dot; IPv6 in brackets */
+    bool rooted;                    /* had a final dot: DNS search domains do not apply */
+    int port;                       /* 0 to 65535, or NO_PORT */
+};
+
+struct url {
+    bool tls;
+    struct endpoint endpoint;
+    struct slice authority; /* as written */
+    struct slice path;      /* with the query, as written; may be empty */
+};
+
+/* "host", "host:port" or "[v6]:port". These return what is wrong, or NULL. */
+const char *endpoint_parse(struct slice text, int default_port, struct endpoint *endpoint);
+/* An absolute http or https URL. Its slices point into `text`. */
+const char *url_parse(struct slice text, struct url *url);
+
+/* False if the host is a name. */
+bool endpoint_address(const struct endpoint *endpoint, struct address *address);
+
+struct endpoint_text {
+    char text[MAX_HOST_LENGTH + 16];
+};
+
+/* "host:port". */
+struct endpoint_text endpoint_format(const struct endpoint *endpoint);
+
+/* Writes a path for a log: printable, of bounded length, and without query values. */
+void path_write_redacted(struct buffer *out, struct slice path);

@@ -1,0 +1,14 @@
+/* Reads from messages the facts that the policy decides on. */
+#pragma once
+
+#include "retryd/http/request.h"
+#include "retryd/policy/decide.h"
+
+/* Whether the client sent a non-empty Idempotency-Key or X-Idempotency-Key. */
+bool request_has_key(const struct request *request);
+/* Whether retryd is to give the request a key of its own. */
+bool request_needs_key(const struct request *request, const struct retry_policy *policy);
+struct traits request_traits(const struct request *request, const struct retry_policy *policy);
+
+/* The wait that a response asks for, or NO_RETRY_AFTER if it names none or a malformed one. */
+int64_t response_retry_after_ms(const struct head *response, int64_t unix_now_ms);

@@ -1,0 +1,75 @@
+/* The life of a snapshot, and questions put to it. */
+#include "retryd/config/options.h"
+
+#include <errno.h>
+#include <unistd.h>
+
+static char *if_present(char *path)
+{
+    /* A file that is there but cannot be read is worth an error, not a silent default. */
+    if (access(path, F_OK) == 0 || errno == ELOOP)
+        return path;
+    free(path);
+    return NULL;
+}
+
+char *config_default_path(void)
+{
+    const char *config_home = getenv("XDG_CONFIG_HOME");
+    const char *home = getenv("HOME");
+    char *path = NULL;
+    if (config_home && *config_home)
+        path = if_present(xformat("%s/retryd/retryd.ini", config_home));
+    else if (home)
+        path = if_present(xformat("%s/.config/retryd/retryd.ini", home));
+    return path ? path : if_present(xstrdup("/etc/retryd/retryd.ini"));
+}
+
+struct config *config_hold(struct config *config)
+{
+    config->references++;
+    return config;
+}
+
+static void clear_section(const struct section_info *section, void *base)
+{
+    for (const struct option_info *option = section->options; option->key; option++)
+        if (option->type->clear)
+            option->type->clear((char *)base + option->offset);
+}
+
+static void clear_named(const struct section_info *section, struct named_list *list)
+{
+    for (size_t i = 0; i < list->count; i++) {
+        clear_section(section, list->items[i]);
+        free(list->items[i]->name);
+        free(list->items[i]);
+    }
+    free(list->items);
+}
+
+void config_release(struct config *config)
+{
+    if (!config || --config->references > 0)
+        return;
+    for (const struct section_info *section = config_sections; section->name; section++) {
+        void *base = (char *)config + section->offset;
+        if (section->named_size)
+            clear_named(section, base);
+        else
+            clear_section(section, base);
+    }
+    free(config->path);
+    free(config);
+}
+
+const struct route *config_route(const struct config *config, const struct endpoint *endpoint,
+                                 const struct slice *path)
+{
+    for (size_t i = 0; i < config->routes.count; i++) {
+        const struct route *route = (const struct route *)config->routes.items[i];
+        if (pattern_list_matches(&route->match, endpoint, path))
+            return route;
+    }
+    return NULL;
+}

@@ -1,0 +1,83 @@
+/* A configuration back as text. */
+#include "lookup.h"
+
+#include <string.h>
+
+struct visit {
+    config_visitor *visitor;
+    void *context;
+    const char *heading;
+};
+
+static void visit_options(const struct visit *visit, const struct section_info *section,
+                          const char *base, uint32_t chosen, bool prefixed)
+{
+    for (const struct option_info *option = section->options; option->key; option++) {
+        if (!(chosen >> (option - section->options) & 1))
+            continue;
+        struct buffer value = {0};
+        option->type->format(option, base + option->offset, &value);
+        char *key = prefixed ? xformat("%s.%s", section->name, option->key) : xstrdup(option->key);
+        visit->visitor(visit->context, visit->heading, key, buffer_text(&value));
+        free(key);
+        buffer_clear(&value);
+    }
+}
+
+static void visit_named(struct visit visit, const struct section_info *section,
+                        const struct named *named)
+{
+    const char *base = (const char *)named;
+    char *heading = xformat("%s %s", section->name, named->name);
+    visit.heading = heading;
+    visit_options(&visit, section, base, UINT32_MAX, false);
+    for (int part = 0; section_is_route(section) && part < PART_COUNT; part++)
+        visit_options(&visit, &config_sections[part],
+                      base + section_offset_in_route(&config_sections[part]),
+                      ((const struct route *)named)->overrides[part], true);
+    free(heading);
+}
+
+void config_visit(const struct config *config, config_visitor *visitor, void *context)
+{
+    for (const struct section_info *section = config_sections; section->name; section++) {
+        const char *base = (const char *)config + section->offset;
+        struct visit visit = {visitor, context, section->name};
+        if (!section->named_size) {
+            visit_options(&visit, section, base, UINT32_MAX, false);
+            continue;
+        }
+        const struct named_list *list = (const struct named_list *)base;
+        for (size_t i = 0; i < list->count; i++)
+            visit_named(visit, section, list->items[i]);
+    }
+}
+
+struct dump {
+    struct buffer *out;
+    char *heading;
+};
+
+static void on_setting(void *context, const char *section, const char *key, const char *value)
+{
+    struct dump *dump = context;
+    if (!dump->heading || strcmp(dump->heading, section) != 0) {
+        buffer_printf(dump->out, "%s[%s]\n", dump->heading ? "\n" : "", section);
+        free(dump->heading);
+        dump->heading = xstrdup(section);
+    }
+    struct slice text = slice_of(value);
+    bool needs_quotes = strpbrk(value, ";#") || slice_trim(text).len != text.len ||
+                        (text.len && slice_find(text, "\"'") == 0);
+    const char *quote = strchr(value, '"') ? "'" : "\"";
+    if (!needs_quotes)
+        quote = "";
+    buffer_printf(dump->out, "%s =%s%s%s%s\n", key, text.len ? " " : "", quote, value, quote);
+}
+
+void config_dump(const struct config *config, struct buffer *out)
+{
+    struct dump dump = {.out = out};
+    config_visit(config, on_setting, &dump);
+    free(dump.heading);
+}

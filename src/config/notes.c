@@ -1,0 +1,37 @@
+#include "settings.h"
+
+#include <string.h>
+
+enum { MAX_NOTES = 100, MAX_NOTE_LENGTH = 600 };
+
+void note_add(struct config_notes *notes, enum severity severity, size_t order, const char *origin,
+              const char *format, ...)
+{
+    notes->errors += severity == ERROR;
+    if (notes->count == MAX_NOTES)
+        return;
+    struct buffer message = {0};
+    va_list arguments;
+    va_start(arguments, format);
+    buffer_vprintf(&message, format, arguments);
+    va_end(arguments);
+
+    struct buffer text = {0};
+    buffer_printf(&text, "%s: %s", origin, severity == WARNING ? "warning: " : "");
+    buffer_add_printable(&text, slice_first(buffer_slice(&message), MAX_NOTE_LENGTH));
+    buffer_clear(&message);
+
+    notes->items = array_extend(notes->items, notes->count, sizeof *notes->items);
+    size_t at = notes->count++;
+    for (; at > 0 && notes->items[at - 1].order > order; at--)
+        notes->items[at] = notes->items[at - 1];
+    notes->items[at] = (struct config_note){order, severity == ERROR, buffer_take_text(&text)};
+}
+
+void config_notes_clear(struct config_notes *notes)
+{
+    for (size_t i = 0; i < notes->count; i++)
+        free(notes->items[i].text);
+    free(notes->items);
+    *notes = (struct config_notes){0};
+}

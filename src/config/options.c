@@ -1,0 +1,202 @@
+/* Every section and key. After a change here, run scripts/update-docs. */
+#include "types.h"
+
+#define WORDS(...) .words = ((const char *const[]){__VA_ARGS__, NULL})
+#define LONGEST_WAIT (24 * HOUR_MS)
+
+// clang-format off
+#define AT(member) offsetof(struct retry_policy, member)
+static const struct option_info retry_options[] = {
+    {"max_retries", &type_count, AT(max_retries), "3", 0, 100,
+     .help = "Retries after the first attempt."},
+    {"strategy", &type_keyword, AT(strategy), "exponential", WORDS("fixed", "linear", "exponential"),
+     .help = "With a base delay b, `fixed` waits b, b, b; `linear` (or `incremental`) b, 2b, 3b; "
+             "`exponential` b, 2b, 4b."},
+    {"base_delay", &type_duration, AT(base_delay_ms), "1s", 0, LONGEST_WAIT,
+     .help = "The delay before the first retry, before jitter."},
+    {"multiplier", &type_factor, AT(multiplier_per_mille), "2", 1000, 100000,
+     .help = "How much each exponential delay grows."},
+    {"max_delay", &type_duration, AT(max_delay_ms), "30s", 0, LONGEST_WAIT,
+     .help = "No delay is longer. Jitter still spreads delays at the cap, below it."},
+    {"jitter", &type_keyword, AT(jitter), "proportional",
+     WORDS("proportional", "none", "full", "equal", "decorrelated"),
+     .help = "A delay d is drawn from d/2 to 3d/2 (`proportional`), 0 to d (`full`) or d/2 to d "
+             "(`equal`). `decorrelated` ignores the strategy and draws from the base delay to "
+             "three times the previous delay."},
+    {"max_retry_after", &type_duration, AT(max_retry_after_ms), "5s", 0, LONGEST_WAIT,
+     .help = "A response whose `Retry-After` is longer goes to the client at once. The default "
+             "stays below the 10 s after which OkHttp gives up."},
+    {"statuses", &type_statuses, AT(statuses), "408, 429, 502, 503, 504",
+     .help = "Statuses that are retried, if the request is repeatable."},
+    {"methods", &type_methods, AT(methods), "GET, HEAD, OPTIONS, TRACE, PUT, DELETE",
+     .help = "Methods that may be repeated after they were sent."},
+    {"idempotency_key", &type_keyword, AT(idempotency_key), "honor", WORDS("honor", "ignore", "add"),
+     .help = "`honor`: a request with an `Idempotency-Key` or `X-Idempotency-Key` is repeatable. "
+             "`add`: a request that is not repeatable also gets a new key, the same on every "
+             "attempt. Add keys only for an upstream that acts on them."},
+    {"any_method_statuses", &type_statuses, AT(any_method_statuses), "",
+     .help = "Statuses that this upstream sends only before acting, such as 429. They are retried "
+             "for every method."},
+    {"budget", &type_percent, AT(budget_per_mille), "20%", 0, 100000, .flags = MAY_BE_OFF,
+     .help = "Retries and hedges per upstream, as a share of its requests over the last 10 s."},
+    {"budget_reserve", &type_count, AT(budget_reserve), "10", 0, 1000000,
+     .help = "Retries a second on top of the budget. Ten seconds' worth is there from the start."},
+    {"hold_response", &type_size, AT(hold_response_bytes), "64KiB", 0, 64 * MIB,
+     .help = "A response that declares at most this length is held until it is whole, for 1 s at "
+             "most, so that a cut in it is retried unseen."},
+    {"resume", &type_switch, AT(resume), "on",
+     .help = "Continue a cut or stalled download that has a strong `ETag`."},
+    {"hedge_after", &type_hedge, AT(hedge), "off", 1, LONGEST_WAIT, .flags = MAY_BE_OFF,
+     .help = "Send a second copy of a GET, HEAD or OPTIONS that has had no answer for this long, "
+             "or for longer than this percentile of the upstream's recent answers."},
+    {0},
+};
+#undef AT
+
+#define AT(member) offsetof(struct timeouts, member)
+static const struct option_info timeout_options[] = {
+    {"connect", &type_duration, AT(connect_ms), "5s", 1, LONGEST_WAIT,
+     .help = "DNS, TCP and TLS of one attempt."},
+    {"response", &type_duration, AT(response_ms), "auto", 1, LONGEST_WAIT,
+     .flags = MAY_BE_AUTO | MAY_BE_OFF,
+     .help = "From the last byte sent to the response head, per attempt. `auto` is 2m for a "
+             "repeatable request, and off for any other."},
+    {"total", &type_duration, AT(total_ms), "10m", 1, LONGEST_WAIT,
+     .help = "All attempts and waits until the response starts. It stands still while an upload "
+             "flows."},
+    {"idle", &type_duration, AT(idle_ms), "5m", 1, LONGEST_WAIT, .flags = MAY_BE_OFF,
+     .help = "Silence in a request or response body, on either side."},
+    {"tunnel_idle", &type_duration, AT(tunnel_idle_ms), "off", 1, LONGEST_WAIT, .flags = MAY_BE_OFF,
+     .help = "Silence in a tunnel. When off, TCP keepalive finds dead peers."},
+    {"client_header", &type_duration, AT(client_header_ms), "30s", 1, LONGEST_WAIT,
+     .flags = NOT_IN_ROUTES,
+     .help = "A request head that was begun and takes longer gets 408. A connection that is idle "
+             "this long is closed."},
+    {0},
+};
+#undef AT
+
+#define AT(member) offsetof(struct breaker_policy, member)
+static const struct option_info breaker_options[] = {
+    {"enabled", &type_switch, AT(enabled), "on",
+     .help = "Whether there is a breaker."},
+    {"failure_threshold", &type_count, AT(failure_threshold), "3", 1, 1000000, .flags = MAY_BE_OFF,
+     .help = "Failed requests in a row that open it."},
+    {"failure_rate", &type_percent, AT(failure_rate_per_mille), "off", 1, 1000, .flags = MAY_BE_OFF,
+     .help = "The share of failed requests within `window` that opens it, once `min_requests` "
+             "were seen there."},
+    {"window", &type_duration, AT(window_ms), "30s", 10, LONGEST_WAIT,
+     .help = "How far back `failure_rate` looks."},
+    {"min_requests", &type_count, AT(min_requests), "20", 1, 1000000,
+     .help = "The fewest requests that `failure_rate` judges by."},
+    {"statuses", &type_statuses, AT(statuses), "502, 503, 504",
+     .help = "Statuses that count as a failure, as network errors do."},
+    {"open_timeout", &type_duration_range, AT(open_timeout), "1s..30s", 1, LONGEST_WAIT,
+     .help = "How long it stays open. With a range, the time doubles after each failed probe."},
+    {"probes", &type_count, AT(probes), "1", 1, 1000,
+     .help = "Attempts let through at a time while it is half-open."},
+    {"when_open", &type_keyword, AT(when_open), "reject", WORDS("reject", "wait"),
+     .help = "`reject` answers 503 at once. `wait` queues requests until `timeouts.total`, and "
+             "lets them go gradually on recovery."},
+    {0},
+};
+#undef AT
+
+#define AT(member) offsetof(struct proxy_config, member)
+static const struct option_info proxy_options[] = {
+    {"listen", &type_listen, AT(listen), "127.0.0.1:7387", .flags = REQUIRED,
+     .help = "Where clients connect. Loopback addresses only. Port 0 picks a free port."},
+    {"half_close", &type_keyword, AT(half_close), "cancel", WORDS("cancel", "wait"),
+     .help = "What it means when a client closes its sending side while it waits: that it has "
+             "left, or that it still wants the answer, as `nc -N` does."},
+    {0},
+};
+#undef AT
+
+#define AT(member) offsetof(struct limits_config, member)
+static const struct option_info limit_options[] = {
+    {"max_connections", &type_count, AT(max_connections), "16384", 1, 10000000,
+     .help = "Client connections; one more gets 503. Lowered, with a warning, to fit the "
+             "descriptor limit."},
+    {"max_header_size", &type_size, AT(max_header_bytes), "64KiB", KIB, 256 * KIB,
+     .help = "One head. A larger request gets 431, and a larger response becomes 502."},
+    {"max_upstreams", &type_count, AT(max_upstreams), "10000", 1, 10000000,
+     .help = "Upstreams whose breaker and budget are remembered. The one idle longest makes room; "
+             "if all are busy, a request for another gets 503."},
+    {"body_memory", &type_size, AT(body_memory_bytes), "256KiB", 0, GIB,
+     .help = "How much of a request body stays in memory. A larger one goes to an unlinked file "
+             "in `spool_dir`."},
+    {"replay_body", &type_size, AT(replay_body_bytes), "1GiB", 0, 1024 * GIB,
+     .help = "A larger body streams once, with no retry after its first byte."},
+    {"spool_total", &type_size, AT(spool_total_bytes), "4GiB", 0, 65536 * GIB,
+     .help = "All spool files together. A body that does not fit streams once."},
+    {"spool_dir", &type_path, AT(spool_dir), "",
+     .help = "Where spool files go. Empty: `$TMPDIR`, or else `/var/tmp`."},
+    {0},
+};
+#undef AT
+
+#define AT(member) offsetof(struct dns_config, member)
+static const struct option_info dns_options[] = {
+    {"servers", &type_servers, AT(servers), "",
+     .help = "Name servers. Empty: the system's."},
+    {0},
+};
+#undef AT
+
+#define AT(member) offsetof(struct admin_config, member)
+static const struct option_info admin_options[] = {
+    {"listen", &type_listen, AT(listen), "127.0.0.1:7388", .flags = MAY_BE_OFF,
+     .help = "Where `/metrics` and `/healthz` are served. Loopback addresses only."},
+    {0},
+};
+#undef AT
+
+#define AT(member) offsetof(struct log_config, member)
+static const struct option_info log_options[] = {
+    {"level", &type_keyword, AT(level), "info", WORDS("error", "warning", "info", "debug"),
+     .help = "The least important message that goes to stderr. `debug` adds each decision as it "
+             "is made. The access log does not depend on it."},
+    {"format", &type_keyword, AT(format), "text", WORDS("text", "json"),
+     .help = "Of messages and access records."},
+    {"access", &type_path, AT(access), "stderr", WORDS("stderr", "stdout"), .flags = MAY_BE_OFF,
+     .help = "Where the record of each request goes."},
+    {0},
+};
+#undef AT
+
+#define AT(member) offsetof(struct route, member)
+static const struct option_info route_options[] = {
+    {"match", &type_patterns, AT(match), "", .flags = REQUIRED,
+     .help = "The requests that it applies to. `*` stands for any run of characters, dots and "
+             "slashes too. No port means every port, and no path every path. The path is compared "
+             "as the client sent it, without the query."},
+    {"fallback", &type_base_url, AT(fallback), "",
+     .help = "Tried when the upstream's breaker is open or retrying stops. It never gets a write "
+             "that may have been sent, a resume, or an https request in the clear."},
+    {"fallback_credentials", &type_switch, AT(fallback_credentials), "off",
+     .help = "Whether the fallback gets `Authorization`, cookies and API key headers."},
+    {0},
+};
+#undef AT
+
+#define AT(member) offsetof(struct config, member)
+const struct section_info config_sections[] = {
+    [PART_RETRY] = {"retry", retry_options, AT(policy.retry), 0,
+                    "What is retried, how often and how soon."},
+    [PART_TIMEOUTS] = {"timeouts", timeout_options, AT(policy.timeouts), 0,
+                       "How long each wait may last."},
+    [PART_BREAKER] = {"breaker", breaker_options, AT(policy.breaker), 0,
+                      "The circuit breaker of each `host:port`."},
+    {"proxy", proxy_options, AT(proxy), 0, "The side that clients see."},
+    {"limits", limit_options, AT(limits), 0, "Bounds on memory, disk and connections."},
+    {"dns", dns_options, AT(dns), 0, "How names are resolved."},
+    {"admin", admin_options, AT(admin), 0, "The port for monitoring."},
+    {"log", log_options, AT(log), 0, "Messages and the access log."},
+    {"route", route_options, AT(routes), sizeof(struct route),
+     "Other settings for some requests. The first route that matches wins, in file order. Besides "
+     "the keys below, a route takes any key of `retry`, `timeouts` and `breaker`, written as "
+     "`retry.max_retries`. A route that sets a breaker key gets breakers of its own."},
+    {0},
+};
+// clang-format on

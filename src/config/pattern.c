@@ -1,0 +1,87 @@
+#include "retryd/config/pattern.h"
+
+#include <ctype.h>
+#include <string.h>
+
+/* Checks a host with wildcards as the name that it would be with letters in their place. */
+static const char *parse_authority(struct slice text, struct endpoint *endpoint)
+{
+    char *plain = slice_dup(text);
+    for (char *star = strchr(plain, '*'); star; star = strchr(star, '*'))
+        *star = 'w';
+    const char *why = endpoint_parse(slice_of(plain), NO_PORT, endpoint);
+    free(plain);
+    if (why || slice_find(text, "*") == text.len)
+        return why;
+    for (size_t i = 0; endpoint->host[i]; i++)
+        endpoint->host[i] = (char)tolower((unsigned char)text.ptr[i]);
+    return NULL;
+}
+
+const char *pattern_list_add(struct pattern_list *list, struct slice text)
+{
+    if (slice_consume(&text, "http://") || slice_consume(&text, "https://"))
+        return "a pattern has no scheme; start with the host";
+    struct slice authority = slice_first(text, slice_find(text, "/"));
+    struct slice path = slice_skip(text, authority.len);
+    if (authority.len == 0)
+        return "a pattern starts with a host; put * in front for every host";
+    if (slice_glob(SLICE("*:*"), authority) && authority.ptr[authority.len - 1] == '*' &&
+        authority.ptr[authority.len - 2] == ':')
+        return "leave the port out to match every port";
+    struct endpoint endpoint;
+    const char *why = parse_authority(authority, &endpoint);
+    if (why)
+        return why;
+    list->items = array_extend(list->items, list->count, sizeof *list->items);
+    list->items[list->count++] = (struct pattern){
+        .host = xstrdup(endpoint.host),
+        .port = endpoint.port,
+        .path = path.len ? slice_dup(path) : NULL,
+    };
+    return NULL;
+}
+
+void pattern_list_clear(struct pattern_list *list)
+{
+    for (size_t i = 0; i < list->count; i++) {
+        free(list->items[i].host);
+        free(list->items[i].path);
+    }
+    free(list->items);
+    *list = (struct pattern_list){0};
+}
+
+void pattern_write(const struct pattern *pattern, struct buffer *out)
+{
+    buffer_add_text(out, pattern->host);
+    if (pattern->port != NO_PORT)
+        buffer_printf(out, ":%d", pattern->port);
+    if (pattern->path)
+        buffer_add_text(out, pattern->path);
+}
+
+static bool path_matches(const char *pattern, const struct slice *path)
+{
+    if (!pattern || strcmp(pattern, "/*") == 0)
+        return true;
+    if (!path)
+        return false;
+    struct slice text = strchr(pattern, '?') ? *path : slice_first(*path, slice_find(*path, "?#"));
+    /* In a URL, the slash that stands for an empty path may be left out. */
+    slice_consume(&text, "/");
+    return slice_glob(slice_of(pattern + 1), text);
+}
+
+bool pattern_list_matches(const struct pattern_list *list, const struct endpoint *endpoint,
+                          const struct slice *path)
+{
+    struct slice host = slice_of(endpoint->host);
+    for (size_t i = 0; i < list->count; i++) {
+        const struct pattern *pattern = &list->items[i];
+        if ((pattern->port == NO_PORT || pattern->port == endpoint->port) &&
+            slice_glob(slice_of(pattern->host), host) && path_matches(pattern->path, path))
+            return true;
+    }
+    return false;
+}

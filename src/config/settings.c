@@ -1,0 +1,92 @@
+/* The list of settings, and its two small sources: the environment and --set. */
+#include "settings.h"
+
+#include <string.h>
+
+static char *dup_or_null(struct slice text)
+{
+    return text.ptr ? slice_dup(text) : NULL;
+}
+
+void settings_add(struct settings *settings, enum source source, char *origin, struct slice section,
+                  struct slice key, struct slice value)
+{
+    settings->items = array_extend(settings->items, settings->count, sizeof *settings->items);
+    settings->items[settings->count++] = (struct setting){
+        .source = source,
+        .order = settings->next_order++,
+        .origin = origin,
+        .section = dup_or_null(section),
+        .key = dup_or_null(key),
+        .value = slice_dup(value),
+    };
+}
+
+void settings_clear(struct settings *settings)
+{
+    for (size_t i = 0; i < settings->count; i++) {
+        struct setting *setting = &settings->items[i];
+        free(setting->origin);
+        free(setting->section);
+        free(setting->key);
+        free(setting->value);
+    }
+    free(settings->items);
+}
+
+static bool is_plain_section(struct slice name)
+{
+    for (const struct section_info *section = config_sections; section->name; section++)
+        if (!section->named_size && slice_is_nocase(name, section->name))
+            return true;
+    return false;
+}
+
+/* Kubernetes sets these for any Service that is called retryd. */
+static bool is_service_link(struct slice name)
+{
+    return slice_glob(SLICE("*SERVICE_HOST"), name) || slice_glob(SLICE("*SERVICE_PORT*"), name) ||
+           slice_glob(SLICE("*_PORT"), name) || slice_glob(SLICE("*_PORT_*"), name);
+}
+
+void settings_read_environment(struct settings *settings, char *const *environment)
+{
+    for (; environment && *environment; environment++) {
+        struct slice value = slice_of(*environment);
+        struct slice name;
+        struct slice section;
+        slice_cut(&value, '=', &name);
+        if (!slice_glob(SLICE("RETRYD_*"), name) || is_service_link(name))
+            continue;
+        struct slice key = slice_skip(name, strlen("RETRYD_"));
+        slice_cut(&key, '_', &section);
+        char *origin = slice_dup(name);
+        if (is_plain_section(section)) {
+            settings_add(settings, SOURCE_ENVIRONMENT, origin, section, key, slice_trim(value));
+            continue;
+        }
+        note_add(settings->notes, WARNING, settings->next_order++, origin,
+                 "not used: a setting is spelled RETRYD_SECTION_KEY, as in "
+                 "RETRYD_RETRY_MAX_RETRIES");
+        free(origin);
+    }
+}
+
+void settings_read_assignments(struct settings *settings, char *const *assignments)
+{
+    for (; assignments && *assignments; assignments++) {
+        struct slice value = slice_of(*assignments);
+        struct slice name;
+        struct slice section;
+        bool has_value = slice_cut(&value, '=', &name);
+        char *origin = xformat("--set %.*s", SLICE_ARG(name));
+        if (has_value && slice_cut(&name, '.', &section)) {
+            settings_add(settings, SOURCE_COMMAND_LINE, origin, slice_trim(section),
+                         slice_trim(name), slice_trim(value));
+            continue;
+        }
+        note_add(settings->notes, ERROR, settings->next_order++, origin,
+                 "expected section.key=value, as in retry.max_retries=5");
+        free(origin);
+    }
+}

@@ -1,0 +1,27 @@
+/* The kinds of value that a key can have. */
+#pragma once
+
+#include "retryd/config/options.h"
+
+/* scalars.c */
+extern const struct value_type type_switch;   /* bool */
+extern const struct value_type type_keyword;  /* an enum */
+extern const struct value_type type_count;    /* int64_t */
+extern const struct value_type type_factor;   /* int64_t, per mille */
+extern const struct value_type type_percent;  /* int64_t, per mille */
+extern const struct value_type type_duration; /* int64_t, ms */
+extern const struct value_type type_size;     /* int64_t, bytes */
+extern const struct value_type type_duration_range;
+extern const struct value_type type_hedge;
+extern const struct value_type type_path; /* char *, NULL when empty */
+extern const struct value_type type_base_url;
+
+/* lists.c */
+extern const struct value_type type_statuses;
+extern const struct value_type type_methods;
+extern const struct value_type type_listen;  /* struct address_list */
+extern const struct value_type type_servers; /* struct address_list */
+extern const struct value_type type_patterns;
+
+/* Puts the message in `why` and returns false, for a parser to return in turn. */
+bool complain(struct buffer *why, const char *format, ...) PRINTF_LIKE(2);

@@ -1,0 +1,106 @@
+#include "retryd/http/request.h"
+
+static struct flaw bad(const char *why)
+{
+    return (struct flaw){why ? 400 : 0, why};
+}
+
+static const char *read_connect_target(struct request *request)
+{
+    struct url *url = &request->url;
+    url->authority = request->head.target;
+    const char *why = endpoint_parse(url->authority, NO_PORT, &url->endpoint);
+    if (!why && url->endpoint.port <= 0)
+        return "CONNECT needs HOST:PORT";
+    if (!why && framing_has_content(request->framing))
+        return "CONNECT has no body";
+    return why;
+}
+
+static const char *read_target(struct request *request)
+{
+    const struct head *head = &request->head;
+    if (request->is_connect)
+        return read_connect_target(request);
+    if (slice_find(head->target, "/*") == 0)
+        return "this port is a proxy and needs a full URL; point http_proxy at it, or use curl -x";
+    size_t hosts = head_count(head, "host");
+    if (hosts > 1 || (hosts == 0 && head->minor_version > 0))
+        return "a request needs exactly one Host header"; /* RFC 9112 3.2 */
+    return url_parse(head->target, &request->url);
+}
+
+static const char *read_limits(struct request *request)
+{
+    const struct head *head = &request->head;
+    const struct field *retries = head_find(head, "retryd-max-retries");
+    if (retries && !slice_to_number(retries->value, &request->max_retries))
+        return "Retryd-Max-Retries is not a number such as 0 or 2";
+    const struct field *timeout = head_find(head, "retryd-timeout");
+    if (timeout && (!duration_parse(timeout->value, &request->timeout_ms) || !request->timeout_ms))
+        return "Retryd-Timeout is not a duration such as 500ms or 2s";
+    const struct field *forwards = head_find(head, "max-forwards");
+    if (forwards &&
+        (request_method_is(request, "TRACE") || request_method_is(request, "OPTIONS")) &&
+        !slice_to_number(forwards->value, &request->max_forwards))
+        return "Max-Forwards is not a number";
+    return NULL;
+}
+
+static bool wants(const struct head *head, const char *option)
+{
+    return head_lists(head, "connection", option) || head_lists(head, "proxy-connection", option);
+}
+
+struct flaw request_parse(struct request *request, struct slice bytes)
+{
+    *request =
+        (struct request){.max_forwards = -1, .max_retries = INT64_MAX, .timeout_ms = FOREVER_MS};
+    const struct head *head = &request->head;
+    struct flaw flaw = head_parse(&request->head, HEAD_REQUEST, bytes);
+    if (!flaw.status)
+        flaw = framing_of_request(head, &request->framing);
+    if (flaw.status)
+        return flaw;
+
+    request->is_connect = request_method_is(request, "CONNECT");
+    request->keep_alive =
+        !wants(head, "close") && (head->minor_version > 0 || wants(head, "keep-alive"));
+    request->expects_continue =
+        head->minor_version > 0 && head_lists(head, "expect", "100-continue");
+    const char *why = read_target(request);
+    if (why)
+        request->url = (struct url){0};
+    return bad(why ? why : read_limits(request));
+}
+
+void request_fini(struct request *request)
+{
+    head_fini(&request->head);
+    *request = (struct request){0};
+}
+
+bool request_method_is(const struct request *request, const char *method)
+{
+    return slice_is(request->head.method, method);
+}
+
+bool request_came_via(const struct request *request, const char *pseudonym)
+{
+    FOR_EACH_FIELD (field, &request->head) {
+        if (!slice_is_nocase(field->name, "via"))
+            continue;
+        struct slice rest = field->value;
+        struct slice word;
+        while (slice_next_item(&rest, ", \t", &word))
+            if (slice_is_nocase(word, pseudonym))
+                return true;
+    }
+    return false;
+}
+
+bool request_authenticates_connection(const struct request *request)
+{
+    struct slice credentials = head_value(&request->head, "authorization");
+    return slice_consume(&credentials, "NTLM ") || slice_consume(&credentials, "Negotiate ");
+}

@@ -1,0 +1,108 @@
+#include "retryd/http/target.h"
+
+#include <ctype.h>
+#include <stdio.h>
+#include <string.h>
+
+enum { MAX_LOGGED_PATH = 2048, MAX_LABEL_LENGTH = 63 };
+
+static const char *parse_name(struct slice text, struct endpoint *endpoint)
+{
+    if (text.len > MAX_HOST_LENGTH)
+        return "the host name is longer than 253 characters";
+    size_t label = 0;
+    for (size_t i = 0; i < text.len; i++) {
+        unsigned char c = (unsigned char)text.ptr[i];
+        if (!isalnum(c) && c != '-' && c != '_' && c != '.')
+            return "the host name has a character other than a letter, a digit, - _ or a dot";
+        if (c == '.' ? label == 0 || i + 1 == text.len : label == MAX_LABEL_LENGTH)
+            return "a part of the host name is empty or longer than 63 characters";
+        label = c == '.' ? 0 : label + 1;
+        endpoint->host[i] = (char)tolower(c);
+    }
+    return text.len ? NULL : "the host is missing";
+}
+
+static const char *parse_host(struct slice text, bool bracketed, struct endpoint *endpoint)
+{
+    struct address address;
+    endpoint->rooted = !bracketed && text.len > 1 && text.ptr[text.len - 1] == '.';
+    text.len -= endpoint->rooted;
+    if (bracketed == (slice_find(text, ":") < text.len) && address_parse_ip(text, &address)) {
+        snprintf(endpoint->host, sizeof endpoint->host, "%s", address_format_host(&address).text);
+        return NULL;
+    }
+    return bracketed ? "what is in brackets is not an IPv6 address" : parse_name(text, endpoint);
+}
+
+const char *endpoint_parse(struct slice text, int default_port, struct endpoint *endpoint)
+{
+    *endpoint = (struct endpoint){.port = default_port};
+    if (slice_find(text, "@") < text.len)
+        return "a user name or password in the URL is not allowed; send an Authorization header";
+    struct slice host;
+    bool bracketed = slice_consume(&text, "[");
+    if (!bracketed)
+        slice_cut(&text, ':', &host);
+    else if (!slice_cut(&text, ']', &host) || (text.len && !slice_consume(&text, ":")))
+        return "an IPv6 address is written as [::1] or [::1]:8080";
+    if (slice_find(text, ":") < text.len)
+        return "an IPv6 address is written as [::1] or [::1]:8080";
+    int64_t port = default_port;
+    if (text.len && (!slice_to_number(text, &port) || port > UINT16_MAX))
+        return "the port is not a number up to 65535";
+    endpoint->port = (int)port;
+    return parse_host(host, bracketed, endpoint);
+}
+
+const char *url_parse(struct slice text, struct url *url)
+{
+    *url = (struct url){.tls = slice_consume(&text, "https://")};
+    if (!url->tls && !slice_consume(&text, "http://"))
+        return "the URL does not start with http:// or https://";
+    url->authority = slice_first(text, slice_find(text, "/?#"));
+    url->path = slice_skip(text, url->authority.len);
+    const char *why = endpoint_parse(url->authority, url->tls ? 443 : 80, &url->endpoint);
+    return !why && url->endpoint.port == 0 ? "port 0 cannot be dialled" : why;
+}
+
+bool endpoint_address(const struct endpoint *endpoint, struct address *address)
+{
+    struct slice host = slice_of(endpoint->host);
+    if (slice_consume(&host, "["))
+        host.len--;
+    if (!address_parse_ip(host, address))
+        return false;
+    address_set_port(address, MAX(endpoint->port, 0));
+    return true;
+}
+
+struct endpoint_text endpoint_format(const struct endpoint *endpoint)
+{
+    struct endpoint_text out;
+    snprintf(out.text, sizeof out.text, "%s:%d", endpoint->host, endpoint->port);
+    return out;
+}
+
+void path_write_redacted(struct buffer *out, struct slice path)
+{
+    struct slice rest = slice_first(path, MAX_LOGGED_PATH);
+    /* Parameters can also follow a semicolon in the path, as session ids do. */
+    size_t plain = slice_find(rest, "?#;");
+    buffer_add_printable(out, slice_first(rest, plain + 1));
+    rest = slice_skip(rest, plain + 1);
+    while (rest.len) {
+        struct slice value;
+        struct slice name;
+        bool more = slice_cut(&rest, '&', &value);
+        size_t length = value.len;
+        /* A bare word may be a token, and so may base64 that ends in padding. */
+        if (slice_cut(&value, '=', &name) && value.len && value.ptr[0] != '=') {
+            buffer_add_printable(out, name);
+            buffer_add_text(out, "=");
+        }
+        buffer_printf(out, "%s%s", length ? "REDACTED" : "", more ? "&" : "");
+    }
+    if (path.len > MAX_LOGGED_PATH)
+        buffer_add_text(out, "...");
+}

@@ -1,0 +1,77 @@
+#include "retryd/http/traits.h"
+
+#include <curl/curl.h>
+#include <string.h>
+
+static bool is_hedgeable_method(const struct request *request)
+{
+    return request_method_is(request, "GET") || request_method_is(request, "HEAD") ||
+           request_method_is(request, "OPTIONS");
+}
+
+static bool is_read(const struct request *request)
+{
+    return is_hedgeable_method(request) || request_method_is(request, "TRACE");
+}
+
+static bool has_key_named(const struct head *head, const char *name)
+{
+    const struct field *key = head_find(head, name);
+    /* A key that Connection lists never reaches the upstream, and so protects nothing. */
+    return key && !key->hop_by_hop && key->value.len && !slice_is(key->value, "\"\"");
+}
+
+bool request_has_key(const struct request *request)
+{
+    return has_key_named(&request->head, "idempotency-key") ||
+           has_key_named(&request->head, "x-idempotency-key");
+}
+
+bool request_needs_key(const struct request *request, const struct retry_policy *policy)
+{
+    return policy->idempotency_key == KEY_ADD && !request->is_connect && !is_read(request) &&
+           !method_set_has(&policy->methods, request->head.method) && !request_has_key(request);
+}
+
+struct traits request_traits(const struct request *request, const struct retry_policy *policy)
+{
+    const struct head *head = &request->head;
+    struct traits traits = {
+        .read = is_read(request),
+        .keyed = (policy->idempotency_key != KEY_IGNORE && request_has_key(request)) ||
+                 request_needs_key(request, policy),
+        .hedgeable = is_hedgeable_method(request) && !framing_has_content(request->framing) &&
+                     !request_authenticates_connection(request) && request->max_retries > 0,
+        .max_retries = MIN(policy->max_retries, request->max_retries),
+    };
+    traits.repeatable = traits.keyed || method_set_has(&policy->methods, head->method);
+    traits.conditional =
+        !traits.read && (head_find(head, "if-match") || head_find(head, "if-none-match") ||
+                         head_find(head, "if-unmodified-since"));
+    return traits;
+}
+
+/* -1 unless it is a date with a time of day, which libcurl alone does not insist on. */
+static int64_t parse_date_ms(struct slice text)
+{
+    char *copy = slice_dup(text);
+    time_t seconds = strchr(copy, ':') ? curl_getdate(copy, NULL) : -1;
+    free(copy);
+    return seconds < 0 ? -1 : MIN((int64_t)seconds, FOREVER_MS / SECOND_MS) * SECOND_MS;
+}
+
+int64_t response_retry_after_ms(const struct head *response, int64_t unix_now_ms)
+{
+    struct slice value = head_value(response, "retry-after");
+    int64_t seconds = 0;
+    if (value.len == 0)
+        return NO_RETRY_AFTER;
+    if (slice_to_number(value, &seconds))
+        return MIN(seconds, FOREVER_MS / SECOND_MS) * SECOND_MS;
+    int64_t date_ms = parse_date_ms(value);
+    if (date_ms < 0)
+        return NO_RETRY_AFTER;
+    /* The upstream's own Date makes the wait right even if its clock and ours differ. */
+    int64_t its_now_ms = parse_date_ms(head_value(response, "date"));
+    return MAX(0, date_ms - (its_now_ms < 0 ? unix_now_ms : its_now_ms));
+}
