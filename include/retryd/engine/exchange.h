@@ -1,0 +1,32 @@
+/* One request and its answer, however many attempts that takes. The state machine is drawn in
+ * docs/architecture.md. An exchange has no task of its own: it runs within its client's. */
+#pragma once
+
+#include "retryd/engine/engine.h"
+#include "retryd/engine/reply.h"
+
+struct exchange;
+
+/* The reply, its request and `pool` must outlive the exchange. `pool` may be NULL. */
+struct exchange *exchange_new(struct engine *engine, struct reply *reply, struct private_pool *pool,
+                              struct task *owner);
+/* It must be over. */
+void exchange_free(struct exchange *exchange);
+
+/* Where the owner puts the request body. NULL if there is none. */
+struct spool *exchange_body(struct exchange *exchange);
+const struct timeouts *exchange_timeouts(const struct exchange *exchange);
+
+/* Does what can be done now. Returns whether it is over: the reply is complete or visibly cut, and
+ * the request is on record. */
+bool exchange_run(struct exchange *exchange);
+
+/* Both end it at once, and neither counts against the upstream. */
+void exchange_cancel(struct exchange *exchange, const char *why); /* the client has gone */
+void exchange_abort(struct exchange *exchange, const struct problem *problem);
+
+/* The upstream's socket if a CONNECT has succeeded, or -1. The caller owns it. */
+int exchange_take_socket(struct exchange *exchange);
+
+/* Answers, and puts on record, a request that never gets an exchange. */
+void exchange_refuse(struct engine *engine, struct reply *reply, const struct problem *problem);

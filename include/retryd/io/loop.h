@@ -1,0 +1,45 @@
+/* The event loop and its tasks.
+ *
+ * A task is an object's run function. Library callbacks only record what happened and wake a task;
+ * the run function then looks at its object and the clock, and does whatever is due. So state
+ * changes, and objects are freed, with no library frame beneath them. A wake may be spurious. */
+#pragma once
+
+#include "retryd/observe/clock.h"
+
+#include <event2/event.h>
+#include <sys/queue.h>
+
+struct loop;
+
+struct task {
+    struct loop *loop;
+    void (*run)(struct task *task);
+    struct event *timer;
+    int64_t timer_ms;
+    bool queued;
+    TAILQ_ENTRY(task) link;
+};
+
+/* NULL if the system has no descriptor to spare. */
+struct loop *loop_new(void);
+void loop_free(struct loop *loop);
+struct event_base *loop_base(struct loop *loop);
+void loop_run(struct loop *loop);
+void loop_stop(struct loop *loop);
+
+enum { SCRATCH_BYTES = 64 * 1024 };
+/* Memory to read into, valid until the caller returns. */
+char *loop_scratch(struct loop *loop);
+
+void task_init(struct task *task, struct loop *loop, void (*run)(struct task *task));
+/* Allowed within the task's own run. */
+void task_fini(struct task *task);
+
+/* Runs the task soon, but never from within this call. */
+void task_wake(struct task *task);
+/* Runs it no later than `when_ms`. Only the earliest request is kept, so each run asks again for
+ * every time that still matters. Nothing needs cancelling. */
+void task_wake_at(struct task *task, int64_t when_ms);
+/* Whether `when_ms` has come. If not, asks to be woken then. */
+bool task_due(struct task *task, int64_t when_ms);

@@ -1,0 +1,37 @@
+/* Names to addresses, by c-ares on the loop. Answers are cached for their TTL, 30 s at most, and
+ * lookups of one name share a query. */
+#pragma once
+
+#include "retryd/config/config.h"
+#include "retryd/io/loop.h"
+#include "retryd/policy/failure.h"
+
+struct resolver;
+struct query;
+
+struct lookup {
+    bool done;
+    enum failure failure;
+    const char *why;               /* with a failure */
+    struct address_list addresses; /* with the endpoint's port */
+    /* The resolver's own. */
+    int port;
+    struct task *owner;
+    struct query *query;
+    LIST_ENTRY(lookup) link;
+};
+
+/* NULL, with the cause in `why`, if c-ares cannot start. */
+struct resolver *resolver_new(struct loop *loop, const struct dns_config *config,
+                              struct buffer *why);
+/* Every lookup must have ended. */
+void resolver_free(struct resolver *resolver);
+
+/* The lookup may be done on return. If not, the owner is woken when it is. */
+void lookup_start(struct lookup *lookup, struct resolver *resolver, const struct endpoint *endpoint,
+                  struct task *owner);
+/* Needed before the lookup's memory goes, whether it is done or not. */
+void lookup_end(struct lookup *lookup);
+
+/* The name led nowhere: the next lookup asks the servers again. */
+void resolver_forget(struct resolver *resolver, const struct endpoint *endpoint);

@@ -1,0 +1,54 @@
+/* A request body on its way through: the client appends, and one attempt at a time reads it from
+ * the start.
+ *
+ * The newest bytes are in memory. Past limits.body_memory, older ones move to an unlinked file. If
+ * the file cannot take them, they are dropped once the reader has had them: the body then still
+ * arrives whole, but only once. While an attempt reads, the client is held to its pace. */
+#pragma once
+
+#include "retryd/base/buffer.h"
+#include "retryd/config/config.h"
+#include "retryd/io/offload.h"
+
+/* What all spools share. */
+struct spool_store {
+    struct offload *offload;
+    int64_t used_bytes;
+};
+
+struct spool;
+
+const char *spool_directory(const struct limits_config *limits);
+
+/* `length` is what the client declared, or -1. `limits` must outlive the spool. Only a body that
+ * `may_replay` is worth a file. The owner is woken when there is more room or more to read. */
+struct spool *spool_new(struct spool_store *store, const struct limits_config *limits,
+                        int64_t length, bool may_replay, struct task *owner);
+void spool_free(struct spool *spool);
+
+bool spool_has_room(struct spool *spool);
+/* Takes all of `bytes`. */
+void spool_append(struct spool *spool, struct buffer *bytes);
+/* The body is whole. `trailers` are "Name: value" lines. */
+void spool_finish(struct spool *spool, struct slice trailers);
+bool spool_is_whole(const struct spool *spool);
+struct slice spool_trailers(const struct spool *spool);
+
+/* NULL if the body can be read again from its start, or else why not. */
+const char *spool_why_not_replayable(const struct spool *spool);
+
+void spool_start_reading(struct spool *spool);
+void spool_stop_reading(struct spool *spool);
+/* The next bytes, valid until the next call on the spool. Empty if there are none yet. */
+struct slice spool_peek(struct spool *spool);
+void spool_advance(struct spool *spool, size_t count);
+int64_t spool_read_offset(const struct spool *spool);
+
+enum spool_reading {
+    SPOOL_HAS_MORE,
+    SPOOL_AWAITS_CLIENT,
+    SPOOL_ALL_READ,
+    SPOOL_UNREADABLE, /* the file has failed */
+};
+
+enum spool_reading spool_reading(const struct spool *spool);

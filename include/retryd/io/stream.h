@@ -1,0 +1,37 @@
+/* A connected socket with a queue in each direction. It wakes its owner whenever something can be
+ * done, and does nothing unless the owner calls it. */
+#pragma once
+
+#include "retryd/base/buffer.h"
+#include "retryd/io/loop.h"
+
+struct stream {
+    int fd;
+    struct task *owner;
+    struct event *event;
+    struct buffer in;  /* the owner takes from this */
+    struct buffer out; /* what the socket has not taken yet; the owner may add to it */
+    bool readable, writable, hung_up;
+    bool at_end;       /* the peer has finished sending, and `in` has all of it */
+    bool shut;         /* we have finished sending */
+    bool write_failed; /* what is sent from now on is discarded */
+    int error;         /* an errno; reading is over, and not because the peer had finished */
+    int64_t read_ms, written_ms; /* when bytes last moved */
+};
+
+/* Takes the descriptor, which must be non-blocking. */
+void stream_init(struct stream *stream, int fd, struct task *owner);
+/* Closes the socket. With `reset`, the peer sees an error and not an end. */
+void stream_fini(struct stream *stream, bool reset);
+
+/* Reads once, unless `in` already holds `limit` bytes. Wakes the owner again if more may follow. */
+void stream_fill(struct stream *stream, size_t limit);
+/* Writes what is queued and then `bytes`, and queues what the socket refuses. */
+void stream_send(struct stream *stream, struct slice bytes);
+/* Returns whether nothing is queued any more. */
+bool stream_flush(struct stream *stream);
+/* Ends our direction. Call it once nothing is queued. */
+void stream_shut(struct stream *stream);
+
+/* Whether the connection has failed, even if unread bytes stand before the error. */
+bool stream_is_broken(struct stream *stream);

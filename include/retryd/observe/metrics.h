@@ -1,0 +1,65 @@
+/* Metrics, declared in one table and written as Prometheus text. Their number is bounded: the first
+ * MAX_LABELLED_UPSTREAMS upstreams are told apart, and later ones add up under "other". */
+#pragma once
+
+#include "retryd/base/buffer.h"
+
+enum { MAX_LABELLED_UPSTREAMS = 200 };
+
+enum metric {
+    METRIC_REQUESTS,
+    METRIC_ATTEMPTS,
+    METRIC_RETRIES,
+    METRIC_HEDGES,
+    METRIC_RESUMES,
+    METRIC_FALLBACKS,
+    METRIC_GIVE_UPS,
+    METRIC_RETRY_DELAY,
+    METRIC_REQUEST_DURATION,
+    METRIC_BREAKER_STATE,
+    METRIC_BREAKER_TRANSITIONS,
+    METRIC_WAITING,
+    METRIC_UPSTREAMS,
+    METRIC_CONNECTIONS,
+    METRIC_ACTIVE_REQUESTS,
+    METRIC_SPOOL_BYTES,
+    METRIC_LOG_DROPPED,
+    METRIC_COUNT,
+};
+
+enum metric_type { METRIC_COUNTER, METRIC_GAUGE, METRIC_HISTOGRAM };
+
+struct metric_info {
+    const char *name;
+    enum metric_type type;
+    bool per_upstream; /* has the label `upstream` */
+    const char *label; /* the name of one more, or NULL */
+    const char *help;
+};
+
+extern const struct metric_info metric_table[METRIC_COUNT];
+const char *metric_type_name(enum metric_type type);
+
+/* The values of a sample's labels. Those that the metric lacks, and an empty scope, are NULL. */
+struct labels {
+    const char *upstream;
+    const char *scope;
+    const char *value;
+};
+
+#define NO_LABELS ((struct labels){0})
+
+struct metrics;
+
+struct metrics *metrics_new(void);
+void metrics_free(struct metrics *metrics);
+
+void metrics_add(struct metrics *metrics, enum metric metric, struct labels labels, int64_t amount);
+void metrics_set(struct metrics *metrics, enum metric metric, struct labels labels, int64_t value);
+void metrics_observe(struct metrics *metrics, enum metric metric, int64_t ms);
+/* Drops every sample of a gauge, before it is set afresh. */
+void metrics_reset(struct metrics *metrics, enum metric metric);
+/* Whether the upstream has, or now gets, a label of its own. */
+bool metrics_tells_apart(struct metrics *metrics, const char *upstream);
+
+void metrics_write(const struct metrics *metrics, struct buffer *out);

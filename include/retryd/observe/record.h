@@ -1,0 +1,56 @@
+/* The access record: one request, with all its attempts. It holds no body, credential or query
+ * value, and all its text is printable ASCII. */
+#pragma once
+
+#include "retryd/base/buffer.h"
+#include "retryd/policy/failure.h"
+
+#include <jansson.h>
+
+enum outcome {
+    OUTCOME_OK,
+    OUTCOME_RECOVERED,
+    OUTCOME_FAILED,
+    OUTCOME_REJECTED,
+    OUTCOME_CANCELLED,
+    OUTCOME_COUNT,
+};
+
+enum attempt_kind { ATTEMPT_FIRST, ATTEMPT_RETRY, ATTEMPT_HEDGE, ATTEMPT_RESUME, ATTEMPT_FALLBACK };
+
+struct attempt_record {
+    enum attempt_kind kind;
+    int status;           /* 0 if no final head came */
+    enum failure failure; /* with neither, the attempt was cancelled */
+    int64_t start_ms;     /* since the request began */
+    int64_t duration_ms;
+    int64_t delay_ms; /* the wait before it */
+};
+
+/* A download can be resumed without end. Later attempts are counted but not listed. */
+enum { MAX_LISTED_ATTEMPTS = 128 };
+
+/* Owns its strings, any of which may be NULL. */
+struct record {
+    uint64_t id;
+    int64_t unix_ms;
+    char *method, *url, *upstream, *route;
+    int status; /* 0 if the client got none */
+    enum outcome outcome;
+    enum reason reason;
+    char *detail; /* what went wrong, in words */
+    int64_t duration_ms;
+    int64_t attempt_count;
+    struct attempt_record *attempts;
+    size_t listed;
+};
+
+const char *outcome_name(enum outcome outcome);
+
+void record_fini(struct record *record);
+void record_add_attempt(struct record *record, const struct attempt_record *attempt);
+void record_set_detail(struct record *record, const char *detail);
+
+/* One line, without its time. */
+void record_write_text(const struct record *record, struct buffer *out);
+json_t *record_to_json(const struct record *record);

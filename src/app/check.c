@@ -1,0 +1,63 @@
+#include "cli.h"
+
+#include <stdio.h>
+
+static void on_setting(void *context, const char *section, const char *key, const char *value)
+{
+    if (!json_object_get(context, section))
+        json_object_set_new(context, section, json_object());
+    json_object_set_new(json_object_get(context, section), key, json_from_text(value));
+}
+
+static int check_as_json(const struct invocation *invocation)
+{
+    struct config_notes notes = {0};
+    struct config *config = load_config_quietly(invocation, &notes);
+    json_t *report =
+        json_pack("{sb so s[] s[]}", "ok", config != NULL, "file",
+                  json_from_text(config ? config->path : flag_value(invocation, FLAG_CONFIG, NULL)),
+                  "errors", "warnings");
+    for (size_t i = 0; i < notes.count; i++)
+        json_array_append_new(
+            json_object_get(report, notes.items[i].is_error ? "errors" : "warnings"),
+            json_from_text(notes.items[i].text));
+    if (config && flag_given(invocation, FLAG_DUMP)) {
+        json_t *settings = json_object();
+        config_visit(config, on_setting, settings);
+        json_object_set_new(report, "settings", settings);
+    }
+    print_json(report);
+    int status = config ? EXIT_SUCCESS : EXIT_USAGE;
+    config_notes_clear(&notes);
+    config_release(config);
+    return status;
+}
+
+static int check(const struct invocation *invocation)
+{
+    if (flag_given(invocation, FLAG_JSON))
+        return check_as_json(invocation);
+    struct config *config = load_config(invocation);
+    if (!config)
+        return EXIT_USAGE;
+    struct buffer text = {0};
+    if (flag_given(invocation, FLAG_DUMP))
+        config_dump(config, &text);
+    else if (config->path)
+        buffer_printf(&text, "%s: ok\n", config->path);
+    else
+        buffer_add_text(&text, "ok; there is no configuration file, so the defaults apply\n");
+    fputs(buffer_text(&text), stdout);
+    buffer_clear(&text);
+    config_release(config);
+    return EXIT_SUCCESS;
+}
+
+const struct command command_check = {
+    .name = "check",
+    .operands = "",
+    .flags = WITH_CONFIG | WITH(FLAG_DUMP) | WITH(FLAG_JSON),
+    .run = check,
+    .summary = "Validate the configuration",
+    .details = "Reports every error at once, and binds no port.",
+};

@@ -1,0 +1,91 @@
+/* What commands have in common: messages, and loading the configuration. */
+#include "cli.h"
+
+#include <errno.h>
+#include <stdio.h>
+#include <string.h>
+#include <unistd.h>
+
+static void __attribute__((format(printf, 1, 0))) print_error(const char *format, va_list arguments)
+{
+    struct buffer message = {0};
+    buffer_vprintf(&message, format, arguments);
+    fprintf(stderr, "retryd: %s\n", buffer_text(&message));
+    buffer_clear(&message);
+}
+
+int usage_error(const struct invocation *invocation, const char *format, ...)
+{
+    const char *name = invocation->command->name;
+    va_list arguments;
+    va_start(arguments, format);
+    print_error(format, arguments);
+    va_end(arguments);
+    fprintf(stderr, "See `retryd %s%s--help`.\n", name, *name ? " " : "");
+    return EXIT_USAGE;
+}
+
+int failure(const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    print_error(format, arguments);
+    va_end(arguments);
+    return EXIT_FAILURE;
+}
+
+struct config *load_config_quietly(const struct invocation *invocation, struct config_notes *notes)
+{
+    char *found = flag_given(invocation, FLAG_CONFIG) ? NULL : config_default_path();
+    struct config_sources sources = {
+        .path = flag_value(invocation, FLAG_CONFIG, found),
+        .environment = environ,
+        .assignments = invocation->values[FLAG_SET],
+    };
+    struct config *config = config_load(&sources, notes);
+    free(found);
+    return config;
+}
+
+struct config *load_config(const struct invocation *invocation)
+{
+    struct config_notes notes = {0};
+    struct config *config = load_config_quietly(invocation, &notes);
+    size_t unlisted = notes.errors;
+    for (size_t i = 0; i < notes.count; i++) {
+        fprintf(stderr, "%s\n", notes.items[i].text);
+        unlisted -= notes.items[i].is_error;
+    }
+    if (unlisted)
+        fprintf(stderr, "and %zu more errors\n", unlisted);
+    config_notes_clear(&notes);
+    return config;
+}
+
+int write_file(const char *path, struct slice content)
+{
+    FILE *file = fopen(path, "wbe");
+    bool written = file && fwrite(content.ptr, 1, content.len, file) == content.len;
+    if (file && fclose(file) == 0 && written)
+        return EXIT_SUCCESS;
+    return failure("cannot write %s: %s", path, strerror(errno));
+}
+
+void print_json(json_t *json)
+{
+    json_dumpf(must(json), stdout, JSON_INDENT(2) | JSON_ENCODE_ANY | JSON_REAL_PRECISION(10));
+    putchar('\n');
+    json_decref(json);
+}
+
+json_t *json_from_text(const char *text)
+{
+    json_t *string = text ? json_string(text) : json_null();
+    if (string)
+        return string;
+    struct buffer printable = {0};
+    buffer_add_printable(&printable, slice_of(text));
+    string = json_string(buffer_text(&printable));
+    buffer_clear(&printable);
+    return string;
+}

@@ -1,0 +1,82 @@
+/* The command line: flags, commands and what they share. */
+#pragma once
+
+#include "retryd/config/config.h"
+
+#include <jansson.h>
+
+enum { EXIT_USAGE = 2 };
+
+enum flag {
+    FLAG_CONFIG,
+    FLAG_SET,
+    FLAG_DUMP,
+    FLAG_HEADER,
+    FLAG_CLIENTS,
+    FLAG_OUTAGE,
+    FLAG_CAPACITY,
+    FLAG_SEED,
+    FLAG_SVG,
+    FLAG_JSON,
+    FLAG_VERSION,
+    FLAG_HELP,
+    FLAG_COUNT,
+};
+
+#define WITH(flag) (UINT64_C(1) << (flag))
+#define WITH_CONFIG (WITH(FLAG_CONFIG) | WITH(FLAG_SET))
+
+struct flag_info {
+    const char *name;
+    char letter;          /* or 0 */
+    const char *argument; /* or NULL */
+    bool repeats;
+    const char *help;
+};
+
+extern const struct flag_info flag_table[FLAG_COUNT];
+
+struct invocation {
+    const struct command *command;
+    char **values[FLAG_COUNT]; /* each ends with NULL; NULL if the flag was not given */
+    char **operands;
+    int operand_count;
+};
+
+struct command {
+    const char *name; /* empty for the proxy itself */
+    const char *operands;
+    int min_operands, max_operands;
+    uint64_t flags;
+    int (*run)(const struct invocation *invocation);
+    const char *summary;
+    const char *details;
+};
+
+/* Ends with NULL. */
+extern const struct command *const command_table[];
+extern const struct command command_serve, command_check, command_explain, command_simulate;
+
+/* False after a message on stderr. Call invocation_fini() either way. */
+bool invocation_parse(struct invocation *invocation, int argc, char **argv);
+void invocation_fini(struct invocation *invocation);
+bool flag_given(const struct invocation *invocation, enum flag flag);
+const char *flag_value(const struct invocation *invocation, enum flag flag, const char *otherwise);
+void print_help(const struct command *command);
+
+/* These print "retryd: message" and return the exit status. */
+int usage_error(const struct invocation *invocation, const char *format, ...) PRINTF_LIKE(2);
+int failure(const char *format, ...) PRINTF_LIKE(1);
+
+/* From the file, the environment and --set. NULL on an error. */
+struct config *load_config_quietly(const struct invocation *invocation, struct config_notes *notes);
+/* The same, with errors and warnings printed. */
+struct config *load_config(const struct invocation *invocation);
+
+/* Returns the exit status, after a message if it failed. */
+int write_file(const char *path, struct slice content);
+
+/* Prints and releases it. */
+void print_json(json_t *json);
+/* A JSON string from text that need not be UTF-8. */
+json_t *json_from_text(const char *text);

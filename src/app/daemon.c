@@ -1,0 +1,117 @@
+#include "daemon.h"
+
+#include "retryd/engine/upstream.h"
+
+#include <curl/curl.h>
+#include <errno.h>
+#include <event2/util.h>
+#include <inttypes.h>
+#include <signal.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/resource.h>
+
+enum { MAX_IDLE_CONNECTIONS = 1024, OWN_DESCRIPTORS = 32 };
+
+/* Raises the limit as far as it goes. */
+static int64_t descriptor_limit(void)
+{
+    struct rlimit limit;
+    getrlimit(RLIMIT_NOFILE, &limit);
+    struct rlimit raised = {limit.rlim_max, limit.rlim_max};
+    return (int64_t)MIN(setrlimit(RLIMIT_NOFILE, &raised) == 0 ? raised.rlim_cur : limit.rlim_cur,
+                        INT32_MAX);
+}
+
+/* Each client needs a descriptor of its own and one towards its upstream. */
+static int64_t fit_connections(const struct engine *engine, int64_t descriptors, int64_t idle)
+{
+    int64_t wanted = engine->config->limits.max_connections;
+    int64_t possible = MAX(1, (descriptors - idle - OWN_DESCRIPTORS) / 2);
+    if (possible < wanted)
+        log_message(engine->log, LOG_LEVEL_WARNING,
+                    "limits.max_connections is lowered from %" PRId64 " to %" PRId64
+                    " to fit the limit of %" PRId64 " open files",
+                    wanted, possible, descriptors);
+    return MIN(wanted, possible);
+}
+
+static bool start_engine(struct engine *engine, struct buffer *why)
+{
+    evutil_secure_rng_get_bytes(&engine->random.state, sizeof engine->random.state);
+    snprintf(engine->pseudonym, sizeof engine->pseudonym, "retryd-%08" PRIx32,
+             (uint32_t)random_next(&engine->random));
+    engine->log = log_new(&engine->config->log, why);
+    if (!engine->log)
+        return false;
+    engine->metrics = metrics_new();
+    engine->upstreams = upstreams_new(engine->log, engine->metrics);
+    engine->loop = loop_new();
+    engine->spools.offload = engine->loop ? offload_new(engine->loop) : NULL;
+    if (!engine->spools.offload) {
+        buffer_printf(why, "cannot start the event loop: %s", strerror(errno));
+        return false;
+    }
+    engine->resolver = resolver_new(engine->loop, &engine->config->dns, why);
+    return engine->resolver != NULL;
+}
+
+/* Binds each address, and changes it to the one that it got. */
+static bool bind_all(struct daemon *daemon, struct address_list *addresses, const char *key,
+                     struct buffer *why)
+{
+    for (size_t i = 0; i < addresses->count; i++) {
+        int fd = listen_on(&addresses->items[i], key, why);
+        if (fd < 0)
+            return false;
+        engine_add_own_address(&daemon->engine, &addresses->items[i]);
+        if (addresses == &daemon->admin_addresses)
+            admin_accept_from(daemon->admin, fd);
+        else
+            server_accept_from(daemon->server, fd);
+    }
+    return true;
+}
+
+bool daemon_init(struct daemon *daemon, struct config *config, struct buffer *why)
+{
+    struct engine *engine = &daemon->engine;
+    *daemon = (struct daemon){
+        .engine.config = config,
+        .proxy_addresses = config->proxy.listen,
+        .admin_addresses = config->admin.listen,
+    };
+    /* A write to a closed socket, or past the file size limit, is an error to handle. */
+    signal(SIGPIPE, SIG_IGN);
+    signal(SIGXFSZ, SIG_IGN);
+    curl_global_init(CURL_GLOBAL_DEFAULT);
+    int64_t descriptors = descriptor_limit();
+    int64_t idle = MIN(descriptors / 8, MAX_IDLE_CONNECTIONS);
+    if (!start_engine(engine, why))
+        return false;
+    engine->transport = transport_new(engine->loop, idle);
+    daemon->server = server_new(engine);
+    daemon->admin = admin_new(engine);
+    if (!bind_all(daemon, &daemon->proxy_addresses, "proxy.listen", why) ||
+        !bind_all(daemon, &daemon->admin_addresses, "admin.listen", why))
+        return false;
+    engine->max_connections = fit_connections(engine, descriptors, idle);
+    return true;
+}
+
+void daemon_fini(struct daemon *daemon)
+{
+    struct engine *engine = &daemon->engine;
+    admin_free(daemon->admin);
+    server_free(daemon->server);
+    transport_free(engine->transport);
+    resolver_free(engine->resolver);
+    offload_free(engine->spools.offload);
+    loop_free(engine->loop);
+    upstreams_free(engine->upstreams);
+    metrics_free(engine->metrics);
+    log_free(engine->log);
+    config_release(engine->config);
+    free(engine->own_addresses);
+    curl_global_cleanup();
+}

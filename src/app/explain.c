@@ -1,0 +1,198 @@
+/* `retryd explain`: puts a request through the real parser, routes and verdict, and sends nothing.
+ */
+#include "cli.h"
+
+#include "retryd/http/traits.h"
+#include "retryd/policy/backoff.h"
+
+#include <ctype.h>
+#include <math.h>
+#include <stdio.h>
+
+struct subject {
+    struct request request;
+    const struct route *route;
+    const struct policy *policy;
+    struct traits traits;
+};
+
+static struct flaw parse_subject(const struct invocation *invocation, struct request *request)
+{
+    struct buffer head = {0};
+    for (const char *c = invocation->operands[0]; *c; c++)
+        buffer_printf(&head, "%c", toupper((unsigned char)*c));
+    buffer_printf(&head, " %s HTTP/1.0\r\n", invocation->operands[1]);
+    for (char **header = invocation->values[FLAG_HEADER]; header && *header; header++)
+        buffer_printf(&head, "%s\r\n", *header);
+    buffer_add_text(&head, "\r\n");
+    struct flaw flaw = request_parse(request, buffer_slice(&head));
+    buffer_clear(&head);
+    return flaw;
+}
+
+static const char *why_repeatable(const struct subject *subject)
+{
+    const struct retry_policy *retry = &subject->policy->retry;
+    if (subject->request.is_connect)
+        return "a tunnel's dial is retried, but nothing that passes through it";
+    if (method_set_has(&retry->methods, subject->request.head.method))
+        return "its method is in retry.methods";
+    if (request_needs_key(&subject->request, retry))
+        return "retryd adds an Idempotency-Key";
+    if (subject->traits.keyed)
+        return "it has an idempotency key";
+    return retry->idempotency_key == KEY_IGNORE
+               ? "its method is not in retry.methods, and keys are ignored"
+               : "its method is not in retry.methods, and it has no Idempotency-Key";
+}
+
+static json_t *judge_case(const struct subject *subject, const char *name, struct result result)
+{
+    struct history history = {0};
+    result.retry_after_ms = NO_RETRY_AFTER;
+    struct situation situation = {
+        .policy = subject->policy,
+        .traits = subject->traits,
+        .result = &result,
+        .replayable = true,
+        .budget_has_room = true,
+        .time_left_ms = MIN(subject->policy->timeouts.total_ms, subject->request.timeout_ms),
+    };
+    struct verdict verdict = decide(&situation, &history);
+    return json_pack("{ss sb ss? ss?}", "after", name, "retried", verdict.action == ACTION_RETRY,
+                     "reason", reason_name(verdict.reason), "why", reason_in_words(verdict.reason));
+}
+
+static json_t *judge_cases(const struct subject *subject)
+{
+    const struct retry_policy *retry = &subject->policy->retry;
+    json_t *cases = json_pack(
+        "[o]", judge_case(subject, "no connection", (struct result){.failure = FAILURE_REFUSED}));
+    if (subject->request.is_connect)
+        return cases;
+    json_array_append_new(cases,
+                          judge_case(subject, "reset or timeout",
+                                     (struct result){.failure = FAILURE_RESET, .sent = true}));
+    for (int status = FIRST_ERROR_STATUS; status <= LAST_STATUS; status++) {
+        if (!status_set_has(&retry->statuses, status) &&
+            !status_set_has(&retry->any_method_statuses, status))
+            continue;
+        char name[16];
+        snprintf(name, sizeof name, "status %d", status);
+        json_array_append_new(
+            cases, judge_case(subject, name, (struct result){.status = status, .sent = true}));
+    }
+    return cases;
+}
+
+/* Lists the delays, and returns the longest time until a response starts or retryd gives up. */
+static int64_t list_delays(const struct subject *subject, json_t *delays)
+{
+    const struct policy *policy = subject->policy;
+    int64_t connect_ms = policy->timeouts.connect_ms;
+    int64_t response_ms = subject->request.is_connect
+                              ? 0
+                              : response_timeout_ms(&policy->timeouts, subject->traits.repeatable);
+    int64_t total_ms = MIN(policy->timeouts.total_ms, subject->request.timeout_ms);
+    int64_t last_ms = MIN(connect_ms + response_ms, total_ms);
+    int64_t earlier_ms = subject->traits.repeatable ? last_ms : connect_ms;
+    int64_t worst_ms = subject->route && subject->route->fallback.text ? 2 * last_ms : last_ms;
+    struct delay_range range = {0};
+    for (int64_t retry = 1; retry <= subject->traits.max_retries; retry++) {
+        range = backoff_range(&policy->retry, retry, range.high_ms);
+        json_array_append_new(delays, json_pack("{sI sI}", "min_ms", llround(range.low_ms),
+                                                "max_ms", llround(range.high_ms)));
+        worst_ms += earlier_ms + llround(range.high_ms);
+    }
+    bool may_queue = policy->breaker.enabled && policy->breaker.when_open == WHEN_OPEN_WAIT;
+    return may_queue ? total_ms : MIN(worst_ms, total_ms);
+}
+
+static json_t *describe(const struct subject *subject)
+{
+    const struct route *route = subject->route;
+    json_t *delays = json_array();
+    int64_t worst_ms = list_delays(subject, delays);
+    return must(json_pack("{ss? ss sb ss so so sI so}", "route", route ? route->named.name : NULL,
+                          "upstream", endpoint_format(&subject->request.url.endpoint).text,
+                          "repeatable", subject->traits.repeatable, "why", why_repeatable(subject),
+                          "cases", judge_cases(subject), "delays", delays, "worst_case_ms",
+                          (json_int_t)worst_ms, "fallback",
+                          json_from_text(route ? route->fallback.text : NULL)));
+}
+
+static const char *text_at(const json_t *object, const char *key)
+{
+    return json_string_value(json_object_get(object, key));
+}
+
+static struct short_text duration_at(const json_t *object, const char *key)
+{
+    return duration_format(json_integer_value(json_object_get(object, key)));
+}
+
+static void print_report(const json_t *report)
+{
+    size_t i = 0;
+    const json_t *item = NULL;
+    printf("route       %s\nupstream    %s\nrepeatable  %s: %s\n",
+           text_at(report, "route") ? text_at(report, "route") : "none; the general settings apply",
+           text_at(report, "upstream"),
+           json_is_true(json_object_get(report, "repeatable")) ? "yes" : "no",
+           text_at(report, "why"));
+    json_array_foreach (json_object_get(report, "cases"), i, item) {
+        printf("%-12s%-18s", i ? "" : "after", text_at(item, "after"));
+        if (text_at(item, "reason"))
+            printf("not retried (%s): %s\n", text_at(item, "reason"), text_at(item, "why"));
+        else
+            puts("retried");
+    }
+    json_array_foreach (json_object_get(report, "delays"), i, item) {
+        printf("%-12sretry %-12zu%s", i ? "" : "delays", i + 1, duration_at(item, "min_ms").text);
+        if (!json_equal(json_object_get(item, "min_ms"), json_object_get(item, "max_ms")))
+            printf(" to %s", duration_at(item, "max_ms").text);
+        putchar('\n');
+    }
+    if (text_at(report, "fallback"))
+        printf("fallback    %s\n", text_at(report, "fallback"));
+    printf("worst case  %s until the response starts or retryd gives up\n",
+           duration_at(report, "worst_case_ms").text);
+}
+
+static int explain(const struct invocation *invocation)
+{
+    struct subject subject;
+    struct request *request = &subject.request;
+    struct flaw flaw = parse_subject(invocation, request);
+    struct config *config = flaw.status ? NULL : load_config(invocation);
+    if (!config) {
+        request_fini(request);
+        return flaw.status ? usage_error(invocation, "%s", flaw.why) : EXIT_USAGE;
+    }
+    subject.route = config_route(config, &request->url.endpoint,
+                                 request->is_connect ? NULL : &request->url.path);
+    subject.policy = subject.route ? &subject.route->policy : &config->policy;
+    subject.traits = request_traits(request, &subject.policy->retry);
+    json_t *report = describe(&subject);
+    if (flag_given(invocation, FLAG_JSON))
+        print_json(json_incref(report));
+    else
+        print_report(report);
+    json_decref(report);
+    request_fini(request);
+    config_release(config);
+    return EXIT_SUCCESS;
+}
+
+const struct command command_explain = {
+    .name = "explain",
+    .operands = "METHOD URL",
+    .min_operands = 2,
+    .max_operands = 2,
+    .flags = WITH_CONFIG | WITH(FLAG_HEADER) | WITH(FLAG_JSON),
+    .run = explain,
+    .summary = "Say what would happen to a request",
+    .details = "Shows its route, what is retried and why, the delays and the worst-case time.\n"
+               "That time leaves out uploading and Retry-After; timeouts.total bounds the latter.\n"
+               "Nothing is sent.",
+};

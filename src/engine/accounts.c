@@ -1,0 +1,116 @@
+#include "exchange_private.h"
+
+#include <stdio.h>
+
+static void count(struct exchange *exchange, enum metric metric, const char *value)
+{
+    struct labels labels = {.upstream = ticket_upstream_name(&exchange->ticket), .value = value};
+    metrics_add(exchange->engine->metrics, metric, labels, 1);
+}
+
+static void count_attempt(struct exchange *exchange, enum attempt_kind kind)
+{
+    const struct result *cause = &exchange->cause;
+    exchange->record.attempt_count++;
+    count(exchange, METRIC_ATTEMPTS, NULL);
+    if (kind == ATTEMPT_HEDGE)
+        count(exchange, METRIC_HEDGES, NULL);
+    if (kind != ATTEMPT_RETRY && kind != ATTEMPT_RESUME)
+        return;
+    char status[16];
+    snprintf(status, sizeof status, "%d", cause->status);
+    count(exchange, METRIC_RETRIES, cause->failure ? failure_info(cause->failure)->name : status);
+    metrics_observe(exchange->engine->metrics, METRIC_RETRY_DELAY, exchange->next.delay_ms);
+}
+
+static enum freshness freshness_for(const struct exchange *exchange)
+{
+    const struct traits *traits = &exchange->traits;
+    if (exchange->verdict.action == ACTION_RESEND)
+        return CONNECTION_NEW;
+    /* A connection that authenticated is the only one that will do, however long it was idle. */
+    if (exchange->pool)
+        return CONNECTION_ANY;
+    bool could_go_again = traits->repeatable && !traits->conditional &&
+                          !(exchange->body && spool_why_not_replayable(exchange->body));
+    return could_go_again ? CONNECTION_ANY : CONNECTION_YOUNG;
+}
+
+struct attempt *begin_attempt(struct exchange *exchange, enum attempt_kind kind)
+{
+    bool fell_back = exchange->history.fell_back;
+    struct attempt_order order = {
+        .outbound =
+            {
+                .request = exchange->request,
+                .pseudonym = exchange->engine->pseudonym,
+                .fallback = fell_back ? &exchange->route->fallback : NULL,
+                .drop_credentials = fell_back && !exchange->route->fallback_credentials,
+                .added_key = exchange->added_key,
+                .resume = exchange->reply->committed ? &exchange->resume : NULL,
+            },
+        .config = exchange->config,
+        .timeouts = &exchange->policy->timeouts,
+        .response_timeout_ms =
+            response_timeout_ms(&exchange->policy->timeouts, exchange->traits.repeatable),
+        .body = exchange->body,
+        .freshness = freshness_for(exchange),
+        .pool = exchange->pool,
+        .reply = exchange->reply,
+    };
+    struct attempt *attempt = attempt_new(exchange->engine, &order, exchange->owner);
+    attempt->result.probe = exchange->ticket.permit.probe;
+    if (exchange->verdict.action == ACTION_RESEND) {
+        /* It stands in for the attempt that met a dead connection. */
+        attempt->record = exchange->next;
+    } else {
+        count_attempt(exchange, kind);
+        attempt->record = (struct attempt_record){
+            .kind = kind,
+            .start_ms = clock_now_ms() - exchange->started_ms,
+            .delay_ms = exchange->next.delay_ms,
+        };
+    }
+    exchange->next = (struct attempt_record){.kind = ATTEMPT_RETRY};
+    return attempt;
+}
+
+static void list_attempt(struct exchange *exchange, struct attempt *attempt)
+{
+    struct attempt_record *entry = &attempt->record;
+    entry->status = attempt->result.status;
+    entry->failure = attempt->result.failure;
+    entry->duration_ms = clock_now_ms() - exchange->started_ms - entry->start_ms;
+    record_add_attempt(&exchange->record, entry);
+}
+
+void end_attempt(struct exchange *exchange, struct attempt **attempt)
+{
+    if (!*attempt)
+        return;
+    list_attempt(exchange, *attempt);
+    attempt_free(*attempt);
+    *attempt = NULL;
+}
+
+void end_request(struct exchange *exchange, enum outcome outcome)
+{
+    struct attempt *attempt = exchange->attempt;
+    bool lingers = attempt && attempt->state == ATTEMPT_WHOLE && !attempt_has_settled(attempt);
+    if (lingers)
+        list_attempt(exchange, attempt);
+    else
+        end_attempt(exchange, &exchange->attempt);
+    end_attempt(exchange, &exchange->hedge);
+    ticket_close(&exchange->ticket);
+    exchange->record.outcome = outcome;
+    exchange->record.duration_ms = clock_now_ms() - exchange->started_ms;
+    engine_end_record(exchange->engine, &exchange->record);
+    exchange->step = lingers ? STEP_SETTLE : STEP_OVER;
+    exchange->step_until_ms = clock_now_ms() + HOLD_MS;
+}
+
+struct stamp stamp_of(const struct exchange *exchange)
+{
+    return (struct stamp){exchange->record.attempt_count, exchange->record.reason};
+}

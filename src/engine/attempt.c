@@ -1,0 +1,323 @@
+#include "attempt.h"
+
+#include "retryd/http/traits.h"
+
+#include <unistd.h>
+
+enum { MAX_INTERIM_RESPONSES = 100 };
+
+void response_free(struct response *response)
+{
+    if (!response)
+        return;
+    head_fini(&response->head);
+    buffer_clear(&response->body);
+    body_decoder_fini(&response->decoder);
+    free(response);
+}
+
+static const struct request *request_of(const struct attempt *attempt)
+{
+    return attempt->order.outbound.request;
+}
+
+static const struct url *url_of(const struct attempt *attempt)
+{
+    return outbound_url(&attempt->order.outbound);
+}
+
+struct attempt *attempt_new(struct engine *engine, const struct attempt_order *order,
+                            struct task *owner)
+{
+    struct attempt *attempt = xcalloc(sizeof *attempt);
+    attempt->engine = engine;
+    attempt->owner = owner;
+    attempt->order = *order;
+    attempt->socket = -1;
+    attempt->result.retry_after_ms = NO_RETRY_AFTER;
+    attempt->started_ms = attempt->started_waiting_ms = attempt->progress_ms = clock_now_ms();
+    lookup_start(&attempt->lookup, engine->resolver, &url_of(attempt)->endpoint, owner);
+    return attempt;
+}
+
+void attempt_free(struct attempt *attempt)
+{
+    struct transfer *transfer = attempt->transfer;
+    lookup_end(&attempt->lookup);
+    transfer_free(transfer, attempt->state == ATTEMPT_WHOLE && transfer->inbox.len == 0);
+    response_free(attempt->response);
+    if (attempt->socket >= 0)
+        close(attempt->socket);
+    free(attempt);
+}
+
+void attempt_fail(struct attempt *attempt, enum failure failure, const char *why)
+{
+    const struct transfer *transfer = attempt->transfer;
+    /* The addresses may be what is out of date. */
+    if (attempt->state <= ATTEMPT_CONNECTING)
+        resolver_forget(attempt->engine->resolver, &url_of(attempt)->endpoint);
+    attempt->state = ATTEMPT_FAILED;
+    attempt->why = why;
+    attempt->result.failure = failure;
+    attempt->result.stale = transfer && transfer->reused && transfer->sent && !attempt->heard &&
+                            (failure == FAILURE_CLOSED || failure == FAILURE_RESET);
+}
+
+void attempt_time_out(struct attempt *attempt, const char *why)
+{
+    static const enum failure by_state[] = {
+        [ATTEMPT_RESOLVING] = FAILURE_DNS_TIMEOUT,
+        [ATTEMPT_CONNECTING] = FAILURE_CONNECT_TIMEOUT,
+        [ATTEMPT_AWAITING] = FAILURE_RESPONSE_TIMEOUT,
+        [ATTEMPT_RECEIVING] = FAILURE_STALLED,
+    };
+    if (attempt->state < ATTEMPT_WHOLE)
+        attempt_fail(attempt, by_state[attempt->state], why);
+}
+
+void attempt_stop_upload(struct attempt *attempt)
+{
+    if (attempt->transfer)
+        transfer_stop_upload(attempt->transfer);
+    attempt->order.body = NULL;
+}
+
+bool attempt_awaits_client(const struct attempt *attempt)
+{
+    struct spool *body = attempt->order.body;
+    if (!body || !attempt->result.sent || spool_reading(body) != SPOOL_AWAITS_CLIENT)
+        return false;
+    /* A client that has sent Expect is itself waiting, for the upstream's 100. */
+    return !request_of(attempt)->expects_continue || attempt->told_to_continue ||
+           attempt->uploaded > 0;
+}
+
+bool attempt_has_settled(const struct attempt *attempt)
+{
+    return attempt->transfer->ended;
+}
+
+/* ---- Connecting ---- */
+
+static int64_t connect_deadline_ms(const struct attempt *attempt)
+{
+    return attempt->started_ms + attempt->order.timeouts->connect_ms;
+}
+
+static void start_transfer(struct attempt *attempt)
+{
+    const struct request *request = request_of(attempt);
+    struct buffer target = {0};
+    struct buffer fields = {0};
+    outbound_write_target(&attempt->order.outbound, &target);
+    outbound_write_fields(&attempt->order.outbound, &fields);
+    struct transfer_order order = {
+        .tls = url_of(attempt)->tls,
+        .endpoint = &url_of(attempt)->endpoint,
+        .addresses = &attempt->lookup.addresses,
+        .method = request->is_connect ? SLICE("") : request->head.method,
+        .target = buffer_slice(&target),
+        .fields = buffer_slice(&fields),
+        .framing = request->framing,
+        .body = attempt->order.body,
+        .freshness = attempt->order.freshness,
+        .pool = attempt->order.pool,
+        .connect_ms = MAX(1, connect_deadline_ms(attempt) - clock_now_ms()),
+    };
+    attempt->transfer = transfer_start(attempt->engine->transport, &order, attempt->owner);
+    attempt->state = ATTEMPT_CONNECTING;
+    buffer_clear(&target);
+    buffer_clear(&fields);
+}
+
+static bool leads_back_here(const struct attempt *attempt)
+{
+    const struct address_list *addresses = &attempt->lookup.addresses;
+    for (size_t i = 0; i < addresses->count; i++)
+        if (engine_is_own_address(attempt->engine, &addresses->items[i]))
+            return true;
+    return false;
+}
+
+static void resolve(struct attempt *attempt)
+{
+    const struct lookup *lookup = &attempt->lookup;
+    if (!lookup->done)
+        return;
+    if (lookup->failure != FAILURE_NONE)
+        attempt_fail(attempt, lookup->failure, lookup->why);
+    else if (leads_back_here(attempt))
+        attempt_fail(attempt, FAILURE_DENIED, "that is one of retryd's own ports");
+    else
+        start_transfer(attempt);
+}
+
+static void fail_as_transfer_ended(struct attempt *attempt, enum failure if_closed, const char *why)
+{
+    const struct transfer *transfer = attempt->transfer;
+    if (transfer->failure == FAILURE_NONE)
+        attempt_fail(attempt, if_closed, why);
+    else if (attempt->state == ATTEMPT_RECEIVING && transfer->failure == FAILURE_RESET)
+        attempt_fail(attempt, FAILURE_CUT, transfer->why);
+    else
+        attempt_fail(attempt, transfer->failure, transfer->why);
+}
+
+static void await_connection(struct attempt *attempt)
+{
+    struct transfer *transfer = attempt->transfer;
+    if (!request_of(attempt)->is_connect && transfer->sent) {
+        attempt->state = ATTEMPT_AWAITING;
+        attempt->result.sent = true;
+        attempt->progress_ms = clock_now_ms();
+    } else if (transfer->ended && request_of(attempt)->is_connect && !transfer->failure) {
+        attempt->socket = transfer_take_socket(transfer);
+        if (attempt->socket < 0) {
+            attempt_fail(attempt, FAILURE_LOCAL, "retryd has run out of file descriptors");
+            return;
+        }
+        attempt->result.status = 200;
+        attempt->state = ATTEMPT_WHOLE;
+    } else if (transfer->ended) {
+        fail_as_transfer_ended(attempt, FAILURE_CLOSED, "the connection closed as it opened");
+    }
+}
+
+/* ---- Reading the answer ---- */
+
+static void take_interim(struct attempt *attempt, const struct head *head)
+{
+    if (head->status == 101) {
+        attempt_fail(attempt, FAILURE_MALFORMED, "the upstream switched protocols unasked");
+    } else if (++attempt->interims > MAX_INTERIM_RESPONSES) {
+        attempt_fail(attempt, FAILURE_MALFORMED, "there were more than 100 interim responses");
+    } else {
+        attempt->told_to_continue |= head->status == 100;
+        reply_interim(attempt->order.reply, head);
+    }
+}
+
+static void take_head(struct attempt *attempt, struct slice bytes)
+{
+    struct response *response = xcalloc(sizeof *response);
+    struct head *head = &response->head;
+    struct flaw flaw = head_parse(head, HEAD_RESPONSE, bytes);
+    if (!flaw.status)
+        flaw = framing_of_response(head, request_method_is(request_of(attempt), "HEAD"),
+                                   &response->framing);
+    if (!flaw.status && head->status >= 200) {
+        body_decoder_init(&response->decoder, response->framing);
+        attempt->response = response;
+        attempt->result.status = head->status;
+        attempt->result.retry_after_ms = response_retry_after_ms(head, clock_unix_ms());
+        attempt->state = ATTEMPT_RECEIVING;
+        attempt->progress_ms = clock_now_ms();
+        return;
+    }
+    if (flaw.status)
+        attempt_fail(attempt, flaw.status == 431 ? FAILURE_HEAD_TOO_LARGE : FAILURE_MALFORMED,
+                     flaw.why);
+    else
+        take_interim(attempt, head);
+    response_free(response);
+}
+
+static void read_heads(struct attempt *attempt)
+{
+    struct buffer *inbox = &attempt->transfer->inbox;
+    size_t limit = (size_t)attempt->order.config->limits.max_header_bytes;
+    attempt->heard |= inbox->len > 0;
+    while (attempt->state == ATTEMPT_AWAITING) {
+        size_t length = head_measure(slice_first(buffer_slice(inbox), limit), &attempt->scanned);
+        if (length) {
+            take_head(attempt, slice_first(buffer_slice(inbox), length));
+            buffer_drop(inbox, length);
+        } else if (inbox->len >= limit) {
+            attempt_fail(attempt, FAILURE_HEAD_TOO_LARGE,
+                         "the response head is larger than limits.max_header_size");
+        } else if (attempt->transfer->ended) {
+            fail_as_transfer_ended(attempt, FAILURE_CLOSED,
+                                   "the upstream closed the connection before it had answered");
+        } else {
+            return;
+        }
+    }
+}
+
+static void read_body(struct attempt *attempt)
+{
+    struct response *response = attempt->response;
+    struct transfer *transfer = attempt->transfer;
+    size_t waiting = transfer->inbox.len;
+    /* While the owner is the slow one, the upstream's silence means nothing. */
+    if ((int64_t)response->body.len > attempt->body_limit) {
+        attempt->progress_ms = FOREVER_MS;
+        return;
+    }
+    body_decode(&response->decoder, &transfer->inbox, &response->body);
+    if (transfer->inbox.len != waiting || attempt->progress_ms == FOREVER_MS)
+        attempt->progress_ms = clock_now_ms();
+
+    bool closed_cleanly = transfer->ended && transfer->failure == FAILURE_NONE;
+    if (response->decoder.state == BODY_WHOLE ||
+        (response->framing.kind == FRAMING_CLOSE && closed_cleanly))
+        attempt->state = ATTEMPT_WHOLE;
+    else if (response->decoder.state == BODY_BAD)
+        attempt_fail(attempt, FAILURE_MALFORMED, response->decoder.why);
+    else if (transfer->ended)
+        fail_as_transfer_ended(attempt, FAILURE_CUT,
+                               "the upstream closed the connection before the end of the body");
+}
+
+/* ---- Time ---- */
+
+static void follow_upload(struct attempt *attempt)
+{
+    if (!attempt->order.body || !attempt->result.sent)
+        return;
+    int64_t uploaded = spool_read_offset(attempt->order.body);
+    int64_t now_ms = clock_now_ms();
+    if (uploaded != attempt->uploaded || attempt->awaited_client) {
+        attempt->upload_ms += MAX(0, now_ms - attempt->progress_ms);
+        attempt->progress_ms = now_ms;
+    }
+    attempt->uploaded = uploaded;
+    attempt->awaited_client = attempt_awaits_client(attempt);
+}
+
+static void check_timeouts(struct attempt *attempt)
+{
+    struct task *owner = attempt->owner;
+    struct spool *body = attempt->order.body;
+    int64_t idle_until_ms = attempt->progress_ms + attempt->order.timeouts->idle_ms;
+    if (attempt->state >= ATTEMPT_WHOLE || attempt_awaits_client(attempt))
+        return;
+    if (attempt->state <= ATTEMPT_CONNECTING) {
+        if (task_due(owner, connect_deadline_ms(attempt)))
+            attempt_time_out(attempt, "no connection within timeouts.connect");
+    } else if (attempt->state == ATTEMPT_RECEIVING) {
+        if (task_due(owner, idle_until_ms))
+            attempt_time_out(attempt, "the body was silent for timeouts.idle");
+    } else if (task_due(owner, attempt->progress_ms + attempt->order.response_timeout_ms)) {
+        attempt_time_out(attempt, "no response within timeouts.response");
+    } else if (body && spool_reading(body) == SPOOL_HAS_MORE && task_due(owner, idle_until_ms)) {
+        attempt_time_out(attempt, "the upstream took none of the body for timeouts.idle");
+    }
+}
+
+void attempt_run(struct attempt *attempt)
+{
+    if (attempt->state == ATTEMPT_RESOLVING)
+        resolve(attempt);
+    if (attempt->state == ATTEMPT_CONNECTING)
+        await_connection(attempt);
+    if (attempt->state == ATTEMPT_AWAITING)
+        read_heads(attempt);
+    if (attempt->state == ATTEMPT_RECEIVING)
+        read_body(attempt);
+    if (attempt->transfer && attempt->state != ATTEMPT_FAILED)
+        transfer_run(attempt->transfer);
+    follow_upload(attempt);
+    check_timeouts(attempt);
+}

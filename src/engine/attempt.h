@@ -1,0 +1,79 @@
+/* One try: resolve, connect, send, and read the answer. It keeps its own timeouts, is never
+ * reused, and decides nothing about what comes after it. */
+#pragma once
+
+#include "outbound.h"
+#include "retryd/engine/engine.h"
+#include "retryd/engine/reply.h"
+#include "retryd/policy/decide.h"
+
+struct response {
+    struct head head;
+    struct framing framing;
+    struct buffer body; /* decoded, and not yet taken */
+    struct body_decoder decoder;
+};
+
+void response_free(struct response *response);
+
+/* What the pointers lead to must outlive the attempt. */
+struct attempt_order {
+    struct outbound outbound;
+    const struct config *config;
+    const struct timeouts *timeouts;
+    int64_t response_timeout_ms;
+    struct spool *body;
+    enum freshness freshness;
+    struct private_pool *pool;
+    struct reply *reply; /* for 1xx responses */
+};
+
+enum attempt_state {
+    ATTEMPT_RESOLVING,
+    ATTEMPT_CONNECTING,
+    ATTEMPT_AWAITING, /* sending, or waiting for the final head */
+    ATTEMPT_RECEIVING,
+    ATTEMPT_WHOLE, /* for a CONNECT: connected */
+    ATTEMPT_FAILED,
+};
+
+struct attempt {
+    enum attempt_state state;
+    struct response *response; /* from the final head on, even if the attempt fails later */
+    struct result result;
+    const char *why;    /* with a failure */
+    int64_t body_limit; /* reading pauses while the response holds more; the owner may raise it */
+    int64_t upload_ms;  /* time during which the upload flowed; the owner may reset it */
+    int socket;         /* of a CONNECT; the owner may take it and leave -1 */
+    struct attempt_record record; /* the owner's, as is... */
+    int64_t started_waiting_ms;   /* ...the start, or for a hedge that of the copy before it */
+
+    /* Its own. */
+    struct engine *engine;
+    struct task *owner;
+    struct attempt_order order;
+    struct lookup lookup;
+    struct transfer *transfer;
+    int64_t started_ms, progress_ms;
+    int64_t uploaded;
+    bool awaited_client;
+    size_t scanned;
+    int interims;
+    bool heard, told_to_continue;
+};
+
+struct attempt *attempt_new(struct engine *engine, const struct attempt_order *order,
+                            struct task *owner);
+void attempt_free(struct attempt *attempt);
+
+/* Does what can be done now. Call it on each wake. */
+void attempt_run(struct attempt *attempt);
+/* Ends it with the timeout that fits how far it has come. */
+void attempt_time_out(struct attempt *attempt, const char *why);
+void attempt_fail(struct attempt *attempt, enum failure failure, const char *why);
+void attempt_stop_upload(struct attempt *attempt);
+
+/* Whether it is held up by a client that has yet to send more of the body. */
+bool attempt_awaits_client(const struct attempt *attempt);
+/* Whether the transport has finished too, so that the connection can serve again. */
+bool attempt_has_settled(const struct attempt *attempt);

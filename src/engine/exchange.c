@@ -1,0 +1,151 @@
+#include "exchange_private.h"
+
+#include "retryd/http/traits.h"
+
+#include <event2/util.h>
+#include <unistd.h>
+
+/* A version 4 UUID (RFC 9562 5.4). */
+static char *new_idempotency_key(void)
+{
+    uint16_t parts[8];
+    evutil_secure_rng_get_bytes(parts, sizeof parts);
+    return xformat("%04x%04x-%04x-4%03x-%04x-%04x%04x%04x", parts[0], parts[1], parts[2],
+                   parts[3] & 0xfffU, (parts[4] & 0x3fffU) | 0x8000U, parts[5], parts[6], parts[7]);
+}
+
+static bool could_be_sent_twice(const struct exchange *exchange)
+{
+    for (int status = FIRST_ERROR_STATUS; !exchange->traits.repeatable && status <= LAST_STATUS;
+         status++)
+        if (status_set_has(&exchange->policy->retry.any_method_statuses, status))
+            return true;
+    return exchange->traits.repeatable;
+}
+
+static void apply_route(struct exchange *exchange)
+{
+    const struct request *request = exchange->request;
+    const struct route *route = config_route(exchange->config, &request->url.endpoint,
+                                             request->is_connect ? NULL : &request->url.path);
+    const struct policy *policy = route ? &route->policy : &exchange->config->policy;
+    exchange->route = route;
+    exchange->policy = policy;
+    exchange->traits = request_traits(request, &policy->retry);
+    exchange->deadline_ms =
+        exchange->started_ms + MIN(policy->timeouts.total_ms, request->timeout_ms);
+    if (route)
+        exchange->record.route = xstrdup(route->named.name);
+    if (request_needs_key(request, &policy->retry))
+        exchange->added_key = new_idempotency_key();
+}
+
+struct exchange *exchange_new(struct engine *engine, struct reply *reply, struct private_pool *pool,
+                              struct task *owner)
+{
+    const struct request *request = reply->request;
+    struct exchange *exchange = xcalloc(sizeof *exchange);
+    exchange->engine = engine;
+    exchange->owner = owner;
+    exchange->config = config_hold(engine->config);
+    exchange->request = request;
+    exchange->reply = reply;
+    exchange->pool = pool;
+    exchange->socket = -1;
+    exchange->started_ms = clock_now_ms();
+    engine_begin_record(engine, request, &exchange->record);
+    apply_route(exchange);
+    if (framing_has_content(request->framing))
+        exchange->body =
+            spool_new(&engine->spools, &exchange->config->limits,
+                      request->framing.kind == FRAMING_LENGTH ? request->framing.length : -1,
+                      could_be_sent_twice(exchange), owner);
+    open_ticket(exchange);
+    return exchange;
+}
+
+void exchange_free(struct exchange *exchange)
+{
+    if (exchange->attempt)
+        attempt_free(exchange->attempt);
+    if (exchange->socket >= 0)
+        close(exchange->socket);
+    response_free(exchange->kept);
+    resume_fini(&exchange->resume);
+    spool_free(exchange->body);
+    free(exchange->added_key);
+    config_release(exchange->config);
+    free(exchange);
+}
+
+struct spool *exchange_body(struct exchange *exchange)
+{
+    return exchange->body;
+}
+
+const struct timeouts *exchange_timeouts(const struct exchange *exchange)
+{
+    return &exchange->policy->timeouts;
+}
+
+int exchange_take_socket(struct exchange *exchange)
+{
+    int socket = exchange->socket;
+    exchange->socket = -1;
+    return socket;
+}
+
+bool exchange_run(struct exchange *exchange)
+{
+    static bool (*const steps[STEP_OVER])(struct exchange *) = {
+        [STEP_ADMIT] = step_admit,     [STEP_AWAIT] = step_await, [STEP_SET_ASIDE] = step_set_aside,
+        [STEP_BACKOFF] = step_backoff, [STEP_HOLD] = step_hold,   [STEP_RELAY] = step_relay,
+        [STEP_SETTLE] = step_settle,
+    };
+    while (exchange->step != STEP_OVER && steps[exchange->step](exchange))
+        continue;
+    return exchange->step == STEP_OVER;
+}
+
+static void stop(struct exchange *exchange, enum outcome outcome, const char *why)
+{
+    record_set_detail(&exchange->record, why);
+    exchange->record.reason = REASON_NONE;
+    end_request(exchange, outcome);
+}
+
+void exchange_cancel(struct exchange *exchange, const char *why)
+{
+    if (exchange->step < STEP_SETTLE) {
+        reply_cut(exchange->reply);
+        stop(exchange, OUTCOME_CANCELLED, why);
+    }
+    exchange->step = STEP_OVER;
+}
+
+void exchange_abort(struct exchange *exchange, const struct problem *problem)
+{
+    struct reply *reply = exchange->reply;
+    if (exchange->step < STEP_SETTLE) {
+        if (reply->committed) {
+            reply_cut(reply);
+        } else {
+            exchange->record.status = problem->status;
+            reply_problem(reply, problem,
+                          (struct stamp){exchange->record.attempt_count, REASON_NONE});
+        }
+        stop(exchange, OUTCOME_REJECTED, problem->explanation);
+    }
+    exchange->step = STEP_OVER;
+}
+
+void exchange_refuse(struct engine *engine, struct reply *reply, const struct problem *problem)
+{
+    struct record record;
+    engine_begin_record(engine, reply->request, &record);
+    record.status = problem->status;
+    record.outcome = problem->status < 400 ? OUTCOME_OK : OUTCOME_REJECTED;
+    record_set_detail(&record, problem->explanation);
+    reply_problem(reply, problem, (struct stamp){0, REASON_NONE});
+    engine_end_record(engine, &record);
+}

@@ -1,0 +1,74 @@
+#include "outbound.h"
+
+#include <inttypes.h>
+
+const struct url *outbound_url(const struct outbound *outbound)
+{
+    return outbound->fallback ? &outbound->fallback->url : &outbound->request->url;
+}
+
+void outbound_write_target(const struct outbound *outbound, struct buffer *out)
+{
+    struct slice path = outbound->request->url.path;
+    /* RFC 9112 3.2.4: OPTIONS with no path at all asks about the whole server. */
+    if (path.len == 0 && request_method_is(outbound->request, "OPTIONS")) {
+        buffer_add_text(out, "*");
+        return;
+    }
+    if (outbound->fallback)
+        buffer_add(out, outbound->fallback->url.path);
+    if (path.len == 0 || path.ptr[0] != '/')
+        buffer_add_text(out, "/");
+    buffer_add(out, path);
+}
+
+/* No list of names can be complete, so this errs on the side of withholding. */
+static bool is_credential(struct slice name)
+{
+    static const char *const signs[] = {
+        "auth",     "cookie",  "token",      "secret",    "api-key",          "apikey",
+        "password", "session", "credential", "signature", "subscription-key", "access-key"};
+    for (; name.len; name = slice_skip(name, 1))
+        for (size_t i = 0; i < COUNT_OF(signs); i++)
+            if (slice_is_nocase(slice_first(name, slice_of(signs[i]).len), signs[i]))
+                return true;
+    return false;
+}
+
+static bool is_dropped(const struct outbound *outbound, const struct field *field)
+{
+    static const char *const ours[] = {"host", "retryd-max-retries", "retryd-timeout", NULL};
+    static const char *const ranges[] = {"range", "if-range", NULL};
+    return field->hop_by_hop || field_is_one_of(field, ours) ||
+           (outbound->resume && !outbound->resume->without_range &&
+            field_is_one_of(field, ranges)) ||
+           (outbound->added_key && slice_is_nocase(field->name, "idempotency-key")) ||
+           (outbound->drop_credentials && is_credential(field->name));
+}
+
+void outbound_write_fields(const struct outbound *outbound, struct buffer *out)
+{
+    const struct request *request = outbound->request;
+    bool wants_length = true;
+    /* RFC 9112 3.2.2: the target's authority replaces whatever Host said. */
+    field_write(out, SLICE("Host"), outbound_url(outbound)->authority);
+    FOR_EACH_FIELD (field, &request->head) {
+        if (slice_is_nocase(field->name, "content-length")) {
+            if (wants_length)
+                field_write(out, field->name, field->value);
+            wants_length = false;
+        } else if (request->max_forwards > 0 && slice_is_nocase(field->name, "max-forwards")) {
+            buffer_printf(out, "%.*s: %" PRId64 "\r\n", SLICE_ARG(field->name),
+                          request->max_forwards - 1);
+        } else if (!is_dropped(outbound, field)) {
+            field_write(out, field->name, field->value);
+        }
+    }
+    if (request->framing.kind == FRAMING_CHUNKED)
+        buffer_add_text(out, "Transfer-Encoding: chunked\r\n");
+    if (outbound->added_key)
+        field_write(out, SLICE("Idempotency-Key"), slice_of(outbound->added_key));
+    if (outbound->resume)
+        resume_write_fields(outbound->resume, out);
+    buffer_printf(out, "Via: 1.%d %s\r\n", request->head.minor_version, outbound->pseudonym);
+}

@@ -1,0 +1,209 @@
+#include "exchange_private.h"
+
+static void succeed_or_fail(struct exchange *exchange)
+{
+    struct record *record = &exchange->record;
+    bool took_more = record->attempt_count > 1 || exchange->history.fell_back;
+    if (record->reason != REASON_NONE)
+        end_request(exchange, OUTCOME_FAILED);
+    else
+        end_request(exchange, took_more ? OUTCOME_RECOVERED : OUTCOME_OK);
+}
+
+/* ---- Giving up ---- */
+
+static void explain_body_limit(struct exchange *exchange)
+{
+    if (exchange->record.reason == REASON_BODY_TOO_LARGE)
+        record_set_detail(&exchange->record, spool_why_not_replayable(exchange->body));
+}
+
+static void send_kept(struct exchange *exchange)
+{
+    struct response *kept = exchange->kept;
+    exchange->record.status = kept->head.status;
+    reply_begin(exchange->reply, &kept->head, kept->framing, stamp_of(exchange));
+    reply_body(exchange->reply, buffer_slice(&kept->body));
+    reply_finish(exchange->reply, buffer_slice(&kept->decoder.trailers));
+}
+
+static void send_failure(struct exchange *exchange)
+{
+    const struct failure_info *info = failure_info(exchange->last.failure);
+    struct record *record = &exchange->record;
+    bool refused = exchange->last.failure == FAILURE_BREAKER_OPEN;
+    char *explanation =
+        xformat("%s: %s%s%s.\nNot retried%s, because %s.", ticket_upstream_name(&exchange->ticket),
+                info->phrase, record->detail ? ": " : "", record->detail ? record->detail : "",
+                record->attempt_count > 1 ? " further" : "", reason_in_words(record->reason));
+    struct problem problem = {
+        .status = info->status,
+        .phrase = info->phrase,
+        .proxy_error = info->proxy_error,
+        .explanation = explanation,
+        .retry_after_ms = refused ? MAX(1, ticket_open_for_ms(&exchange->ticket)) : 0,
+    };
+    record->status = info->status;
+    reply_problem(exchange->reply, &problem, stamp_of(exchange));
+    free(explanation);
+}
+
+void give_up(struct exchange *exchange)
+{
+    bool turned_away =
+        exchange->record.attempt_count == 0 || exchange->last.failure == FAILURE_DENIED;
+    if (exchange->reply->committed)
+        reply_cut(exchange->reply);
+    else if (exchange->kept)
+        send_kept(exchange);
+    else
+        send_failure(exchange);
+    explain_body_limit(exchange);
+    end_request(exchange, turned_away ? OUTCOME_REJECTED : OUTCOME_FAILED);
+}
+
+/* ---- Taking an answer ---- */
+
+static void settle_breaker(struct exchange *exchange)
+{
+    ticket_settle(&exchange->ticket, result_health(&exchange->last, &exchange->policy->breaker));
+}
+
+static void open_tunnel(struct exchange *exchange)
+{
+    exchange->socket = exchange->attempt->socket;
+    exchange->attempt->socket = -1;
+    exchange->record.status = 200;
+    settle_breaker(exchange);
+    reply_tunnel_established(exchange->reply);
+    succeed_or_fail(exchange);
+}
+
+static void commit(struct exchange *exchange)
+{
+    struct attempt *attempt = exchange->attempt;
+    const struct response *response = attempt->response;
+    settle_breaker(exchange);
+    explain_body_limit(exchange);
+    if (exchange->policy->retry.resume && !exchange->history.fell_back)
+        resume_init(&exchange->resume, exchange->request, &response->head, response->framing);
+    exchange->resumed_at = -1;
+    exchange->record.status = response->head.status;
+    reply_begin(exchange->reply, &response->head, response->framing, stamp_of(exchange));
+    attempt->body_limit = 0;
+    exchange->step = STEP_RELAY;
+}
+
+static void accept_resumed(struct exchange *exchange)
+{
+    struct attempt *attempt = exchange->attempt;
+    const struct response *response = attempt->response;
+    const char *why = NULL;
+    if (exchange->verdict.action == ACTION_GIVE_UP) {
+        settle_breaker(exchange);
+        record_set_detail(&exchange->record, "the upstream did not send the rest");
+        give_up(exchange);
+        return;
+    }
+    enum resume_fit fit =
+        resume_accept(&exchange->resume, &response->head, response->framing, &why);
+    settle_breaker(exchange);
+    if (fit != RESUME_FITS) {
+        attempt_fail(attempt, fit == RESUME_ASK_AGAIN ? FAILURE_CUT : FAILURE_NOT_RESUMED, why);
+        judge_attempt(exchange);
+        return;
+    }
+    metrics_add(exchange->engine->metrics, METRIC_RESUMES,
+                (struct labels){.upstream = ticket_upstream_name(&exchange->ticket)}, 1);
+    exchange->resumed_at = exchange->resume.next;
+    exchange->step = STEP_RELAY;
+}
+
+void accept_answer(struct exchange *exchange)
+{
+    struct attempt *attempt = exchange->attempt;
+    if (exchange->request->is_connect) {
+        open_tunnel(exchange);
+        return;
+    }
+    struct framing framing = attempt->response->framing;
+    if (exchange->reply->committed) {
+        accept_resumed(exchange);
+    } else if (framing.kind == FRAMING_LENGTH &&
+               framing.length <= exchange->policy->retry.hold_response_bytes) {
+        attempt->body_limit = framing.length;
+        exchange->step = STEP_HOLD;
+        exchange->step_until_ms = MIN(clock_now_ms() + HOLD_MS, exchange->deadline_ms);
+    } else {
+        commit(exchange);
+    }
+}
+
+bool step_hold(struct exchange *exchange)
+{
+    struct attempt *attempt = exchange->attempt;
+    run_attempts(exchange);
+    if (attempt->state == ATTEMPT_FAILED)
+        judge_attempt(exchange);
+    else if (attempt->state == ATTEMPT_WHOLE || task_due(exchange->owner, exchange->step_until_ms))
+        commit(exchange);
+    else
+        return false;
+    return true;
+}
+
+/* ---- Relaying it ---- */
+
+static void handle_cut(struct exchange *exchange)
+{
+    if (exchange->resume.next > exchange->resumed_at) {
+        history_renew(&exchange->history);
+        exchange->deadline_ms = clock_now_ms() + MIN(exchange->policy->timeouts.total_ms,
+                                                     exchange->request->timeout_ms);
+    }
+    /* The probe's place was given back with the head. */
+    exchange->attempt->result.probe = false;
+    judge_attempt(exchange);
+}
+
+bool step_relay(struct exchange *exchange)
+{
+    struct attempt *attempt = exchange->attempt;
+    struct response *response = attempt->response;
+    struct resume *resume = &exchange->resume;
+    attempt_run(attempt);
+    if (response->body.len && !reply_has_room(exchange->reply))
+        return false;
+    bool had_bytes = response->body.len > 0;
+    reply_body(exchange->reply, resume_filter(resume, buffer_slice(&response->body)));
+    buffer_clear(&response->body);
+
+    /* A resumed answer may go on past what the client asked for. */
+    bool has_all = resume->etag && resume->next == resume->end &&
+                   (exchange->reply->framing == FRAMING_LENGTH || exchange->resumed_at >= 0);
+    if (attempt->state == ATTEMPT_WHOLE && resume_is_short(resume))
+        attempt_fail(attempt, FAILURE_CUT, "the upstream sent only a part of the rest");
+    if (attempt->state == ATTEMPT_WHOLE || has_all) {
+        reply_finish(exchange->reply, buffer_slice(&response->decoder.trailers));
+        succeed_or_fail(exchange);
+    } else if (attempt->state == ATTEMPT_FAILED) {
+        handle_cut(exchange);
+    } else {
+        return had_bytes;
+    }
+    return true;
+}
+
+/* An upstream may answer first and read on, so an upload is let finish while it moves. */
+bool step_settle(struct exchange *exchange)
+{
+    struct attempt *attempt = exchange->attempt;
+    attempt_run(attempt);
+    bool uploads = attempt->result.status < 300 && attempt_awaits_client(attempt);
+    int64_t until_ms =
+        MAX(exchange->step_until_ms, MIN(attempt->progress_ms, clock_now_ms()) + HOLD_MS);
+    if (!attempt_has_settled(attempt) && (uploads || !task_due(exchange->owner, until_ms)))
+        return false;
+    exchange->step = STEP_OVER;
+    return true;
+}

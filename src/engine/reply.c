@@ -1,0 +1,129 @@
+#include "retryd/engine/reply.h"
+
+#include <inttypes.h>
+
+void reply_init(struct reply *reply, struct stream *stream, const struct request *request,
+                const char *pseudonym)
+{
+    *reply = (struct reply){
+        .stream = stream,
+        .request = request,
+        .pseudonym = pseudonym,
+        .request_is_read = !framing_has_content(request->framing),
+        .end = REPLY_CLOSE,
+    };
+}
+
+static bool client_speaks_1_1(const struct reply *reply)
+{
+    return reply->request->head.minor_version > 0;
+}
+
+static void write_forwarded_head(struct reply *reply, const struct head *head)
+{
+    /* A retryd further up has had its say; the client hears ours. */
+    static const char *const ours[] = {"retryd-attempts", "retryd-reason", NULL};
+    struct buffer *out = &reply->stream->out;
+    bool wants_length = head->status >= 200 && head->status != 204; /* RFC 9110 8.6 */
+    buffer_printf(out, "HTTP/1.1 %d %.*s\r\n", head->status, SLICE_ARG(head->phrase));
+    FOR_EACH_FIELD (field, head) {
+        bool is_length = slice_is_nocase(field->name, "content-length");
+        if (is_length ? wants_length : !field->hop_by_hop && !field_is_one_of(field, ours))
+            field_write(out, field->name, field->value);
+        wants_length &= !is_length;
+    }
+    buffer_printf(out, "Via: 1.%d %s\r\n", head->minor_version, reply->pseudonym);
+}
+
+static void end_final_head(struct reply *reply, struct stamp stamp)
+{
+    struct buffer *out = &reply->stream->out;
+    buffer_printf(out, "Retryd-Attempts: %" PRId64 "\r\n", stamp.attempts);
+    if (stamp.reason != REASON_NONE)
+        buffer_printf(out, "Retryd-Reason: %s\r\n", reason_name(stamp.reason));
+    /* After a refused CONNECT, whatever the client sent ahead is not a request. */
+    bool keep_open = reply->request->keep_alive && reply->request_is_read &&
+                     reply->framing != FRAMING_CLOSE && !reply->request->is_connect;
+    if (!keep_open)
+        buffer_add_text(out, "Connection: close\r\n");
+    else if (!client_speaks_1_1(reply))
+        buffer_add_text(out, "Connection: keep-alive\r\n");
+    buffer_add_text(out, "\r\n");
+    reply->end = keep_open ? REPLY_KEEP_OPEN : REPLY_CLOSE;
+    reply->committed = true;
+}
+
+void reply_interim(struct reply *reply, const struct head *head)
+{
+    /* RFC 9110 15.2: none to an HTTP/1.0 client. And one 100 is enough for all attempts. */
+    if (reply->committed || !client_speaks_1_1(reply) || (head->status == 100 && reply->continued))
+        return;
+    reply->continued |= head->status == 100;
+    write_forwarded_head(reply, head);
+    stream_send(reply->stream, SLICE("\r\n"));
+}
+
+void reply_begin(struct reply *reply, const struct head *head, struct framing framing,
+                 struct stamp stamp)
+{
+    reply->framing = framing.kind;
+    if (framing.kind == FRAMING_CHUNKED || framing.kind == FRAMING_CLOSE)
+        reply->framing = client_speaks_1_1(reply) ? FRAMING_CHUNKED : FRAMING_CLOSE;
+    write_forwarded_head(reply, head);
+    if (reply->framing == FRAMING_CHUNKED)
+        buffer_add_text(&reply->stream->out, "Transfer-Encoding: chunked\r\n");
+    end_final_head(reply, stamp);
+}
+
+bool reply_has_room(const struct reply *reply)
+{
+    return reply->stream->writable || reply->stream->out.len == 0;
+}
+
+void reply_body(struct reply *reply, struct slice bytes)
+{
+    if (reply->framing == FRAMING_CHUNKED && bytes.len) {
+        buffer_printf(&reply->stream->out, "%zx\r\n", bytes.len);
+        buffer_add(&reply->stream->out, bytes);
+        bytes = SLICE("\r\n");
+    }
+    stream_send(reply->stream, bytes);
+}
+
+void reply_finish(struct reply *reply, struct slice trailers)
+{
+    if (reply->framing == FRAMING_CHUNKED)
+        buffer_printf(&reply->stream->out, "0\r\n%.*s\r\n", SLICE_ARG(trailers));
+    stream_flush(reply->stream);
+}
+
+void reply_cut(struct reply *reply)
+{
+    reply->end = reply->framing == FRAMING_CLOSE ? REPLY_RESET : REPLY_CLOSE;
+}
+
+void reply_problem(struct reply *reply, const struct problem *problem, struct stamp stamp)
+{
+    struct buffer *out = &reply->stream->out;
+    char *body = xformat("retryd: %s\n", problem->explanation);
+    buffer_printf(out,
+                  "HTTP/1.1 %d %s\r\nContent-Type: text/plain; charset=utf-8\r\n"
+                  "Content-Length: %zu\r\nCache-Control: no-store\r\n"
+                  "X-Content-Type-Options: nosniff\r\nProxy-Status: retryd; error=%s\r\n"
+                  "Via: 1.1 %s\r\n",
+                  problem->status, problem->phrase, slice_of(body).len, problem->proxy_error,
+                  reply->pseudonym);
+    if (problem->retry_after_ms)
+        buffer_printf(out, "Retry-After: %" PRId64 "\r\n", (problem->retry_after_ms + 999) / 1000);
+    reply->framing = FRAMING_LENGTH;
+    end_final_head(reply, stamp);
+    stream_send(reply->stream, slice_of(request_method_is(reply->request, "HEAD") ? "" : body));
+    free(body);
+}
+
+void reply_tunnel_established(struct reply *reply)
+{
+    /* In one write, and with no header: the Android emulator takes any for tunnel data. */
+    stream_send(reply->stream, SLICE("HTTP/1.1 200 Connection established\r\n\r\n"));
+    reply->committed = true;
+}

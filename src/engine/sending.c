@@ -1,0 +1,270 @@
+#include "exchange_private.h"
+
+#include <inttypes.h>
+
+enum { MAX_KEPT_BYTES = 64 * 1024 };
+
+bool open_ticket(struct exchange *exchange)
+{
+    static const struct problem table_full = {
+        503, "Too Many Upstreams", "connection_limit_reached",
+        "requests to limits.max_upstreams other upstreams are under way", SECOND_MS};
+    const struct route *route = exchange->route;
+    const struct url *url =
+        exchange->history.fell_back ? &route->fallback.url : &exchange->request->url;
+    exchange->ticket = (struct ticket){
+        .policy = exchange->policy, .owner = exchange->owner, .seniority = exchange->record.id};
+    if (ticket_open(&exchange->ticket, exchange->engine->upstreams,
+                    endpoint_format(&url->endpoint).text,
+                    route && route->overrides[PART_BREAKER] ? route->named.name : NULL,
+                    exchange->config->limits.max_upstreams))
+        return true;
+    exchange_abort(exchange, &table_full);
+    return false;
+}
+
+static bool has_fallback(const struct exchange *exchange)
+{
+    const struct route *route = exchange->route;
+    const struct request *request = exchange->request;
+    /* A tunnel's contents are meant for the host that the client named. */
+    return route && route->fallback.text && !request->is_connect &&
+           (route->fallback.url.tls || !request->url.tls);
+}
+
+/* `result` is NULL to ask for a hedge. */
+static struct verdict get_verdict(struct exchange *exchange, const struct result *result)
+{
+    struct situation situation = {
+        .policy = exchange->policy,
+        .traits = exchange->traits,
+        .result = result,
+        .replayable = !exchange->body || !spool_why_not_replayable(exchange->body),
+        .committed = exchange->reply->committed,
+        .resumable = exchange->resume.etag != NULL,
+        .has_fallback = has_fallback(exchange),
+        .budget_has_room = ticket_budget_has_room(&exchange->ticket),
+        .time_left_ms = exchange->deadline_ms - clock_now_ms(),
+        .random = random_unit(&exchange->engine->random),
+    };
+    struct verdict verdict = decide(&situation, &exchange->history);
+    if (verdict.draws_budget)
+        ticket_spend_budget(&exchange->ticket);
+    return verdict;
+}
+
+/* ---- Acting on a verdict ---- */
+
+static void fall_back(struct exchange *exchange)
+{
+    metrics_add(exchange->engine->metrics, METRIC_FALLBACKS,
+                (struct labels){.upstream = ticket_upstream_name(&exchange->ticket)}, 1);
+    ticket_close(&exchange->ticket);
+    exchange->next.kind = ATTEMPT_FALLBACK;
+    exchange->step = STEP_ADMIT;
+    open_ticket(exchange);
+}
+
+/* The verdict is to send again, and the attempt that led to it has been dealt with. */
+static void move_on(struct exchange *exchange)
+{
+    end_attempt(exchange, &exchange->attempt);
+    if (exchange->verdict.action == ACTION_FALL_BACK) {
+        fall_back(exchange);
+        return;
+    }
+    if (exchange->reply->committed)
+        exchange->next.kind = ATTEMPT_RESUME;
+    exchange->next.delay_ms += exchange->verdict.delay_ms;
+    exchange->step = STEP_BACKOFF;
+    log_message(exchange->engine->log, LOG_LEVEL_DEBUG, "#%" PRIu64 " goes again in %s",
+                exchange->record.id, duration_format(exchange->verdict.delay_ms).text);
+}
+
+static void resend(struct exchange *exchange)
+{
+    exchange->next = exchange->attempt->record;
+    attempt_free(exchange->attempt);
+    exchange->attempt = begin_attempt(exchange, exchange->next.kind);
+    log_message(exchange->engine->log, LOG_LEVEL_DEBUG,
+                "#%" PRIu64 " met a dead kept-alive connection and takes a new one",
+                exchange->record.id);
+}
+
+static void judge(struct exchange *exchange, const struct result *result)
+{
+    struct attempt *attempt = exchange->attempt;
+    exchange->last = *result;
+    exchange->verdict = get_verdict(exchange, result);
+    enum action action = exchange->verdict.action;
+    if (action == ACTION_RESEND) {
+        resend(exchange);
+        return;
+    }
+    /* A probe is one attempt. Anything else counts by how the request ends at this upstream. */
+    enum health health = result_health(result, &exchange->policy->breaker);
+    bool client_was_hasty = exchange->request->timeout_ms < exchange->policy->timeouts.total_ms &&
+                            clock_now_ms() >= exchange->deadline_ms;
+    bool answered = result->failure == FAILURE_NONE;
+    if (result->probe || action == ACTION_FALL_BACK || (action == ACTION_GIVE_UP && !answered))
+        ticket_settle(&exchange->ticket, client_was_hasty ? HEALTH_UNKNOWN : health);
+
+    exchange->record.reason = action == ACTION_GIVE_UP ? exchange->verdict.reason : REASON_NONE;
+    if (action == ACTION_PROCEED || (action == ACTION_GIVE_UP && answered)) {
+        accept_answer(exchange);
+    } else if (action == ACTION_GIVE_UP) {
+        give_up(exchange);
+    } else {
+        exchange->step_until_ms = clock_now_ms() + exchange->verdict.delay_ms;
+        if (!answered || exchange->reply->committed) {
+            move_on(exchange);
+            return;
+        }
+        attempt_stop_upload(attempt);
+        attempt->body_limit = MAX_KEPT_BYTES;
+        exchange->step = STEP_SET_ASIDE;
+    }
+}
+
+void judge_attempt(struct exchange *exchange)
+{
+    const struct attempt *attempt = exchange->attempt;
+    const struct result *result = &attempt->result;
+    exchange->cause = *result;
+    record_set_detail(&exchange->record, attempt->why);
+    /* An older "not acted on" would mislead, now that this copy may have been. */
+    if (result->sent && !exchange->traits.repeatable) {
+        response_free(exchange->kept);
+        exchange->kept = NULL;
+    }
+    judge(exchange, result);
+}
+
+/* ---- The steps ---- */
+
+bool step_admit(struct exchange *exchange)
+{
+    static const struct result refused = {.failure = FAILURE_BREAKER_OPEN,
+                                          .retry_after_ms = NO_RETRY_AFTER};
+    bool fallback_is_next = has_fallback(exchange) && !exchange->history.fell_back &&
+                            !exchange->reply->committed &&
+                            (exchange->traits.read || !exchange->history.sent);
+    enum admission admission = ticket_ask(&exchange->ticket, !fallback_is_next);
+    if (admission == WAITING && !task_due(exchange->owner, exchange->deadline_ms))
+        return false;
+    if (admission != ADMITTED) {
+        judge(exchange, &refused);
+        return true;
+    }
+    exchange->attempt = begin_attempt(exchange, exchange->next.kind);
+    exchange->step = STEP_AWAIT;
+    return true;
+}
+
+void run_attempts(struct exchange *exchange)
+{
+    struct attempt *attempt = exchange->attempt;
+    attempt_run(attempt);
+    if (exchange->hedge)
+        attempt_run(exchange->hedge);
+    /* timeouts.total stands still while an upload flows. */
+    exchange->deadline_ms += attempt->upload_ms;
+    attempt->upload_ms = 0;
+}
+
+static bool has_result(const struct attempt *attempt)
+{
+    return attempt && attempt->state > ATTEMPT_AWAITING;
+}
+
+static bool is_good_answer(const struct exchange *exchange, const struct attempt *attempt)
+{
+    return attempt->state != ATTEMPT_FAILED &&
+           !status_set_has(&exchange->policy->retry.statuses, attempt->result.status);
+}
+
+/* The first good answer wins. A copy that fails drops out, and leaves it to the other. */
+static void settle_race(struct exchange *exchange)
+{
+    struct attempt *first = exchange->attempt;
+    struct attempt *second = exchange->hedge;
+    if (!has_result(first) && !has_result(second))
+        return;
+    bool first_stays =
+        has_result(first) ? is_good_answer(exchange, first) : !is_good_answer(exchange, second);
+    exchange->attempt = first_stays ? first : second;
+    exchange->hedge = first_stays ? second : first;
+    /* If the loser was the one real response, it is still better than none. */
+    struct attempt *loser = exchange->hedge;
+    if (loser->state == ATTEMPT_WHOLE && loser->response->body.len <= MAX_KEPT_BYTES) {
+        response_free(exchange->kept);
+        exchange->kept = loser->response;
+        loser->response = NULL;
+    }
+    end_attempt(exchange, &exchange->hedge);
+}
+
+static void consider_hedge(struct exchange *exchange)
+{
+    int64_t after_ms = ticket_hedge_after_ms(&exchange->ticket);
+    if (exchange->history.hedged ||
+        !task_due(exchange->owner, exchange->attempt->started_ms + after_ms) ||
+        !ticket_breaker_is_closed(&exchange->ticket))
+        return;
+    struct verdict verdict = get_verdict(exchange, NULL);
+    if (verdict.action != ACTION_HEDGE)
+        return;
+    exchange->verdict = verdict;
+    exchange->hedge = begin_attempt(exchange, ATTEMPT_HEDGE);
+    exchange->hedge->started_waiting_ms = exchange->attempt->started_ms;
+    attempt_run(exchange->hedge);
+    task_wake(exchange->owner);
+}
+
+bool step_await(struct exchange *exchange)
+{
+    run_attempts(exchange);
+    if (exchange->hedge)
+        settle_race(exchange);
+    struct attempt *attempt = exchange->attempt;
+    if (has_result(attempt)) {
+        if (attempt->response)
+            ticket_note_latency(&exchange->ticket, clock_now_ms() - attempt->started_waiting_ms);
+    } else if (!attempt_awaits_client(attempt) &&
+               task_due(exchange->owner, exchange->deadline_ms)) {
+        end_attempt(exchange, &exchange->hedge);
+        attempt_time_out(attempt, "no response within timeouts.total");
+    } else {
+        consider_hedge(exchange);
+        return false;
+    }
+    judge_attempt(exchange);
+    return true;
+}
+
+bool step_set_aside(struct exchange *exchange)
+{
+    struct attempt *attempt = exchange->attempt;
+    struct response *response = attempt->response;
+    attempt_run(attempt);
+    bool fits = response->body.len <= MAX_KEPT_BYTES && response->framing.length <= MAX_KEPT_BYTES;
+    int64_t head_ms = exchange->step_until_ms - exchange->verdict.delay_ms;
+    if (attempt->state == ATTEMPT_RECEIVING && fits &&
+        !task_due(exchange->owner, MIN(head_ms + HOLD_MS, exchange->deadline_ms)))
+        return false;
+    if (attempt->state == ATTEMPT_WHOLE && fits) {
+        response_free(exchange->kept);
+        exchange->kept = response;
+        attempt->response = NULL;
+    }
+    move_on(exchange);
+    return true;
+}
+
+bool step_backoff(struct exchange *exchange)
+{
+    if (!task_due(exchange->owner, exchange->step_until_ms))
+        return false;
+    exchange->step = STEP_ADMIT;
+    return true;
+}

@@ -1,0 +1,112 @@
+/* The table of upstreams. */
+#include "upstream_private.h"
+
+#include <string.h>
+
+struct upstreams *upstreams_new(struct log *log, struct metrics *metrics)
+{
+    struct upstreams *table = xcalloc(sizeof *table);
+    table->log = log;
+    table->metrics = metrics;
+    TAILQ_INIT(&table->idle);
+    return table;
+}
+
+static void forget(struct upstreams *table, struct upstream *upstream)
+{
+    TAILQ_REMOVE(&table->idle, upstream, idle_link);
+    HASH_DEL(table->by_name, upstream);
+    while (!SLIST_EMPTY(&upstream->gates)) {
+        struct gate *gate = SLIST_FIRST(&upstream->gates);
+        SLIST_REMOVE_HEAD(&upstream->gates, link);
+        free(gate->scope);
+        free(gate);
+    }
+    free(upstream->name);
+    free(upstream);
+}
+
+void upstreams_free(struct upstreams *table)
+{
+    while (table && table->by_name)
+        forget(table, table->by_name);
+    free(table);
+}
+
+struct upstream *upstream_hold(struct upstreams *table, const char *name, int64_t limit)
+{
+    struct upstream *upstream = NULL;
+    HASH_FIND_STR(table->by_name, name, upstream);
+    if (upstream) {
+        if (upstream->tickets++ == 0)
+            TAILQ_REMOVE(&table->idle, upstream, idle_link);
+        return upstream;
+    }
+    if (table->by_name && HASH_COUNT(table->by_name) >= limit) {
+        if (TAILQ_EMPTY(&table->idle))
+            return NULL;
+        forget(table, TAILQ_FIRST(&table->idle));
+    }
+    upstream = xcalloc(sizeof *upstream);
+    *upstream = (struct upstream){.table = table, .name = xstrdup(name), .tickets = 1};
+    HASH_ADD_KEYPTR(hh, table->by_name, upstream->name, strlen(name), upstream);
+    return upstream;
+}
+
+void upstream_release(struct upstream *upstream)
+{
+    if (--upstream->tickets == 0)
+        TAILQ_INSERT_TAIL(&upstream->table->idle, upstream, idle_link);
+}
+
+struct gate *upstream_gate(struct upstream *upstream, const char *scope)
+{
+    struct gate *gate = SLIST_FIRST(&upstream->gates);
+    for (; gate; gate = SLIST_NEXT(gate, link))
+        if (scope && gate->scope ? strcmp(scope, gate->scope) == 0 : scope == gate->scope)
+            return gate;
+    gate = xcalloc(sizeof *gate);
+    gate->scope = scope ? xstrdup(scope) : NULL;
+    TAILQ_INIT(&gate->queue);
+    SLIST_INSERT_HEAD(&upstream->gates, gate, link);
+    return gate;
+}
+
+void gate_announce(struct upstream *upstream, struct gate *gate)
+{
+    const struct breaker *breaker = &gate->breaker;
+    if (breaker->state == gate->announced)
+        return;
+    gate->announced = breaker->state;
+    const char *state = breaker_state_name(breaker->state);
+    metrics_add(upstream->table->metrics, METRIC_BREAKER_TRANSITIONS,
+                (struct labels){upstream->name, gate->scope, state}, 1);
+    bool open = breaker->state == BREAKER_OPEN;
+    log_message(upstream->table->log, open ? LOG_LEVEL_WARNING : LOG_LEVEL_INFO,
+                "the breaker of %s%s%s is %s%s%s", upstream->name, gate->scope ? " for " : "",
+                gate->scope ? gate->scope : "", state, open ? " for " : "",
+                open ? duration_format(breaker->open_for_ms).text : "");
+}
+
+void upstreams_set_gauges(struct upstreams *table)
+{
+    struct metrics *metrics = table->metrics;
+    int64_t now_ms = clock_now_ms();
+    int64_t extra = 0;
+    metrics_reset(metrics, METRIC_BREAKER_STATE);
+    for (struct upstream *upstream = table->by_name; upstream; upstream = upstream->hh.next) {
+        for (struct gate *gate = SLIST_FIRST(&upstream->gates); gate;
+             gate = SLIST_NEXT(gate, link)) {
+            breaker_tick(&gate->breaker, now_ms);
+            gate_announce(upstream, gate);
+            /* A breaker that has tripped is worth a label even when they have run out. */
+            if (metrics_tells_apart(metrics, upstream->name) ||
+                (gate->breaker.state != BREAKER_CLOSED && extra++ < MAX_LABELLED_UPSTREAMS))
+                metrics_set(metrics, METRIC_BREAKER_STATE,
+                            (struct labels){.upstream = upstream->name, .scope = gate->scope},
+                            gate->breaker.state);
+        }
+    }
+    metrics_set(metrics, METRIC_UPSTREAMS, NO_LABELS, HASH_COUNT(table->by_name));
+    metrics_set(metrics, METRIC_WAITING, NO_LABELS, table->waiting);
+}

@@ -1,0 +1,44 @@
+/* Shared by the table of upstreams and the tickets that use it. */
+#pragma once
+
+#include "retryd/engine/upstream.h"
+#include "retryd/policy/budget.h"
+#include "retryd/policy/latency.h"
+
+#include <uthash.h>
+
+/* A breaker, and the requests that wait at it. */
+struct gate {
+    char *scope; /* NULL for the upstream's common one */
+    struct breaker breaker;
+    enum breaker_state announced;
+    TAILQ_HEAD(ticket_queue, ticket) queue; /* oldest first */
+    SLIST_ENTRY(gate) link;
+};
+
+struct upstream {
+    struct upstreams *table;
+    char *name;
+    int64_t tickets;
+    struct budget budget;
+    struct latency latency;
+    SLIST_HEAD(, gate) gates;
+    TAILQ_ENTRY(upstream) idle_link;
+    UT_hash_handle hh;
+};
+
+struct upstreams {
+    struct log *log;
+    struct metrics *metrics;
+    struct upstream *by_name;
+    TAILQ_HEAD(, upstream) idle; /* without tickets, longest first */
+    int64_t waiting;
+};
+
+/* NULL if the table is full of upstreams that are in use. */
+struct upstream *upstream_hold(struct upstreams *table, const char *name, int64_t limit);
+void upstream_release(struct upstream *upstream);
+struct gate *upstream_gate(struct upstream *upstream, const char *scope);
+
+/* Logs and counts the breaker's change of state, if it has had one. */
+void gate_announce(struct upstream *upstream, struct gate *gate);

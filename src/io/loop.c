@@ -1,0 +1,129 @@
+#include "retryd/io/loop.h"
+
+#include "retryd/base/memory.h"
+
+/* After this many runs, sockets get a turn before the remaining tasks do. */
+enum { RUNS_PER_TURN = 256 };
+
+struct loop {
+    struct event_base *base;
+    struct event *turn;
+    bool turn_is_coming;
+    TAILQ_HEAD(, task) ready;
+    char scratch[SCRATCH_BYTES];
+};
+
+static void on_turn(evutil_socket_t fd, short what, void *context)
+{
+    (void)fd, (void)what;
+    struct loop *loop = context;
+    for (int runs = 0; runs < RUNS_PER_TURN && !TAILQ_EMPTY(&loop->ready); runs++) {
+        struct task *task = TAILQ_FIRST(&loop->ready);
+        TAILQ_REMOVE(&loop->ready, task, link);
+        task->queued = false;
+        task->run(task);
+    }
+    loop->turn_is_coming = !TAILQ_EMPTY(&loop->ready);
+    if (loop->turn_is_coming)
+        evtimer_add(loop->turn, &(struct timeval){0});
+}
+
+struct loop *loop_new(void)
+{
+    struct event_config *wishes = must(event_config_new());
+    event_config_require_features(wishes, EV_FEATURE_ET);
+    event_config_set_flag(wishes, EVENT_BASE_FLAG_PRECISE_TIMER | EVENT_BASE_FLAG_IGNORE_ENV);
+    struct event_base *base = event_base_new_with_config(wishes);
+    event_config_free(wishes);
+    if (!base)
+        return NULL;
+    struct loop *loop = xcalloc(sizeof *loop);
+    loop->base = base;
+    loop->turn = must(evtimer_new(base, on_turn, loop));
+    TAILQ_INIT(&loop->ready);
+    return loop;
+}
+
+void loop_free(struct loop *loop)
+{
+    if (!loop)
+        return;
+    event_free(loop->turn);
+    event_base_free(loop->base);
+    free(loop);
+}
+
+struct event_base *loop_base(struct loop *loop)
+{
+    return loop->base;
+}
+
+void loop_run(struct loop *loop)
+{
+    event_base_loop(loop->base, EVLOOP_NO_EXIT_ON_EMPTY);
+}
+
+void loop_stop(struct loop *loop)
+{
+    event_base_loopbreak(loop->base);
+}
+
+char *loop_scratch(struct loop *loop)
+{
+    return loop->scratch;
+}
+
+static void on_timer(evutil_socket_t fd, short what, void *context)
+{
+    (void)fd, (void)what;
+    struct task *task = context;
+    task->timer_ms = FOREVER_MS;
+    task_wake(task);
+}
+
+void task_init(struct task *task, struct loop *loop, void (*run)(struct task *task))
+{
+    *task = (struct task){
+        .loop = loop,
+        .run = run,
+        .timer = must(evtimer_new(loop->base, on_timer, task)),
+        .timer_ms = FOREVER_MS,
+    };
+}
+
+void task_fini(struct task *task)
+{
+    if (task->queued)
+        TAILQ_REMOVE(&task->loop->ready, task, link);
+    event_free(task->timer);
+}
+
+void task_wake(struct task *task)
+{
+    struct loop *loop = task->loop;
+    if (task->queued)
+        return;
+    task->queued = true;
+    TAILQ_INSERT_TAIL(&loop->ready, task, link);
+    if (!loop->turn_is_coming)
+        event_active(loop->turn, EV_TIMEOUT, 0);
+    loop->turn_is_coming = true;
+}
+
+void task_wake_at(struct task *task, int64_t when_ms)
+{
+    if (when_ms >= task->timer_ms)
+        return;
+    int64_t wait_ms = MAX(0, when_ms - clock_now_ms());
+    task->timer_ms = when_ms;
+    evtimer_add(task->timer, (&(struct timeval){.tv_sec = (time_t)(wait_ms / 1000),
+                                                .tv_usec = (suseconds_t)(wait_ms % 1000 * 1000)}));
+}
+
+bool task_due(struct task *task, int64_t when_ms)
+{
+    if (clock_now_ms() >= when_ms)
+        return true;
+    task_wake_at(task, when_ms);
+    return false;
+}

@@ -1,0 +1,31 @@
+#include "retryd/observe/clock.h"
+
+#include <stdio.h>
+#include <time.h>
+
+static int64_t read_ms(clockid_t clock)
+{
+    struct timespec now;
+    clock_gettime(clock, &now);
+    return (int64_t)now.tv_sec * SECOND_MS + now.tv_nsec / 1000000;
+}
+
+int64_t clock_now_ms(void)
+{
+    return read_ms(CLOCK_MONOTONIC);
+}
+
+int64_t clock_unix_ms(void)
+{
+    return read_ms(CLOCK_REALTIME);
+}
+
+struct short_text clock_format(int64_t unix_ms)
+{
+    struct short_text out;
+    struct tm parts;
+    time_t seconds = (time_t)(unix_ms / SECOND_MS);
+    size_t used = strftime(out.text, sizeof out.text, "%FT%T", gmtime_r(&seconds, &parts));
+    snprintf(out.text + used, sizeof out.text - used, ".%03dZ", (int)(unix_ms % SECOND_MS));
+    return out;
+}

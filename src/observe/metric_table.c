@@ -1,0 +1,41 @@
+/* Every metric. After a change here, run scripts/update-docs. */
+#include "retryd/observe/metrics.h"
+
+// clang-format off
+const struct metric_info metric_table[METRIC_COUNT] = {
+    [METRIC_REQUESTS] = {"retryd_requests_total", METRIC_COUNTER, true, "outcome",
+        "Requests that have ended. The outcome recovered counts successes after a retry."},
+    [METRIC_ATTEMPTS] = {"retryd_attempts_total", METRIC_COUNTER, true, NULL,
+        "Attempts made: first tries, retries, hedges, resumes and fallbacks."},
+    [METRIC_RETRIES] = {"retryd_retries_total", METRIC_COUNTER, true, "cause",
+        "Retries made, resumes among them, by the status or error that called for each."},
+    [METRIC_HEDGES] = {"retryd_hedges_total", METRIC_COUNTER, true, NULL,
+        "Second copies sent of a read that was slow."},
+    [METRIC_RESUMES] = {"retryd_resumes_total", METRIC_COUNTER, true, NULL,
+        "Cut downloads that were continued."},
+    [METRIC_FALLBACKS] = {"retryd_fallbacks_total", METRIC_COUNTER, true, NULL,
+        "Requests for this upstream that went to a route's fallback."},
+    [METRIC_GIVE_UPS] = {"retryd_give_ups_total", METRIC_COUNTER, false, "reason",
+        "Failures that were not retried further, by their Retryd-Reason."},
+    [METRIC_RETRY_DELAY] = {"retryd_retry_delay_seconds", METRIC_HISTOGRAM, false, NULL,
+        "The wait before each retry."},
+    [METRIC_REQUEST_DURATION] = {"retryd_request_duration_seconds", METRIC_HISTOGRAM, false, NULL,
+        "From a request's head to the end of its response, with all attempts and waits."},
+    [METRIC_BREAKER_STATE] = {"retryd_breaker_state", METRIC_GAUGE, true, NULL,
+        "0 closed, 1 open, 2 half-open. A breaker that a route has to itself also has a scope label."},
+    [METRIC_BREAKER_TRANSITIONS] = {"retryd_breaker_transitions_total", METRIC_COUNTER, true, "to",
+        "Changes of a breaker's state."},
+    [METRIC_WAITING] = {"retryd_breaker_waiting_requests", METRIC_GAUGE, false, NULL,
+        "Requests queued at a breaker."},
+    [METRIC_UPSTREAMS] = {"retryd_upstreams", METRIC_GAUGE, false, NULL,
+        "Upstreams that are remembered."},
+    [METRIC_CONNECTIONS] = {"retryd_client_connections", METRIC_GAUGE, false, NULL,
+        "Open client connections."},
+    [METRIC_ACTIVE_REQUESTS] = {"retryd_active_requests", METRIC_GAUGE, false, NULL,
+        "Requests that have begun and not ended."},
+    [METRIC_SPOOL_BYTES] = {"retryd_spool_bytes", METRIC_GAUGE, false, NULL,
+        "Bytes of request bodies in spool files."},
+    [METRIC_LOG_DROPPED] = {"retryd_log_dropped_lines_total", METRIC_COUNTER, false, NULL,
+        "Log lines lost because their destination was blocked or full."},
+};
+// clang-format on

@@ -1,0 +1,119 @@
+#include "retryd/observe/record.h"
+
+#include "retryd/observe/clock.h"
+
+#include <inttypes.h>
+
+static const char *const kind_names[] = {"first", "retry", "hedge", "resume", "fallback"};
+
+const char *outcome_name(enum outcome outcome)
+{
+    static const char *const names[OUTCOME_COUNT] = {"ok", "recovered", "failed", "rejected",
+                                                     "cancelled"};
+    return names[outcome];
+}
+
+void record_fini(struct record *record)
+{
+    free(record->method);
+    free(record->url);
+    free(record->upstream);
+    free(record->route);
+    free(record->detail);
+    free(record->attempts);
+    *record = (struct record){0};
+}
+
+void record_add_attempt(struct record *record, const struct attempt_record *attempt)
+{
+    if (record->listed == MAX_LISTED_ATTEMPTS)
+        return;
+    record->attempts = array_extend(record->attempts, record->listed, sizeof *attempt);
+    /* A hedge can end before the attempt that it follows. The list is in order of starting. */
+    size_t at = record->listed++;
+    for (; at > 0 && record->attempts[at - 1].start_ms > attempt->start_ms; at--)
+        record->attempts[at] = record->attempts[at - 1];
+    record->attempts[at] = *attempt;
+}
+
+void record_set_detail(struct record *record, const char *detail)
+{
+    struct buffer printable = {0};
+    buffer_add_printable(&printable, slice_of(detail ? detail : ""));
+    free(record->detail);
+    record->detail = printable.len ? buffer_take_text(&printable) : NULL;
+}
+
+static const char *error_name(const struct attempt_record *attempt)
+{
+    if (attempt->failure != FAILURE_NONE)
+        return failure_info(attempt->failure)->name;
+    return attempt->status ? NULL : "cancelled";
+}
+
+static void write_attempt(const struct attempt_record *attempt, struct buffer *out)
+{
+    if (attempt->delay_ms)
+        buffer_printf(out, "wait %" PRId64 "ms, ", attempt->delay_ms);
+    if (attempt->kind > ATTEMPT_RETRY)
+        buffer_printf(out, "%s ", kind_names[attempt->kind]);
+    if (attempt->status)
+        buffer_printf(out, "%d ", attempt->status);
+    if (error_name(attempt))
+        buffer_printf(out, "%s ", error_name(attempt));
+    buffer_printf(out, "%" PRId64 "ms", attempt->duration_ms);
+}
+
+void record_write_text(const struct record *record, struct buffer *out)
+{
+    buffer_printf(out, "#%" PRIu64 " %s %s ", record->id, record->method ? record->method : "-",
+                  record->url ? record->url : "-");
+    if (record->status)
+        buffer_printf(out, "%d ", record->status);
+    buffer_printf(out, "%s %" PRId64 "ms", outcome_name(record->outcome), record->duration_ms);
+    if (record->route)
+        buffer_printf(out, " route=%s", record->route);
+    if (record->reason != REASON_NONE)
+        buffer_printf(out, " reason=%s", reason_name(record->reason));
+    buffer_printf(out, " attempts=%" PRId64, record->attempt_count);
+    for (size_t i = 0; i < record->listed; i++) {
+        buffer_add_text(out, i ? ", " : " [");
+        write_attempt(&record->attempts[i], out);
+    }
+    if (record->listed)
+        buffer_add_text(out, "]");
+    if (record->detail)
+        buffer_printf(out, " (%s)", record->detail);
+}
+
+static json_t *attempt_to_json(const struct attempt_record *attempt)
+{
+    return must(json_pack("{so* ss* sI sI sI ss}", "status",
+                          attempt->status ? json_integer(attempt->status) : NULL, "error",
+                          error_name(attempt), "duration_ms", (json_int_t)attempt->duration_ms,
+                          "delay_ms", (json_int_t)attempt->delay_ms, "start_ms",
+                          (json_int_t)attempt->start_ms, "kind", kind_names[attempt->kind]));
+}
+
+json_t *record_to_json(const struct record *record)
+{
+    json_t *attempts = json_array();
+    for (size_t i = 0; i < record->listed; i++)
+        json_array_append_new(attempts, attempt_to_json(&record->attempts[i]));
+    json_t *json = must(json_object());
+    json_object_set_new(json, "time", json_string(clock_format(record->unix_ms).text));
+    json_object_set_new(json, "id", json_integer((json_int_t)record->id));
+    json_object_set_new(json, "method", json_pack("s?", record->method));
+    json_object_set_new(json, "url", json_pack("s?", record->url));
+    json_object_set_new(json, "upstream", json_pack("s?", record->upstream));
+    json_object_set_new(json, "route", json_pack("s?", record->route));
+    json_object_set_new(json, "status",
+                        record->status ? json_integer(record->status) : json_null());
+    json_object_set_new(json, "outcome", json_string(outcome_name(record->outcome)));
+    json_object_set_new(json, "reason", json_pack("s?", reason_name(record->reason)));
+    json_object_set_new(json, "detail", json_pack("s?", record->detail));
+    json_object_set_new(json, "duration_ms", json_integer(record->duration_ms));
+    json_object_set_new(json, "attempt_count", json_integer(record->attempt_count));
+    json_object_set_new(json, "attempts", attempts);
+    return json;
+}

@@ -1,0 +1,29 @@
+#include "screen.h"
+
+struct problem problem_from_flaw(struct flaw flaw)
+{
+    struct problem problem = {flaw.status, "Bad Request", "http_request_error", flaw.why, 0};
+    if (flaw.status == 408)
+        problem.phrase = "Request Timeout";
+    else if (flaw.status == 431)
+        problem.phrase = "Request Header Fields Too Large";
+    else if (flaw.status == 505)
+        problem.phrase = "HTTP Version Not Supported";
+    return problem;
+}
+
+struct problem screen_request(const struct request *request, const char *pseudonym)
+{
+    /* Not the 502 that RFC 9209 suggests: every proxy in the loop would retry that. */
+    if (request_came_via(request, pseudonym))
+        return (struct problem){508, "Loop Detected", "proxy_loop_detected",
+                                "this request has already passed through this proxy", 0};
+    /* RFC 9110 7.6.2 makes us the final recipient. A TRACE is not echoed: it may hold secrets. */
+    if (request->max_forwards == 0 && request_method_is(request, "OPTIONS"))
+        return (struct problem){200, "OK", "proxy_internal_response",
+                                "Max-Forwards is 0, so the proxy answers", 0};
+    if (request->max_forwards == 0)
+        return (struct problem){501, "Not Implemented", "proxy_internal_response",
+                                "Max-Forwards is 0, and the proxy does not echo a TRACE", 0};
+    return (struct problem){0};
+}

@@ -1,0 +1,72 @@
+/* From libcurl's error codes to our failures. */
+#include "curl_private.h"
+
+#include <errno.h>
+#include <string.h>
+
+static void fail(struct curl_transfer *transfer, enum failure failure, const char *why)
+{
+    transfer->public.failure = failure;
+    transfer->public.why = why;
+}
+
+static void explain_connect_failure(struct curl_transfer *transfer)
+{
+    long error = 0;
+    curl_easy_getinfo(transfer->easy, CURLINFO_OS_ERRNO, &error);
+    if (transfer->socket_errno == EMFILE || transfer->socket_errno == ENFILE)
+        fail(transfer, FAILURE_LOCAL, "retryd has run out of file descriptors");
+    else if (error == ECONNREFUSED)
+        fail(transfer, FAILURE_REFUSED, "nothing is listening there");
+    else if (error == ETIMEDOUT)
+        fail(transfer, FAILURE_CONNECT_TIMEOUT, "no connection within timeouts.connect");
+    else if (error == ECONNRESET)
+        fail(transfer, FAILURE_RESET, "the connection was reset as it opened");
+    else
+        fail(transfer, FAILURE_UNREACHABLE, error ? strerror((int)error) : transfer->error);
+}
+
+void explain_failure(struct curl_transfer *transfer, CURLcode code)
+{
+    const char *words = transfer->error[0] ? transfer->error : curl_easy_strerror(code);
+    /* These come from the second try that libcurl was stopped from making. */
+    if (transfer->resend_stopped || code == CURLE_SEND_FAIL_REWIND) {
+        fail(transfer, FAILURE_CLOSED, "the upstream closed a kept-alive connection unanswered");
+        return;
+    }
+    switch (code) {
+    case CURLE_OK:
+    case CURLE_GOT_NOTHING:
+    case CURLE_PARTIAL_FILE:
+        break; /* A close. Whether it came too early is for the engine to say. */
+    case CURLE_COULDNT_CONNECT:
+        explain_connect_failure(transfer);
+        break;
+    case CURLE_OPERATION_TIMEDOUT:
+        fail(transfer, FAILURE_CONNECT_TIMEOUT, "no connection within timeouts.connect");
+        break;
+    case CURLE_SEND_ERROR:
+    case CURLE_RECV_ERROR:
+        fail(transfer, FAILURE_RESET, words);
+        break;
+    case CURLE_SSL_CONNECT_ERROR:
+        fail(transfer, FAILURE_TLS, words);
+        break;
+    case CURLE_PEER_FAILED_VERIFICATION:
+    case CURLE_SSL_CERTPROBLEM:
+    case CURLE_SSL_CACERT_BADFILE:
+        fail(transfer, FAILURE_CERTIFICATE, words);
+        break;
+    case CURLE_ABORTED_BY_CALLBACK:
+        fail(transfer, FAILURE_LOCAL, "the spool file cannot be read");
+        break;
+    case CURLE_OUT_OF_MEMORY: /* its word for a header line past 100 KiB */
+        fail(transfer, FAILURE_HEAD_TOO_LARGE, "a response header is longer than 100KiB");
+        break;
+    case CURLE_UNSUPPORTED_PROTOCOL:
+        fail(transfer, FAILURE_MALFORMED, "the answer is not HTTP/1.0 or HTTP/1.1");
+        break;
+    default:
+        fail(transfer, transfer->public.sent ? FAILURE_MALFORMED : FAILURE_LOCAL, words);
+    }
+}

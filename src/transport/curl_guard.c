@@ -1,0 +1,104 @@
+/* Keeps libcurl from acting on its own.
+ *
+ * When a reused connection dies unanswered, libcurl sends the request again, a POST too, and
+ * reports success. It also takes a pooled connection with stray bytes on it for a healthy one, and
+ * would read them as the next response. So each connection is vetted just before the first byte,
+ * and nothing is let through after that. */
+#include "curl_private.h"
+
+#include <errno.h>
+#include <stdio.h>
+#include <unistd.h>
+
+enum { YOUNG_MS = 1000 };
+
+static int on_resolve_wish(void *state, void *reserved, void *context)
+{
+    (void)state, (void)reserved;
+    struct curl_transfer *transfer = context;
+    transfer->resend_stopped |= transfer->public.sent;
+    /* Names are resolved by the engine. libcurl's own resolver would block when cancelled. */
+    return !transfer->host_is_address;
+}
+
+static curl_socket_t on_socket_open(void *context, curlsocktype purpose, struct curl_sockaddr *peer)
+{
+    (void)purpose;
+    struct curl_transfer *transfer = context;
+    transfer->resend_stopped |= transfer->public.sent;
+    if (transfer->public.sent || transfer->opened_count == COUNT_OF(transfer->opened))
+        return CURL_SOCKET_BAD;
+    int fd = socket(peer->family, peer->socktype | SOCK_CLOEXEC, peer->protocol);
+    if (fd < 0) {
+        transfer->socket_errno = errno;
+        return CURL_SOCKET_BAD;
+    }
+    links_add(&transfer->transport->links, fd, transfer);
+    transfer->opened[transfer->opened_count++] = fd;
+    return fd;
+}
+
+static int on_socket_close(void *context, curl_socket_t fd)
+{
+    struct transport *transport = context;
+    watch_set_update(&transport->sockets, fd, false, false);
+    links_remove(&transport->links, fd);
+    return close(fd);
+}
+
+static bool is_own_new_connection(struct curl_transfer *transfer)
+{
+    for (size_t i = 0; i < transfer->opened_count; i++)
+        if (links_name(&transfer->transport->links, transfer->opened[i], transfer, &transfer->link))
+            return true;
+    return transfer->opened_count > 0;
+}
+
+static bool pooled_connection_will_do(struct curl_transfer *transfer)
+{
+    const struct link *link = links_find(&transfer->transport->links, &transfer->link);
+    if (!link || link->spoiled || link_has_stray_input(link))
+        return false;
+    return transfer->freshness == CONNECTION_ANY || clock_now_ms() - link->idle_since_ms < YOUNG_MS;
+}
+
+// NOLINTNEXTLINE(readability-non-const-parameter): libcurl fixes the signature
+static int on_ready_to_send(void *context, char *remote_ip, char *local_ip, int remote_port,
+                            int local_port)
+{
+    (void)local_ip;
+    struct curl_transfer *transfer = context;
+    if (transfer->public.sent) {
+        transfer->resend_stopped = true;
+        return CURL_PREREQFUNC_ABORT;
+    }
+    transfer->link = (struct link_key){.local_port = local_port, .remote_port = remote_port};
+    snprintf(transfer->link.remote_ip, sizeof transfer->link.remote_ip, "%s", remote_ip);
+    transfer->public.reused = !is_own_new_connection(transfer);
+    if (transfer->public.reused && !pooled_connection_will_do(transfer)) {
+        transfer->vetoed = true;
+        return CURL_PREREQFUNC_ABORT;
+    }
+    transfer->public.sent = true;
+    task_wake(transfer->owner);
+    return CURL_PREREQFUNC_OK;
+}
+
+void set_guard_options(struct curl_transfer *transfer)
+{
+    CURL *easy = transfer->easy;
+    curl_easy_setopt(easy, CURLOPT_RESOLVER_START_FUNCTION, on_resolve_wish);
+    curl_easy_setopt(easy, CURLOPT_RESOLVER_START_DATA, transfer);
+    curl_easy_setopt(easy, CURLOPT_OPENSOCKETFUNCTION, on_socket_open);
+    curl_easy_setopt(easy, CURLOPT_OPENSOCKETDATA, transfer);
+    curl_easy_setopt(easy, CURLOPT_CLOSESOCKETFUNCTION, on_socket_close);
+    curl_easy_setopt(easy, CURLOPT_CLOSESOCKETDATA, transfer->transport);
+    curl_easy_setopt(easy, CURLOPT_PREREQFUNCTION, on_ready_to_send);
+    curl_easy_setopt(easy, CURLOPT_PREREQDATA, transfer);
+
+    /* Nothing from the environment, and no other protocol. */
+    curl_easy_setopt(easy, CURLOPT_PROXY, "");
+    curl_easy_setopt(easy, CURLOPT_NOPROXY, "");
+    curl_easy_setopt(easy, CURLOPT_PROTOCOLS_STR, "http,https");
+    curl_easy_setopt(easy, CURLOPT_NOSIGNAL, 1L);
+}

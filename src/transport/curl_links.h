@@ -1,0 +1,40 @@
+/* What we know about the connections in libcurl's pool, which it does not tell: which socket a
+ * request is about to use, how long that has been idle, and whether it can be trusted. */
+#pragma once
+
+#include "retryd/base/address.h"
+
+#include <uthash.h>
+
+/* What libcurl does tell about a connection. */
+struct link_key {
+    int local_port;
+    int remote_port;
+    char remote_ip[48];
+};
+
+struct link {
+    int fd;
+    const void *opener; /* the transfer that opened it, until it is named */
+    struct link_key key;
+    bool named;
+    bool spoiled;
+    int64_t idle_since_ms;
+    UT_hash_handle by_fd, by_key;
+};
+
+/* Zeroed, it is empty. */
+struct links {
+    struct link *by_fd, *by_key;
+};
+
+void links_add(struct links *links, int fd, const void *opener);
+void links_remove(struct links *links, int fd);
+
+/* If `fd` is still a socket of `opener`, and is the one with that key, files it under the key. */
+struct link *links_name(struct links *links, int fd, const void *opener,
+                        const struct link_key *key);
+struct link *links_find(struct links *links, const struct link_key *key);
+
+/* Whether the upstream has sent something, or closed, since the last response. */
+bool link_has_stray_input(const struct link *link);

@@ -1,0 +1,186 @@
+/* One transfer: the bytes in both directions, with back-pressure. */
+#include "curl_private.h"
+
+#include <fcntl.h>
+#include <string.h>
+
+enum { MAX_INBOX_BYTES = 128 * 1024 };
+
+static struct curl_transfer *private_of(struct transfer *transfer)
+{
+    return CONTAINER_OF(transfer, struct curl_transfer, public);
+}
+
+static size_t on_head_bytes(char *bytes, size_t one, size_t count, void *context)
+{
+    (void)one;
+    struct curl_transfer *transfer = context;
+    buffer_add(&transfer->public.inbox, (struct slice){bytes, count});
+    /* An early answer ends the upload, but libcurl acts on that only once it is unpaused. */
+    transfer->nudge = true;
+    task_wake(transfer->owner);
+    return count;
+}
+
+static size_t on_body_bytes(char *bytes, size_t one, size_t count, void *context)
+{
+    struct curl_transfer *transfer = context;
+    transfer->paused_in = transfer->public.inbox.len >= MAX_INBOX_BYTES;
+    return transfer->paused_in ? CURL_WRITEFUNC_PAUSE : on_head_bytes(bytes, one, count, context);
+}
+
+static size_t on_upload_wanted(char *out, size_t one, size_t room, void *context)
+{
+    (void)one;
+    struct curl_transfer *transfer = context;
+    struct spool *body = transfer->body;
+    if (body && spool_reading(body) == SPOOL_ALL_READ)
+        return 0;
+    if (body && spool_reading(body) == SPOOL_UNREADABLE)
+        return CURL_READFUNC_ABORT;
+    struct slice bytes = body ? slice_first(spool_peek(body), room) : SLICE("");
+    if (bytes.len == 0) {
+        transfer->paused_out = true;
+        return CURL_READFUNC_PAUSE;
+    }
+    memcpy(out, bytes.ptr, bytes.len);
+    spool_advance(body, bytes.len);
+    return bytes.len;
+}
+
+static int on_trailers_wanted(struct curl_slist **list, void *context)
+{
+    struct curl_transfer *transfer = context;
+    struct slice rest = transfer->body ? spool_trailers(transfer->body) : SLICE("");
+    struct curl_slist *last = NULL;
+    struct slice value;
+    struct slice name;
+    while (slice_next_item(&rest, "\r\n", &value)) {
+        slice_cut(&value, ':', &name);
+        char *line = xformat("%.*s: %.*s", SLICE_ARG(name), SLICE_ARG(slice_trim(value)));
+        struct curl_slist *start = must(curl_slist_append(last, line));
+        *list = last ? *list : start;
+        last = last ? last->next : start;
+        free(line);
+    }
+    return CURL_TRAILERFUNC_OK;
+}
+
+static void set_stream_options(struct curl_transfer *transfer)
+{
+    CURL *easy = transfer->easy;
+    curl_easy_setopt(easy, CURLOPT_PRIVATE, transfer);
+    curl_easy_setopt(easy, CURLOPT_ERRORBUFFER, transfer->error);
+    curl_easy_setopt(easy, CURLOPT_HEADERFUNCTION, on_head_bytes);
+    curl_easy_setopt(easy, CURLOPT_HEADERDATA, transfer);
+    curl_easy_setopt(easy, CURLOPT_WRITEFUNCTION, on_body_bytes);
+    curl_easy_setopt(easy, CURLOPT_WRITEDATA, transfer);
+    curl_easy_setopt(easy, CURLOPT_READFUNCTION, on_upload_wanted);
+    curl_easy_setopt(easy, CURLOPT_READDATA, transfer);
+    curl_easy_setopt(easy, CURLOPT_TRAILERFUNCTION, on_trailers_wanted);
+    curl_easy_setopt(easy, CURLOPT_TRAILERDATA, transfer);
+}
+
+struct transfer *transfer_start(struct transport *transport, const struct transfer_order *order,
+                                struct task *owner)
+{
+    struct curl_transfer *transfer = xcalloc(sizeof *transfer);
+    transfer->transport = transport;
+    transfer->owner = owner;
+    transfer->easy = must(curl_easy_init());
+    transfer->body = order->body;
+    transfer->freshness = order->freshness;
+    if (order->body)
+        spool_start_reading(order->body);
+    set_stream_options(transfer);
+    set_guard_options(transfer);
+    set_request_options(transfer, order);
+    multi_add(transport, transfer->easy);
+    return &transfer->public;
+}
+
+static struct link *link_of(struct curl_transfer *transfer)
+{
+    return transfer->public.sent ? links_find(&transfer->transport->links, &transfer->link) : NULL;
+}
+
+void on_transfer_done(struct curl_transfer *transfer, CURLcode code)
+{
+    task_wake(transfer->owner);
+    if (transfer->vetoed || transfer->public.ended)
+        return;
+    struct link *link = link_of(transfer);
+    if (link)
+        link->idle_since_ms = clock_now_ms();
+    transfer->public.ended = true;
+    explain_failure(transfer, code);
+}
+
+static void start_over_on_a_new_connection(struct curl_transfer *transfer)
+{
+    multi_remove(transfer->transport, transfer->easy);
+    transfer->vetoed = false;
+    curl_easy_setopt(transfer->easy, CURLOPT_FRESH_CONNECT, 1L);
+    curl_easy_setopt(transfer->easy, CURLOPT_RESOLVE, transfer->addresses);
+    multi_add(transfer->transport, transfer->easy);
+}
+
+static bool upload_can_go_on(struct curl_transfer *transfer)
+{
+    if (!transfer->body)
+        return false;
+    enum spool_reading reading = spool_reading(transfer->body);
+    return reading == SPOOL_HAS_MORE ? spool_peek(transfer->body).len > 0
+                                     : reading != SPOOL_AWAITS_CLIENT;
+}
+
+void transfer_run(struct transfer *public)
+{
+    struct curl_transfer *transfer = private_of(public);
+    if (transfer->vetoed)
+        start_over_on_a_new_connection(transfer);
+    bool resume_in = transfer->paused_in && public->inbox.len < MAX_INBOX_BYTES;
+    bool resume_out = transfer->paused_out && (transfer->nudge || upload_can_go_on(transfer));
+    transfer->nudge = false;
+    if (public->ended || (!resume_in && !resume_out))
+        return;
+    transfer->paused_in &= !resume_in;
+    transfer->paused_out &= !resume_out;
+    CURLcode code =
+        curl_easy_pause(transfer->easy, (transfer->paused_in ? CURLPAUSE_RECV : 0) |
+                                            (transfer->paused_out ? CURLPAUSE_SEND : 0));
+    if (code != CURLE_OK)
+        on_transfer_done(transfer, code);
+}
+
+void transfer_stop_upload(struct transfer *public)
+{
+    struct curl_transfer *transfer = private_of(public);
+    if (transfer->body)
+        spool_stop_reading(transfer->body);
+    transfer->body = NULL;
+}
+
+int transfer_take_socket(struct transfer *public)
+{
+    curl_socket_t fd = CURL_SOCKET_BAD;
+    curl_easy_getinfo(private_of(public)->easy, CURLINFO_ACTIVESOCKET, &fd);
+    return fcntl(fd, F_DUPFD_CLOEXEC, 0);
+}
+
+void transfer_free(struct transfer *public, bool in_step)
+{
+    if (!public)
+        return;
+    struct curl_transfer *transfer = private_of(public);
+    struct link *link = in_step ? NULL : link_of(transfer);
+    if (link)
+        link->spoiled = true;
+    transfer_stop_upload(public);
+    multi_remove(transfer->transport, transfer->easy);
+    curl_easy_cleanup(transfer->easy);
+    curl_slist_free_all(transfer->fields);
+    curl_slist_free_all(transfer->addresses);
+    buffer_clear(&public->inbox);
+    free(transfer);
+}
