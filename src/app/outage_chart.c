@@ -4,7 +4,7 @@
 #include <math.h>
 
 enum {
-    LEFT = 230,
+    LEFT = 264,
     PLOT_WIDTH = 600,
     RIGHT = 30,
     TOP = 74,

@@ -97,6 +97,10 @@ static char *on_line_wanted(char *out, int size, void *context)
         struct slice line = next_line(reader);
         if (line.len == 0 || starts_comment(line))
             continue;
+        if (slice_glob(SLICE("*\xC2\xA0*"), without_comment(line))) {
+            reject_line(reader, "the line has a no-break space, as text from a web page can", line);
+            continue;
+        }
         if (line.ptr[0] == '[') {
             read_heading(reader, line);
             continue;

@@ -1,6 +1,6 @@
 #include "settings.h"
 
-#include <string.h>
+#include <ctype.h>
 
 enum { MAX_NOTES = 100, MAX_NOTE_LENGTH = 600 };
 
@@ -18,7 +18,10 @@ void note_add(struct config_notes *notes, enum severity severity, size_t order, 
 
     struct buffer text = {0};
     buffer_printf(&text, "%s: %s", origin, severity == WARNING ? "warning: " : "");
-    buffer_add_printable(&text, slice_first(buffer_slice(&message), MAX_NOTE_LENGTH));
+    for (struct slice rest = slice_first(buffer_slice(&message), MAX_NOTE_LENGTH); rest.len;
+         rest = slice_skip(rest, 1))
+        (iscntrl((unsigned char)rest.ptr[0]) ? buffer_add_printable
+                                             : buffer_add)(&text, slice_first(rest, 1));
     buffer_clear(&message);
 
     notes->items = array_extend(notes->items, notes->count, sizeof *notes->items);

@@ -32,6 +32,6 @@ void settings_read_assignments(struct settings *settings, char *const *assignmen
 
 enum severity { WARNING, ERROR };
 
-/* Adds "ORIGIN: message". Whatever is not printable in it is escaped. */
+/* Adds "ORIGIN: message". Control characters in it are escaped. */
 void note_add(struct config_notes *notes, enum severity severity, size_t order, const char *origin,
               const char *format, ...) PRINTF_LIKE(5);

@@ -312,9 +312,10 @@ void attempt_run(struct attempt *attempt)
         resolve(attempt);
     if (attempt->state == ATTEMPT_CONNECTING)
         await_connection(attempt);
+    /* The owner gets to see a head before its body, however the bytes happened to arrive. */
     if (attempt->state == ATTEMPT_AWAITING)
         read_heads(attempt);
-    if (attempt->state == ATTEMPT_RECEIVING)
+    else if (attempt->state == ATTEMPT_RECEIVING)
         read_body(attempt);
     if (attempt->transfer && attempt->state != ATTEMPT_FAILED)
         transfer_run(attempt->transfer);

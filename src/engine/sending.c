@@ -196,6 +196,8 @@ static void settle_race(struct exchange *exchange)
     exchange->hedge = first_stays ? second : first;
     /* If the loser was the one real response, it is still better than none. */
     struct attempt *loser = exchange->hedge;
+    if (loser->state == ATTEMPT_RECEIVING)
+        attempt_run(loser);
     if (loser->state == ATTEMPT_WHOLE && loser->response->body.len <= MAX_KEPT_BYTES) {
         response_free(exchange->kept);
         exchange->kept = loser->response;

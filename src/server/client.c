@@ -257,6 +257,7 @@ static void client_free(struct client *client)
     private_pool_free(client->pool);
     task_fini(&client->task);
     LIST_REMOVE(client, link);
+    client->list->count--;
     client->engine->connections--;
     free(client);
 }
@@ -287,7 +288,9 @@ struct client *client_new(struct engine *engine, struct client_list *list, int f
     task_init(&client->task, engine->loop, client_run);
     stream_init(&client->stream, fd, &client->task);
     enter(client, CLIENT_READING_HEAD);
-    LIST_INSERT_HEAD(list, client, link);
+    client->list = list;
+    LIST_INSERT_HEAD(&list->members, client, link);
+    list->count++;
     engine->connections++;
     task_wake(&client->task);
     return client;

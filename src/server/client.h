@@ -12,6 +12,11 @@ enum client_state {
     CLIENT_GONE,
 };
 
+struct client_list {
+    LIST_HEAD(, client) members;
+    int64_t count;
+};
+
 struct client {
     struct task task;
     struct engine *engine;
@@ -32,10 +37,9 @@ struct client {
 
     struct private_pool *pool;
     struct stream *upstream; /* of a tunnel */
+    struct client_list *list;
     LIST_ENTRY(client) link;
 };
-
-LIST_HEAD(client_list, client);
 
 /* Takes the descriptor. */
 struct client *client_new(struct engine *engine, struct client_list *list, int fd);

@@ -18,7 +18,7 @@ struct server {
     struct engine *engine;
     struct evconnlistener **listeners;
     size_t listener_count;
-    struct client_list clients;
+    struct client_list clients, turned_away;
     struct task resume_accepting;
     int64_t next_warning_ms;
 };
@@ -55,13 +55,14 @@ static void on_accepted(struct evconnlistener *listener, evutil_socket_t fd, str
     static const struct problem too_many = {503, "Too Many Connections", "connection_limit_reached",
                                             "limits.max_connections is reached", SECOND_MS};
     struct server *server = context;
-    int64_t excess = server->engine->connections - server->engine->max_connections;
-    struct client *client = client_new(server->engine, &server->clients, fd);
-    if (excess < 0)
+    if (server->clients.count < server->engine->max_connections) {
+        client_new(server->engine, &server->clients, fd);
         return;
+    }
+    struct client *client = client_new(server->engine, &server->turned_away, fd);
     warn_now_and_then(server, too_many.explanation);
     client_turn_away(client, &too_many);
-    if (excess >= MAX_TURNED_AWAY)
+    if (server->turned_away.count > MAX_TURNED_AWAY)
         client_close(client, &too_many);
 }
 
@@ -108,8 +109,10 @@ void server_free(struct server *server)
         return;
     for (size_t i = 0; i < server->listener_count; i++)
         evconnlistener_free(server->listeners[i]);
-    while (!LIST_EMPTY(&server->clients))
-        client_close(LIST_FIRST(&server->clients), &stopping);
+    while (server->clients.count)
+        client_close(LIST_FIRST(&server->clients.members), &stopping);
+    while (server->turned_away.count)
+        client_close(LIST_FIRST(&server->turned_away.members), &stopping);
     task_fini(&server->resume_accepting);
     free(server->listeners);
     free(server);

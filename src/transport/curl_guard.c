@@ -33,6 +33,7 @@ static curl_socket_t on_socket_open(void *context, curlsocktype purpose, struct 
         transfer->socket_errno = errno;
         return CURL_SOCKET_BAD;
     }
+    watch_set_renew(&transfer->transport->sockets, fd);
     links_add(&transfer->transport->links, fd, transfer);
     transfer->opened[transfer->opened_count++] = fd;
     return fd;

@@ -13,6 +13,7 @@ static struct link *find_by_fd(struct links *links, int fd)
 
 void links_add(struct links *links, int fd, const void *opener)
 {
+    links_remove(links, fd);
     struct link *link = xcalloc(sizeof *link);
     link->fd = fd;
     link->opener = opener;
@@ -35,6 +36,13 @@ void links_remove(struct links *links, int fd)
     unname(links, link);
     HASH_DELETE(by_fd, links->by_fd, link);
     free(link);
+}
+
+void links_remove_unnamed(struct links *links, int fd, const void *opener)
+{
+    const struct link *link = find_by_fd(links, fd);
+    if (link && link->opener == opener)
+        links_remove(links, fd);
 }
 
 struct link *links_name(struct links *links, int fd, const void *opener, const struct link_key *key)

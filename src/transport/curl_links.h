@@ -30,6 +30,9 @@ struct links {
 
 void links_add(struct links *links, int fd, const void *opener);
 void links_remove(struct links *links, int fd);
+/* libcurl 7.88 closes a socket that never connected without telling us. This forgets `fd` if it is
+ * still one of `opener` that was never named. */
+void links_remove_unnamed(struct links *links, int fd, const void *opener);
 
 /* If `fd` is still a socket of `opener`, and is the one with that key, files it under the key. */
 struct link *links_name(struct links *links, int fd, const void *opener,

@@ -179,6 +179,8 @@ void transfer_free(struct transfer *public, bool in_step)
     transfer_stop_upload(public);
     multi_remove(transfer->transport, transfer->easy);
     curl_easy_cleanup(transfer->easy);
+    for (size_t i = 0; i < transfer->opened_count; i++)
+        links_remove_unnamed(&transfer->transport->links, transfer->opened[i], transfer);
     curl_slist_free_all(transfer->fields);
     curl_slist_free_all(transfer->addresses);
     buffer_clear(&public->inbox);

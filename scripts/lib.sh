@@ -1,0 +1,47 @@
+# shellcheck shell=bash
+# Shared by the scripts: where the project is, which packages it needs, and how it is built.
+
+root=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd)
+
+build_packages=(gcc libc6-dev cmake make pkg-config libevent-dev libcurl4-openssl-dev libinih-dev
+    libc-ares-dev libjansson-dev uthash-dev)
+
+# Installs those of the named Debian packages that are missing.
+need_packages() {
+    if ! command -v apt-get >/dev/null; then
+        echo "This is not Debian or Ubuntu. Make sure that you have your system's version of:" >&2
+        echo "  $*" >&2
+        return
+    fi
+    local package missing=() as_root=()
+    for package; do
+        [[ $(dpkg-query -W -f '${db:Status-Status}' "$package" 2>/dev/null) == installed* ]] ||
+            missing+=("$package")
+    done
+    ((${#missing[@]})) || return 0
+    ((EUID == 0)) || as_root=(sudo)
+    echo "Installing${as_root[*]:+, with sudo}: ${missing[*]}" >&2
+    "${as_root[@]}" apt-get update -qq >&2
+    "${as_root[@]}" env DEBIAN_FRONTEND=noninteractive \
+        apt-get install -y -qq --no-install-recommends "${missing[@]}" >/dev/null
+}
+
+# build FOLDER [CMAKE_OPTION]...   Says nothing unless it fails.
+build() {
+    local folder=$root/$1 output
+    shift
+    [[ -x $folder/retryd ]] || echo "Building in $folder" >&2
+    if ! output=$(cmake -S "$root" -B "$folder" "$@" 2>&1 &&
+        cmake --build "$folder" --parallel "$(getconf _NPROCESSORS_ONLN)" 2>&1); then
+        echo "$output" >&2
+        return 1
+    fi
+}
+
+# Sets RETRYD to a binary, and builds one unless the caller has named it.
+need_retryd() {
+    [[ -z ${RETRYD:-} ]] || return 0
+    need_packages "${build_packages[@]}"
+    build build
+    export RETRYD=$root/build/retryd
+}

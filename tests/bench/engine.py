@@ -1,0 +1,86 @@
+"""Measures what docs/retries.md claims about the engine. Usage: engine.py [NAME]..."""
+import hashlib
+import random
+import statistics
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+sys.path.insert(0, str(Path(__file__).resolve().parents[1] / "e2e"))
+from lab.lab import Lab, in_parallel  # noqa: E402
+from lab.origin import after, answer, sequence  # noqa: E402
+
+DEFAULTS = {"retry_base_delay": "1s", "retry_jitter": "proportional", "log_access": "off"}
+
+
+def replay(lab):
+    """A 1 GiB PUT that is refused once."""
+    block, blocks, digests = random.randbytes(1 << 20), 1024, []
+
+    def hash_body(request):
+        digest = hashlib.sha1()
+        for _ in range(blocks):
+            digest.update(request.wire.read(len(block)))
+        digests.append(digest.digest())
+    origin = lab.origin(sequence(hash_body, 503), sequence(hash_body, 200), reads_body=False)
+    proxy = lab.proxy(**DEFAULTS)
+    before, sent = proxy.memory_kib("VmHWM"), hashlib.sha1()
+    wire = proxy.towards(origin).request("PUT", headers={"Content-Length": blocks << 20})
+    for _ in range(blocks):
+        wire.send(block)
+        sent.update(block)
+    assert wire.response().verdict == (200, 2, None) and digests == [sent.digest()] * 2
+    return f"peak memory grew by {(proxy.memory_kib('VmHWM') - before) / 1024:.1f} MiB"
+
+
+def offer(proxy, origin, rate, seconds, clients):
+    """Sends `rate` requests a second on a fixed schedule. Returns (status, seconds) of each."""
+    start = time.monotonic() + 0.5
+
+    def client(number):
+        wire, results = proxy.towards(origin), []
+        for turn in range(number, rate * seconds, clients):
+            time.sleep(max(0, start + turn / rate - time.monotonic()))
+            began = time.monotonic()
+            results.append((wire.request().response().status, time.monotonic() - began))
+        return results
+    return [result for results in in_parallel(clients, client) for result in results]
+
+
+def storm(lab):
+    """An upstream that answers only 503, with the breaker off: 200 requests a second for 20 s."""
+    origin = lab.origin(503)
+    offered = len(offer(lab.proxy(breaker_enabled="off", **DEFAULTS), origin, 200, 20, 1000))
+    span = origin.requests[-1].time - origin.requests[0].time
+    return (f"{offered} requests became {len(origin.requests)} attempts in {span:.0f} s; "
+            f"1.2 times the load plus the reserve is {1.2 * offered + 100 * -(-span // 10):.0f}")
+
+
+def flaky(lab):
+    """15% of attempts fail, with default settings: 300 requests a second for 30 s."""
+    dice = random.Random(1)
+    origin = lab.origin(lambda request: answer(503 if dice.random() < 0.15 else 200)(request))
+    statuses = [status for status, _ in offer(lab.proxy(**DEFAULTS), origin, 300, 30, 1000)]
+    return f"{100 * statuses.count(200) / len(statuses):.2f}% of {len(statuses)} requests succeeded"
+
+
+def hedge(lab):
+    """Answers take 5 to 15 ms, and 2% stall for 1 s: 300 requests a second for 20 s."""
+    def run(setting):
+        dice = random.Random(2)
+
+        def serve(request):
+            sequence(after(1 if dice.random() < 0.02 else dice.uniform(0.005, 0.015)), 200)(request)
+        origin = lab.origin(serve)
+        results = offer(lab.proxy(retry_hedge_after=setting, **DEFAULTS), origin, 300, 20, 300)
+        p99 = statistics.quantiles([seconds for _, seconds in results], n=100)[98]
+        return f"{setting}: p99 {p99 * 1000:.0f} ms, {100 * (len(origin.requests) / len(results) - 1):.1f}% more requests"
+    return "; ".join(map(run, ["off", "p95", "50ms"]))
+
+
+if __name__ == "__main__":
+    for measure in replay, storm, flaky, hedge:
+        if measure.__name__ in sys.argv[1:] or len(sys.argv) == 1:
+            with tempfile.TemporaryDirectory() as folder, Lab(Path(folder)) as made:
+                print(f"{measure.__name__}: {measure.__doc__}\n    {measure(made)}", flush=True)

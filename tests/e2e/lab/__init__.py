@@ -1,0 +1,1 @@
+"""Loopback servers, a raw HTTP client and a launcher for the real binary."""

@@ -1,0 +1,61 @@
+"""Everything that one test owns."""
+import concurrent.futures
+import contextlib
+import itertools
+import os
+import subprocess
+
+from .names import NameServer
+from .origin import Origin
+from .proxy import BINARY, Proxy
+
+QUICK = {
+    "proxy.listen": "127.0.0.1:0", "admin.listen": "127.0.0.1:0", "log.format": "json",
+    "retry.base_delay": "10ms", "retry.jitter": "none",
+}
+
+
+def in_parallel(count, work):
+    with concurrent.futures.ThreadPoolExecutor(count) as pool:
+        return list(pool.map(work, range(count)))
+
+
+class Lab(contextlib.ExitStack):
+    def __init__(self, folder):
+        super().__init__()
+        self.folder, self.numbers = folder, itertools.count()
+        self.dns = NameServer()
+        self.callback(self.dns.stop)
+        self.env = {key: value for key, value in os.environ.items()
+                    if key == "PATH" or key.endswith("SAN_OPTIONS")}
+        self.env["HOME"] = str(folder)
+
+    def scratch(self, name, content=None):
+        path = self.folder / f"{next(self.numbers)}-{name}"
+        if content is not None:
+            path.write_bytes(content.encode() if isinstance(content, str) else content)
+        return path
+
+    def origin(self, *script, down=False, **options):
+        origin = Origin(script or [200], **options)
+        self.callback(origin.stop)
+        return origin if down else origin.start()
+
+    def proxy(self, ini="", env=None, popen=None, **settings):
+        """A keyword such as retry_max_retries=2 becomes --set retry.max_retries=2."""
+        merged = {**QUICK, "dns.servers": self.dns.address}
+        merged.update({name.replace("_", ".", 1): value for name, value in settings.items()})
+        config = self.scratch("retryd.ini", ini)
+        arguments = ["-c", config, *(f"--set={name}={value}" for name, value in merged.items())]
+        proxy = Proxy(self, arguments, env, **(popen or {}))
+        proxy.config = config
+        self.callback(proxy.stop)
+        proxy.wait_until_ready()
+        return proxy
+
+    def run(self, *command, env=None, **options):
+        return subprocess.run(list(map(str, command)), env={**self.env, **(env or {})}, timeout=90,
+                              capture_output=True, text=True, cwd=self.folder, **options)
+
+    def retryd(self, *arguments, **options):
+        return self.run(BINARY, *arguments, **options)

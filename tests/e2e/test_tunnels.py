@@ -1,0 +1,70 @@
+"""CONNECT: a retried dial, then bytes both ways."""
+import os
+import socket
+import threading
+
+import pytest
+
+from lab.wire import eventually
+
+
+def echo(wire):
+    while data := wire.reader.read1(1 << 16):
+        wire.send(data)
+    wire.send("bye")
+
+
+def test_the_dial_is_retried(lab):
+    origin, proxy = lab.origin(down=True, talk=lambda wire: wire.send("220 hello\r\n")), lab.proxy(
+        retry_base_delay="200ms")
+    wire = proxy.connect().send(f"CONNECT {origin.authority} HTTP/1.0\r\n\r\n")
+    eventually(lambda: proxy.metric("retryd_retries_total"))
+    origin.start()
+    assert wire.read() == b"HTTP/1.1 200 Connection established\r\n\r\n220 hello\r\n"
+    assert proxy.records()[0]["outcome"] == "recovered"
+
+
+def test_a_failed_dial_is_explained_and_counts_for_the_breaker(lab):
+    origin, proxy = lab.origin(down=True), lab.proxy(breaker_open_timeout="1m")
+    starts = [proxy.connect().send(f"CONNECT {origin.authority} HTTP/1.1\r\n\r\n").response().start
+              for _ in range(4)]
+    assert starts == ["HTTP/1.1 502 Connection Refused"] * 3 + ["HTTP/1.1 503 Circuit Breaker Open"]
+
+
+def test_bytes_sent_ahead_of_the_answer_are_not_lost(lab):
+    wire = lab.proxy().connect().send(f"CONNECT {lab.origin(talk=echo).authority} HTTP/1.1\r\n\r\n\0early")
+    assert (wire.head().status, wire.read(6)) == (200, b"\0early")
+
+
+def test_much_data_passes_both_ways_and_a_half_close_is_relayed(lab):
+    data = b"\0" + os.urandom(16 << 20)
+    wire = lab.proxy().tunnel(lab.origin(talk=echo).authority)
+    threading.Thread(target=lambda: wire.send(data).sock.shutdown(socket.SHUT_WR)).start()
+    assert wire.read() == data + b"bye"
+
+
+def test_the_upstream_can_half_close_too(lab):
+    heard = []
+
+    def finish_first(wire):
+        wire.sock.shutdown(socket.SHUT_WR)
+        heard.append(wire.read())
+    wire = lab.proxy().tunnel(lab.origin(talk=finish_first).authority)
+    assert wire.read() == b""
+    wire.send("\0still here").close()
+    assert eventually(lambda: heard) == [b"\0still here"]
+
+
+def test_a_reset_is_passed_on_as_a_reset(lab):
+    wire = lab.proxy().tunnel(lab.origin(talk=lambda wire: (wire.read(1), wire.reset())).authority)
+    with pytest.raises(ConnectionResetError):
+        wire.send("\0").read()
+
+
+def test_an_idle_tunnel_ends_only_if_configured(lab):
+    proxy = lab.proxy(timeouts_tunnel_idle="200ms")
+    with pytest.raises(ConnectionResetError):
+        proxy.tunnel(lab.origin(talk=echo).authority).read()
+    wire = lab.proxy(timeouts_idle="50ms", timeouts_total="1s").tunnel(lab.origin(talk=echo).authority)
+    threading.Event().wait(1.2)
+    assert wire.send("\0").read(1) == b"\0"

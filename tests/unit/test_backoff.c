@@ -1,0 +1,135 @@
+#include "unit.h"
+
+#include "retryd/policy/backoff.h"
+
+#include <math.h>
+
+static void assert_schedule(struct policy policy, const int *seconds)
+{
+    for (int retry = 1; *seconds; retry++, seconds++)
+        assert_int_equal(backoff_delay_ms(&policy.retry, retry, 0, 0.9), *seconds * 1000);
+}
+
+TEST(each_strategy_has_its_schedule)
+{
+    assert_schedule(POLICY("retry.jitter=none", "retry.strategy=fixed", "retry.base_delay=2s"),
+                    (int[]){2, 2, 2, 0});
+    assert_schedule(POLICY("retry.jitter=none", "retry.strategy=linear"), (int[]){1, 2, 3, 0});
+    assert_schedule(POLICY("retry.jitter=none"), (int[]){1, 2, 4, 8, 16, 30, 30, 0});
+    assert_schedule(POLICY("retry.jitter=none", "retry.multiplier=3"), (int[]){1, 3, 9, 27, 0});
+}
+
+static void assert_spread(struct policy policy, int retry, double previous, double low, double high)
+{
+    struct random random = {1};
+    double least = INFINITY;
+    double most = 0;
+    for (int i = 0; i < 10000; i++) {
+        double delay = backoff_delay_ms(&policy.retry, retry, previous, random_unit(&random));
+        least = fmin(least, delay);
+        most = fmax(most, delay);
+    }
+    double near = (high - low) / 100;
+    assert_true(least >= low && least < low + near && most < high && most > high - near);
+}
+
+TEST(each_jitter_fills_its_range)
+{
+    assert_spread(POLICY("retry.jitter=proportional"), 3, 0, 2000, 6000);
+    assert_spread(POLICY("retry.jitter=full"), 3, 0, 0, 4000);
+    assert_spread(POLICY("retry.jitter=equal"), 3, 0, 2000, 4000);
+    assert_spread(POLICY("retry.jitter=decorrelated"), 1, 0, 1000, 3000);
+    assert_spread(POLICY("retry.jitter=decorrelated"), 2, 2500, 1000, 7500);
+}
+
+TEST(delays_at_the_cap_are_still_spread_below_it)
+{
+    assert_spread(POLICY("retry.jitter=proportional"), 20, 0, 15000, 30000);
+    assert_spread(POLICY("retry.jitter=decorrelated"), 20, 29000, 1000, 30000);
+}
+
+TEST(the_largest_settings_do_not_overflow_at_100_retries)
+{
+    struct policy policy =
+        POLICY("retry.base_delay=24h", "retry.max_delay=24h", "retry.multiplier=100");
+    for (int jitter = JITTER_PROPORTIONAL; jitter <= JITTER_DECORRELATED; jitter++) {
+        policy.retry.jitter = jitter;
+        double delay = 0;
+        for (int retry = 1; retry <= 100; retry++) {
+            delay = backoff_delay_ms(&policy.retry, retry, delay, 0.99);
+            assert_in_range(delay, 12 * HOUR_MS, 24 * HOUR_MS);
+        }
+    }
+}
+
+/* ---- The contention model of the AWS backoff simulator ---- */
+
+enum { WRITERS = 100, RUNS = 100 };
+
+struct writer {
+    double at_ms; /* when its next message reaches the database; INFINITY once it is done */
+    bool writes;
+    int version;
+    int retries;
+    double delay_ms;
+};
+
+static double message_ms(struct random *random)
+{
+    double radius = sqrt(-2 * log(1 - random_unit(random)));
+    return fabs(10 + 2 * radius * cos(2 * M_PI * random_unit(random)));
+}
+
+static int count_writes(const struct retry_policy *policy, struct random *random)
+{
+    struct writer writers[WRITERS] = {0};
+    int version = 0;
+    int writes = 0;
+    for (int i = 0; i < WRITERS; i++)
+        writers[i].at_ms = message_ms(random);
+    while (version < WRITERS) {
+        struct writer *next = writers;
+        for (struct writer *other = writers; other < writers + WRITERS; other++)
+            next = other->at_ms < next->at_ms ? other : next;
+        writes += next->writes;
+        if (!next->writes) {
+            next->version = version;
+        } else if (next->version == version) {
+            version++;
+            next->at_ms = INFINITY;
+        } else {
+            next->delay_ms =
+                backoff_delay_ms(policy, ++next->retries, next->delay_ms, random_unit(random));
+            next->at_ms += next->delay_ms;
+        }
+        next->at_ms += message_ms(random);
+        next->at_ms += message_ms(random);
+        next->writes = !next->writes;
+    }
+    return writes;
+}
+
+static void assert_mean_writes(char *jitter, char *base_delay, int published)
+{
+    struct policy policy = POLICY(jitter, base_delay, "retry.max_delay=2s");
+    struct random random = {7};
+    int total = 0;
+    for (int run = 0; run < RUNS; run++)
+        total += count_writes(&policy.retry, &random);
+    print_message("%s, %s: %d writes, published %d\n", jitter, base_delay, total / RUNS, published);
+    assert_in_range(total / RUNS, published * 95 / 100, published * 105 / 100);
+}
+
+TEST(contention_matches_the_published_model_within_five_percent)
+{
+    assert_mean_writes("retry.jitter=none", "retry.base_delay=0", 2425);
+    assert_mean_writes("retry.jitter=none", "retry.base_delay=10ms", 1851);
+    assert_mean_writes("retry.jitter=equal", "retry.base_delay=10ms", 812);
+    assert_mean_writes("retry.jitter=full", "retry.base_delay=10ms", 796);
+    assert_mean_writes("retry.jitter=decorrelated", "retry.base_delay=5ms", 1003);
+}
+
+RUN_TESTS(T(each_strategy_has_its_schedule), T(each_jitter_fills_its_range),
+          T(delays_at_the_cap_are_still_spread_below_it),
+          T(the_largest_settings_do_not_overflow_at_100_retries),
+          T(contention_matches_the_published_model_within_five_percent))

@@ -1,0 +1,159 @@
+#include "unit.h"
+
+#include "retryd/policy/breaker.h"
+
+struct bench {
+    struct breaker breaker;
+    struct breaker_policy policy;
+    int64_t now_ms;
+};
+
+static struct permit ask(struct bench *bench)
+{
+    return breaker_ask(&bench->breaker, &bench->policy, false, bench->now_ms);
+}
+
+static void settle(struct bench *bench, struct permit *permit, enum health health)
+{
+    breaker_settle(&bench->breaker, &bench->policy, permit, health, bench->now_ms);
+}
+
+/* Each letter is a request that ends at once: g for good, b for bad. */
+static void play(struct bench *bench, const char *requests)
+{
+    for (; *requests; requests++) {
+        struct permit permit = ask(bench);
+        assert_true(permit.held);
+        settle(bench, &permit, *requests == 'g' ? HEALTH_GOOD : HEALTH_BAD);
+    }
+}
+
+static void assert_opens_for(struct bench *bench, int64_t ms)
+{
+    assert_int_equal(bench->breaker.state, BREAKER_OPEN);
+    bench->now_ms += ms - 1;
+    assert_false(ask(bench).held);
+    bench->now_ms += 1;
+}
+
+TEST(only_failures_in_a_row_open_it)
+{
+    struct bench bench = {.policy = POLICY(NULL).breaker};
+    play(&bench, "bbgbbgbb");
+    assert_int_equal(bench.breaker.state, BREAKER_CLOSED);
+    play(&bench, "b");
+    assert_opens_for(&bench, 1000);
+}
+
+TEST(the_open_time_doubles_to_its_limit_and_starts_over_after_a_recovery)
+{
+    struct bench bench = {.policy = POLICY("breaker.open_timeout=1s..5s").breaker};
+    play(&bench, "bb");
+    for (const int *ms = (int[]){1000, 2000, 4000, 5000, 5000, 0}; *ms; ms++) {
+        play(&bench, "b");
+        assert_opens_for(&bench, *ms);
+    }
+    play(&bench, "gbbb");
+    assert_opens_for(&bench, 1000);
+}
+
+TEST(half_open_admits_only_its_probes_and_an_abandoned_one_frees_its_place)
+{
+    struct bench bench = {.policy = POLICY("breaker.probes=2").breaker};
+    play(&bench, "bbb");
+    bench.now_ms = 1000;
+    struct permit first = ask(&bench);
+    assert_true(first.probe && ask(&bench).probe);
+    assert_false(ask(&bench).held);
+    settle(&bench, &first, HEALTH_UNKNOWN);
+    assert_true(ask(&bench).probe);
+}
+
+TEST(a_probe_that_never_ends_does_not_keep_it_shut)
+{
+    struct bench bench = {.policy = POLICY(NULL).breaker};
+    play(&bench, "bbb");
+    bench.now_ms = 1000;
+    assert_true(ask(&bench).probe);
+    bench.now_ms += 29999;
+    assert_false(ask(&bench).held);
+    bench.now_ms += 1;
+    play(&bench, "g");
+    assert_int_equal(bench.breaker.state, BREAKER_CLOSED);
+}
+
+TEST(a_result_from_before_a_state_change_is_ignored)
+{
+    struct bench bench = {.policy = POLICY("breaker.failure_threshold=1").breaker};
+    struct permit slow_success = ask(&bench);
+    struct permit slow_failure = ask(&bench);
+    play(&bench, "b");
+    settle(&bench, &slow_success, HEALTH_GOOD);
+    assert_opens_for(&bench, 1000);
+    play(&bench, "g");
+    settle(&bench, &slow_failure, HEALTH_BAD);
+    assert_int_equal(bench.breaker.state, BREAKER_CLOSED);
+}
+
+TEST(the_failure_rate_needs_enough_recent_requests)
+{
+    struct bench bench = {.policy = POLICY("breaker.failure_threshold=off",
+                                           "breaker.failure_rate=50%", "breaker.min_requests=6")
+                                        .breaker};
+    play(&bench, "bbbbb");
+    bench.now_ms += 30000;
+    play(&bench, "ggggbbb");
+    assert_int_equal(bench.breaker.state, BREAKER_CLOSED);
+    bench.now_ms += 20000;
+    play(&bench, "b");
+    assert_int_equal(bench.breaker.state, BREAKER_OPEN);
+}
+
+TEST(the_number_of_waiting_requests_let_go_doubles_every_200_ms)
+{
+    struct bench bench = {.policy = POLICY(NULL).breaker};
+    play(&bench, "bbb");
+    bench.now_ms = 1000;
+    play(&bench, "g");
+    for (int released = 0, wanted = 1; wanted <= 64; wanted *= 2, bench.now_ms += 200) {
+        while (breaker_ask(&bench.breaker, &bench.policy, true, bench.now_ms).held)
+            released++;
+        assert_int_equal(released, wanted);
+    }
+}
+
+TEST(no_order_of_events_leaves_it_stuck)
+{
+    struct breaker_policy policy = POLICY(NULL).breaker;
+    for (uint64_t seed = 0; seed < 3000; seed++) {
+        struct random random = {seed};
+        struct permit permits[8] = {0};
+        struct bench bench = {.policy = policy};
+        bench.policy.probes = 1 + random_below(&random, 3);
+        bench.policy.failure_threshold = 1 + random_below(&random, 3);
+        for (int event = 0; event < 200; event++) {
+            struct permit *permit = &permits[random_below(&random, COUNT_OF(permits))];
+            bench.now_ms += random_below(&random, 4) ? 0 : random_below(&random, 3000);
+            if (permit->held)
+                settle(&bench, permit, (enum health)random_below(&random, 3));
+            else
+                *permit = ask(&bench);
+        }
+        for (size_t i = 0; i < COUNT_OF(permits); i++)
+            settle(&bench, &permits[i], HEALTH_UNKNOWN);
+        assert_int_equal(bench.breaker.probes_out, 0);
+        if (bench.breaker.state == BREAKER_OPEN)
+            bench.now_ms += policy.open_timeout.max_ms;
+        play(&bench, "g");
+        assert_int_equal(bench.breaker.state, BREAKER_CLOSED);
+    }
+}
+
+RUN_TESTS(T(only_failures_in_a_row_open_it),
+          T(the_open_time_doubles_to_its_limit_and_starts_over_after_a_recovery),
+          T(half_open_admits_only_its_probes_and_an_abandoned_one_frees_its_place),
+          T(a_probe_that_never_ends_does_not_keep_it_shut),
+          T(a_result_from_before_a_state_change_is_ignored),
+          T(the_failure_rate_needs_enough_recent_requests),
+          T(the_number_of_waiting_requests_let_go_doubles_every_200_ms),
+          T(no_order_of_events_leaves_it_stuck))

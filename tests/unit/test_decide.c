@@ -1,0 +1,174 @@
+#include "unit.h"
+
+#include "retryd/policy/budget.h"
+#include "retryd/policy/decide.h"
+#include "retryd/policy/latency.h"
+
+static struct situation a_get(const struct policy *policy, const struct result *result)
+{
+    return (struct situation){
+        .policy = policy,
+        .traits = {.read = true, .repeatable = true, .hedgeable = true, .max_retries = 3},
+        .result = result,
+        .replayable = true,
+        .budget_has_room = true,
+        .time_left_ms = 60000,
+    };
+}
+
+static bool sends_again(struct verdict verdict)
+{
+    return verdict.action != ACTION_PROCEED && verdict.action != ACTION_GIVE_UP;
+}
+
+static bool coin(struct random *random)
+{
+    return random_below(random, 2);
+}
+
+static struct result random_result(struct random *random)
+{
+    static const int statuses[] = {200, 404, 409, 429, 500, 502, 503, 504};
+    struct result result = {.retry_after_ms = random_below(random, 3) * 4000 - 1,
+                            .probe = coin(random)};
+    if (coin(random))
+        result.status = statuses[random_below(random, COUNT_OF(statuses))];
+    else
+        result.failure = (enum failure)(1 + random_below(random, FAILURE_COUNT - 1));
+    result.sent = result.status || (result.failure != FAILURE_BREAKER_OPEN && coin(random));
+    result.stale = result.sent && !result.status && coin(random);
+    return result;
+}
+
+static struct situation random_situation(const struct policy *policy, const struct result *result,
+                                         struct random *random)
+{
+    struct situation s = a_get(policy, result);
+    s.traits.read = s.traits.hedgeable = coin(random);
+    s.traits.keyed = !s.traits.read && coin(random);
+    s.traits.repeatable = s.traits.read || s.traits.keyed || coin(random);
+    s.traits.conditional = !s.traits.read && coin(random);
+    s.has_fallback = coin(random);
+    return s;
+}
+
+static void check_promises(const struct situation *s, struct verdict verdict, bool sent_before)
+{
+    const struct result *result = s->result;
+    bool may_have_acted = result->sent && result->status != 429;
+    if (!sends_again(verdict))
+        return;
+    assert_false(may_have_acted && !s->traits.repeatable);
+    assert_false(may_have_acted && s->traits.conditional && result->failure);
+    assert_false(result->sent && !s->replayable);
+    assert_false(s->committed && !s->resumable);
+    assert_true(verdict.delay_ms < s->time_left_ms);
+    if (verdict.action == ACTION_FALL_BACK)
+        assert_false(s->committed || (!s->traits.read && (sent_before || result->sent)));
+    if (verdict.action == ACTION_RETRY && result->sent)
+        assert_true(s->budget_has_room && verdict.draws_budget &&
+                    verdict.delay_ms >= result->retry_after_ms);
+}
+
+TEST(no_run_of_results_breaks_a_promise_or_goes_on_for_ever)
+{
+    struct policy policy = POLICY("retry.any_method_statuses=429");
+    int verdicts[ACTION_GIVE_UP + 1] = {0};
+    for (uint64_t seed = 0; seed < 100000; seed++) {
+        struct random random = {seed};
+        struct result result;
+        struct situation s = random_situation(&policy, &result, &random);
+        struct history history = {0};
+        struct verdict verdict = {ACTION_RETRY};
+        for (int sends = 1; sends_again(verdict); sends++) {
+            assert_in_range(sends, 1, 1 + 3 + 1 + 1); /* first, retries, resend, fallback */
+            result = random_result(&random);
+            s.replayable = random_below(&random, 8);
+            s.committed |= !random_below(&random, 8);
+            s.resumable = coin(&random);
+            s.budget_has_room = random_below(&random, 8);
+            s.time_left_ms = random_below(&random, 20000) - 1000;
+            s.random = random_unit(&random);
+            bool sent_before = history.sent;
+            verdict = decide(&s, &history);
+            check_promises(&s, verdict, sent_before);
+            assert_true((verdict.action == ACTION_GIVE_UP) <= (verdict.reason != REASON_NONE));
+            verdicts[verdict.action]++;
+        }
+    }
+    assert_true(verdicts[ACTION_RETRY] && verdicts[ACTION_RESEND] && verdicts[ACTION_FALL_BACK]);
+}
+
+TEST(retry_after_is_a_floor_with_a_little_jitter_above_it)
+{
+    struct policy policy = POLICY(NULL);
+    struct result result = {.status = 429, .sent = true, .retry_after_ms = 5000};
+    struct situation s = a_get(&policy, &result);
+    assert_int_equal(decide(&s, &(struct history){0}).delay_ms, 5000);
+    s.random = 0.999;
+    assert_in_range(decide(&s, &(struct history){0}).delay_ms, 5490, 5500);
+    s.time_left_ms = 4000;
+    assert_int_equal(decide(&s, &(struct history){0}).reason, REASON_RETRY_AFTER_TOO_LONG);
+}
+
+TEST(a_retry_that_the_breaker_refuses_is_spent_and_keeps_the_schedule)
+{
+    struct policy policy = POLICY("retry.jitter=none");
+    struct result result = {.failure = FAILURE_BREAKER_OPEN, .retry_after_ms = NO_RETRY_AFTER};
+    struct situation s = a_get(&policy, &result);
+    struct history history = {0};
+    assert_int_equal(decide(&s, &history).reason, REASON_BREAKER_OPEN);
+    history.retries = 1;
+    assert_int_equal(decide(&s, &history).delay_ms, 2000);
+    assert_int_equal(decide(&s, &history).delay_ms, 4000);
+    assert_int_equal(decide(&s, &history).reason, REASON_BREAKER_OPEN);
+}
+
+TEST(a_request_is_hedged_once)
+{
+    struct policy policy = POLICY(NULL);
+    struct situation s = a_get(&policy, NULL);
+    struct history history = {0};
+    assert_true(decide(&s, &history).draws_budget);
+    assert_int_equal(decide(&s, &history).action, ACTION_PROCEED);
+}
+
+static int spend_all(struct budget *budget, const struct policy *policy, int64_t now_ms)
+{
+    int spent = 0;
+    for (; budget_has_room(budget, &policy->retry, now_ms); spent++)
+        budget_spend(budget, now_ms);
+    return spent;
+}
+
+TEST(the_budget_is_a_share_plus_a_reserve_over_ten_seconds)
+{
+    struct policy policy = POLICY(NULL);
+    struct budget budget = {0};
+    assert_int_equal(spend_all(&budget, &policy, 50000), 100);
+    for (int i = 0; i < 1000; i++)
+        budget_count_request(&budget, 55000);
+    assert_int_equal(spend_all(&budget, &policy, 59999), 200);
+    assert_int_equal(spend_all(&budget, &policy, 60000), 100);
+    assert_int_equal(spend_all(&budget, &policy, 80000), 100);
+}
+
+TEST(the_percentile_follows_the_upstream)
+{
+    struct hedge_policy p95 = POLICY("retry.hedge_after=p95").retry.hedge;
+    struct latency latency = {0};
+    latency_add(&latency, 5);
+    assert_int_equal(latency_hedge_after_ms(&latency, &p95), FOREVER_MS);
+    for (int i = 0; i < 1000; i++)
+        latency_add(&latency, i % 100);
+    assert_in_range(latency_hedge_after_ms(&latency, &p95), 95, 110);
+    for (int i = 0; i < 10000; i++)
+        latency_add(&latency, 10);
+    assert_in_range(latency_hedge_after_ms(&latency, &p95), 11, 12);
+}
+
+RUN_TESTS(T(no_run_of_results_breaks_a_promise_or_goes_on_for_ever),
+          T(retry_after_is_a_floor_with_a_little_jitter_above_it),
+          T(a_retry_that_the_breaker_refuses_is_spent_and_keeps_the_schedule),
+          T(a_request_is_hedged_once), T(the_budget_is_a_share_plus_a_reserve_over_ten_seconds),
+          T(the_percentile_follows_the_upstream))
