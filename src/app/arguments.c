@@ -16,6 +16,9 @@ const struct flag_info flag_table[FLAG_COUNT] = {
     [FLAG_CAPACITY] = {"capacity", 0, "N", false, "Requests a second that it serves afterwards (400)"},
     [FLAG_SEED]     = {"seed", 0, "N", false, "The same seed gives the same result (1)"},
     [FLAG_SVG]      = {"svg", 0, "FILE", false, "Draw the load over time"},
+    [FLAG_INTERCEPT] = {"intercept", 0, NULL, false, "Retry inside HTTPS too, for every host"},
+    [FLAG_FORMAT]   = {"format", 0, "FORMAT", false, "pem (the default), der, android or pkcs12"},
+    [FLAG_OUTPUT]   = {"output", 'o', "PATH", false, "Write to this file; for android, into this folder"},
     [FLAG_JSON]     = {"json", 0, NULL, false, "Print JSON"},
     [FLAG_VERSION]  = {"version", 'V', NULL, false, "Print the version"},
     [FLAG_HELP]     = {"help", 'h', NULL, false, "Print this help"},
@@ -23,7 +26,8 @@ const struct flag_info flag_table[FLAG_COUNT] = {
 // clang-format on
 
 const struct command *const command_table[] = {
-    &command_serve, &command_check, &command_explain, &command_simulate, NULL,
+    &command_serve, &command_check, &command_explain, &command_simulate, &command_run,
+    &command_ca,    NULL,
 };
 
 enum { FIRST_LONG_ONLY = 256 };
@@ -118,7 +122,8 @@ bool invocation_parse(struct invocation *invocation, int argc, char **argv)
     const char *bad = read_flags(invocation, argc, argv, &lacks_value);
     bool known = pick_command(invocation);
     if (bad)
-        usage_error(invocation, lacks_value ? "%s needs a value" : "unknown option %s", bad);
+        usage_error(invocation, lacks_value ? "%s needs a value%s" : "unknown option %s%s", bad,
+                    invocation->command == &command_run ? "; put -- before the command" : "");
     else if (!known)
         usage_error(invocation, "unknown command '%s'", invocation->operands[0]);
     return !bad && known && check_against_command(invocation) == 0;

@@ -1,7 +1,9 @@
 /* What commands have in common: messages, and loading the configuration. */
 #include "cli.h"
 
-#include <errno.h>
+#include "preflight.h"
+#include "retryd/base/file.h"
+
 #include <stdio.h>
 #include <string.h>
 #include <unistd.h>
@@ -34,23 +36,42 @@ int failure(const char *format, ...)
     return EXIT_FAILURE;
 }
 
-struct config *load_config_quietly(const struct invocation *invocation, struct config_notes *notes)
+static struct config *load(const struct invocation *invocation, char *const *presets,
+                           char *const *overrides, struct config_notes *notes)
 {
     char *found = flag_given(invocation, FLAG_CONFIG) ? NULL : config_default_path();
     struct config_sources sources = {
+        .presets = presets,
         .path = flag_value(invocation, FLAG_CONFIG, found),
         .environment = environ,
         .assignments = invocation->values[FLAG_SET],
+        .overrides = overrides,
     };
     struct config *config = config_load(&sources, notes);
     free(found);
-    return config;
+    if (config)
+        preflight(config, notes);
+    if (!notes->errors)
+        return config;
+    config_release(config);
+    return NULL;
+}
+
+struct config *load_config_quietly(const struct invocation *invocation, struct config_notes *notes)
+{
+    return load(invocation, NULL, NULL, notes);
 }
 
 struct config *load_config(const struct invocation *invocation)
 {
+    return load_config_within(invocation, NULL, NULL);
+}
+
+struct config *load_config_within(const struct invocation *invocation, char *const *presets,
+                                  char *const *overrides)
+{
     struct config_notes notes = {0};
-    struct config *config = load_config_quietly(invocation, &notes);
+    struct config *config = load(invocation, presets, overrides, &notes);
     size_t unlisted = notes.errors;
     for (size_t i = 0; i < notes.count; i++) {
         fprintf(stderr, "%s\n", notes.items[i].text);
@@ -64,11 +85,17 @@ struct config *load_config(const struct invocation *invocation)
 
 int write_file(const char *path, struct slice content)
 {
-    FILE *file = fopen(path, "wbe");
-    bool written = file && fwrite(content.ptr, 1, content.len, file) == content.len;
-    if (file && fclose(file) == 0 && written)
-        return EXIT_SUCCESS;
-    return failure("cannot write %s: %s", path, strerror(errno));
+    const char *problem = file_write(path, content);
+    return problem ? failure("cannot write %s: %s", path, problem) : EXIT_SUCCESS;
+}
+
+bool is_one_of(const char *word, const char *words)
+{
+    struct slice rest = slice_of(words);
+    for (struct slice each; slice_next_item(&rest, " ", &each);)
+        if (slice_is(each, word))
+            return true;
+    return false;
 }
 
 void print_json(json_t *json)

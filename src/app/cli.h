@@ -17,6 +17,9 @@ enum flag {
     FLAG_CAPACITY,
     FLAG_SEED,
     FLAG_SVG,
+    FLAG_INTERCEPT,
+    FLAG_FORMAT,
+    FLAG_OUTPUT,
     FLAG_JSON,
     FLAG_VERSION,
     FLAG_HELP,
@@ -55,7 +58,8 @@ struct command {
 
 /* Ends with NULL. */
 extern const struct command *const command_table[];
-extern const struct command command_serve, command_check, command_explain, command_simulate;
+extern const struct command command_serve, command_check, command_explain, command_simulate,
+    command_run, command_ca;
 
 /* False after a message on stderr. Call invocation_fini() either way. */
 bool invocation_parse(struct invocation *invocation, int argc, char **argv);
@@ -72,6 +76,13 @@ int failure(const char *format, ...) PRINTF_LIKE(1);
 struct config *load_config_quietly(const struct invocation *invocation, struct config_notes *notes);
 /* The same, with errors and warnings printed. */
 struct config *load_config(const struct invocation *invocation);
+
+/* The same for a command with settings of its own; see struct config_sources. */
+struct config *load_config_within(const struct invocation *invocation, char *const *presets,
+                                  char *const *overrides);
+
+/* Whether `word` is among the space-separated `words`. */
+bool is_one_of(const char *word, const char *words);
 
 /* Returns the exit status, after a message if it failed. */
 int write_file(const char *path, struct slice content);

@@ -56,24 +56,69 @@ static bool start_engine(struct engine *engine, struct buffer *why)
     return engine->resolver != NULL;
 }
 
-/* Binds each address, and changes it to the one that it got. */
-static bool bind_all(struct daemon *daemon, struct address_list *addresses, const char *key,
-                     struct buffer *why)
+static int bind_one(struct daemon *daemon, struct address *address, const char *key,
+                    struct buffer *why)
 {
-    for (size_t i = 0; i < addresses->count; i++) {
-        int fd = listen_on(&addresses->items[i], key, why);
-        if (fd < 0)
-            return false;
-        engine_add_own_address(&daemon->engine, &addresses->items[i]);
-        if (addresses == &daemon->admin_addresses)
-            admin_accept_from(daemon->admin, fd);
-        else
-            server_accept_from(daemon->server, fd);
-    }
-    return true;
+    int fd = listen_on(address, key, why);
+    if (fd >= 0)
+        engine_add_own_address(&daemon->engine, address);
+    return fd;
 }
 
-bool daemon_init(struct daemon *daemon, struct config *config, struct buffer *why)
+/* Changes each address to the one that it got. `listener` is NULL for the main port. */
+static bool bind_proxy(struct daemon *daemon, struct address_list *addresses,
+                       const struct listener *listener, struct buffer *why)
+{
+    char *key = listener ? xformat("listen in [listener %s]", listener->named.name)
+                         : xstrdup("proxy.listen");
+    for (size_t i = 0; i < addresses->count && why->len == 0; i++) {
+        int fd = bind_one(daemon, &addresses->items[i], key, why);
+        if (fd >= 0)
+            server_accept_from(daemon->server, fd, listener);
+    }
+    free(key);
+    return why->len == 0;
+}
+
+static bool bind_all(struct daemon *daemon, bool with_listeners, struct buffer *why)
+{
+    const struct named_list *listeners = &daemon->engine.config->listeners;
+    bind_proxy(daemon, &daemon->proxy_addresses, NULL, why);
+    daemon->listener_addresses = xcalloc(listeners->count * sizeof(struct address_list));
+    for (size_t i = 0; with_listeners && i < listeners->count; i++) {
+        const struct listener *listener = (const struct listener *)listeners->items[i];
+        daemon->listener_addresses[i] = listener->listen;
+        bind_proxy(daemon, &daemon->listener_addresses[i], listener, why);
+    }
+    for (size_t i = 0; i < daemon->admin_addresses.count && why->len == 0; i++) {
+        int fd = bind_one(daemon, &daemon->admin_addresses.items[i], "admin.listen", why);
+        if (fd >= 0)
+            admin_accept_from(daemon->admin, fd);
+    }
+    return why->len == 0;
+}
+
+static bool set_trust(struct engine *engine, const struct bundle *also, struct buffer *why)
+{
+    struct bundle bundle = {0};
+    struct buffer pem = {0};
+    if (engine->config->tls.trust)
+        bundle_add_file(&bundle, engine->config->tls.trust, why);
+    if (also)
+        bundle_add_all(&bundle, also);
+    if (bundle.certificates && why->len == 0) {
+        bundle_add_system(&bundle);
+        bundle_write_pem(&bundle, &pem);
+        if (!transport_trust(engine->transport, buffer_slice(&pem)))
+            complain(why, "cannot keep the trusted certificates: %s", strerror(errno));
+    }
+    bundle_clear(&bundle);
+    buffer_clear(&pem);
+    return why->len == 0;
+}
+
+bool daemon_init(struct daemon *daemon, struct config *config, const struct daemon_options *options,
+                 struct buffer *why)
 {
     struct engine *engine = &daemon->engine;
     *daemon = (struct daemon){
@@ -92,9 +137,15 @@ bool daemon_init(struct daemon *daemon, struct config *config, struct buffer *wh
     engine->transport = transport_new(engine->loop, idle);
     daemon->server = server_new(engine);
     daemon->admin = admin_new(engine);
-    if (!bind_all(daemon, &daemon->proxy_addresses, "proxy.listen", why) ||
-        !bind_all(daemon, &daemon->admin_addresses, "admin.listen", why))
+    if (!set_trust(engine, options->also_trust, why) ||
+        !bind_all(daemon, !options->is_private, why))
         return false;
+    if (config->tls.intercept.count) {
+        daemon->interceptor = interceptor_new(config->tls.ca_dir, engine->log, why);
+        if (!daemon->interceptor)
+            return false;
+        server_intercept_with(daemon->server, daemon->interceptor);
+    }
     engine->max_connections = fit_connections(engine, descriptors, idle);
     return true;
 }
@@ -104,6 +155,8 @@ void daemon_fini(struct daemon *daemon)
     struct engine *engine = &daemon->engine;
     admin_free(daemon->admin);
     server_free(daemon->server);
+    interceptor_free(daemon->interceptor);
+    free(daemon->listener_addresses);
     transport_free(engine->transport);
     resolver_free(engine->resolver);
     offload_free(engine->spools.offload);

@@ -25,7 +25,7 @@ static struct flaw parse_subject(const struct invocation *invocation, struct req
     for (char **header = invocation->values[FLAG_HEADER]; header && *header; header++)
         buffer_printf(&head, "%s\r\n", *header);
     buffer_add_text(&head, "\r\n");
-    struct flaw flaw = request_parse(request, buffer_slice(&head));
+    struct flaw flaw = request_parse(request, buffer_slice(&head), NULL);
     buffer_clear(&head);
     return flaw;
 }

@@ -18,6 +18,16 @@ static void print_addresses(const struct daemon *daemon)
         log_message(engine->log, LOG_LEVEL_INFO, "retryd " RETRYD_VERSION " listens on %s, with %s",
                     address_format(&daemon->proxy_addresses.items[i]).text,
                     engine->config->path ? engine->config->path : "no configuration file");
+    for (size_t i = 0; i < engine->config->listeners.count; i++) {
+        const struct listener *listener =
+            (const struct listener *)engine->config->listeners.items[i];
+        for (size_t j = 0; j < daemon->listener_addresses[i].count; j++)
+            log_message(engine->log, LOG_LEVEL_INFO, "listener %s is at http://%s%s%s",
+                        listener->named.name,
+                        address_format(&daemon->listener_addresses[i].items[j]).text,
+                        listener->upstream.text ? ", for " : "",
+                        listener->upstream.text ? listener->upstream.text : "");
+    }
     for (size_t i = 0; i < daemon->admin_addresses.count; i++)
         log_message(engine->log, LOG_LEVEL_INFO, "metrics are at http://%s/metrics",
                     address_format(&daemon->admin_addresses.items[i]).text);
@@ -52,7 +62,7 @@ static int serve(const struct invocation *invocation)
         return EXIT_USAGE;
     struct daemon daemon;
     struct buffer why = {0};
-    bool started = daemon_init(&daemon, config, &why);
+    bool started = daemon_init(&daemon, config, &(struct daemon_options){0}, &why);
     if (started)
         run_until_signalled(&daemon);
     daemon_fini(&daemon);

@@ -75,6 +75,15 @@ void buffer_printf(struct buffer *buffer, const char *format, ...)
     va_end(arguments);
 }
 
+bool complain(struct buffer *why, const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    buffer_vprintf(why, format, arguments);
+    va_end(arguments);
+    return false;
+}
+
 void buffer_add_printable(struct buffer *buffer, struct slice text)
 {
     while (text.len) {

@@ -23,11 +23,13 @@ static const char *find_advice(const struct retry_policy *retry, const void *fie
     return NULL;
 }
 
-void advise(const struct setting *setting, const struct policy *policy, const void *field,
-            bool in_route, struct config_notes *notes)
+void advise(const struct setting *setting, const struct config *config, const struct policy *policy,
+            const void *field, struct config_notes *notes)
 {
-    const char *advice = find_advice(&policy->retry, field, in_route);
+    const char *advice = find_advice(&policy->retry, field, policy != &config->policy);
+    if (field == &config->parent.url && parent_password_is_placeholder(field))
+        advice =
+            "the password is the placeholder that `check --dump` prints; put the real one back";
     if (advice)
-        note_add(notes, WARNING, setting->order, setting->origin, "%s = %s: %s", setting->key,
-                 setting->value, advice);
+        note_add(notes, WARNING, setting->order, setting->origin, "%s: %s", setting->key, advice);
 }

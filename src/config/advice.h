@@ -3,6 +3,6 @@
 
 #include "settings.h"
 
-/* `setting` has just stored `field`, which lies in `policy`. */
-void advise(const struct setting *setting, const struct policy *policy, const void *field,
-            bool in_route, struct config_notes *notes);
+/* `setting` has stored `field`. `policy` is the route's if the field is in one. */
+void advise(const struct setting *setting, const struct config *config, const struct policy *policy,
+            const void *field, struct config_notes *notes);

@@ -3,12 +3,11 @@
  * the one above, keep a `#` comment, and name only the first bad line. */
 #include "settings.h"
 
-#include <errno.h>
+#include "retryd/base/file.h"
+
 #include <ini.h>
 #include <stdio.h>
 #include <string.h>
-
-enum { MAX_FILE_BYTES = 4 * 1024 * 1024 };
 
 struct reader {
     struct settings *settings;
@@ -126,29 +125,12 @@ static int on_pair(void *context, const char *section, const char *key, const ch
     return 1;
 }
 
-/* Returns what went wrong, or NULL. */
-static const char *read_whole(const char *path, struct buffer *content)
-{
-    FILE *file = fopen(path, "rbe");
-    if (!file)
-        return strerror(errno);
-    char block[8192];
-    size_t count = 0;
-    while (content->len <= MAX_FILE_BYTES && (count = fread(block, 1, sizeof block, file)) > 0)
-        buffer_add(content, (struct slice){block, count});
-    const char *why = ferror(file) ? strerror(errno) : NULL;
-    fclose(file);
-    if (!why && content->len > MAX_FILE_BYTES)
-        return "it is larger than 4MiB";
-    if (!why && strlen(buffer_text(content)) < content->len)
-        return "it has NUL bytes, as UTF-16 does; save it as UTF-8";
-    return why;
-}
-
 void settings_read_file(struct settings *settings, const char *path)
 {
     struct buffer content = {0};
-    const char *why = read_whole(path, &content);
+    const char *why = file_read(path, &content);
+    if (!why && strlen(buffer_text(&content)) < content.len)
+        why = "it has NUL bytes, as UTF-16 does; save it as UTF-8";
     struct reader reader = {.settings = settings, .path = path, .rest = buffer_slice(&content)};
     if (why)
         note_add(settings->notes, ERROR, settings->next_order++, path, "cannot read it: %s", why);

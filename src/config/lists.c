@@ -161,6 +161,15 @@ static bool parse_pattern(const struct option_info *option, struct slice text, v
     return !flaw || complain(why, "%s", flaw);
 }
 
+static bool parse_host_pattern(const struct option_info *option, struct slice text, void *field,
+                               struct buffer *why)
+{
+    if (slice_find(text, "/") < text.len || text.ptr[0] == '.')
+        return complain(why, "expected a host with an optional port, such as api.example.com:443, "
+                             "*.example.com or 10.*; no scheme, path or prefix length");
+    return parse_pattern(option, text, field, why);
+}
+
 static void format_patterns(const struct option_info *option, const void *field, struct buffer *out)
 {
     (void)option;
@@ -184,5 +193,7 @@ const struct value_type type_listen = {"a list of ADDRESS:PORT", parse_listen, f
                                        clear_addresses, true};
 const struct value_type type_servers = {"a list of ADDRESS[:PORT]", parse_server, format_addresses,
                                         clear_addresses, true};
+const struct value_type type_host_patterns = {"a list of HOST[:PORT]", parse_host_pattern,
+                                              format_patterns, clear_patterns, true};
 const struct value_type type_patterns = {"a list of HOST[:PORT][/PATH]", parse_pattern,
                                          format_patterns, clear_patterns, true};

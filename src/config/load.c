@@ -218,8 +218,7 @@ static void finish(struct loader *loader)
     for (struct stored *next = NULL; stored; stored = next) {
         next = stored->hh.next;
         if (stored->policy && !loader->notes->errors)
-            advise(stored->setting, stored->policy, stored->field,
-                   stored->policy != &loader->config->policy, loader->notes);
+            advise(stored->setting, loader->config, stored->policy, stored->field, loader->notes);
         free(stored);
     }
 }
@@ -232,12 +231,14 @@ struct config *config_load(const struct config_sources *sources, struct config_n
             set_defaults(section, (char *)config + section->offset);
 
     struct settings settings = {.notes = notes};
+    settings_read_assignments(&settings, SOURCE_PRESET, sources->presets);
     if (sources->path) {
         config->path = xstrdup(sources->path);
         settings_read_file(&settings, sources->path);
     }
     settings_read_environment(&settings, sources->environment);
-    settings_read_assignments(&settings, sources->assignments);
+    settings_read_assignments(&settings, SOURCE_COMMAND_LINE, sources->assignments);
+    settings_read_assignments(&settings, SOURCE_OVERRIDE, sources->overrides);
 
     /* Named sections come second, so that a route inherits from every source. */
     struct loader loader = {.config = config, .notes = notes};

@@ -139,7 +139,38 @@ static const struct option_info limit_options[] = {
 #define AT(member) offsetof(struct dns_config, member)
 static const struct option_info dns_options[] = {
     {"servers", &type_servers, AT(servers), "",
-     .help = "Name servers. Empty: the system's."},
+     .help = "Name servers. Empty: those in `/etc/resolv.conf`, which is read again when it changes."},
+    {"hosts", &type_aliases, AT(hosts), "",
+     .help = "Addresses to dial for names or for other addresses, such as `10.0.2.2=127.0.0.1`. "
+             "They are dialled directly, not through the parent."},
+    {0},
+};
+#undef AT
+
+#define AT(member) offsetof(struct tls_config, member)
+static const struct option_info tls_options[] = {
+    {"intercept", &type_host_patterns, AT(intercept), "",
+     .help = "Hosts whose HTTPS is decrypted, so that it can be retried. `*` stands for any run of "
+             "characters. Their clients must trust the CA."},
+    {"ca_dir", &type_path, AT(ca_dir), "",
+     .help = "Holds `ca.pem` and `ca.key`, which are made on first use. Empty: `ca` in systemd's "
+             "state folder, or else `$XDG_DATA_HOME/retryd/ca` (`~/.local/share` if that is not set)."},
+    {"trust", &type_path, AT(trust), "",
+     .help = "A PEM file of CAs to trust for upstreams and the parent, besides the system's."},
+    {"http2", &type_switch, AT(http2), "off",
+     .help = "Offer HTTP/2 to upstreams. A slow client can then cost up to 32 MiB for each request."},
+    {0},
+};
+#undef AT
+
+#define AT(member) offsetof(struct parent_config, member)
+static const struct option_info parent_options[] = {
+    {"url", &type_parent, AT(url), "",
+     .help = "`http://`, `https://` or `socks5h://`, then `[USER:PASSWORD@]HOST[:PORT]`, with "
+             "special characters percent-encoded. It is never taken from `http_proxy`. `check "
+             "--dump` hides the password."},
+    {"bypass", &type_host_patterns, AT(bypass), "",
+     .help = "Hosts that are dialled directly."},
     {0},
 };
 #undef AT
@@ -175,7 +206,22 @@ static const struct option_info route_options[] = {
      .help = "Tried when the upstream's breaker is open or retrying stops. It never gets a write "
              "that may have been sent, a resume, or an https request in the clear."},
     {"fallback_credentials", &type_switch, AT(fallback_credentials), "off",
-     .help = "Whether the fallback gets `Authorization`, cookies and API key headers."},
+     .help = "Whether the fallback gets `Authorization`, cookies, API key headers and the client "
+             "certificate."},
+    {"client_cert", &type_path, AT(client_cert), "",
+     .help = "A PEM certificate to show to an https upstream."},
+    {"client_key", &type_path, AT(client_key), "",
+     .help = "Its unencrypted key. Empty: the key is in the same file."},
+    {0},
+};
+#undef AT
+
+#define AT(member) offsetof(struct listener, member)
+static const struct option_info listener_options[] = {
+    {"listen", &type_listen, AT(listen), "", .flags = REQUIRED,
+     .help = "As `proxy.listen`."},
+    {"upstream", &type_base_url, AT(upstream), "",
+     .help = "Requests that name only a path go to this base URL."},
     {0},
 };
 #undef AT
@@ -191,12 +237,16 @@ const struct section_info config_sections[] = {
     {"proxy", proxy_options, AT(proxy), 0, "The side that clients see."},
     {"limits", limit_options, AT(limits), 0, "Bounds on memory, disk and connections."},
     {"dns", dns_options, AT(dns), 0, "How names are resolved."},
+    {"tls", tls_options, AT(tls), 0, "HTTPS; see [that page](https.md)."},
+    {"parent", parent_options, AT(parent), 0, "Another proxy that all traffic goes through."},
     {"admin", admin_options, AT(admin), 0, "The port for monitoring."},
     {"log", log_options, AT(log), 0, "Messages and the access log."},
     {"route", route_options, AT(routes), sizeof(struct route),
      "Other settings for some requests. The first route that matches wins, in file order. Besides "
      "the keys below, a route takes any key of `retry`, `timeouts` and `breaker`, written as "
      "`retry.max_retries`. A route that sets a breaker key gets breakers of its own."},
+    {"listener", listener_options, AT(listeners), sizeof(struct listener),
+     "Another proxy port: one for each device, or a base URL for one upstream."},
     {0},
 };
 // clang-format on

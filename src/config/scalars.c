@@ -5,15 +5,6 @@
 #include <inttypes.h>
 #include <string.h>
 
-bool complain(struct buffer *why, const char *format, ...)
-{
-    va_list arguments;
-    va_start(arguments, format);
-    buffer_vprintf(why, format, arguments);
-    va_end(arguments);
-    return false;
-}
-
 static bool expected(const struct option_info *option, struct buffer *why)
 {
     buffer_add_text(why, "expected ");

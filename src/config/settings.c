@@ -72,7 +72,8 @@ void settings_read_environment(struct settings *settings, char *const *environme
     }
 }
 
-void settings_read_assignments(struct settings *settings, char *const *assignments)
+void settings_read_assignments(struct settings *settings, enum source source,
+                               char *const *assignments)
 {
     for (; assignments && *assignments; assignments++) {
         struct slice value = slice_of(*assignments);
@@ -81,8 +82,8 @@ void settings_read_assignments(struct settings *settings, char *const *assignmen
         bool has_value = slice_cut(&value, '=', &name);
         char *origin = xformat("--set %.*s", SLICE_ARG(name));
         if (has_value && slice_cut(&name, '.', &section)) {
-            settings_add(settings, SOURCE_COMMAND_LINE, origin, slice_trim(section),
-                         slice_trim(name), slice_trim(value));
+            settings_add(settings, source, origin, slice_trim(section), slice_trim(name),
+                         slice_trim(value));
             continue;
         }
         note_add(settings->notes, ERROR, settings->next_order++, origin,

@@ -3,7 +3,13 @@
 
 #include "retryd/config/options.h"
 
-enum source { SOURCE_FILE, SOURCE_ENVIRONMENT, SOURCE_COMMAND_LINE };
+enum source {
+    SOURCE_PRESET,
+    SOURCE_FILE,
+    SOURCE_ENVIRONMENT,
+    SOURCE_COMMAND_LINE,
+    SOURCE_OVERRIDE
+};
 
 struct setting {
     enum source source;
@@ -28,10 +34,5 @@ void settings_clear(struct settings *settings);
 
 void settings_read_file(struct settings *settings, const char *path);
 void settings_read_environment(struct settings *settings, char *const *environment);
-void settings_read_assignments(struct settings *settings, char *const *assignments);
-
-enum severity { WARNING, ERROR };
-
-/* Adds "ORIGIN: message". Control characters in it are escaped. */
-void note_add(struct config_notes *notes, enum severity severity, size_t order, const char *origin,
-              const char *format, ...) PRINTF_LIKE(5);
+void settings_read_assignments(struct settings *settings, enum source source,
+                               char *const *assignments);

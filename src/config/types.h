@@ -22,6 +22,8 @@ extern const struct value_type type_methods;
 extern const struct value_type type_listen;  /* struct address_list */
 extern const struct value_type type_servers; /* struct address_list */
 extern const struct value_type type_patterns;
+extern const struct value_type type_host_patterns; /* without paths */
 
-/* Puts the message in `why` and returns false, for a parser to return in turn. */
-bool complain(struct buffer *why, const char *format, ...) PRINTF_LIKE(2);
+/* places.c */
+extern const struct value_type type_parent;
+extern const struct value_type type_aliases;

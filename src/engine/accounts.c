@@ -29,7 +29,7 @@ static enum freshness freshness_for(const struct exchange *exchange)
     if (exchange->verdict.action == ACTION_RESEND)
         return CONNECTION_NEW;
     /* A connection that authenticated is the only one that will do, however long it was idle. */
-    if (exchange->pool)
+    if (exchange->session->pool)
         return CONNECTION_ANY;
     bool could_go_again = traits->repeatable && !traits->conditional &&
                           !(exchange->body && spool_why_not_replayable(exchange->body));
@@ -55,7 +55,8 @@ struct attempt *begin_attempt(struct exchange *exchange, enum attempt_kind kind)
             response_timeout_ms(&exchange->policy->timeouts, exchange->traits.repeatable),
         .body = exchange->body,
         .freshness = freshness_for(exchange),
-        .pool = exchange->pool,
+        .session = exchange->session,
+        .identity = fell_back && !exchange->route->fallback_credentials ? NULL : exchange->route,
         .reply = exchange->reply,
     };
     struct attempt *attempt = attempt_new(exchange->engine, &order, exchange->owner);
@@ -102,7 +103,8 @@ void end_request(struct exchange *exchange, enum outcome outcome)
     else
         end_attempt(exchange, &exchange->attempt);
     end_attempt(exchange, &exchange->hedge);
-    ticket_close(&exchange->ticket);
+    if (!exchange->stream)
+        ticket_close(&exchange->ticket);
     exchange->record.outcome = outcome;
     exchange->record.duration_ms = clock_now_ms() - exchange->started_ms;
     engine_end_record(exchange->engine, &exchange->record);

@@ -2,8 +2,6 @@
 
 #include "retryd/http/traits.h"
 
-#include <unistd.h>
-
 enum { MAX_INTERIM_RESPONSES = 100 };
 
 void response_free(struct response *response)
@@ -33,10 +31,11 @@ struct attempt *attempt_new(struct engine *engine, const struct attempt_order *o
     attempt->engine = engine;
     attempt->owner = owner;
     attempt->order = *order;
-    attempt->socket = -1;
+    attempt->path = path_of(order->config, &attempt->order.outbound);
     attempt->result.retry_after_ms = NO_RETRY_AFTER;
     attempt->started_ms = attempt->started_waiting_ms = attempt->progress_ms = clock_now_ms();
-    lookup_start(&attempt->lookup, engine->resolver, &url_of(attempt)->endpoint, owner);
+    lookup_start(&attempt->lookup, engine->resolver, attempt->path.first_hop,
+                 &order->config->dns.hosts, owner);
     return attempt;
 }
 
@@ -46,8 +45,7 @@ void attempt_free(struct attempt *attempt)
     lookup_end(&attempt->lookup);
     transfer_free(transfer, attempt->state == ATTEMPT_WHOLE && transfer->inbox.len == 0);
     response_free(attempt->response);
-    if (attempt->socket >= 0)
-        close(attempt->socket);
+    stream_free(attempt->stream, false);
     free(attempt);
 }
 
@@ -56,7 +54,7 @@ void attempt_fail(struct attempt *attempt, enum failure failure, const char *why
     const struct transfer *transfer = attempt->transfer;
     /* The addresses may be what is out of date. */
     if (attempt->state <= ATTEMPT_CONNECTING)
-        resolver_forget(attempt->engine->resolver, &url_of(attempt)->endpoint);
+        resolver_forget(attempt->engine->resolver, attempt->path.first_hop);
     attempt->state = ATTEMPT_FAILED;
     attempt->why = why;
     attempt->result.failure = failure;
@@ -95,7 +93,7 @@ bool attempt_awaits_client(const struct attempt *attempt)
 
 bool attempt_has_settled(const struct attempt *attempt)
 {
-    return attempt->transfer->ended;
+    return attempt->transfer->ended || request_of(attempt)->is_upgrade;
 }
 
 /* ---- Connecting ---- */
@@ -105,24 +103,42 @@ static int64_t connect_deadline_ms(const struct attempt *attempt)
     return attempt->started_ms + attempt->order.timeouts->connect_ms;
 }
 
+static enum transfer_purpose purpose_of(const struct request *request)
+{
+    if (request->is_connect)
+        return TRANSFER_TUNNEL;
+    return request->is_upgrade ? TRANSFER_UPGRADE : TRANSFER_REQUEST;
+}
+
 static void start_transfer(struct attempt *attempt)
 {
+    const struct route *identity = attempt->order.identity;
+    bool may_use_spare = !attempt->path.parent && !attempt->order.outbound.fallback;
     const struct request *request = request_of(attempt);
     struct buffer target = {0};
     struct buffer fields = {0};
     outbound_write_target(&attempt->order.outbound, &target);
     outbound_write_fields(&attempt->order.outbound, &fields);
     struct transfer_order order = {
+        .purpose = purpose_of(request),
         .tls = url_of(attempt)->tls,
+        .http2 = url_of(attempt)->tls && attempt->order.config->tls.http2 && !request->is_upgrade &&
+                 !attempt->order.session->pool,
+        .dial = attempt->path.dial,
+        .parent = attempt->path.parent,
+        .spare_socket = may_use_spare ? session_take_spare(attempt->order.session) : -1,
+        .client_cert = identity ? identity->client_cert : NULL,
+        .client_key = identity ? identity->client_key : NULL,
         .endpoint = &url_of(attempt)->endpoint,
         .addresses = &attempt->lookup.addresses,
-        .method = request->is_connect ? SLICE("") : request->head.method,
+        .method = request->head.method,
+        .authority = url_of(attempt)->authority,
         .target = buffer_slice(&target),
         .fields = buffer_slice(&fields),
         .framing = request->framing,
         .body = attempt->order.body,
         .freshness = attempt->order.freshness,
-        .pool = attempt->order.pool,
+        .pool = attempt->order.session->pool,
         .connect_ms = MAX(1, connect_deadline_ms(attempt) - clock_now_ms()),
     };
     attempt->transfer = transfer_start(attempt->engine->transport, &order, attempt->owner);
@@ -131,24 +147,16 @@ static void start_transfer(struct attempt *attempt)
     buffer_clear(&fields);
 }
 
-static bool leads_back_here(const struct attempt *attempt)
-{
-    const struct address_list *addresses = &attempt->lookup.addresses;
-    for (size_t i = 0; i < addresses->count; i++)
-        if (engine_is_own_address(attempt->engine, &addresses->items[i]))
-            return true;
-    return false;
-}
-
 static void resolve(struct attempt *attempt)
 {
     const struct lookup *lookup = &attempt->lookup;
     if (!lookup->done)
         return;
+    const char *denial = path_why_denied(attempt->engine, &lookup->addresses);
     if (lookup->failure != FAILURE_NONE)
         attempt_fail(attempt, lookup->failure, lookup->why);
-    else if (leads_back_here(attempt))
-        attempt_fail(attempt, FAILURE_DENIED, "that is one of retryd's own ports");
+    else if (denial)
+        attempt_fail(attempt, FAILURE_DENIED, denial);
     else
         start_transfer(attempt);
 }
@@ -172,11 +180,7 @@ static void await_connection(struct attempt *attempt)
         attempt->result.sent = true;
         attempt->progress_ms = clock_now_ms();
     } else if (transfer->ended && request_of(attempt)->is_connect && !transfer->failure) {
-        attempt->socket = transfer_take_socket(transfer);
-        if (attempt->socket < 0) {
-            attempt_fail(attempt, FAILURE_LOCAL, "retryd has run out of file descriptors");
-            return;
-        }
+        attempt->stream = transfer_take_stream(transfer);
         attempt->result.status = 200;
         attempt->state = ATTEMPT_WHOLE;
     } else if (transfer->ended) {
@@ -206,11 +210,20 @@ static void take_head(struct attempt *attempt, struct slice bytes)
     if (!flaw.status)
         flaw = framing_of_response(head, request_method_is(request_of(attempt), "HEAD"),
                                    &response->framing);
-    if (!flaw.status && head->status >= 200) {
+    bool switches =
+        head->status == 101 && request_of(attempt)->is_upgrade && head_find(head, "upgrade");
+    if (!flaw.status && head->status == 407 && attempt->path.parent) {
+        attempt_fail(attempt, FAILURE_PARENT_REFUSED,
+                     "it wants other credentials than parent.url has");
+        response_free(response);
+        return;
+    }
+    if (!flaw.status && (head->status >= 200 || switches)) {
         body_decoder_init(&response->decoder, response->framing);
         attempt->response = response;
         attempt->result.status = head->status;
-        attempt->result.retry_after_ms = response_retry_after_ms(head, clock_unix_ms());
+        if (head->status >= FIRST_ERROR_STATUS)
+            attempt->result.retry_after_ms = response_retry_after_ms(head, clock_unix_ms());
         attempt->state = ATTEMPT_RECEIVING;
         attempt->progress_ms = clock_now_ms();
         return;
@@ -233,6 +246,10 @@ static void read_heads(struct attempt *attempt)
         if (length) {
             take_head(attempt, slice_first(buffer_slice(inbox), length));
             buffer_drop(inbox, length);
+            if (attempt->result.status == 101) {
+                attempt->stream = transfer_take_stream(attempt->transfer);
+                attempt->state = ATTEMPT_WHOLE;
+            }
         } else if (inbox->len >= limit) {
             attempt_fail(attempt, FAILURE_HEAD_TOO_LARGE,
                          "the response head is larger than limits.max_header_size");

@@ -2,9 +2,10 @@
  * reused, and decides nothing about what comes after it. */
 #pragma once
 
-#include "outbound.h"
+#include "path.h"
 #include "retryd/engine/engine.h"
 #include "retryd/engine/reply.h"
+#include "retryd/engine/session.h"
 #include "retryd/policy/decide.h"
 
 struct response {
@@ -24,8 +25,9 @@ struct attempt_order {
     int64_t response_timeout_ms;
     struct spool *body;
     enum freshness freshness;
-    struct private_pool *pool;
-    struct reply *reply; /* for 1xx responses */
+    struct session *session;
+    const struct route *identity; /* whose client certificate to show, or NULL */
+    struct reply *reply;          /* for 1xx responses */
 };
 
 enum attempt_state {
@@ -33,7 +35,7 @@ enum attempt_state {
     ATTEMPT_CONNECTING,
     ATTEMPT_AWAITING, /* sending, or waiting for the final head */
     ATTEMPT_RECEIVING,
-    ATTEMPT_WHOLE, /* for a CONNECT: connected */
+    ATTEMPT_WHOLE, /* or, with a stream, connected or switched */
     ATTEMPT_FAILED,
 };
 
@@ -44,7 +46,7 @@ struct attempt {
     const char *why;    /* with a failure */
     int64_t body_limit; /* reading pauses while the response holds more; the owner may raise it */
     int64_t upload_ms;  /* time during which the upload flowed; the owner may reset it */
-    int socket;         /* of a CONNECT; the owner may take it and leave -1 */
+    struct stream *stream;        /* after CONNECT or 101; the owner may take it and leave NULL */
     struct attempt_record record; /* the owner's, as is... */
     int64_t started_waiting_ms;   /* ...the start, or for a hedge that of the copy before it */
 
@@ -52,6 +54,7 @@ struct attempt {
     struct engine *engine;
     struct task *owner;
     struct attempt_order order;
+    struct path path;
     struct lookup lookup;
     struct transfer *transfer;
     int64_t started_ms, progress_ms;

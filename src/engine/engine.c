@@ -51,6 +51,7 @@ void engine_end_record(struct engine *engine, struct record *record)
 {
     struct metrics *metrics = engine->metrics;
     engine->active_requests--;
+    engine->totals.outcomes[record->outcome]++;
     metrics_add(metrics, METRIC_REQUESTS,
                 (struct labels){.upstream = record->upstream ? record->upstream : "none",
                                 .value = outcome_name(record->outcome)},

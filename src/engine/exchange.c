@@ -3,7 +3,6 @@
 #include "retryd/http/traits.h"
 
 #include <event2/util.h>
-#include <unistd.h>
 
 /* A version 4 UUID (RFC 9562 5.4). */
 static char *new_idempotency_key(void)
@@ -40,7 +39,7 @@ static void apply_route(struct exchange *exchange)
         exchange->added_key = new_idempotency_key();
 }
 
-struct exchange *exchange_new(struct engine *engine, struct reply *reply, struct private_pool *pool,
+struct exchange *exchange_new(struct engine *engine, struct reply *reply, struct session *session,
                               struct task *owner)
 {
     const struct request *request = reply->request;
@@ -50,8 +49,9 @@ struct exchange *exchange_new(struct engine *engine, struct reply *reply, struct
     exchange->config = config_hold(engine->config);
     exchange->request = request;
     exchange->reply = reply;
-    exchange->pool = pool;
-    exchange->socket = -1;
+    exchange->session = session;
+    if (!session->pool && request_authenticates_connection(request))
+        session->pool = private_pool_new();
     exchange->started_ms = clock_now_ms();
     engine_begin_record(engine, request, &exchange->record);
     apply_route(exchange);
@@ -68,8 +68,8 @@ void exchange_free(struct exchange *exchange)
 {
     if (exchange->attempt)
         attempt_free(exchange->attempt);
-    if (exchange->socket >= 0)
-        close(exchange->socket);
+    ticket_close(&exchange->ticket);
+    stream_free(exchange->stream, false);
     response_free(exchange->kept);
     resume_fini(&exchange->resume);
     spool_free(exchange->body);
@@ -88,11 +88,16 @@ const struct timeouts *exchange_timeouts(const struct exchange *exchange)
     return &exchange->policy->timeouts;
 }
 
-int exchange_take_socket(struct exchange *exchange)
+struct stream *exchange_take_stream(struct exchange *exchange)
 {
-    int socket = exchange->socket;
-    exchange->socket = -1;
-    return socket;
+    struct stream *stream = exchange->stream;
+    exchange->stream = NULL;
+    return stream;
+}
+
+void exchange_tunnel_is_opaque(struct exchange *exchange)
+{
+    ticket_settle(&exchange->ticket, HEALTH_GOOD);
 }
 
 bool exchange_run(struct exchange *exchange)
@@ -105,6 +110,29 @@ bool exchange_run(struct exchange *exchange)
     while (exchange->step != STEP_OVER && steps[exchange->step](exchange))
         continue;
     return exchange->step == STEP_OVER;
+}
+
+bool exchange_is_finishing_upload(const struct exchange *exchange)
+{
+    return exchange->step == STEP_SETTLE && exchange->body &&
+           exchange->attempt->result.status < 300 &&
+           spool_reading(exchange->body) != SPOOL_ALL_READ;
+}
+
+/* A 503 with Retry-After invites a repeat, which a request that has been sent may not bear. */
+static void send_problem(struct exchange *exchange, struct problem problem)
+{
+    bool sent = exchange->history.sent || (exchange->attempt && exchange->attempt->transfer &&
+                                           exchange->attempt->transfer->sent);
+    struct stamp stamp = {exchange->record.attempt_count, REASON_NONE};
+    if (problem.status == 503 && sent && !exchange->traits.repeatable &&
+        !exchange->request->is_connect) {
+        problem.status = 502;
+        problem.retry_after_ms = 0;
+        stamp.reason = REASON_UNSAFE_METHOD;
+    }
+    exchange->record.status = problem.status;
+    reply_problem(exchange->reply, &problem, stamp);
 }
 
 static void stop(struct exchange *exchange, enum outcome outcome, const char *why)
@@ -127,13 +155,10 @@ void exchange_abort(struct exchange *exchange, const struct problem *problem)
 {
     struct reply *reply = exchange->reply;
     if (exchange->step < STEP_SETTLE) {
-        if (reply->committed) {
+        if (reply->committed)
             reply_cut(reply);
-        } else {
-            exchange->record.status = problem->status;
-            reply_problem(reply, problem,
-                          (struct stamp){exchange->record.attempt_count, REASON_NONE});
-        }
+        else
+            send_problem(exchange, *problem);
         stop(exchange, OUTCOME_REJECTED, problem->explanation);
     }
     exchange->step = STEP_OVER;

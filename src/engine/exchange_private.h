@@ -28,7 +28,7 @@ struct exchange {
     struct config *config;
     const struct request *request;
     struct reply *reply;
-    struct private_pool *pool;
+    struct session *session;
 
     const struct route *route;
     const struct policy *policy;
@@ -54,7 +54,7 @@ struct exchange {
 
     struct resume resume;
     int64_t resumed_at; /* resume.next when the current attempt began */
-    int socket;
+    struct stream *stream;
 
     struct record record;
 };

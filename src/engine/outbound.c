@@ -66,6 +66,8 @@ void outbound_write_fields(const struct outbound *outbound, struct buffer *out)
     }
     if (request->framing.kind == FRAMING_CHUNKED)
         buffer_add_text(out, "Transfer-Encoding: chunked\r\n");
+    if (request->is_upgrade)
+        head_write_upgrade(&request->head, out);
     if (outbound->added_key)
         field_write(out, SLICE("Idempotency-Key"), slice_of(outbound->added_key));
     if (outbound->resume)

@@ -1,9 +1,11 @@
 #include "exchange_private.h"
 
+#include <stdio.h>
+
 static void succeed_or_fail(struct exchange *exchange)
 {
     struct record *record = &exchange->record;
-    bool took_more = record->attempt_count > 1 || exchange->history.fell_back;
+    bool took_more = exchange->attempt->record.kind != ATTEMPT_FIRST;
     if (record->reason != REASON_NONE)
         end_request(exchange, OUTCOME_FAILED);
     else
@@ -32,10 +34,13 @@ static void send_failure(struct exchange *exchange)
     const struct failure_info *info = failure_info(exchange->last.failure);
     struct record *record = &exchange->record;
     bool refused = exchange->last.failure == FAILURE_BREAKER_OPEN;
-    char *explanation =
-        xformat("%s: %s%s%s.\nNot retried%s, because %s.", ticket_upstream_name(&exchange->ticket),
-                info->phrase, record->detail ? ": " : "", record->detail ? record->detail : "",
-                record->attempt_count > 1 ? " further" : "", reason_in_words(record->reason));
+    char answered[48] = "";
+    if (exchange->last.status)
+        snprintf(answered, sizeof answered, " after status %d", exchange->last.status);
+    char *explanation = xformat(
+        "%s: %s%s%s%s.\nNot retried%s, because %s.", ticket_upstream_name(&exchange->ticket),
+        info->phrase, answered, record->detail ? ": " : "", record->detail ? record->detail : "",
+        record->attempt_count > 1 ? " further" : "", reason_in_words(record->reason));
     struct problem problem = {
         .status = info->status,
         .phrase = info->phrase,
@@ -71,11 +76,15 @@ static void settle_breaker(struct exchange *exchange)
 
 static void open_tunnel(struct exchange *exchange)
 {
-    exchange->socket = exchange->attempt->socket;
-    exchange->attempt->socket = -1;
-    exchange->record.status = 200;
-    settle_breaker(exchange);
-    reply_tunnel_established(exchange->reply);
+    struct attempt *attempt = exchange->attempt;
+    exchange->stream = attempt->stream;
+    attempt->stream = NULL;
+    exchange->record.status = attempt->result.status;
+    exchange->session->spare_since_ms = clock_now_ms();
+    if (exchange->request->is_connect)
+        reply_tunnel_established(exchange->reply);
+    else
+        reply_switching_protocols(exchange->reply, &attempt->response->head, stamp_of(exchange));
     succeed_or_fail(exchange);
 }
 
@@ -122,7 +131,7 @@ static void accept_resumed(struct exchange *exchange)
 void accept_answer(struct exchange *exchange)
 {
     struct attempt *attempt = exchange->attempt;
-    if (exchange->request->is_connect) {
+    if (attempt->stream) {
         open_tunnel(exchange);
         return;
     }
@@ -199,11 +208,18 @@ bool step_settle(struct exchange *exchange)
 {
     struct attempt *attempt = exchange->attempt;
     attempt_run(attempt);
-    bool uploads = attempt->result.status < 300 && attempt_awaits_client(attempt);
+    bool uploads = exchange_is_finishing_upload(exchange);
     int64_t until_ms =
-        MAX(exchange->step_until_ms, MIN(attempt->progress_ms, clock_now_ms()) + HOLD_MS);
-    if (!attempt_has_settled(attempt) && (uploads || !task_due(exchange->owner, until_ms)))
+        MAX(exchange->step_until_ms, MIN(attempt->progress_ms, clock_now_ms()) +
+                                         (uploads ? exchange->policy->timeouts.idle_ms : HOLD_MS));
+    if (!attempt_has_settled(attempt) &&
+        ((uploads && attempt_awaits_client(attempt)) || !task_due(exchange->owner, until_ms)))
         return false;
+    if (uploads) {
+        log_message(exchange->engine->log, LOG_LEVEL_WARNING,
+                    "%s answered %d, and then did not take the rest of the request body",
+                    endpoint_format(&exchange->request->url.endpoint).text, attempt->result.status);
+    }
     exchange->step = STEP_OVER;
     return true;
 }

@@ -1,5 +1,7 @@
 #include "retryd/engine/reply.h"
 
+#include "retryd/http/location.h"
+
 #include <inttypes.h>
 
 void reply_init(struct reply *reply, struct stream *stream, const struct request *request,
@@ -19,6 +21,19 @@ static bool client_speaks_1_1(const struct reply *reply)
     return reply->request->head.minor_version > 0;
 }
 
+static void write_field(struct reply *reply, const struct field *field)
+{
+    const struct scope *scope = reply->request->scope;
+    struct buffer *out = &reply->stream->out;
+    if (!scope || scope->kind != SCOPE_BASE_URL || !slice_is_nocase(field->name, "location")) {
+        field_write(out, field->name, field->value);
+        return;
+    }
+    buffer_printf(out, "%.*s: ", SLICE_ARG(field->name));
+    location_write_rebased(out, field->value, reply->request);
+    buffer_add_text(out, "\r\n");
+}
+
 static void write_forwarded_head(struct reply *reply, const struct head *head)
 {
     /* A retryd further up has had its say; the client hears ours. */
@@ -29,7 +44,7 @@ static void write_forwarded_head(struct reply *reply, const struct head *head)
     FOR_EACH_FIELD (field, head) {
         bool is_length = slice_is_nocase(field->name, "content-length");
         if (is_length ? wants_length : !field->hop_by_hop && !field_is_one_of(field, ours))
-            field_write(out, field->name, field->value);
+            write_field(reply, field);
         wants_length &= !is_length;
     }
     buffer_printf(out, "Via: 1.%d %s\r\n", head->minor_version, reply->pseudonym);
@@ -119,6 +134,14 @@ void reply_problem(struct reply *reply, const struct problem *problem, struct st
     end_final_head(reply, stamp);
     stream_send(reply->stream, slice_of(request_method_is(reply->request, "HEAD") ? "" : body));
     free(body);
+}
+
+void reply_switching_protocols(struct reply *reply, const struct head *head, struct stamp stamp)
+{
+    write_forwarded_head(reply, head);
+    head_write_upgrade(head, &reply->stream->out);
+    buffer_printf(&reply->stream->out, "Retryd-Attempts: %" PRId64 "\r\n\r\n", stamp.attempts);
+    reply->committed = true;
 }
 
 void reply_tunnel_established(struct reply *reply)

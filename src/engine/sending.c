@@ -133,7 +133,8 @@ void judge_attempt(struct exchange *exchange)
     exchange->cause = *result;
     record_set_detail(&exchange->record, attempt->why);
     /* An older "not acted on" would mislead, now that this copy may have been. */
-    if (result->sent && !exchange->traits.repeatable) {
+    if (result->sent && (!exchange->traits.repeatable ||
+                         (exchange->traits.conditional && result_lost_the_answer(result)))) {
         response_free(exchange->kept);
         exchange->kept = NULL;
     }
@@ -254,6 +255,11 @@ bool step_set_aside(struct exchange *exchange)
     if (attempt->state == ATTEMPT_RECEIVING && fits &&
         !task_due(exchange->owner, MIN(head_ms + HOLD_MS, exchange->deadline_ms)))
         return false;
+    if (attempt->state == ATTEMPT_RECEIVING && clock_now_ms() >= exchange->deadline_ms) {
+        exchange->record.reason = REASON_DEADLINE;
+        accept_answer(exchange);
+        return true;
+    }
     if (attempt->state == ATTEMPT_WHOLE && fits) {
         response_free(exchange->kept);
         exchange->kept = response;
@@ -267,6 +273,13 @@ bool step_backoff(struct exchange *exchange)
 {
     if (!task_due(exchange->owner, exchange->step_until_ms))
         return false;
+    if (clock_now_ms() >= exchange->deadline_ms) {
+        /* The timer ran late. An attempt now would be cut off before it had connected. */
+        struct result last = exchange->last;
+        last.failure = last.failure ? last.failure : FAILURE_RESPONSE_TIMEOUT;
+        judge(exchange, &last);
+        return true;
+    }
     exchange->step = STEP_ADMIT;
     return true;
 }

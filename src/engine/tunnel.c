@@ -1,8 +1,11 @@
 #include "retryd/engine/tunnel.h"
 
+/* How long the last bytes of a side that has failed wait for the other side to take them. */
+enum { LAST_BYTES_MS = 1000 };
+
 static void pump(struct stream *from, struct stream *to)
 {
-    if (!stream_flush(to))
+    if (!stream_flush(to) || to->write_failed)
         return;
     stream_fill(from, 1);
     stream_send(to, buffer_slice(&from->in));
@@ -12,9 +15,11 @@ static void pump(struct stream *from, struct stream *to)
 }
 
 /* Whether `side` has failed, and what it sent before that has been handed on. */
-static bool has_failed(const struct stream *side, const struct stream *other)
+static bool has_failed(struct stream *side, const struct stream *other)
 {
-    return (side->error || (side->write_failed && side->at_end)) && other->out.len == 0;
+    if (other->out.len == 0)
+        return side->error || (side->write_failed && side->at_end);
+    return stream_is_broken(side) && task_due(side->owner, other->written_ms + LAST_BYTES_MS);
 }
 
 static int64_t last_activity_ms(const struct stream *stream)

@@ -188,6 +188,14 @@ void field_write(struct buffer *out, struct slice name, struct slice value)
     buffer_add(out, SLICE("\r\n"));
 }
 
+void head_write_upgrade(const struct head *head, struct buffer *out)
+{
+    FOR_EACH_FIELD (field, head)
+        if (slice_is_nocase(field->name, "upgrade"))
+            field_write(out, field->name, field->value);
+    buffer_add_text(out, "Connection: Upgrade\r\n");
+}
+
 const struct field *head_find(const struct head *head, const char *name)
 {
     struct slice wanted = slice_of(name);

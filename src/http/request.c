@@ -17,16 +17,64 @@ static const char *read_connect_target(struct request *request)
     return why;
 }
 
-static const char *read_target(struct request *request)
+static const char *place_in_tunnel(struct request *request, struct slice host, struct slice path)
+{
+    struct url *url = &request->url;
+    struct endpoint named;
+    struct address address;
+    *url = request->scope->url;
+    if (host.len == 0) {
+        request->made = xstrdup(endpoint_format(&url->endpoint).text);
+        host = slice_of(request->made);
+    }
+    const char *why = endpoint_parse(host, NO_PORT, &named);
+    /* An emulator connects to an address. Without TLS, only Host has the name. */
+    if (!why && !url->tls && endpoint_address(&url->endpoint, &address)) {
+        named.port = url->endpoint.port;
+        url->endpoint = named;
+    }
+    url->authority = host;
+    url->path = path;
+    return why;
+}
+
+static const char *place_in_scope(struct request *request, const struct scope *scope)
+{
+    struct slice target = request->head.target;
+    struct slice host = head_value(&request->head, "host");
+    struct url absolute;
+    if (!scope || scope->kind == SCOPE_NONE)
+        return "this port is a proxy and needs a full URL; point http_proxy at it, or use curl -x";
+    request->scope = scope;
+    if (slice_is(target, "*") && request_method_is(request, "OPTIONS")) {
+        target = SLICE("");
+    } else if (target.ptr[0] != '/') {
+        const char *why = url_parse(target, &absolute);
+        if (why)
+            return why;
+        host = absolute.authority;
+        target = absolute.path;
+    }
+    if (scope->kind == SCOPE_TUNNEL)
+        return place_in_tunnel(request, host, target);
+    request->url = scope->url;
+    request->made = xformat("%.*s%.*s", SLICE_ARG(scope->url.path), SLICE_ARG(target));
+    request->url.path = slice_of(request->made);
+    return NULL;
+}
+
+static const char *read_target(struct request *request, const struct scope *scope)
 {
     const struct head *head = &request->head;
+    bool in_tunnel = scope && scope->kind == SCOPE_TUNNEL;
     if (request->is_connect)
-        return read_connect_target(request);
-    if (slice_find(head->target, "/*") == 0)
-        return "this port is a proxy and needs a full URL; point http_proxy at it, or use curl -x";
+        return in_tunnel ? "CONNECT can only be a connection's first use"
+                         : read_connect_target(request);
     size_t hosts = head_count(head, "host");
     if (hosts > 1 || (hosts == 0 && head->minor_version > 0))
         return "a request needs exactly one Host header"; /* RFC 9112 3.2 */
+    if (in_tunnel || slice_find(head->target, "/*") == 0)
+        return place_in_scope(request, scope);
     return url_parse(head->target, &request->url);
 }
 
@@ -52,7 +100,16 @@ static bool wants(const struct head *head, const char *option)
     return head_lists(head, "connection", option) || head_lists(head, "proxy-connection", option);
 }
 
-struct flaw request_parse(struct request *request, struct slice bytes)
+/* Java offers h2c on every request. Ignoring that offer keeps them all under the engine. */
+static bool asks_for_upgrade(const struct request *request)
+{
+    const struct head *head = &request->head;
+    return !request->is_connect && head->minor_version > 0 && head_value(head, "upgrade").len &&
+           head_lists(head, "connection", "upgrade") && !head_lists(head, "upgrade", "h2c") &&
+           !framing_has_content(request->framing);
+}
+
+struct flaw request_parse(struct request *request, struct slice bytes, const struct scope *scope)
 {
     *request =
         (struct request){.max_forwards = -1, .max_retries = INT64_MAX, .timeout_ms = FOREVER_MS};
@@ -68,7 +125,8 @@ struct flaw request_parse(struct request *request, struct slice bytes)
         !wants(head, "close") && (head->minor_version > 0 || wants(head, "keep-alive"));
     request->expects_continue =
         head->minor_version > 0 && head_lists(head, "expect", "100-continue");
-    const char *why = read_target(request);
+    request->is_upgrade = asks_for_upgrade(request);
+    const char *why = read_target(request, scope);
     if (why)
         request->url = (struct url){0};
     return bad(why ? why : read_limits(request));
@@ -77,6 +135,7 @@ struct flaw request_parse(struct request *request, struct slice bytes)
 void request_fini(struct request *request)
 {
     head_fini(&request->head);
+    free(request->made);
     *request = (struct request){0};
 }
 

@@ -77,6 +77,14 @@ bool endpoint_address(const struct endpoint *endpoint, struct address *address)
     return true;
 }
 
+bool host_header_is_local(struct slice value)
+{
+    struct endpoint endpoint;
+    struct address address;
+    return !endpoint_parse(value, NO_PORT, &endpoint) &&
+           (endpoint_address(&endpoint, &address) || strcmp(endpoint.host, "localhost") == 0);
+}
+
 struct endpoint_text endpoint_format(const struct endpoint *endpoint)
 {
     struct endpoint_text out;

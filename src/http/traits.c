@@ -41,7 +41,8 @@ struct traits request_traits(const struct request *request, const struct retry_p
         .keyed = (policy->idempotency_key != KEY_IGNORE && request_has_key(request)) ||
                  request_needs_key(request, policy),
         .hedgeable = is_hedgeable_method(request) && !framing_has_content(request->framing) &&
-                     !request_authenticates_connection(request) && request->max_retries > 0,
+                     !request->is_upgrade && !request_authenticates_connection(request) &&
+                     request->max_retries > 0,
         .max_retries = MIN(policy->max_retries, request->max_retries),
     };
     traits.repeatable = traits.keyed || method_set_has(&policy->methods, head->method);

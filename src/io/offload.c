@@ -2,7 +2,7 @@
 
 #include "retryd/base/memory.h"
 
-#include <pthread.h>
+#include "retryd/base/thread.h"
 #include <sys/eventfd.h>
 #include <unistd.h>
 
@@ -72,7 +72,7 @@ struct offload *offload_new(struct loop *loop)
     STAILQ_INIT(&offload->finished);
     /* It is read only when it has been signalled, or to wait for just that. */
     offload->signal_fd = eventfd(0, EFD_CLOEXEC);
-    if (offload->signal_fd < 0 || pthread_create(&offload->thread, NULL, work_off, offload) != 0) {
+    if (offload->signal_fd < 0 || !thread_start(&offload->thread, work_off, offload)) {
         close(offload->signal_fd);
         free(offload);
         return NULL;

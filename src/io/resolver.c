@@ -1,15 +1,11 @@
 #include "retryd/io/resolver.h"
 
-#include "retryd/io/watch.h"
+#include "dns_channel.h"
 
-#include <ares.h>
 #include <string.h>
 #include <uthash.h>
 
 enum {
-    /* A silent server is given up after 1 s + 2 s, within the default timeouts.connect. */
-    FIRST_TIMEOUT_MS = 1000,
-    TRIES = 2,
     MAX_CACHED_NAMES = 4096,
     MAX_PENDING_QUERIES = 4096,
     MAX_TTL_MS = 30000,
@@ -28,70 +24,19 @@ struct query {
 };
 
 struct resolver {
-    ares_channel channel;
-    struct watch_set sockets;
-    struct task task;
+    struct dns_channel channel;
     struct query *queries; /* oldest first */
     size_t pending;
 };
-
-static void watch_timeouts(struct resolver *resolver)
-{
-    struct timeval wait;
-    if (ares_timeout(resolver->channel, NULL, &wait))
-        task_wake_at(&resolver->task,
-                     clock_now_ms() + wait.tv_sec * 1000 + wait.tv_usec / 1000 + 1);
-}
-
-static void run_timeouts(struct task *task)
-{
-    struct resolver *resolver = CONTAINER_OF(task, struct resolver, task);
-    ares_process_fd(resolver->channel, ARES_SOCKET_BAD, ARES_SOCKET_BAD);
-    watch_timeouts(resolver);
-}
-
-static void on_socket_ready(evutil_socket_t fd, short what, void *context)
-{
-    struct resolver *resolver = context;
-    ares_process_fd(resolver->channel, what & EV_READ ? fd : ARES_SOCKET_BAD,
-                    what & EV_WRITE ? fd : ARES_SOCKET_BAD);
-    watch_timeouts(resolver);
-}
-
-static void on_socket_state(void *context, ares_socket_t fd, int readable, int writable)
-{
-    watch_set_update(&((struct resolver *)context)->sockets, fd, readable, writable);
-}
-
-static int use_servers(ares_channel channel, const struct address_list *servers)
-{
-    struct buffer list = {0};
-    for (size_t i = 0; i < servers->count; i++)
-        buffer_printf(&list, "%s%s", i ? "," : "", address_format(&servers->items[i]).text);
-    int status = list.len ? ares_set_servers_ports_csv(channel, buffer_text(&list)) : ARES_SUCCESS;
-    buffer_clear(&list);
-    return status;
-}
 
 struct resolver *resolver_new(struct loop *loop, const struct dns_config *config,
                               struct buffer *why)
 {
     struct resolver *resolver = xcalloc(sizeof *resolver);
-    resolver->sockets = (struct watch_set){loop, on_socket_ready, resolver, NULL};
-    task_init(&resolver->task, loop, run_timeouts);
-    struct ares_options options = {
-        .timeout = FIRST_TIMEOUT_MS,
-        .tries = TRIES,
-        .sock_state_cb = on_socket_state,
-        .sock_state_cb_data = resolver,
-    };
-    int status = ares_init_options(&resolver->channel, &options,
-                                   ARES_OPT_TIMEOUTMS | ARES_OPT_TRIES | ARES_OPT_SOCK_STATE_CB);
-    if (status == ARES_SUCCESS)
-        status = use_servers(resolver->channel, &config->servers);
+    int status = dns_channel_init(&resolver->channel, loop, &config->servers, "/etc/resolv.conf");
     if (status == ARES_SUCCESS)
         return resolver;
-    buffer_printf(why, "cannot start the DNS resolver: %s", ares_strerror(status));
+    complain(why, "cannot start the DNS resolver: %s", ares_strerror(status));
     resolver_free(resolver);
     return NULL;
 }
@@ -105,16 +50,18 @@ static void unlist(struct resolver *resolver, struct query *query)
         free(query);
 }
 
+static void forget_all(struct resolver *resolver)
+{
+    while (resolver->queries)
+        unlist(resolver, resolver->queries);
+}
+
 void resolver_free(struct resolver *resolver)
 {
     if (!resolver)
         return;
-    if (resolver->channel)
-        ares_destroy(resolver->channel);
-    while (resolver->queries)
-        unlist(resolver, resolver->queries);
-    watch_set_clear(&resolver->sockets);
-    task_fini(&resolver->task);
+    dns_channel_fini(&resolver->channel);
+    forget_all(resolver);
     free(resolver);
 }
 
@@ -138,6 +85,8 @@ static void fail_with_status(struct lookup *lookup, int status)
     if (status == ARES_ENOTFOUND || status == ARES_ENODATA || status == ARES_ENONAME ||
         status == ARES_SUCCESS)
         fail(lookup, FAILURE_NO_SUCH_HOST, "DNS has no address for this name");
+    else if (status == ARES_EDESTRUCTION)
+        fail(lookup, FAILURE_DNS, "the system's DNS servers have just changed");
     else if (status == ARES_ETIMEOUT)
         fail(lookup, FAILURE_DNS_TIMEOUT, "no DNS server answered");
     else if (status == ARES_ECONNREFUSED) /* c-ares says this for SERVFAIL too */
@@ -219,18 +168,15 @@ static void join(struct lookup *lookup, struct query *query)
 static void ask(struct resolver *resolver, const struct endpoint *endpoint, struct lookup *lookup)
 {
     resolver_forget(resolver, endpoint);
-    if (HASH_COUNT(resolver->queries) == MAX_CACHED_NAMES)
-        unlist(resolver, resolver->queries);
     struct endpoint_text name = name_of(endpoint);
     struct query *query = xcalloc(sizeof *query);
     *query = (struct query){.resolver = resolver, .name = name, .pending = true, .listed = true};
     HASH_ADD_STR(resolver->queries, name.text, query);
+    if (HASH_COUNT(resolver->queries) > MAX_CACHED_NAMES && resolver->queries != query)
+        unlist(resolver, resolver->queries);
     resolver->pending++;
     join(lookup, query);
-    /* Sorting would connect a UDP socket to each address. Both families are raced anyway. */
-    struct ares_addrinfo_hints hints = {.ai_family = AF_UNSPEC, .ai_flags = ARES_AI_NOSORT};
-    ares_getaddrinfo(resolver->channel, name.text, NULL, &hints, on_answer, query);
-    watch_timeouts(resolver);
+    dns_channel_ask(&resolver->channel, name.text, on_answer, query);
 }
 
 /* Addresses, and the names that RFC 6761 6.3 reserves for loopback. */
@@ -248,14 +194,18 @@ static bool is_known_without_asking(const struct endpoint *endpoint, struct addr
 }
 
 void lookup_start(struct lookup *lookup, struct resolver *resolver, const struct endpoint *endpoint,
-                  struct task *owner)
+                  const struct alias_list *aliases, struct task *owner)
 {
     *lookup = (struct lookup){.port = endpoint->port, .owner = owner};
     struct address_list known;
-    if (is_known_without_asking(endpoint, &known)) {
+    if (alias_list_find(aliases, endpoint->host, &known) ||
+        is_known_without_asking(endpoint, &known)) {
         succeed(lookup, &known);
         return;
     }
+    /* On another network, the same names may mean other addresses. */
+    if (dns_channel_refresh(&resolver->channel))
+        forget_all(resolver);
     struct query *query = find(resolver, endpoint);
     if (query && query->pending)
         join(lookup, query);

@@ -7,14 +7,15 @@
 #include <sys/uio.h>
 #include <unistd.h>
 
-enum { KEEPALIVE_SECONDS = 60 };
+enum { KEEPALIVE_SECONDS = 60, MAX_UNSENT_BYTES = 256 * 1024 };
 
 static void on_edge(evutil_socket_t fd, short what, void *context)
 {
     (void)fd;
     struct stream *stream = context;
-    stream->readable |= (what & (EV_READ | EV_CLOSED)) != 0;
-    stream->writable |= (what & EV_WRITE) != 0;
+    /* A layer may have to write in order to read, and the other way round. */
+    stream->readable |= stream->layer || (what & (EV_READ | EV_CLOSED));
+    stream->writable |= stream->layer || (what & EV_WRITE);
     stream->hung_up |= (what & EV_CLOSED) != 0;
     task_wake(stream->owner);
 }
@@ -24,11 +25,18 @@ static void set_option(int fd, int level, int name, int value)
     setsockopt(fd, level, name, &value, sizeof value);
 }
 
-void stream_init(struct stream *stream, int fd, struct task *owner)
+void socket_tune(int fd)
 {
+    /* Megabytes of unsent data in the kernel would make a slow peer look like a silent one. */
+    set_option(fd, IPPROTO_TCP, TCP_NOTSENT_LOWAT, MAX_UNSENT_BYTES);
     set_option(fd, IPPROTO_TCP, TCP_NODELAY, 1);
     set_option(fd, SOL_SOCKET, SO_KEEPALIVE, 1);
     set_option(fd, IPPROTO_TCP, TCP_KEEPIDLE, KEEPALIVE_SECONDS);
+}
+
+void stream_init(struct stream *stream, int fd, struct task *owner)
+{
+    socket_tune(fd);
     int64_t now_ms = clock_now_ms();
     *stream = (struct stream){
         .fd = fd,
@@ -50,9 +58,31 @@ void stream_fini(struct stream *stream, bool reset)
         setsockopt(stream->fd, SOL_SOCKET, SO_LINGER, &(struct linger){.l_onoff = 1},
                    sizeof(struct linger));
     event_free(stream->event);
+    if (stream->layer)
+        stream->layer->free(stream->layer);
     close(stream->fd);
     buffer_clear(&stream->in);
     buffer_clear(&stream->out);
+}
+
+struct stream *stream_new(int fd, struct task *owner)
+{
+    struct stream *stream = xcalloc(sizeof *stream);
+    stream_init(stream, fd, owner);
+    return stream;
+}
+
+void stream_free(struct stream *stream, bool reset)
+{
+    if (stream)
+        stream_fini(stream, reset);
+    free(stream);
+}
+
+void stream_set_layer(struct stream *stream, struct stream_layer *layer)
+{
+    stream->layer = layer;
+    stream->readable = true; /* the layer may hold bytes that the socket no longer does */
 }
 
 void stream_fill(struct stream *stream, size_t limit)
@@ -60,7 +90,8 @@ void stream_fill(struct stream *stream, size_t limit)
     if (!stream->readable || stream->at_end || stream->error || stream->in.len >= limit)
         return;
     char *scratch = loop_scratch(stream->owner->loop);
-    ssize_t count = read(stream->fd, scratch, SCRATCH_BYTES);
+    ssize_t count = stream->layer ? stream->layer->read(stream->layer, scratch, SCRATCH_BYTES)
+                                  : read(stream->fd, scratch, SCRATCH_BYTES);
     if (count < 0 && errno == EAGAIN) {
         stream->readable = false;
         return;
@@ -80,6 +111,21 @@ void stream_fill(struct stream *stream, size_t limit)
     task_wake(stream->owner);
 }
 
+/* Like writev() for a layer, which takes a record at a time. */
+static ssize_t write_through_layer(struct stream_layer *layer, struct slice bytes)
+{
+    size_t done = 0;
+    while (done < bytes.len) {
+        ssize_t count = layer->write(layer, slice_skip(bytes, done));
+        if (count == 0)
+            errno = EPIPE;
+        if (count <= 0)
+            return done && errno == EAGAIN ? (ssize_t)done : -1;
+        done += (size_t)count;
+    }
+    return (ssize_t)done;
+}
+
 /* Returns how much of the queue and of `bytes` the socket took. */
 static size_t write_some(struct stream *stream, struct slice bytes)
 {
@@ -90,7 +136,8 @@ static size_t write_some(struct stream *stream, struct slice bytes)
         return offered;
     if (!stream->writable || offered == 0)
         return 0;
-    ssize_t count = writev(stream->fd, parts, COUNT_OF(parts));
+    ssize_t count = stream->layer ? write_through_layer(stream->layer, queued.len ? queued : bytes)
+                                  : writev(stream->fd, parts, COUNT_OF(parts));
     if (count < 0 && errno != EAGAIN) {
         stream->write_failed = true;
         task_wake(stream->owner);
@@ -104,6 +151,10 @@ static size_t write_some(struct stream *stream, struct slice bytes)
 
 void stream_send(struct stream *stream, struct slice bytes)
 {
+    if (stream->layer && stream->out.len) {
+        buffer_add(&stream->out, bytes);
+        bytes = SLICE("");
+    }
     size_t written = write_some(stream, bytes);
     size_t from_queue = MIN(written, stream->out.len);
     buffer_drop(&stream->out, from_queue);
@@ -118,8 +169,10 @@ bool stream_flush(struct stream *stream)
 
 void stream_shut(struct stream *stream)
 {
-    if (!stream->shut)
-        shutdown(stream->fd, SHUT_WR);
+    struct stream_layer *layer = stream->layer;
+    if (stream->shut || (layer && layer->shut && !layer->shut(layer)))
+        return;
+    shutdown(stream->fd, SHUT_WR);
     stream->shut = true;
 }
 

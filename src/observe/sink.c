@@ -2,9 +2,9 @@
 
 #include "retryd/base/buffer.h"
 
+#include "retryd/base/thread.h"
 #include <errno.h>
 #include <poll.h>
-#include <pthread.h>
 #include <unistd.h>
 
 enum { MAX_BACKLOG_BYTES = 4 * 1024 * 1024 };
@@ -66,7 +66,7 @@ struct sink *sink_new(int fd)
     sink->fd = fd;
     pthread_mutex_init(&sink->lock, NULL);
     pthread_cond_init(&sink->changed, NULL);
-    return must(pthread_create(&sink->thread, NULL, write_backlog, sink) == 0 ? sink : NULL);
+    return must(thread_start(&sink->thread, write_backlog, sink) ? sink : NULL);
 }
 
 void sink_free(struct sink *sink)

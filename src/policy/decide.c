@@ -27,7 +27,7 @@ static bool worth_another_try(const struct situation *s, const struct history *h
            status_set_has(&s->policy->retry.any_method_statuses, result->status);
 }
 
-static bool answer_was_lost(const struct result *result)
+bool result_lost_the_answer(const struct result *result)
 {
     /* With 502 and 504, a gateway reports that it lost the answer. */
     return result->failure != FAILURE_NONE || result->status == 502 || result->status == 504;
@@ -40,7 +40,7 @@ static enum reason forbidden(const struct situation *s)
         if (!s->traits.repeatable)
             return REASON_UNSAFE_METHOD;
         /* If the first copy worked, the second fails its precondition: a false 412. */
-        if (s->traits.conditional && answer_was_lost(s->result))
+        if (s->traits.conditional && result_lost_the_answer(s->result))
             return REASON_UNSAFE_METHOD;
     }
     if (s->committed && !s->resumable)
@@ -62,8 +62,9 @@ static struct verdict schedule_retry(const struct situation *s, struct history *
     bool refused = result->failure == FAILURE_BREAKER_OPEN;
     if (history->retries >= s->traits.max_retries)
         return give_up(refused ? REASON_BREAKER_OPEN : REASON_EXHAUSTED);
-    if (result->retry_after_ms > policy->max_retry_after_ms ||
-        result->retry_after_ms >= s->time_left_ms)
+    if (result->retry_after_ms != NO_RETRY_AFTER &&
+        (result->retry_after_ms > policy->max_retry_after_ms ||
+         result->retry_after_ms >= s->time_left_ms))
         return give_up(REASON_RETRY_AFTER_TOO_LONG);
 
     double backoff_ms =
@@ -112,7 +113,8 @@ static struct verdict judge_result(const struct situation *s, struct history *hi
         return (struct verdict){.action = ACTION_RESEND};
     }
     /* A waiting request that was picked as the probe and could not connect goes back to wait. */
-    if (result->probe && !result->sent && s->policy->breaker.when_open == WHEN_OPEN_WAIT)
+    if (result->probe && !result->sent && failure_info(result->failure)->network &&
+        s->policy->breaker.when_open == WHEN_OPEN_WAIT)
         return (struct verdict){.action = ACTION_RETRY};
     return schedule_retry(s, history);
 }

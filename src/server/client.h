@@ -2,13 +2,15 @@
 #pragma once
 
 #include "retryd/engine/exchange.h"
+#include "retryd/server/interceptor.h"
 
 enum client_state {
     CLIENT_READING_HEAD,
     CLIENT_BEING_SERVED,
     CLIENT_DRAINING,  /* the response is complete, and some of it is still queued */
     CLIENT_LINGERING, /* we have closed our side, and discard what still comes */
-    CLIENT_TUNNELLING,
+    CLIENT_SNIFFING,  /* a CONNECT has succeeded: what will the client speak? */
+    CLIENT_RELAYING,
     CLIENT_GONE,
 };
 
@@ -20,7 +22,10 @@ struct client_list {
 struct client {
     struct task task;
     struct engine *engine;
+    struct interceptor *interceptor;
     struct stream stream;
+    struct scope scope;
+    struct session session;
     enum client_state state;
     int64_t since_ms; /* in this state */
     int64_t idle_ms;  /* how long this request's bodies, or the tunnel, may be silent */
@@ -28,6 +33,7 @@ struct client {
 
     size_t scanned;
     bool head_has_begun;
+    bool owes_first_request; /* after we have shown it a certificate */
     struct request request;
     struct body_decoder decoder;
     int64_t body_wanted_ms; /* since when the client has had room to send */
@@ -35,15 +41,24 @@ struct client {
     struct reply reply;
     struct exchange *exchange;
 
-    struct private_pool *pool;
     struct stream *upstream; /* of a tunnel */
     struct client_list *list;
     LIST_ENTRY(client) link;
 };
 
-/* Takes the descriptor. */
-struct client *client_new(struct engine *engine, struct client_list *list, int fd);
-/* Answers without reading a request, and closes. */
-void client_turn_away(struct client *client, const struct problem *problem);
+/* Takes the descriptor. `listener` is NULL for the main port. */
+struct client *client_new(struct engine *engine, struct client_list *list, int fd,
+                          const struct listener *listener);
 /* Ends and frees it now. A request under way gets `problem`. */
 void client_close(struct client *client, const struct problem *problem);
+void client_enter(struct client *client, enum client_state state);
+
+/* The states. Each returns whether it has moved on, so that the next should run at once. */
+bool client_read_head(struct client *client);
+bool client_serve(struct client *client);
+bool client_sniff(struct client *client);
+bool client_relay(struct client *client);
+
+/* Answers the current request, if there is one, without an exchange. */
+void client_refuse(struct client *client, const struct problem *problem);
+void client_begin_tunnel(struct client *client, struct stream *upstream);

@@ -14,6 +14,13 @@ struct problem problem_from_flaw(struct flaw flaw)
 
 struct problem screen_request(const struct request *request, const char *pseudonym)
 {
+    const struct field *host = head_find(&request->head, "host");
+    if (request->scope && request->scope->kind == SCOPE_BASE_URL && host &&
+        !host_header_is_local(host->value))
+        return (struct problem){
+            403, "Foreign Host", "http_request_denied",
+            "this port answers only to an address or to localhost, so that no web page can use it",
+            0};
     /* Not the 502 that RFC 9209 suggests: every proxy in the loop would retry that. */
     if (request_came_via(request, pseudonym))
         return (struct problem){508, "Loop Detected", "proxy_loop_detected",

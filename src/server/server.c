@@ -14,10 +14,17 @@ enum {
     MAX_TURNED_AWAY = 32,
 };
 
+struct port {
+    struct server *server;
+    const struct listener *listener;
+    struct evconnlistener *socket;
+    SLIST_ENTRY(port) link;
+};
+
 struct server {
     struct engine *engine;
-    struct evconnlistener **listeners;
-    size_t listener_count;
+    struct interceptor *interceptor;
+    SLIST_HEAD(, port) ports;
     struct client_list clients, turned_away;
     struct task resume_accepting;
     int64_t next_warning_ms;
@@ -32,9 +39,8 @@ int listen_on(struct address *address, const char *key, struct buffer *why)
         *address = address_of_socket(fd);
         return fd;
     }
-    buffer_printf(why, "cannot listen on %s: %s; choose another with --set %s=%s:PORT",
-                  address_format(address).text, strerror(errno), key,
-                  address_format_host(address).text);
+    buffer_printf(why, "cannot listen on %s: %s; change %s", address_format(address).text,
+                  strerror(errno), key);
     if (fd >= 0)
         close(fd);
     return -1;
@@ -54,14 +60,16 @@ static void on_accepted(struct evconnlistener *listener, evutil_socket_t fd, str
     (void)listener, (void)peer, (void)peer_size;
     static const struct problem too_many = {503, "Too Many Connections", "connection_limit_reached",
                                             "limits.max_connections is reached", SECOND_MS};
-    struct server *server = context;
+    const struct port *port = context;
+    struct server *server = port->server;
     if (server->clients.count < server->engine->max_connections) {
-        client_new(server->engine, &server->clients, fd);
+        client_new(server->engine, &server->clients, fd, port->listener)->interceptor =
+            server->interceptor;
         return;
     }
-    struct client *client = client_new(server->engine, &server->turned_away, fd);
+    struct client *client = client_new(server->engine, &server->turned_away, fd, NULL);
     warn_now_and_then(server, too_many.explanation);
-    client_turn_away(client, &too_many);
+    client_refuse(client, &too_many);
     if (server->turned_away.count > MAX_TURNED_AWAY)
         client_close(client, &too_many);
 }
@@ -69,7 +77,7 @@ static void on_accepted(struct evconnlistener *listener, evutil_socket_t fd, str
 /* Out of descriptors, the socket would stay readable and the loop would spin. */
 static void on_accept_failed(struct evconnlistener *listener, void *context)
 {
-    struct server *server = context;
+    struct server *server = ((struct port *)context)->server;
     warn_now_and_then(server, strerror(errno));
     evconnlistener_disable(listener);
     task_wake_at(&server->resume_accepting, clock_now_ms() + ACCEPT_PAUSE_MS);
@@ -78,8 +86,8 @@ static void on_accept_failed(struct evconnlistener *listener, void *context)
 static void run_resume_accepting(struct task *task)
 {
     struct server *server = CONTAINER_OF(task, struct server, resume_accepting);
-    for (size_t i = 0; i < server->listener_count; i++)
-        evconnlistener_enable(server->listeners[i]);
+    for (struct port *port = SLIST_FIRST(&server->ports); port; port = SLIST_NEXT(port, link))
+        evconnlistener_enable(port->socket);
 }
 
 struct server *server_new(struct engine *engine)
@@ -90,15 +98,19 @@ struct server *server_new(struct engine *engine)
     return server;
 }
 
-void server_accept_from(struct server *server, int fd)
+void server_intercept_with(struct server *server, struct interceptor *interceptor)
 {
-    struct evconnlistener *listener =
-        must(evconnlistener_new(loop_base(server->engine->loop), on_accepted, server,
-                                LEV_OPT_CLOSE_ON_FREE | LEV_OPT_CLOSE_ON_EXEC, 0, fd));
-    evconnlistener_set_error_cb(listener, on_accept_failed);
-    server->listeners =
-        array_extend(server->listeners, server->listener_count, sizeof(struct evconnlistener *));
-    server->listeners[server->listener_count++] = listener;
+    server->interceptor = interceptor;
+}
+
+void server_accept_from(struct server *server, int fd, const struct listener *listener)
+{
+    struct port *port = xcalloc(sizeof *port);
+    *port = (struct port){.server = server, .listener = listener};
+    port->socket = must(evconnlistener_new(loop_base(server->engine->loop), on_accepted, port,
+                                           LEV_OPT_CLOSE_ON_FREE | LEV_OPT_CLOSE_ON_EXEC, 0, fd));
+    evconnlistener_set_error_cb(port->socket, on_accept_failed);
+    SLIST_INSERT_HEAD(&server->ports, port, link);
 }
 
 void server_free(struct server *server)
@@ -107,13 +119,16 @@ void server_free(struct server *server)
                                             "the proxy is shutting down", SECOND_MS};
     if (!server)
         return;
-    for (size_t i = 0; i < server->listener_count; i++)
-        evconnlistener_free(server->listeners[i]);
+    while (!SLIST_EMPTY(&server->ports)) {
+        struct port *port = SLIST_FIRST(&server->ports);
+        SLIST_REMOVE_HEAD(&server->ports, link);
+        evconnlistener_free(port->socket);
+        free(port);
+    }
     while (server->clients.count)
         client_close(LIST_FIRST(&server->clients.members), &stopping);
     while (server->turned_away.count)
         client_close(LIST_FIRST(&server->turned_away.members), &stopping);
     task_fini(&server->resume_accepting);
-    free(server->listeners);
     free(server);
 }

@@ -26,6 +26,23 @@ static void explain_connect_failure(struct curl_transfer *transfer)
         fail(transfer, FAILURE_UNREACHABLE, error ? strerror((int)error) : transfer->error);
 }
 
+/* False if it was not the parent that said no. */
+static bool explain_parent_failure(struct curl_transfer *transfer, CURLcode code, const char *words)
+{
+    long status = 0;
+    long socks = CURLPX_OK;
+    curl_easy_getinfo(transfer->easy, CURLINFO_HTTP_CONNECTCODE, &status);
+    curl_easy_getinfo(transfer->easy, CURLINFO_PROXY_ERROR, &socks);
+    if (status == 407 || socks == CURLPX_USER_REJECTED || socks == CURLPX_NO_AUTH)
+        fail(transfer, FAILURE_PARENT_REFUSED, "it wants other credentials than parent.url has");
+    else if ((status >= 300 && status < 500 && status != 408 && status != 429) ||
+             socks == CURLPX_REPLY_NOT_ALLOWED || socks == CURLPX_BAD_VERSION)
+        fail(transfer, FAILURE_PARENT_REFUSED, words);
+    else if (status >= 300 || code == CURLE_PROXY)
+        fail(transfer, FAILURE_PARENT_FAILED, words);
+    return transfer->public.failure != FAILURE_NONE;
+}
+
 void explain_failure(struct curl_transfer *transfer, CURLcode code)
 {
     const char *words = transfer->error[0] ? transfer->error : curl_easy_strerror(code);
@@ -34,6 +51,8 @@ void explain_failure(struct curl_transfer *transfer, CURLcode code)
         fail(transfer, FAILURE_CLOSED, "the upstream closed a kept-alive connection unanswered");
         return;
     }
+    if (!transfer->public.sent && explain_parent_failure(transfer, code, words))
+        return;
     switch (code) {
     case CURLE_OK:
     case CURLE_GOT_NOTHING:
@@ -47,6 +66,8 @@ void explain_failure(struct curl_transfer *transfer, CURLcode code)
         break;
     case CURLE_SEND_ERROR:
     case CURLE_RECV_ERROR:
+    case CURLE_HTTP2:
+    case CURLE_HTTP2_STREAM:
         fail(transfer, FAILURE_RESET, words);
         break;
     case CURLE_SSL_CONNECT_ERROR:

@@ -10,8 +10,6 @@
 #include <stdio.h>
 #include <unistd.h>
 
-enum { YOUNG_MS = 1000 };
-
 static int on_resolve_wish(void *state, void *reserved, void *context)
 {
     (void)state, (void)reserved;
@@ -28,7 +26,11 @@ static curl_socket_t on_socket_open(void *context, curlsocktype purpose, struct 
     transfer->resend_stopped |= transfer->public.sent;
     if (transfer->public.sent || transfer->opened_count == COUNT_OF(transfer->opened))
         return CURL_SOCKET_BAD;
-    int fd = socket(peer->family, peer->socktype | SOCK_CLOEXEC, peer->protocol);
+    transfer->uses_spare = transfer->spare_socket >= 0;
+    int fd = transfer->uses_spare
+                 ? transfer->spare_socket
+                 : socket(peer->family, peer->socktype | SOCK_CLOEXEC, peer->protocol);
+    transfer->spare_socket = -1;
     if (fd < 0) {
         transfer->socket_errno = errno;
         return CURL_SOCKET_BAD;
@@ -37,6 +39,14 @@ static curl_socket_t on_socket_open(void *context, curlsocktype purpose, struct 
     links_add(&transfer->transport->links, fd, transfer);
     transfer->opened[transfer->opened_count++] = fd;
     return fd;
+}
+
+static int on_socket_made(void *context, curl_socket_t fd, curlsocktype purpose)
+{
+    (void)purpose;
+    socket_tune(fd);
+    const struct curl_transfer *transfer = context;
+    return transfer->uses_spare ? CURL_SOCKOPT_ALREADY_CONNECTED : CURL_SOCKOPT_OK;
 }
 
 static int on_socket_close(void *context, curl_socket_t fd)
@@ -58,12 +68,11 @@ static bool is_own_new_connection(struct curl_transfer *transfer)
 static bool pooled_connection_will_do(struct curl_transfer *transfer)
 {
     const struct link *link = links_find(&transfer->transport->links, &transfer->link);
-    if (!link || link->spoiled || link_has_stray_input(link))
+    if (!link || (!link->multiplexed && (link->spoiled || link_has_stray_input(link))))
         return false;
     return transfer->freshness == CONNECTION_ANY || clock_now_ms() - link->idle_since_ms < YOUNG_MS;
 }
 
-// NOLINTNEXTLINE(readability-non-const-parameter): libcurl fixes the signature
 static int on_ready_to_send(void *context, char *remote_ip, char *local_ip, int remote_port,
                             int local_port)
 {
@@ -80,6 +89,9 @@ static int on_ready_to_send(void *context, char *remote_ip, char *local_ip, int 
         transfer->vetoed = true;
         return CURL_PREREQFUNC_ABORT;
     }
+    if (transfer->spare_socket >= 0)
+        close(transfer->spare_socket);
+    transfer->spare_socket = -1;
     transfer->public.sent = true;
     task_wake(transfer->owner);
     return CURL_PREREQFUNC_OK;
@@ -92,6 +104,8 @@ void set_guard_options(struct curl_transfer *transfer)
     curl_easy_setopt(easy, CURLOPT_RESOLVER_START_DATA, transfer);
     curl_easy_setopt(easy, CURLOPT_OPENSOCKETFUNCTION, on_socket_open);
     curl_easy_setopt(easy, CURLOPT_OPENSOCKETDATA, transfer);
+    curl_easy_setopt(easy, CURLOPT_SOCKOPTFUNCTION, on_socket_made);
+    curl_easy_setopt(easy, CURLOPT_SOCKOPTDATA, transfer);
     curl_easy_setopt(easy, CURLOPT_CLOSESOCKETFUNCTION, on_socket_close);
     curl_easy_setopt(easy, CURLOPT_CLOSESOCKETDATA, transfer->transport);
     curl_easy_setopt(easy, CURLOPT_PREREQFUNCTION, on_ready_to_send);

@@ -19,6 +19,7 @@ struct link {
     struct link_key key;
     bool named;
     bool spoiled;
+    bool multiplexed; /* HTTP/2 frames its messages itself, so nothing on it is stray */
     int64_t idle_since_ms;
     UT_hash_handle by_fd, by_key;
 };

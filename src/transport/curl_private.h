@@ -15,6 +15,13 @@ struct transport {
     struct links links;
     int64_t active, max_idle;
     int64_t quiet_since_ms;
+    int trust_fd;
+    char *trust_path; /* NULL: libcurl's default */
+};
+
+struct http2_answer {
+    bool seen, is_final, chunked, head_is_over;
+    struct buffer trailers;
 };
 
 struct curl_transfer {
@@ -22,7 +29,16 @@ struct curl_transfer {
     struct transport *transport;
     struct task *owner;
     CURL *easy;
-    struct curl_slist *fields, *addresses;
+    int holders; /* the owner, and perhaps a stream that it has been given */
+    enum transfer_purpose purpose;
+    struct curl_slist *fields, *addresses, *detour;
+    int spare_socket;
+    bool uses_spare;
+    bool may_be_http2;
+    struct http2_answer http2;
+    struct stream *stream; /* of a tunnel or an upgrade, once it is connected */
+    struct buffer opening; /* an upgrade's request */
+    bool encrypts;
     struct spool *body; /* NULL once the upload is stopped */
     enum freshness freshness;
     bool host_is_address;
@@ -41,10 +57,27 @@ struct curl_transfer {
 
 /* Connections are closed after this long without use. */
 enum { MAX_IDLE_SECONDS = 30 };
+enum { MAX_INBOX_BYTES = 128 * 1024 };
 
 /* curl_multi.c */
 void multi_add(struct transport *transport, CURL *easy);
 void multi_remove(struct transport *transport, CURL *easy);
+
+/* curl_route.c */
+void set_route_options(struct curl_transfer *transfer, const struct transfer_order *order);
+/* Whether an HTTP parent is sent CONNECT, and not the request itself. */
+bool order_tunnels_through_parent(const struct transfer_order *order);
+
+/* curl_stream.c */
+void prepare_stream(struct curl_transfer *transfer, const struct transfer_order *order);
+void open_stream(struct curl_transfer *transfer);
+void run_stream(struct curl_transfer *transfer);
+
+/* curl_http2.c */
+/* False if the line is not from HTTP/2. */
+bool http2_take_line(struct http2_answer *answer, struct slice line, struct buffer *inbox);
+void http2_take_data(const struct http2_answer *answer, struct slice data, struct buffer *inbox);
+void http2_take_end(struct http2_answer *answer, struct buffer *inbox);
 
 /* curl_request.c */
 void set_request_options(struct curl_transfer *transfer, const struct transfer_order *order);
@@ -54,6 +87,8 @@ void set_guard_options(struct curl_transfer *transfer);
 
 /* curl_transfer.c */
 void on_transfer_done(struct curl_transfer *transfer, CURLcode code);
+
+void release_transfer(struct curl_transfer *transfer);
 
 /* curl_failure.c */
 void explain_failure(struct curl_transfer *transfer, CURLcode code);

@@ -1,21 +1,30 @@
 /* One transfer: the bytes in both directions, with back-pressure. */
 #include "curl_private.h"
 
-#include <fcntl.h>
 #include <string.h>
+#include <unistd.h>
 
-enum { MAX_INBOX_BYTES = 128 * 1024 };
+static struct link *link_of(struct curl_transfer *transfer)
+{
+    return transfer->public.sent ? links_find(&transfer->transport->links, &transfer->link) : NULL;
+}
 
 static struct curl_transfer *private_of(struct transfer *transfer)
 {
     return CONTAINER_OF(transfer, struct curl_transfer, public);
 }
 
-static size_t on_head_bytes(char *bytes, size_t one, size_t count, void *context)
+static size_t on_head_line(char *bytes, size_t one, size_t count, void *context)
 {
     (void)one;
     struct curl_transfer *transfer = context;
-    buffer_add(&transfer->public.inbox, (struct slice){bytes, count});
+    struct slice line = {bytes, count};
+    if (!transfer->may_be_http2 ||
+        !http2_take_line(&transfer->http2, line, &transfer->public.inbox))
+        buffer_add(&transfer->public.inbox, line);
+    struct link *link = transfer->http2.seen ? link_of(transfer) : NULL;
+    if (link)
+        link->multiplexed = true;
     /* An early answer ends the upload, but libcurl acts on that only once it is unpaused. */
     transfer->nudge = true;
     task_wake(transfer->owner);
@@ -24,9 +33,18 @@ static size_t on_head_bytes(char *bytes, size_t one, size_t count, void *context
 
 static size_t on_body_bytes(char *bytes, size_t one, size_t count, void *context)
 {
+    (void)one;
     struct curl_transfer *transfer = context;
     transfer->paused_in = transfer->public.inbox.len >= MAX_INBOX_BYTES;
-    return transfer->paused_in ? CURL_WRITEFUNC_PAUSE : on_head_bytes(bytes, one, count, context);
+    if (transfer->paused_in)
+        return CURL_WRITEFUNC_PAUSE;
+    if (transfer->http2.seen)
+        http2_take_data(&transfer->http2, (struct slice){bytes, count}, &transfer->public.inbox);
+    else
+        buffer_add(&transfer->public.inbox, (struct slice){bytes, count});
+    transfer->nudge = true;
+    task_wake(transfer->owner);
+    return count;
 }
 
 static size_t on_upload_wanted(char *out, size_t one, size_t room, void *context)
@@ -71,7 +89,7 @@ static void set_stream_options(struct curl_transfer *transfer)
     CURL *easy = transfer->easy;
     curl_easy_setopt(easy, CURLOPT_PRIVATE, transfer);
     curl_easy_setopt(easy, CURLOPT_ERRORBUFFER, transfer->error);
-    curl_easy_setopt(easy, CURLOPT_HEADERFUNCTION, on_head_bytes);
+    curl_easy_setopt(easy, CURLOPT_HEADERFUNCTION, on_head_line);
     curl_easy_setopt(easy, CURLOPT_HEADERDATA, transfer);
     curl_easy_setopt(easy, CURLOPT_WRITEFUNCTION, on_body_bytes);
     curl_easy_setopt(easy, CURLOPT_WRITEDATA, transfer);
@@ -90,18 +108,21 @@ struct transfer *transfer_start(struct transport *transport, const struct transf
     transfer->easy = must(curl_easy_init());
     transfer->body = order->body;
     transfer->freshness = order->freshness;
+    transfer->purpose = order->purpose;
+    transfer->spare_socket = order->spare_socket;
+    transfer->may_be_http2 = order->http2;
+    transfer->holders = 1;
     if (order->body)
         spool_start_reading(order->body);
     set_stream_options(transfer);
     set_guard_options(transfer);
-    set_request_options(transfer, order);
+    set_route_options(transfer, order);
+    if (order->purpose == TRANSFER_REQUEST)
+        set_request_options(transfer, order);
+    else
+        prepare_stream(transfer, order);
     multi_add(transport, transfer->easy);
     return &transfer->public;
-}
-
-static struct link *link_of(struct curl_transfer *transfer)
-{
-    return transfer->public.sent ? links_find(&transfer->transport->links, &transfer->link) : NULL;
 }
 
 void on_transfer_done(struct curl_transfer *transfer, CURLcode code)
@@ -109,6 +130,12 @@ void on_transfer_done(struct curl_transfer *transfer, CURLcode code)
     task_wake(transfer->owner);
     if (transfer->vetoed || transfer->public.ended)
         return;
+    if (code == CURLE_OK && transfer->purpose != TRANSFER_REQUEST) {
+        open_stream(transfer);
+        return;
+    }
+    if (code == CURLE_OK)
+        http2_take_end(&transfer->http2, &transfer->public.inbox);
     struct link *link = link_of(transfer);
     if (link)
         link->idle_since_ms = clock_now_ms();
@@ -137,6 +164,8 @@ static bool upload_can_go_on(struct curl_transfer *transfer)
 void transfer_run(struct transfer *public)
 {
     struct curl_transfer *transfer = private_of(public);
+    if (transfer->stream)
+        run_stream(transfer);
     if (transfer->vetoed)
         start_over_on_a_new_connection(transfer);
     bool resume_in = transfer->paused_in && public->inbox.len < MAX_INBOX_BYTES;
@@ -161,11 +190,23 @@ void transfer_stop_upload(struct transfer *public)
     transfer->body = NULL;
 }
 
-int transfer_take_socket(struct transfer *public)
+void release_transfer(struct curl_transfer *transfer)
 {
-    curl_socket_t fd = CURL_SOCKET_BAD;
-    curl_easy_getinfo(private_of(public)->easy, CURLINFO_ACTIVESOCKET, &fd);
-    return fcntl(fd, F_DUPFD_CLOEXEC, 0);
+    if (--transfer->holders > 0)
+        return;
+    multi_remove(transfer->transport, transfer->easy);
+    curl_easy_cleanup(transfer->easy);
+    for (size_t i = 0; i < transfer->opened_count; i++)
+        links_remove_unnamed(&transfer->transport->links, transfer->opened[i], transfer);
+    if (transfer->spare_socket >= 0)
+        close(transfer->spare_socket);
+    curl_slist_free_all(transfer->fields);
+    curl_slist_free_all(transfer->addresses);
+    curl_slist_free_all(transfer->detour);
+    buffer_clear(&transfer->opening);
+    buffer_clear(&transfer->http2.trailers);
+    buffer_clear(&transfer->public.inbox);
+    free(transfer);
 }
 
 void transfer_free(struct transfer *public, bool in_step)
@@ -177,12 +218,6 @@ void transfer_free(struct transfer *public, bool in_step)
     if (link)
         link->spoiled = true;
     transfer_stop_upload(public);
-    multi_remove(transfer->transport, transfer->easy);
-    curl_easy_cleanup(transfer->easy);
-    for (size_t i = 0; i < transfer->opened_count; i++)
-        links_remove_unnamed(&transfer->transport->links, transfer->opened[i], transfer);
-    curl_slist_free_all(transfer->fields);
-    curl_slist_free_all(transfer->addresses);
-    buffer_clear(&public->inbox);
-    free(transfer);
+    stream_free(transfer->stream, false);
+    release_transfer(transfer);
 }

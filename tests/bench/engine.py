@@ -75,7 +75,8 @@ def hedge(lab):
         origin = lab.origin(serve)
         results = offer(lab.proxy(retry_hedge_after=setting, **DEFAULTS), origin, 300, 20, 300)
         p99 = statistics.quantiles([seconds for _, seconds in results], n=100)[98]
-        return f"{setting}: p99 {p99 * 1000:.0f} ms, {100 * (len(origin.requests) / len(results) - 1):.1f}% more requests"
+        extra = len(origin.requests) / len(results) - 1
+        return f"{setting}: p99 {p99 * 1000:.0f} ms, {extra:.1%} more requests"
     return "; ".join(map(run, ["off", "p95", "50ms"]))
 
 

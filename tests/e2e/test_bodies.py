@@ -7,6 +7,8 @@ import pytest
 from lab.origin import answer, reset, sequence
 from lab.wire import chunk, eventually
 
+pytestmark = pytest.mark.both_ways
+
 BODY = os.urandom(3_000_000)
 
 

@@ -15,7 +15,7 @@ def dump(lab, text, *arguments, env=None):
     return result.stdout
 
 
-@pytest.mark.parametrize("command", [[], ["check"], ["explain"], ["simulate"]])
+@pytest.mark.parametrize("command", [[], ["check"], ["explain"], ["simulate"], ["run"], ["ca"]])
 def test_every_command_has_help(lab, command):
     result = lab.retryd(*command, "--help")
     assert (result.returncode, result.stdout.split()[:2 + len(command)]) == (0, ["Usage:", "retryd", *command])
@@ -53,10 +53,11 @@ def test_an_access_log_that_cannot_be_opened_stops_the_start(lab):
 
 def test_a_stop_signal_answers_requests_that_still_wait(lab):
     origin, proxy = lab.origin(silence), lab.proxy()
-    wire = proxy.towards(origin).request("POST")
-    eventually(lambda: origin.requests)
+    wire, sent_post = proxy.towards(origin).request(), proxy.towards(origin).request("POST")
+    eventually(lambda: len(origin.requests) == 2)
     proxy.process.terminate()
     assert wire.response().start == "HTTP/1.1 503 Proxy Shutting Down"
+    assert sent_post.response().verdict == (502, 1, "unsafe_method")
     assert proxy.process.wait(20) == 0
 
 

@@ -8,6 +8,8 @@ from lab.origin import (after, answer, close, download, raw, reset, response_byt
                         silence)
 from lab.wire import chunk
 
+pytestmark = pytest.mark.both_ways
+
 BODY = random.Random(1).randbytes(400_000)
 CHUNKED_HEAD = "HTTP/1.1 200 OK\r\nTransfer-Encoding: chunked\r\n\r\n"
 
@@ -77,7 +79,7 @@ def test_a_malformed_response_is_not_passed_on_or_retried(lab, head):
 
 
 @pytest.mark.parametrize("options", [{}, {"chunked": True}, {"then": silence}, {"then": reset},
-                                     {"headers": {"Content-Encoding": "gzip"}}])
+                                     {"headers": {"Content-Encoding": "gzip", "Retry-After": 60}}])
 def test_a_download_is_resumed_for_as_long_as_it_makes_progress(lab, options):
     origin = lab.origin(download(BODY, cut_after=70_000, **options))
     proxy = lab.proxy(retry_max_retries=2, timeouts_idle="400ms")

@@ -11,6 +11,8 @@ import pytest
 from lab.origin import after, answer, close, raw, sequence
 from lab.wire import chunk, eventually
 
+pytestmark = pytest.mark.both_ways
+
 CHUNKED_HEAD = "HTTP/1.1 200 OK\r\nTransfer-Encoding: chunked\r\n\r\n"
 
 
@@ -163,6 +165,24 @@ def test_an_upstream_that_answers_first_still_gets_the_whole_upload(lab):
     assert wire.send("ab").response().status == 200
     wire.send("cd")
     assert eventually(lambda: origin.requests[0].body) == b"abcd"
+
+
+def test_such_an_upload_outlasts_a_pause_and_the_clients_leaving(lab):
+    body = bytes(4 << 20)
+    origin = lab.origin(sequence(200, after(1.3), lambda request: request.wire.body(request)), reads_body=False)
+    wire = lab.proxy().towards(origin).request("PUT", body=body)
+    assert wire.response().status == 200
+    wire.close()
+    assert len(eventually(lambda: origin.requests[0].body)) == len(body)
+
+
+def test_a_slow_but_steady_reader_is_not_taken_for_a_silent_one(lab):
+    wire = lab.proxy(timeouts_idle="1500ms").towards(lab.origin(answer(200, bytes(16 << 20)))).request()
+    wire.head()
+    for _ in range(40):
+        wire.read(50_000)
+        time.sleep(0.05)
+    assert len(wire.read((16 << 20) - 2_000_000)) == (16 << 20) - 2_000_000
 
 
 def test_both_directions_stream_at_once(lab):

@@ -4,6 +4,8 @@ import pytest
 from lab.origin import after, answer, download, reset, sequence, silence
 from lab.wire import eventually
 
+pytestmark = pytest.mark.both_ways
+
 
 def test_a_hedge_beats_a_stall_and_the_loser_is_cancelled(lab):
     origin, proxy = lab.origin(silence, answer(200, b"second")), lab.proxy(retry_hedge_after="200ms")
@@ -66,7 +68,7 @@ def test_an_open_breaker_sends_even_a_post_straight_to_the_fallback(lab):
 def test_a_write_that_may_have_been_sent_never_goes_to_the_fallback(lab, method):
     standby = lab.origin()
     assert with_fallback(lab, standby).fetch(lab.origin(503), method, body=b"1").status == 503
-    assert standby.connections == 0
+    assert standby.requests == []
 
 
 @pytest.mark.parametrize("switch, passed", [("off", 1), ("on", 4)])

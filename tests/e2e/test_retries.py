@@ -9,6 +9,8 @@ from lab.names import NXDOMAIN, SERVFAIL, SILENT
 from lab.origin import after, answer, close, raw, reset, sequence, silence
 from lab.wire import eventually
 
+pytestmark = pytest.mark.both_ways
+
 
 @pytest.mark.parametrize("failure", [408, 429, 502, 503, 504, reset, close, silence,
                                      sequence(raw("HTTP/1.1 200 OK\r\nX-Cut"), close),
@@ -86,6 +88,12 @@ def test_the_total_timeout_ends_a_silent_attempt(lab):
 def test_a_wait_that_would_pass_the_deadline_is_not_begun(lab):
     proxy = lab.proxy(timeouts_total="25s", retry_base_delay="30s")
     assert proxy.fetch(lab.origin(503)).verdict == (503, 1, "deadline")
+
+
+def test_an_error_that_is_still_arriving_at_the_deadline_is_passed_on(lab):
+    slow = sequence(raw("HTTP/1.1 503 Busy\r\nContent-Length: 2\r\n\r\na"), after(1), raw("b"))
+    response = lab.proxy(timeouts_total="700ms").fetch(lab.origin(slow))
+    assert (response.verdict, response.body) == ((503, 1, "deadline"), b"ab")
 
 
 def test_the_total_timeout_stands_still_while_an_upload_flows(lab):

@@ -8,6 +8,8 @@ from lab.lab import in_parallel
 from lab.origin import answer, close, raw, reset, response_bytes, sequence, silence
 from lab.wire import chunk, eventually
 
+pytestmark = pytest.mark.both_ways
+
 
 @pytest.mark.parametrize("body", [None, b"amount=1"])
 @pytest.mark.parametrize("failure, status", [(503, 503), (reset, 502), (close, 502), (silence, 504)])
@@ -95,6 +97,8 @@ def test_any_method_statuses_are_retried_for_a_post(lab):
 def test_an_old_refusal_is_not_passed_off_as_the_answer_to_a_post_that_got_through(lab):
     proxy = lab.proxy(retry_any_method_statuses="429")
     assert proxy.fetch(lab.origin(429, reset), "POST", body=b"1").verdict == (502, 2, "unsafe_method")
+    conditional = proxy.fetch(lab.origin(429, reset, 429, reset), "PUT", headers={"If-Match": '"1"'})
+    assert conditional.verdict == (502, 2, "unsafe_method")
 
 
 @pytest.mark.parametrize("framing, start", [({"Content-Length": 10}, b"half"),

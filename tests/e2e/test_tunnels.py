@@ -61,6 +61,18 @@ def test_a_reset_is_passed_on_as_a_reset(lab):
         wire.send("\0").read()
 
 
+def test_a_reset_ends_a_tunnel_whose_other_side_takes_nothing(lab):
+    done = threading.Event()
+    lab.callback(done.set)
+    proxy = lab.proxy()
+    wire = proxy.tunnel(lab.origin(talk=lambda _: done.wait()).authority)
+    wire.sock.settimeout(0.3)
+    with pytest.raises(TimeoutError):
+        wire.send(bytes(64 << 20))
+    wire.reset()
+    eventually(lambda: proxy.metric("retryd_client_connections") == 0)
+
+
 def test_an_idle_tunnel_ends_only_if_configured(lab):
     proxy = lab.proxy(timeouts_tunnel_idle="200ms")
     with pytest.raises(ConnectionResetError):

@@ -124,6 +124,20 @@ TEST(a_retry_that_the_breaker_refuses_is_spent_and_keeps_the_schedule)
     assert_int_equal(decide(&s, &history).reason, REASON_BREAKER_OPEN);
 }
 
+TEST(only_a_probe_that_the_network_failed_goes_back_to_wait_for_free)
+{
+    struct policy policy = POLICY("breaker.when_open=wait");
+    struct result result = {
+        .failure = FAILURE_REFUSED, .probe = true, .retry_after_ms = NO_RETRY_AFTER};
+    struct situation s = a_get(&policy, &result);
+    assert_int_equal(decide(&s, &(struct history){0}).delay_ms, 0);
+    result.failure = FAILURE_LOCAL;
+    assert_int_equal(decide(&s, &(struct history){0}).delay_ms, 500);
+    result.failure = FAILURE_BREAKER_OPEN;
+    s.time_left_ms = -5;
+    assert_int_equal(decide(&s, &(struct history){.retries = 1}).reason, REASON_BREAKER_OPEN);
+}
+
 TEST(a_request_is_hedged_once)
 {
     struct policy policy = POLICY(NULL);
@@ -170,5 +184,6 @@ TEST(the_percentile_follows_the_upstream)
 RUN_TESTS(T(no_run_of_results_breaks_a_promise_or_goes_on_for_ever),
           T(retry_after_is_a_floor_with_a_little_jitter_above_it),
           T(a_retry_that_the_breaker_refuses_is_spent_and_keeps_the_schedule),
+          T(only_a_probe_that_the_network_failed_goes_back_to_wait_for_free),
           T(a_request_is_hedged_once), T(the_budget_is_a_share_plus_a_reserve_over_ten_seconds),
           T(the_percentile_follows_the_upstream))

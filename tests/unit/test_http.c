@@ -84,7 +84,7 @@ static struct reading read_message(struct slice wire, int64_t most, struct rando
             if (length == 0)
                 continue;
             struct flaw flaw =
-                request_parse(&request, slice_first(buffer_slice(&reading.rest), length));
+                request_parse(&request, slice_first(buffer_slice(&reading.rest), length), NULL);
             buffer_drop(&reading.rest, length);
             body_decoder_init(&decoder, request.framing);
             decoder.state = flaw.status ? BODY_BAD : decoder.state;

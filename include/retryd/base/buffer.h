@@ -29,6 +29,9 @@ void buffer_vprintf(struct buffer *buffer, const char *format, va_list arguments
 /* Adds text from outside with every byte but printable ASCII written as %XX. */
 void buffer_add_printable(struct buffer *buffer, struct slice text);
 
+/* Adds a message to `why` and returns false, for a function that fails to return in turn. */
+bool complain(struct buffer *why, const char *format, ...) PRINTF_LIKE(2);
+
 void buffer_drop(struct buffer *buffer, size_t count);
 /* Moves the first `count` bytes of `from` to the end of `to`, without a copy where it can. */
 void buffer_move(struct buffer *to, struct buffer *from, size_t count);

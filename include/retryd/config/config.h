@@ -24,8 +24,45 @@ struct limits_config {
     char *spool_dir;
 };
 
+struct alias {
+    char *host;
+    struct address address;
+};
+
+struct alias_list {
+    struct alias *items;
+    size_t count;
+};
+
+/* `addresses` may be NULL. */
+bool alias_list_find(const struct alias_list *list, const char *host,
+                     struct address_list *addresses);
+
 struct dns_config {
     struct address_list servers;
+    struct alias_list hosts;
+};
+
+struct tls_config {
+    struct pattern_list intercept;
+    char *ca_dir;
+    char *trust;
+    bool http2;
+};
+
+struct parent_url {
+    char *text; /* without the password; NULL if there is no parent */
+    const char *scheme;
+    bool speaks_http;
+    struct endpoint endpoint;
+    char *user, *password; /* or NULL */
+};
+
+bool parent_password_is_placeholder(const struct parent_url *parent);
+
+struct parent_config {
+    struct parent_url url;
+    struct pattern_list bypass;
 };
 
 struct admin_config {
@@ -61,8 +98,15 @@ struct route {
     struct pattern_list match;
     struct base_url fallback;
     bool fallback_credentials;
+    char *client_cert, *client_key;
     struct policy policy;
     uint32_t overrides[PART_COUNT]; /* a bit for each key that the route sets */
+};
+
+struct listener {
+    struct named named;
+    struct address_list listen;
+    struct base_url upstream;
 };
 
 struct config {
@@ -72,16 +116,21 @@ struct config {
     struct policy policy;
     struct limits_config limits;
     struct dns_config dns;
+    struct tls_config tls;
+    struct parent_config parent;
     struct admin_config admin;
     struct log_config log;
     struct named_list routes;
+    struct named_list listeners;
 };
 
 /* What to read, lowest precedence first. The lists end with NULL, and may be NULL. */
 struct config_sources {
-    const char *path; /* NULL: no file */
+    char *const *presets; /* a command's own defaults, as section.key=value */
+    const char *path;     /* NULL: no file */
     char *const *environment;
-    char *const *assignments; /* section.key=value */
+    char *const *assignments; /* from --set */
+    char *const *overrides;   /* what a command insists on */
 };
 
 struct config_note {
@@ -96,6 +145,12 @@ struct config_notes {
     size_t count;
     size_t errors; /* all of them; only the first hundred notes are kept */
 };
+
+enum severity { WARNING, ERROR };
+
+/* Adds "ORIGIN: message". Control characters in it are escaped. */
+void note_add(struct config_notes *notes, enum severity severity, size_t order, const char *origin,
+              const char *format, ...) PRINTF_LIKE(5);
 
 /* NULL if there was an error. */
 struct config *config_load(const struct config_sources *sources, struct config_notes *notes);

@@ -9,6 +9,14 @@
 
 struct upstreams;
 
+/* Since the start. */
+struct totals {
+    int64_t outcomes[OUTCOME_COUNT];
+    int64_t parsed_tunnels;
+    int64_t sealed_tunnels; /* TLS that was relayed untouched */
+    int64_t refused_handshakes;
+};
+
 struct engine {
     struct config *config;
     struct loop *loop;
@@ -22,6 +30,7 @@ struct engine {
     char pseudonym[24]; /* this instance, in Via */
     struct address *own_addresses;
     size_t own_address_count;
+    struct totals totals;
     uint64_t last_request_id;
     int64_t max_connections; /* as lowered to fit the descriptor limit */
     int64_t connections, active_requests;

@@ -4,11 +4,12 @@
 
 #include "retryd/engine/engine.h"
 #include "retryd/engine/reply.h"
+#include "retryd/engine/session.h"
 
 struct exchange;
 
-/* The reply, its request and `pool` must outlive the exchange. `pool` may be NULL. */
-struct exchange *exchange_new(struct engine *engine, struct reply *reply, struct private_pool *pool,
+/* The reply, its request and the session must outlive the exchange. */
+struct exchange *exchange_new(struct engine *engine, struct reply *reply, struct session *session,
                               struct task *owner);
 /* It must be over. */
 void exchange_free(struct exchange *exchange);
@@ -21,12 +22,18 @@ const struct timeouts *exchange_timeouts(const struct exchange *exchange);
  * the request is on record. */
 bool exchange_run(struct exchange *exchange);
 
+/* Whether the client has its answer, and the upstream is still owed some of the body. */
+bool exchange_is_finishing_upload(const struct exchange *exchange);
+
 /* Both end it at once, and neither counts against the upstream. */
 void exchange_cancel(struct exchange *exchange, const char *why); /* the client has gone */
 void exchange_abort(struct exchange *exchange, const struct problem *problem);
 
-/* The upstream's socket if a CONNECT has succeeded, or -1. The caller owns it. */
-int exchange_take_socket(struct exchange *exchange);
+/* The upstream's stream after a CONNECT or an upgrade, or NULL. The caller owns it. */
+struct stream *exchange_take_stream(struct exchange *exchange);
+/* A CONNECT's dial counts as a success only with this. In a tunnel that is parsed, the requests
+ * will tell how the upstream is. */
+void exchange_tunnel_is_opaque(struct exchange *exchange);
 
 /* Answers, and puts on record, a request that never gets an exchange. */
 void exchange_refuse(struct engine *engine, struct reply *reply, const struct problem *problem);

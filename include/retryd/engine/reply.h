@@ -56,3 +56,4 @@ void reply_cut(struct reply *reply);
 
 void reply_problem(struct reply *reply, const struct problem *problem, struct stamp stamp);
 void reply_tunnel_established(struct reply *reply);
+void reply_switching_protocols(struct reply *reply, const struct head *head, struct stamp stamp);

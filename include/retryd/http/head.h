@@ -22,9 +22,12 @@ struct head {
     size_t field_count;
 };
 
+// NOLINTBEGIN(bugprone-macro-parentheses): `each` is declared here
 #define FOR_EACH_FIELD(each, head)                                                                 \
     for (const struct field *each = (head)->fields, *each##_end = each + (head)->field_count;      \
          (each) < each##_end; (each)++)
+
+// NOLINTEND(bugprone-macro-parentheses)
 
 enum head_kind { HEAD_REQUEST, HEAD_RESPONSE };
 
@@ -47,6 +50,8 @@ void head_fini(struct head *head);
 /* One "name: value" line without its ending. */
 struct flaw field_parse(struct slice line, enum head_kind kind, struct field *field);
 void field_write(struct buffer *out, struct slice name, struct slice value);
+/* Upgrade is hop-by-hop, so passing it on means saying it afresh. */
+void head_write_upgrade(const struct head *head, struct buffer *out);
 bool is_token(struct slice text);
 
 /* The first field of that name, or NULL. */

@@ -4,12 +4,22 @@
 #include "retryd/http/body.h"
 #include "retryd/http/target.h"
 
+/* Where a request goes that names only a path. */
+struct scope {
+    enum { SCOPE_NONE, SCOPE_BASE_URL, SCOPE_TUNNEL } kind;
+    struct url url;       /* for a tunnel: the name that routes, breakers and certificates go by */
+    struct endpoint dial; /* a tunnel's CONNECT target */
+};
+
 /* Zeroed, it is empty. */
 struct request {
+    const struct scope *scope; /* NULL if it named its own destination */
+    char *made;                /* text that `url` points into, if it is not all in the head */
     struct head head;
     struct url url;
     struct framing framing;
     bool is_connect;
+    bool is_upgrade;
     bool keep_alive;
     bool expects_continue;
     int64_t max_forwards; /* of a TRACE or OPTIONS; -1 if there is none */
@@ -18,7 +28,7 @@ struct request {
 };
 
 /* Call request_fini() whatever the result. The host in `url` is empty unless it was understood. */
-struct flaw request_parse(struct request *request, struct slice bytes);
+struct flaw request_parse(struct request *request, struct slice bytes, const struct scope *scope);
 void request_fini(struct request *request);
 
 bool request_method_is(const struct request *request, const char *method);

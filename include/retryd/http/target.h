@@ -28,6 +28,10 @@ const char *url_parse(struct slice text, struct url *url);
 /* False if the host is a name. */
 bool endpoint_address(const struct endpoint *endpoint, struct address *address);
 
+/* Whether a Host header has an address or localhost: a name that no web page's DNS can point here.
+ */
+bool host_header_is_local(struct slice value);
+
 struct endpoint_text {
     char text[MAX_HOST_LENGTH + 16];
 };

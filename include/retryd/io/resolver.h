@@ -29,7 +29,7 @@ void resolver_free(struct resolver *resolver);
 
 /* The lookup may be done on return. If not, the owner is woken when it is. */
 void lookup_start(struct lookup *lookup, struct resolver *resolver, const struct endpoint *endpoint,
-                  struct task *owner);
+                  const struct alias_list *aliases, struct task *owner);
 /* Needed before the lookup's memory goes, whether it is done or not. */
 void lookup_end(struct lookup *lookup);
 

@@ -5,8 +5,18 @@
 #include "retryd/base/buffer.h"
 #include "retryd/io/loop.h"
 
+/* Stands between a stream and its socket, as TLS does. It reads and writes like the system calls.
+ */
+struct stream_layer {
+    ssize_t (*read)(struct stream_layer *layer, char *bytes, size_t room);
+    ssize_t (*write)(struct stream_layer *layer, struct slice bytes);
+    bool (*shut)(struct stream_layer *layer); /* false: call again later. May be NULL. */
+    void (*free)(struct stream_layer *layer);
+};
+
 struct stream {
     int fd;
+    struct stream_layer *layer; /* or NULL */
     struct task *owner;
     struct event *event;
     struct buffer in;  /* the owner takes from this */
@@ -19,10 +29,19 @@ struct stream {
     int64_t read_ms, written_ms; /* when bytes last moved */
 };
 
+/* The options that every TCP connection of ours has. */
+void socket_tune(int fd);
+
 /* Takes the descriptor, which must be non-blocking. */
 void stream_init(struct stream *stream, int fd, struct task *owner);
 /* Closes the socket. With `reset`, the peer sees an error and not an end. */
 void stream_fini(struct stream *stream, bool reset);
+
+/* The same on the heap. Freeing NULL does nothing. */
+struct stream *stream_new(int fd, struct task *owner);
+void stream_free(struct stream *stream, bool reset);
+/* Takes the layer. */
+void stream_set_layer(struct stream *stream, struct stream_layer *layer);
 
 /* Reads once, unless `in` already holds `limit` bytes. Wakes the owner again if more may follow. */
 void stream_fill(struct stream *stream, size_t limit);
@@ -30,7 +49,7 @@ void stream_fill(struct stream *stream, size_t limit);
 void stream_send(struct stream *stream, struct slice bytes);
 /* Returns whether nothing is queued any more. */
 bool stream_flush(struct stream *stream);
-/* Ends our direction. Call it once nothing is queued. */
+/* Ends our direction. Call it once nothing is queued, and on each wake until `shut`. */
 void stream_shut(struct stream *stream);
 
 /* Whether the connection has failed, even if unread bytes stand before the error. */

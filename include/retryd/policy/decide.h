@@ -70,6 +70,8 @@ struct verdict {
 
 struct verdict decide(const struct situation *situation, struct history *history);
 
+bool result_lost_the_answer(const struct result *result);
+
 /* A resume has made progress: the next cut starts with all its retries again. */
 void history_renew(struct history *history);
 

@@ -5,7 +5,16 @@
 
 #include "retryd/http/body.h"
 #include "retryd/io/spool.h"
+#include "retryd/io/stream.h"
 #include "retryd/policy/failure.h"
+
+enum { YOUNG_MS = 1000 };
+
+enum transfer_purpose {
+    TRANSFER_REQUEST,
+    TRANSFER_UPGRADE, /* a request on a connection of its own, which a 101 turns into a stream */
+    TRANSFER_TUNNEL,  /* just the connection */
+};
 
 /* Which kept-alive connection will do. */
 enum freshness {
@@ -19,11 +28,15 @@ struct private_pool;
 
 /* Only `body` and `pool` need to outlive transfer_start(). */
 struct transfer_order {
-    bool tls;
-    const struct endpoint *endpoint;
-    const struct address_list *addresses;
-    struct slice method; /* empty: only connect, for transfer_take_socket() */
-    struct slice target;
+    enum transfer_purpose purpose;
+    bool tls, http2;
+    const struct endpoint *endpoint;      /* whose certificate is expected */
+    const struct endpoint *dial;          /* `endpoint` itself, unless the client came by CONNECT */
+    const struct parent_url *parent;      /* or NULL */
+    const struct address_list *addresses; /* of the parent, or else of `dial` */
+    int spare_socket;                     /* connected to `dial`, or -1. The transfer takes it. */
+    const char *client_cert, *client_key; /* or NULL */
+    struct slice method, authority, target;
     struct slice fields; /* "Name: value" lines with CRLF; Host and the framing are among them */
     struct framing framing;
     struct spool *body; /* NULL unless the framing has content */
@@ -49,6 +62,9 @@ struct transport *transport_new(struct loop *loop, int64_t max_idle);
 /* Every transfer and private pool must be gone. */
 void transport_free(struct transport *transport);
 
+/* From now on, trusts these certificates and not the system's. False with errno set. */
+bool transport_trust(struct transport *transport, struct slice pem);
+
 struct private_pool *private_pool_new(void);
 void private_pool_free(struct private_pool *pool);
 
@@ -58,7 +74,8 @@ struct transfer *transfer_start(struct transport *transport, const struct transf
 void transfer_run(struct transfer *transfer);
 /* Sends no more of the body, and lets go of the spool. */
 void transfer_stop_upload(struct transfer *transfer);
-/* After a connect-only transfer has ended well. -1 if there is no descriptor to spare. */
-int transfer_take_socket(struct transfer *transfer);
+/* After a tunnel's transfer has ended well, or an upgrade's 101 was taken from the inbox. What else
+ * was in the inbox is the stream's first input. */
+struct stream *transfer_take_stream(struct transfer *transfer);
 /* The connection is used again only if the transfer has ended and the owner found it `in_step`. */
 void transfer_free(struct transfer *transfer, bool in_step);

@@ -21,8 +21,11 @@ def in_parallel(count, work):
 
 
 class Lab(contextlib.ExitStack):
-    def __init__(self, folder):
+    """If it `intercepts`, origins speak TLS and clients reach them through interception."""
+
+    def __init__(self, folder, identity=None, intercepts=False):
         super().__init__()
+        self.identity, self.intercepts, self.ca_file = identity, intercepts, folder / "ca/ca.pem"
         self.folder, self.numbers = folder, itertools.count()
         self.dns = NameServer()
         self.callback(self.dns.stop)
@@ -37,6 +40,8 @@ class Lab(contextlib.ExitStack):
         return path
 
     def origin(self, *script, down=False, **options):
+        if self.intercepts:
+            options.setdefault("tls", self.identity.server_context())
         origin = Origin(script or [200], **options)
         self.callback(origin.stop)
         return origin if down else origin.start()
@@ -44,6 +49,9 @@ class Lab(contextlib.ExitStack):
     def proxy(self, ini="", env=None, popen=None, **settings):
         """A keyword such as retry_max_retries=2 becomes --set retry.max_retries=2."""
         merged = {**QUICK, "dns.servers": self.dns.address}
+        if self.intercepts:
+            merged.update({"tls.intercept": "*", "tls.ca_dir": self.ca_file.parent,
+                           "tls.trust": self.identity.certificate})
         merged.update({name.replace("_", ".", 1): value for name, value in settings.items()})
         config = self.scratch("retryd.ini", ini)
         arguments = ["-c", config, *(f"--set={name}={value}" for name, value in merged.items())]

@@ -2,6 +2,7 @@
 import contextlib
 import re
 import socket
+import ssl
 import threading
 import time
 
@@ -22,6 +23,10 @@ def answer(status=200, body=b"ok", headers=None):
 
 
 def close(request):
+    if isinstance(request.wire.sock, ssl.SSLSocket):
+        with contextlib.suppress(OSError):  # says goodbye, and does not wait to hear it back
+            request.wire.sock.setblocking(False)
+            request.wire.sock.unwrap()
     request.wire.close()
 
 
@@ -78,12 +83,12 @@ class Origin:
     """Request n gets action n, and the last action repeats. An int stands for that status.
     The port is held from the start, so until start() it refuses connections."""
 
-    def __init__(self, script, ip="127.0.0.1", name=None, reads_body=True, tls=None, talk=None):
+    def __init__(self, script, ip="127.0.0.1", name=None, reads_body=True, tls=None, talk=None, port=0):
         self.script, self.reads_body, self.tls, self.talk = list(script), reads_body, tls, talk
         self.requests, self.connections, self.played = [], 0, 0
         self.lock = threading.Lock()
         self.listener = socket.socket(socket.AF_INET6 if ":" in ip else socket.AF_INET)
-        self.listener.bind((ip, 0))
+        self.listener.bind((ip, port))
         self.port = self.listener.getsockname()[1]
         self.host = name or (f"[{ip}]" if ":" in ip else ip)
         self.authority = f"{self.host}:{self.port}"
@@ -111,13 +116,13 @@ class Origin:
         with contextlib.suppress(OSError):
             while True:
                 sock = self.listener.accept()[0]
-                self.connections += 1
-                threading.Thread(target=self.serve, args=(sock, self.connections),
-                                 daemon=True).start()
+                threading.Thread(target=self.serve, args=(sock,), daemon=True).start()
 
-    def serve(self, sock, number):
+    def serve(self, sock):
         with contextlib.suppress(OSError, EOFError, ValueError), sock:
             wire = Wire(self.tls.wrap_socket(sock, server_side=True) if self.tls else sock)
+            with self.lock:
+                number = self.connections = self.connections + 1
             with contextlib.closing(wire):
                 if self.talk:
                     return self.talk(wire)

@@ -7,6 +7,7 @@ import socket
 import subprocess
 from pathlib import Path
 
+from .openapi import check_against_openapi
 from .wire import PATIENCE, Wire, eventually
 
 ROOT = Path(__file__).resolve().parents[3]
@@ -57,7 +58,12 @@ class Proxy:
 
     def towards(self, origin):
         """A connection on which requests go to `origin`."""
+        if origin.tls and self.lab.intercepts:
+            return self.tunnel(origin.authority).start_tls(self.lab.ca_file, origin.host.strip("[]"))
         return self.connect(prefix=origin.url, host=origin.authority)
+
+    def listener_port(self, name):
+        return int(eventually(lambda: re.search(rf"listener {name} is at http://\S+?:(\d+)", self.log))[1])
 
     def fetch(self, origin, method="GET", path="/", headers=None, body=None):
         with contextlib.closing(self.towards(origin)) as wire:
@@ -67,11 +73,23 @@ class Proxy:
         with contextlib.closing(self.connect(self.admin_port)) as wire:
             return wire.request(method, path, headers, body).response()
 
+    def api(self, path, method="GET", data=None, status=200):
+        body = None if method == "GET" else json.dumps(data or {}).encode()
+        response = self.admin(f"/api/v1/{path}", method, {"Content-Type": "application/json"}, body)
+        assert response.status == status, response.body
+        check_against_openapi(method, f"/api/v1/{path}", response)
+        return json.loads(response.body)
+
+    def command(self, *arguments):
+        return self.lab.retryd(*arguments, "--admin", f"127.0.0.1:{self.admin_port}")
+
     def records(self, count=1):
         """The access records, once there are at least `count`."""
         def read():
             lines = self.log.split("\n")[:-1]
             found = [json.loads(line) for line in lines if '"attempts":' in line]
+            if self.lab.intercepts:
+                found = [record for record in found if record["method"] != "CONNECT"]
             return len(found) >= count and found
         return eventually(read)
 

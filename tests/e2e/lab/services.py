@@ -7,6 +7,8 @@ from wsgiref.simple_server import WSGIRequestHandler, make_server
 
 from .origin import answer, reset, sequence
 
+OKHTTP = ["java", "-XX:TieredStopAtLevel=1"]
+
 
 def first_try_fails(action):
     """Each method and target gets a 503 or a reset, in turn, before `action` serves it."""

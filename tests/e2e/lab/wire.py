@@ -1,5 +1,6 @@
 """HTTP/1 on a socket, byte by byte, so that a test sees exactly what was sent."""
 import socket
+import ssl
 import struct
 import time
 
@@ -107,7 +108,7 @@ class Wire:
                     pieces.append(piece)
                     missing -= len(piece)
                 message.whole = missing == 0 or not message["Content-Length"]
-        except (EOFError, ConnectionError):
+        except (EOFError, ConnectionError, ssl.SSLError):
             message.whole = False
         message.body = b"".join(pieces)
         return message
@@ -119,6 +120,15 @@ class Wire:
         message.interim = interim
         bodiless = to_head or message.status in (101, 204, 304)
         return message if bodiless else self.body(message, until_close=True)
+
+    def start_tls(self, ca_file, name, alpn=None):
+        context = ssl.create_default_context(cafile=ca_file)
+        context.verify_flags |= ssl.VERIFY_X509_STRICT
+        context.set_alpn_protocols(alpn or ["h2", "http/1.1"])
+        self.reader.close()
+        self.sock = context.wrap_socket(self.sock, server_hostname=name, suppress_ragged_eofs=False)
+        self.reader = self.sock.makefile("rb")
+        return self
 
     def close(self):
         self.reader.close()

@@ -1,0 +1,17 @@
+/* Poses as the hosts in tls.intercept, with certificates from the user's CA. */
+#pragma once
+
+#include "retryd/io/stream.h"
+#include "retryd/observe/log.h"
+
+struct interceptor;
+
+/* Makes the CA on first use. NULL with the cause in `why`. */
+struct interceptor *interceptor_new(const char *ca_dir, struct log *log, struct buffer *why);
+void interceptor_free(struct interceptor *interceptor);
+
+/* `stream` holds a ClientHello for `host`. */
+void interceptor_accept(struct interceptor *interceptor, struct stream *stream, const char *host);
+/* The client has gone without sending a request. Says why, once a minute for a host. */
+void interceptor_explain_leaving(struct interceptor *interceptor, const struct stream *stream,
+                                 const char *host);

@@ -1,0 +1,134 @@
+#include "child_env.h"
+
+#include "retryd/base/file.h"
+
+#include <string.h>
+#include <sys/stat.h>
+
+static const char *const bundle_variables[] = {
+    "SSL_CERT_FILE",       "CURL_CA_BUNDLE", "GIT_SSL_CAINFO", "REQUESTS_CA_BUNDLE",
+    "NODE_EXTRA_CA_CERTS", "PIP_CERT",       "AWS_CA_BUNDLE", "npm_config_cafile",
+};
+
+/* Cloud metadata services expect no proxy in between, and some refuse one. */
+static const char *const metadata_hosts[] = {
+    "169.254.169.254",          "169.254.170.2", "169.254.170.23", "fd00:ec2::254",
+    "metadata.google.internal",
+};
+
+static const char *env_or(const char *name, const char *otherwise)
+{
+    const char *value = getenv(name);
+    return value && *value ? value : otherwise;
+}
+
+static void set_and_free(const char *name, char *value)
+{
+    setenv(name, value, 1);
+    free(value);
+}
+
+/* Takes `options`. Later ones win in Java, so ours go last. */
+static void add_java_options(char *options)
+{
+    const char *before = env_or("JAVA_TOOL_OPTIONS", "");
+    set_and_free("JAVA_TOOL_OPTIONS", xformat("%s%s%s", before, *before ? " " : "", options));
+    free(options);
+}
+
+static void set_exceptions(void)
+{
+    struct buffer list = {0};
+    struct buffer java = {0};
+    buffer_add_text(&list, env_or("no_proxy", env_or("NO_PROXY", "")));
+    for (size_t i = 0; i < COUNT_OF(metadata_hosts) && !slice_is(buffer_slice(&list), "*"); i++)
+        buffer_printf(&list, "%s%s", list.len ? "," : "", metadata_hosts[i]);
+    setenv("no_proxy", buffer_text(&list), 1);
+    setenv("NO_PROXY", buffer_text(&list), 1);
+
+    struct slice rest = buffer_slice(&list);
+    for (struct slice host; slice_next_item(&rest, ", \t\"'", &host);)
+        buffer_printf(&java, "%s%s%.*s", java.len ? "|" : "", host.ptr[0] == '.' ? "*" : "",
+                      SLICE_ARG(host));
+    add_java_options(xformat("-Dhttp.nonProxyHosts=%s", buffer_text(&java)));
+    buffer_clear(&list);
+    buffer_clear(&java);
+}
+
+void child_env_use_proxy(const struct address *proxy)
+{
+    static const char *const names[] = {"http_proxy", "https_proxy", "HTTP_PROXY", "HTTPS_PROXY"};
+    for (size_t i = 0; i < COUNT_OF(names); i++)
+        set_and_free(names[i], xformat("http://%s", address_format(proxy).text));
+    setenv("NODE_USE_ENV_PROXY", "1", 1);
+    struct short_text host = address_format_host(proxy);
+    add_java_options(
+        xformat("-Dhttp.proxyHost=%s -Dhttp.proxyPort=%d -Dhttps.proxyHost=%s -Dhttps.proxyPort=%d",
+                host.text, address_port(proxy), host.text, address_port(proxy)));
+    set_exceptions();
+}
+
+void child_env_collect_trust(struct bundle *bundle)
+{
+    struct buffer ignored = {0};
+    for (size_t i = 0; i < COUNT_OF(bundle_variables); i++)
+        if (env_or(bundle_variables[i], NULL))
+            bundle_add_file(bundle, env_or(bundle_variables[i], ""), &ignored);
+    buffer_clear(&ignored);
+}
+
+/* Writes and empties `content`, and returns the path, or NULL. */
+static char *save(const char *folder, const char *name, struct buffer *content, mode_t mode,
+                  struct buffer *why)
+{
+    char *path = xformat("%s/%s", folder, name);
+    mode_t mask = umask(~mode & 0777);
+    const char *problem = file_write(path, buffer_slice(content));
+    umask(mask);
+    buffer_clear(content);
+    if (!problem)
+        return path;
+    complain(why, "cannot write %s: %s", path, problem);
+    free(path);
+    return NULL;
+}
+
+/* For a program that takes its CA only from a file of settings: a copy of that, with one more. */
+static bool extend_settings(const char *variable, const char *usual, char *line, const char *folder,
+                            struct buffer *why)
+{
+    struct buffer content = {0};
+    file_read(env_or(variable, usual), &content);
+    buffer_printf(&content, "\n%s\n", line);
+    free(line);
+    char *path = save(folder, variable, &content, 0600, why); /* it may hold passwords */
+    if (path)
+        set_and_free(variable, path);
+    return why->len == 0;
+}
+
+bool child_env_trust(const struct bundle *bundle, const char *folder, struct buffer *why)
+{
+    struct buffer content = {0};
+    bundle_write_pkcs12(bundle, &content);
+    char *store = save(folder, "trust.p12", &content, 0644, why);
+    if (!store)
+        return false;
+    add_java_options(
+        xformat("-Djavax.net.ssl.trustStore=\"%s\" -Djavax.net.ssl.trustStoreType=PKCS12", store));
+    free(store);
+
+    bundle_write_pem(bundle, &content);
+    char *pem = save(folder, "trust.pem", &content, 0644, why);
+    for (size_t i = 0; pem && i < COUNT_OF(bundle_variables); i++)
+        setenv(bundle_variables[i], pem, 1);
+    char *wgetrc = xformat("%s/.wgetrc", env_or("HOME", ""));
+    bool done =
+        pem &&
+        extend_settings("WGETRC", wgetrc, xformat("ca_certificate = %s", pem), folder, why) &&
+        extend_settings("APT_CONFIG", "", xformat("Acquire::https::CaInfo \"%s\";", pem), folder,
+                        why);
+    free(wgetrc);
+    free(pem);
+    return done;
+}

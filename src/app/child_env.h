@@ -1,0 +1,13 @@
+/* The variables and files that make common programs use a proxy and trust its CA. They are set in
+ * this process's environment, for a child to inherit. */
+#pragma once
+
+#include "retryd/base/address.h"
+#include "retryd/certs/bundle.h"
+
+void child_env_use_proxy(const struct address *proxy);
+
+/* Adds whatever the environment has told those programs to trust. */
+void child_env_collect_trust(struct bundle *bundle);
+/* Writes its files into `folder`. False with the cause in `why`. */
+bool child_env_trust(const struct bundle *bundle, const char *folder, struct buffer *why);

@@ -1,0 +1,82 @@
+#include "preflight.h"
+
+#include "retryd/base/file.h"
+#include "retryd/certs/authority.h"
+#include "retryd/certs/bundle.h"
+
+#include <errno.h>
+#include <string.h>
+#include <unistd.h>
+
+/* Notes what `why` says, if anything, and empties it. */
+static void report(struct config_notes *notes, const char *key, struct buffer *why)
+{
+    if (why->len)
+        note_add(notes, ERROR, SIZE_MAX, key, "%s", buffer_text(why));
+    buffer_clear(why);
+}
+
+static void check_client_certificate(const struct route *route, struct buffer *why)
+{
+    X509 *certificate = NULL;
+    EVP_PKEY *key = NULL;
+    if (route->client_cert)
+        key_pair_load(route->client_cert,
+                      route->client_key ? route->client_key : route->client_cert, &certificate,
+                      &key, why);
+    else if (route->client_key)
+        complain(why, "client_key needs client_cert");
+    X509_free(certificate);
+    EVP_PKEY_free(key);
+}
+
+static void check_authority(const struct tls_config *tls, struct buffer *why)
+{
+    char *folder = authority_folder(tls->ca_dir);
+    char *certificate = xformat("%s/ca.pem", folder ? folder : "");
+    char *key = xformat("%s/ca.key", folder ? folder : "");
+    struct authority authority = {0};
+    if (!folder || file_exists(certificate) || file_exists(key))
+        authority_open(&authority, folder, false, why);
+    authority_fini(&authority);
+    free(key);
+    free(certificate);
+    free(folder);
+}
+
+static void check_ports(const struct config *config, struct buffer *why)
+{
+    const struct address_list *proxy = &config->proxy.listen;
+    const struct address_list *admin = &config->admin.listen;
+    for (size_t i = 0; i < proxy->count; i++)
+        for (size_t j = 0; j < admin->count; j++)
+            if (address_port(&proxy->items[i]) &&
+                address_port(&proxy->items[i]) == address_port(&admin->items[j]) &&
+                address_same_ip(&proxy->items[i], &admin->items[j]))
+                complain(why, "%s is proxy.listen already", address_format(&admin->items[j]).text);
+}
+
+void preflight(const struct config *config, struct config_notes *notes)
+{
+    struct buffer why = {0};
+    struct bundle bundle = {0};
+    const char *spool_dir = config->limits.spool_dir;
+    if (spool_dir && access(spool_dir, W_OK | X_OK) != 0)
+        note_add(notes, WARNING, SIZE_MAX, "limits.spool_dir",
+                 "%s: %s; large bodies will not be replayed", spool_dir, strerror(errno));
+    check_ports(config, &why);
+    report(notes, "admin.listen", &why);
+    if (config->tls.trust)
+        bundle_add_file(&bundle, config->tls.trust, &why);
+    bundle_clear(&bundle);
+    report(notes, "tls.trust", &why);
+    if (config->tls.intercept.count)
+        check_authority(&config->tls, &why);
+    report(notes, "tls.ca_dir", &why);
+    for (size_t i = 0; i < config->routes.count; i++) {
+        char *heading = xformat("[route %s]", config->routes.items[i]->name);
+        check_client_certificate((const struct route *)config->routes.items[i], &why);
+        report(notes, heading, &why);
+        free(heading);
+    }
+}

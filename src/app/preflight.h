@@ -1,0 +1,7 @@
+/* The files that a configuration names, checked before anything depends on them. */
+#pragma once
+
+#include "retryd/config/config.h"
+
+/* Adds an error to `notes` for each that is unusable. Creates nothing. */
+void preflight(const struct config *config, struct config_notes *notes);

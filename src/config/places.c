@@ -1,0 +1,148 @@
+/* Keys that name other machines: the parent proxy, and aliases for hosts. */
+#include "types.h"
+
+#include <curl/curl.h>
+#include <string.h>
+
+static const char *const hidden_password = "REDACTED";
+
+static char *percent_decode(struct slice text)
+{
+    char *decoded = must(curl_easy_unescape(NULL, text.len ? text.ptr : "", (int)text.len, NULL));
+    char *copy = xstrdup(decoded);
+    curl_free(decoded);
+    return copy;
+}
+
+static bool parse_parent(const struct option_info *option, struct slice text, void *field,
+                         struct buffer *why)
+{
+    (void)option;
+    static const struct {
+        const char *name;
+        int port;
+    } schemes[] = {{"http", 80}, {"https", 443}, {"socks5h", 1080}};
+    struct parent_url *parent = field;
+    struct slice scheme;
+    int port = 0;
+    if (text.len == 0)
+        return true;
+    slice_cut(&text, ':', &scheme);
+    for (size_t i = 0; i < COUNT_OF(schemes); i++) {
+        if (slice_is_nocase(scheme, schemes[i].name)) {
+            parent->scheme = schemes[i].name;
+            port = schemes[i].port;
+        }
+    }
+    if (!port || !slice_consume(&text, "//"))
+        return complain(
+            why, "expected http://, https:// or socks5h:// and then [USER:PASSWORD@]HOST[:PORT]");
+    parent->speaks_http = parent->scheme[0] == 'h';
+
+    const char *at = memrchr(text.ptr, '@', text.len);
+    struct slice password = slice_first(text, at ? (size_t)(at - text.ptr) : 0);
+    struct slice user = SLICE("");
+    if (at) {
+        text = slice_skip(text, password.len + 1);
+        slice_cut(&password, ':', &user);
+        parent->user = percent_decode(user);
+        parent->password = percent_decode(password);
+    }
+    text.len -= text.len && text.ptr[text.len - 1] == '/';
+    const char *flaw = endpoint_parse(text, port, &parent->endpoint);
+    if (flaw || parent->endpoint.port == 0)
+        return complain(why, "%s", flaw ? flaw : "port 0 cannot be dialled");
+    parent->text =
+        xformat("%s://%.*s%s%s%s%s", parent->scheme, SLICE_ARG(user), at ? ":" : "",
+                at ? hidden_password : "", at ? "@" : "", endpoint_format(&parent->endpoint).text);
+    return true;
+}
+
+static void format_parent(const struct option_info *option, const void *field, struct buffer *out)
+{
+    (void)option;
+    const struct parent_url *parent = field;
+    buffer_add_text(out, parent->text ? parent->text : "");
+}
+
+static void clear_parent(void *field)
+{
+    struct parent_url *parent = field;
+    free(parent->text);
+    free(parent->user);
+    free(parent->password);
+    *parent = (struct parent_url){0};
+}
+
+bool parent_password_is_placeholder(const struct parent_url *parent)
+{
+    return parent->password && strcmp(parent->password, hidden_password) == 0;
+}
+
+/* A host without a port. An IPv6 address may lack its brackets. */
+static bool parse_bare_host(struct slice text, struct endpoint *endpoint)
+{
+    struct address address;
+    struct short_text spelled;
+    if (address_parse_ip(text, &address)) {
+        spelled = address_format_host(&address);
+        text = slice_of(spelled.text);
+    }
+    return !endpoint_parse(text, NO_PORT, endpoint) && endpoint->port == NO_PORT;
+}
+
+static bool parse_alias(const struct option_info *option, struct slice text, void *field,
+                        struct buffer *why)
+{
+    (void)option;
+    struct alias_list *list = field;
+    struct slice name;
+    struct endpoint from;
+    struct endpoint to;
+    struct address address;
+    if (!slice_cut(&text, '=', &name) || !parse_bare_host(name, &from) ||
+        !parse_bare_host(text, &to) || !endpoint_address(&to, &address))
+        return complain(why,
+                        "expected HOST=ADDRESS without spaces or ports, as in api.test=127.0.0.1");
+    list->items = array_extend(list->items, list->count, sizeof *list->items);
+    list->items[list->count++] = (struct alias){xstrdup(from.host), address};
+    return true;
+}
+
+static void format_aliases(const struct option_info *option, const void *field, struct buffer *out)
+{
+    (void)option;
+    const struct alias_list *list = field;
+    for (size_t i = 0; i < list->count; i++)
+        buffer_printf(out, "%s%s=%s", i ? ", " : "", list->items[i].host,
+                      address_format_host(&list->items[i].address).text);
+}
+
+static void clear_aliases(void *field)
+{
+    struct alias_list *list = field;
+    for (size_t i = 0; i < list->count; i++)
+        free(list->items[i].host);
+    free(list->items);
+    *list = (struct alias_list){0};
+}
+
+bool alias_list_find(const struct alias_list *list, const char *host,
+                     struct address_list *addresses)
+{
+    size_t found = 0;
+    for (size_t i = 0; i < list->count && found < MAX_ADDRESSES; i++) {
+        if (strcmp(list->items[i].host, host) != 0)
+            continue;
+        if (addresses)
+            addresses->items[found] = list->items[i].address;
+        found++;
+    }
+    if (addresses)
+        addresses->count = found;
+    return found > 0;
+}
+
+const struct value_type type_parent = {"a URL", parse_parent, format_parent, clear_parent, false};
+const struct value_type type_aliases = {"a list of HOST=ADDRESS", parse_alias, format_aliases,
+                                        clear_aliases, true};

@@ -1,0 +1,195 @@
+/* Reading a request from a client, and serving it. */
+#include "client.h"
+
+#include "screen.h"
+
+#include <ctype.h>
+
+enum { READ_AHEAD_BYTES = 64 * 1024 };
+
+void client_refuse(struct client *client, const struct problem *problem)
+{
+    reply_init(&client->reply, &client->stream, &client->request, client->engine->pseudonym);
+    exchange_refuse(client->engine, &client->reply, problem);
+    client_enter(client, CLIENT_DRAINING);
+}
+
+/* After a flaw, nothing says where the next request would start. */
+static void refuse_and_close(struct client *client, struct flaw flaw)
+{
+    struct problem problem = problem_from_flaw(flaw);
+    client->request.keep_alive = false;
+    client_refuse(client, &problem);
+}
+
+/* ---- Reading a head ---- */
+
+static void begin_request(struct client *client, size_t head_length)
+{
+    struct request *request = &client->request;
+    struct flaw flaw = request_parse(
+        request, slice_first(buffer_slice(&client->stream.in), head_length), &client->scope);
+    buffer_drop(&client->stream.in, head_length);
+    if (flaw.status) {
+        refuse_and_close(client, flaw);
+        return;
+    }
+    struct problem problem = screen_request(request, client->engine->pseudonym);
+    if (problem.status) {
+        client_refuse(client, &problem);
+        return;
+    }
+    body_decoder_init(&client->decoder, request->framing);
+    reply_init(&client->reply, &client->stream, request, client->engine->pseudonym);
+    client->exchange =
+        exchange_new(client->engine, &client->reply, &client->session, &client->task);
+    client->idle_ms = exchange_timeouts(client->exchange)->idle_ms;
+    client_enter(client, CLIENT_BEING_SERVED);
+    client->body_wanted_ms = client->since_ms;
+    client->awaits_continue = request->expects_continue;
+}
+
+static void skip_blank_lines(struct buffer *in)
+{
+    struct slice rest = buffer_slice(in);
+    while (slice_consume(&rest, "\r\n")) /* RFC 9112 2.2 */
+        continue;
+    buffer_drop(in, in->len - rest.len);
+}
+
+static void end_between_requests(struct client *client)
+{
+    struct stream *stream = &client->stream;
+    if (client->owes_first_request && (stream->error || stream->at_end)) {
+        interceptor_explain_leaving(client->interceptor, stream, client->scope.url.endpoint.host);
+        client->engine->totals.refused_handshakes++;
+    }
+    if (!stream->error)
+        stream_shut(stream);
+    client_enter(client, CLIENT_GONE);
+}
+
+bool client_read_head(struct client *client)
+{
+    const struct config *config = client->engine->config;
+    struct stream *stream = &client->stream;
+    size_t limit = (size_t)config->limits.max_header_bytes;
+    client->idle_ms = config->policy.timeouts.idle_ms;
+    stream_fill(stream, limit);
+    skip_blank_lines(&stream->in);
+    struct slice input = slice_first(buffer_slice(&stream->in), limit);
+    if (input.len > 1 && !client->head_has_begun) {
+        client->head_has_begun = true;
+        client->owes_first_request = false;
+        client->since_ms = clock_now_ms();
+    }
+    size_t length = head_measure(input, &client->scanned);
+    bool late = !length && task_due(&client->task,
+                                    client->since_ms + config->policy.timeouts.client_header_ms);
+    if (length)
+        begin_request(client, length);
+    else if (stream->error || (input.len == 0 && (stream->at_end || late)))
+        end_between_requests(client);
+    else if (input.len && input.ptr[0] != '\r' && !isgraph((unsigned char)input.ptr[0]))
+        refuse_and_close(
+            client,
+            (struct flaw){
+                400,
+                "this is not HTTP; the proxy's own URL starts with http://, for HTTPS sites too"});
+    else if (input.len == limit)
+        refuse_and_close(client,
+                         (struct flaw){431, "the head is larger than limits.max_header_size"});
+    else if (stream->at_end)
+        refuse_and_close(client, (struct flaw){400, "the connection ended within the head"});
+    else if (late)
+        refuse_and_close(client,
+                         (struct flaw){408, "the head took longer than timeouts.client_header"});
+    else
+        return false;
+    return true;
+}
+
+/* ---- Serving a request ---- */
+
+static void abort_request(struct client *client, struct flaw flaw)
+{
+    struct problem problem = problem_from_flaw(flaw);
+    exchange_abort(client->exchange, &problem);
+}
+
+static void read_body(struct client *client, struct spool *spool)
+{
+    struct stream *stream = &client->stream;
+    struct body_decoder *decoder = &client->decoder;
+    struct buffer content = {0};
+    if (!spool_has_room(spool)) {
+        client->body_wanted_ms = FOREVER_MS;
+        return;
+    }
+    stream_fill(stream, READ_AHEAD_BYTES);
+    client->awaits_continue &=
+        stream->in.len == 0 && !client->reply.continued && !client->reply.committed;
+    body_decode(decoder, &stream->in, &content);
+    if (content.len || client->awaits_continue || client->body_wanted_ms == FOREVER_MS)
+        client->body_wanted_ms = clock_now_ms();
+    spool_append(spool, &content);
+
+    if (decoder->state == BODY_WHOLE) {
+        spool_finish(spool, buffer_slice(&decoder->trailers));
+        client->reply.request_is_read = true;
+    } else if (decoder->state == BODY_BAD) {
+        abort_request(client, (struct flaw){400, decoder->why});
+    } else if (stream->at_end || stream->error) {
+        exchange_cancel(client->exchange, "the client left before the end of its body");
+    } else if (task_due(&client->task,
+                        MAX(client->body_wanted_ms, stream->written_ms) + client->idle_ms)) {
+        abort_request(client, (struct flaw){408, "the body was silent for timeouts.idle"});
+    }
+}
+
+/* Why the request is not worth going on with, or NULL. */
+static const char *why_abandoned(struct client *client)
+{
+    struct stream *stream = &client->stream;
+    if (exchange_is_finishing_upload(client->exchange))
+        return NULL;
+    if (stream_is_broken(stream))
+        return "the client's connection broke";
+    if ((stream->at_end || stream->hung_up) &&
+        client->engine->config->proxy.half_close == HALF_CLOSE_CANCEL)
+        return "the client closed its side; see proxy.half_close";
+    if (stream->out.len && task_due(&client->task, stream->written_ms + client->idle_ms))
+        return "the client read nothing for timeouts.idle";
+    return NULL;
+}
+
+static void end_exchange(struct client *client)
+{
+    struct stream *upstream = exchange_take_stream(client->exchange);
+    body_decoder_fini(&client->decoder);
+    if (upstream) {
+        client_begin_tunnel(client, upstream);
+        return;
+    }
+    exchange_free(client->exchange);
+    client->exchange = NULL;
+    client_enter(client, CLIENT_DRAINING);
+}
+
+bool client_serve(struct client *client)
+{
+    struct spool *spool = exchange_body(client->exchange);
+    stream_flush(&client->stream);
+    if (spool && !spool_is_whole(spool))
+        read_body(client, spool);
+    else
+        stream_fill(&client->stream, READ_AHEAD_BYTES);
+    if (!exchange_run(client->exchange)) {
+        const char *why = why_abandoned(client);
+        if (!why)
+            return false;
+        exchange_cancel(client->exchange, why);
+    }
+    end_exchange(client);
+    return true;
+}

@@ -1,0 +1,107 @@
+#include "retryd/server/interceptor.h"
+
+#include "retryd/certs/authority.h"
+#include "retryd/io/tls.h"
+
+#include <string.h>
+#include <uthash.h>
+
+enum { MAX_CACHED_LEAVES = 1024 };
+
+struct leaf {
+    X509 *certificate;
+    int64_t issued_unix_ms;
+    int64_t quiet_until_ms;
+    UT_hash_handle hh;
+    char host[];
+};
+
+struct interceptor {
+    struct log *log;
+    char *folder;
+    struct authority authority;
+    EVP_PKEY *key; /* of every leaf; it never leaves memory */
+    SSL_CTX *context;
+    struct leaf *leaves; /* least recently used first */
+};
+
+struct interceptor *interceptor_new(const char *ca_dir, struct log *log, struct buffer *why)
+{
+    struct interceptor *interceptor = xcalloc(sizeof *interceptor);
+    interceptor->log = log;
+    interceptor->folder = authority_folder(ca_dir);
+    if (!authority_open(&interceptor->authority, interceptor->folder, true, why)) {
+        interceptor_free(interceptor);
+        return NULL;
+    }
+    interceptor->key = key_generate();
+    interceptor->context = tls_server_context_new();
+    log_message(log, LOG_LEVEL_INFO, "clients of intercepted hosts must trust %s%s/ca.pem",
+                interceptor->authority.is_new ? "the new CA " : "", interceptor->folder);
+    return interceptor;
+}
+
+static void forget(struct interceptor *interceptor, struct leaf *leaf)
+{
+    HASH_DEL(interceptor->leaves, leaf);
+    X509_free(leaf->certificate);
+    free(leaf);
+}
+
+void interceptor_free(struct interceptor *interceptor)
+{
+    if (!interceptor)
+        return;
+    while (interceptor->leaves)
+        forget(interceptor, interceptor->leaves);
+    SSL_CTX_free(interceptor->context);
+    EVP_PKEY_free(interceptor->key);
+    authority_fini(&interceptor->authority);
+    free(interceptor->folder);
+    free(interceptor);
+}
+
+static struct leaf *leaf_for(struct interceptor *interceptor, const char *host)
+{
+    struct leaf *leaf = NULL;
+    size_t length = strlen(host);
+    HASH_FIND_STR(interceptor->leaves, host, leaf);
+    if (leaf) {
+        HASH_DEL(interceptor->leaves, leaf);
+    } else {
+        if (HASH_COUNT(interceptor->leaves) == MAX_CACHED_LEAVES)
+            forget(interceptor, interceptor->leaves);
+        leaf = xcalloc(sizeof *leaf + length + 1);
+        memcpy(leaf->host, host, length + 1);
+    }
+    HASH_ADD_KEYPTR(hh, interceptor->leaves, leaf->host, length, leaf);
+    /* By the wall clock, which is the one that a client checks it against. */
+    if (llabs(clock_unix_ms() - leaf->issued_unix_ms) > 24 * HOUR_MS) {
+        X509_free(leaf->certificate);
+        leaf->certificate = authority_issue(&interceptor->authority, host, interceptor->key);
+        leaf->issued_unix_ms = clock_unix_ms();
+    }
+    return leaf;
+}
+
+void interceptor_accept(struct interceptor *interceptor, struct stream *stream, const char *host)
+{
+    stream_accept_tls(stream, interceptor->context, leaf_for(interceptor, host)->certificate,
+                      interceptor->key);
+}
+
+void interceptor_explain_leaving(struct interceptor *interceptor, const struct stream *stream,
+                                 const char *host)
+{
+    struct leaf *leaf = leaf_for(interceptor, host);
+    const char *error = stream_tls_error(stream);
+    if (clock_now_ms() < leaf->quiet_until_ms)
+        return;
+    leaf->quiet_until_ms = clock_now_ms() + MINUTE_MS;
+    /* Node and pinning clients just close. So does a browser's spare connection. */
+    log_message(interceptor->log, LOG_LEVEL_WARNING,
+                "a client %s our certificate for %s (%s): make it trust %s/ca.pem (see `retryd ca "
+                "export`), or if it pins certificates, take the host out of tls.intercept",
+                error ? "rejected" : "may have rejected", host,
+                error ? error : "it left without a request", interceptor->folder);
+}

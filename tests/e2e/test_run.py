@@ -1,0 +1,89 @@
+"""`retryd run`, with real programs and an HTTPS origin that fails every first attempt."""
+import json
+import os
+import pty
+import signal
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+from lab.origin import answer
+from lab.proxy import BINARY
+from lab.services import OKHTTP, first_try_fails, make_repository
+
+
+def wrapped(lab, *command, env=None):
+    result = lab.retryd("run", "--intercept", "--set=retry.base_delay=10ms", f"--set=dns.servers={lab.dns.address}",
+                        "--", *command, env={"SSL_CERT_FILE": str(lab.identity.certificate), **(env or {})})
+    assert result.returncode == 0, result.stderr
+    assert ", 0 rescued" not in result.stderr and result.stderr.endswith(" rescued by a retry, 0 failed\n")
+    return result.stdout
+
+
+@pytest.mark.parametrize("command, output", [
+    (["curl", "-fsS"], "fine"), (["wget", "-q", "--tries=1", "-O-"], "fine"),
+    ([sys.executable, "-c", "import requests, sys; print(requests.get(sys.argv[1]).text)"], "fine\n"),
+    ([sys.executable, "-c", "import urllib.request as u, sys; print(u.urlopen(sys.argv[1]).status)"], "200\n"),
+    (OKHTTP + ["Fetch"], "200 4\n")], ids=["curl", "wget", "requests", "urllib", "okhttp"])
+def test_a_client_gets_through(tls_lab, command, output, java_classes):
+    origin = tls_lab.origin(first_try_fails(answer(200, b"fine")), name="api.test")
+    assert wrapped(tls_lab, *command, origin.url + "/", env=java_classes) == output
+    assert len(origin.requests) == 2
+
+
+def test_git_clones_with_no_configuration(tls_lab):
+    origin = tls_lab.origin(first_try_fails(make_repository(tls_lab)), name="api.test")
+    wrapped(tls_lab, "git", "clone", "-q", origin.url + "/repo")
+    assert (tls_lab.folder / "repo/hello.txt").read_text() == "hello\n"
+
+
+def test_npm_reads_a_registry(tls_lab):
+    package = {"name": "demo", "dist-tags": {"latest": "1.2.3"}, "versions": {"1.2.3": {"version": "1.2.3"}}}
+    origin = tls_lab.origin(first_try_fails(answer(200, json.dumps(package).encode())), name="api.test")
+    assert wrapped(tls_lab, "npm", "view", "demo", "version", "--fetch-retries=0", "--no-update-notifier",
+                   "--registry", origin.url) == "1.2.3\n"
+
+
+def test_apt_downloads(tls_lab):
+    origin = tls_lab.origin(first_try_fails(answer(200, b"package")), name="api.test")
+    wrapped(tls_lab, "/usr/lib/apt/apt-helper", "-o", "Acquire::Retries=0", "-o", "Acquire::https::Proxy=",
+            "download-file", origin.url + "/a", "a")
+    assert (tls_lab.folder / "a").read_text() == "package"
+
+
+def test_the_environment_extends_what_was_there_and_its_files_are_removed(lab):
+    before = {"no_proxy": ".corp.test", "JAVA_TOOL_OPTIONS": "-Xss1m", "WGETRC": str(lab.scratch("rc", "quiet = on")),
+              "REQUESTS_CA_BUNDLE": str(lab.identity.certificate)}
+    script = 'echo "$no_proxy"; echo "$JAVA_TOOL_OPTIONS"; echo "$SSL_CERT_FILE"; cat "$WGETRC" "$REQUESTS_CA_BUNDLE"'
+    result = lab.retryd("run", "--intercept", "--", "sh", "-c", script, env=before)
+    no_proxy, java, bundle, wgetrc = result.stdout.splitlines()[:4]
+    assert no_proxy.startswith(".corp.test,169.254.169.254,") and wgetrc == "quiet = on"
+    assert java.startswith("-Xss1m ") and "nonProxyHosts=*.corp.test|169.254.169.254|" in java
+    assert lab.identity.certificate.read_text() in result.stdout and result.stdout.count("BEGIN CERT") > 10
+    assert not Path(bundle).parent.exists()
+    assert result.stderr.startswith("retryd: nothing used the proxy") and result.stderr.count("\n") == 1
+
+
+def test_without_intercept_https_is_only_tunnelled_and_the_summary_says_so(tls_lab):
+    result = tls_lab.retryd("run", "--", "curl", "-fs", "--cacert", tls_lab.identity.certificate,
+                            tls_lab.origin(503).url)
+    assert result.returncode == 22 and "1 HTTPS tunnel passed unseen" in result.stderr
+
+
+@pytest.mark.parametrize("command, status", [
+    (["sh", "-c", "exit 7"], 7), (["sh", "-c", "kill -PIPE $$"], 141), (["no-such-program"], 127), (["/"], 126)])
+def test_the_exit_status_passes_through(lab, command, status):
+    assert lab.retryd("run", "--", *command).returncode == status
+
+
+def test_signals_and_the_terminal_pass_through(lab):
+    master, terminal = pty.openpty()
+    script = 'trap "exit 9" TERM; test -t 0 && echo ready; while :; do sleep 0.05; done'
+    with subprocess.Popen([BINARY, "run", "--", "sh", "-c", script], env=lab.env, stdin=terminal,
+                          stdout=subprocess.PIPE, stderr=subprocess.DEVNULL) as process:
+        assert process.stdout.readline() == b"ready\n"
+        process.send_signal(signal.SIGTERM)
+        assert process.wait(20) == 9
+    os.close(master), os.close(terminal)

@@ -1,0 +1,63 @@
+"""WebSocket and other upgrades."""
+import asyncio
+import os
+import ssl
+
+import pytest
+import websockets
+
+from lab.origin import answer, raw, reset, sequence
+
+pytestmark = pytest.mark.both_ways
+
+ASK = {"Connection": "keep-alive, Upgrade", "Upgrade": "example/1"}
+SWITCH = "HTTP/1.1 101 Switching\r\nUpgrade: example/1\r\nConnection: upgrade\r\nX-Kept: 1\r\n\r\n"
+
+
+def test_the_handshake_is_retried_and_no_byte_next_to_it_is_lost(lab):
+    data = os.urandom(3 << 20)
+    origin = lab.origin(503, reset, sequence(raw(SWITCH, "first"),
+                                             lambda r: r.wire.send(r.wire.read(5 + len(data)))))
+    wire = lab.proxy().towards(origin)
+    response = wire.send(wire.head_bytes("GET", "/", ASK), "\r\nearly").response()
+    assert (response.verdict, response["Upgrade"], response["X-Kept"]) == ((101, 3, None), "example/1", "1")
+    assert wire.read(5) == b"first"
+    assert wire.send(data).read(5 + len(data)) == b"early" + data
+    assert [(r["Upgrade"], r["Connection"]) for r in origin.requests] == [("example/1", "Upgrade")] * 3
+
+
+def test_a_declined_upgrade_is_an_ordinary_response(lab):
+    wire = lab.proxy().towards(lab.origin(answer(426, bytes(300_000)), 200))
+    assert len(wire.request(headers=ASK).response().body) == 300_000
+    assert wire.request().response().status == 200
+
+
+def test_an_offer_of_h2c_is_dropped(lab):
+    origin = lab.origin()
+    offer = {"Connection": "Upgrade, HTTP2-Settings", "Upgrade": "h2c", "HTTP2-Settings": "AA"}
+    lab.proxy().fetch(origin, headers=offer)
+    assert [name for name, _ in origin.requests[0].headers] == ["Host", "Via"]
+
+
+def test_a_real_websocket_client_gets_through_a_refused_first_handshake(lab):
+    proxy, handshakes = lab.proxy(), []
+
+    async def refuse_the_first(_, headers):
+        handshakes.append(headers["Via"])
+        return (503, [], b"") if len(handshakes) == 1 else None
+
+    async def echo(socket):
+        await socket.send(await socket.recv())
+
+    async def talk():
+        secure = lab.intercepts
+        async with websockets.serve(echo, "127.0.0.1", 0, process_request=refuse_the_first,
+                                    ssl=lab.identity.server_context() if secure else None) as server:
+            authority = "127.0.0.1:%d" % server.sockets[0].getsockname()[1]
+            tls = {"ssl": ssl.create_default_context(cafile=lab.ca_file), "server_hostname": "127.0.0.1"} \
+                if secure else {}
+            async with websockets.connect(f"ws{'s' * secure}://{authority}/", sock=proxy.tunnel(authority).sock,
+                                          **tls) as client:
+                await client.send("hello")
+                return await client.recv()
+    assert (asyncio.run(talk()), len(handshakes)) == ("hello", 2)
