@@ -56,6 +56,13 @@ add_layer(engine transport)
 add_layer(server engine)
 add_layer(admin server)
 
+file(GLOB dashboard CONFIGURE_DEPENDS src/admin/dashboard/*)
+add_custom_command(OUTPUT assets.c DEPENDS ${dashboard} cmake/embed.cmake
+    COMMAND ${CMAKE_COMMAND} -DFOLDER=${CMAKE_SOURCE_DIR}/src/admin/dashboard -DOUTPUT=assets.c
+            -P ${CMAKE_SOURCE_DIR}/cmake/embed.cmake VERBATIM)
+target_sources(admin PRIVATE assets.c)
+target_include_directories(admin PRIVATE src/admin)
+
 file(GLOB app_sources CONFIGURE_DEPENDS src/app/*.c)
 add_executable(retryd ${app_sources})
 target_link_libraries(retryd PRIVATE admin)

@@ -1,44 +1,51 @@
 """A flaky server, and the same requests sent to it directly and through retryd."""
 import collections
+import contextlib
 import http.client
 import http.server
+import itertools
+import random
 import re
+import signal
 import socket
 import struct
 import subprocess
 import sys
 import threading
 import time
-from typing import NamedTuple, Optional
+from typing import IO, NamedTuple, Optional
 
 FILE = bytes(1_000_000)
+NUMBERS = itertools.count(1000)
 
 
 class Case(NamedTuple):
     title: str
+    resource: str
     method: str
     failures: list[str]
     keyed: bool = False
 
 
 CASES = [
-    Case("a healthy GET", "GET", []),
-    Case("two 503s in a row", "GET", ["503", "503"]),
-    Case("a connection reset", "GET", ["reset"]),
-    Case("429 with Retry-After: 1", "GET", ["429"]),
-    Case("a download cut twice", "GET", ["cut", "cut"]),
-    Case("a healthy POST", "POST", []),
-    Case("503 to a POST with a key", "POST", ["503"], keyed=True),
-    Case("503 to a POST without", "POST", ["503"]),
+    Case("a healthy GET", "users", "GET", []),
+    Case("two 503s in a row", "search", "GET", ["503", "503"]),
+    Case("a connection reset", "feed", "GET", ["reset"]),
+    Case("429 with Retry-After: 1", "rates", "GET", ["429"]),
+    Case("a download cut twice", "files", "GET", ["cut", "cut"]),
+    Case("a healthy POST", "events", "POST", []),
+    Case("503 to a POST with a key", "orders", "POST", ["503"], keyed=True),
+    Case("503 to a POST without", "payments", "POST", ["503"]),
 ]
 
 
 class FlakyServer(http.server.BaseHTTPRequestHandler):
-    """A path is /CASE/ANYTHING. It fails as its case says, and then works."""
+    """Each path fails as the case of its resource says, and then works. The legacy host never does."""
     tries: collections.Counter[str] = collections.Counter()
 
     def do_GET(self) -> None:
-        failures = CASES[int(self.path.split("/")[1])].failures
+        failures = next(case.failures for case in CASES if case.resource == self.path.split("/")[1])
+        failures = ["503"] * 9 if self.headers["Host"].startswith("legacy") else failures
         self.tries[self.path] += 1
         failure = (failures + ["none"])[min(self.tries[self.path] - 1, len(failures))]
         if failure == "reset":
@@ -68,11 +75,11 @@ class FlakyServer(http.server.BaseHTTPRequestHandler):
         pass
 
 
-def send(case: Case, origin_port: int, proxy_port: Optional[int]) -> str:
-    path = f"/{CASES.index(case)}/{time.monotonic_ns()}"
+def send(case: Case, origin_port: int, proxy_port: Optional[int], host: str = "127.0.0.1") -> str:
+    path = f"/{case.resource}/{next(NUMBERS)}"
     connection = http.client.HTTPConnection("127.0.0.1", proxy_port or origin_port, timeout=30)
     try:
-        connection.request(case.method, f"http://127.0.0.1:{origin_port}{path}" if proxy_port else path,
+        connection.request(case.method, f"http://{host}:{origin_port}{path}" if proxy_port else path,
                            headers={"Idempotency-Key": path} if case.keyed else {})
         response = connection.getresponse()
         response.read()
@@ -82,7 +89,7 @@ def send(case: Case, origin_port: int, proxy_port: Optional[int]) -> str:
         return "connection reset"
     finally:
         connection.close()
-    tries, reason = FlakyServer.tries[path], response.getheader("Retryd-Reason")
+    tries, reason = FlakyServer.tries.pop(path, 0), response.getheader("Retryd-Reason")
     if reason:
         return f"{response.status}, not repeated: {reason}"
     return f"{response.status} after {tries} attempts" if tries > 1 else str(response.status)
@@ -100,22 +107,49 @@ def compare(origin_port: int, proxy_port: int) -> None:
     print("The last POST may have been acted on, so retryd leaves it to the app.")
 
 
-def main(binary: str) -> None:
+def keep_busy(origin_port: int, proxy_port: int) -> None:
+    """Traffic for the dashboard: mostly healthy, with an upstream that is down for good."""
+    while True:
+        case = random.choices(CASES, [40, 5, 5, 2, 2, 12, 3, 1])[0]
+        host = random.choices(["api.localhost", "cdn.localhost", "legacy.localhost"], [12, 6, 1])[0]
+        send(case, origin_port, proxy_port, host)
+        time.sleep(random.expovariate(2))
+
+
+def stay(origin_port: int, proxy_port: int, admin_port: int) -> None:
+    print(f"\nThe dashboard is live at http://127.0.0.1:{admin_port}/ until you press Ctrl-C.", flush=True)
+    for _ in range(8):
+        threading.Thread(target=keep_busy, args=(origin_port, proxy_port), daemon=True).start()
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    with contextlib.suppress(KeyboardInterrupt):
+        signal.pause()
+
+
+def port_after(words: str, log: IO[str]) -> int:
+    for line in log:
+        if found := re.search(rf"{words} \S+:(\d+)", line):
+            return int(found[1])
+    sys.exit("retryd did not start")
+
+
+def main(binary: str, stays: bool) -> None:
     origin = http.server.ThreadingHTTPServer(("127.0.0.1", 0), FlakyServer)
     threading.Thread(target=origin.serve_forever, daemon=True).start()
-    settings = ["proxy.listen=127.0.0.1:0", "admin.listen=off", "log.access=off", "log.level=error",
+    settings = ["proxy.listen=127.0.0.1:0", "admin.listen=127.0.0.1:0", "log.access=off",
                 "retry.base_delay=100ms"]
     with subprocess.Popen([binary, "-c", "/dev/null", *(f"--set={each}" for each in settings)],
-                          stdout=subprocess.PIPE, text=True) as proxy:
+                          stdout=subprocess.DEVNULL, stderr=subprocess.PIPE, text=True) as proxy:
         try:
-            assert proxy.stdout
-            started = re.search(r":(\d+) ", proxy.stdout.readline())
-            if not started:
-                sys.exit("retryd did not start")
-            compare(origin.server_port, int(started[1]))
+            assert proxy.stderr
+            proxy_port, admin_port = port_after("listens on", proxy.stderr), port_after("dashboard is at", proxy.stderr)
+            compare(origin.server_port, proxy_port)
+            if stays:
+                stay(origin.server_port, proxy_port, admin_port)
         finally:
             proxy.terminate()
 
 
 if __name__ == "__main__":
-    main(sys.argv[1])
+    if sys.argv[2:] not in ([], ["--stay"]):
+        sys.exit("usage: scripts/demo [--stay]")
+    main(sys.argv[1], stays=len(sys.argv) > 2)

@@ -1,46 +1,168 @@
-#include "retryd/admin/admin.h"
+/* The port itself: guards, routes and the dashboard's files. */
+#include "call.h"
 
 #include <event2/buffer.h>
-#include <event2/http.h>
+#include <event2/listener.h>
 #include <string.h>
 
-enum { MAX_REQUEST_BYTES = 64 * 1024, TIMEOUT_SECONDS = 30 };
+enum { MAX_REQUEST_BYTES = 64 * 1024, TIMEOUT_SECONDS = 30, ACCEPT_PAUSE_US = 100000 };
 
-struct admin {
-    struct engine *engine;
-    struct evhttp *http;
+struct api_route {
+    const char *method;
+    const char *path; /* with at most one star */
+    void (*serve)(struct call *call);
 };
 
-static void respond(struct evhttp_request *request, int status, const char *type, struct slice body)
+static const struct api_route routes[] = {
+    {"GET", "/healthz", serve_health},
+    {"GET", "/metrics", serve_metrics},
+    {"GET", "/api/v1/status", serve_status},
+    {"GET", "/api/v1/upstreams", serve_upstreams},
+    {"PUT", "/api/v1/upstreams/*/breaker", serve_forced_breaker},
+    {"GET", "/api/v1/requests", serve_requests},
+    {"GET", "/api/v1/events", serve_events},
+};
+
+static const char *method_of(const struct call *call)
 {
-    evhttp_add_header(evhttp_request_get_output_headers(request), "Content-Type", type);
-    evbuffer_add(evhttp_request_get_output_buffer(request), body.ptr, body.len);
-    evhttp_send_reply(request, status, NULL, NULL);
+    switch (evhttp_request_get_command(call->request)) {
+    case EVHTTP_REQ_GET:
+    case EVHTTP_REQ_HEAD:
+        return "GET";
+    case EVHTTP_REQ_POST:
+        return "POST";
+    case EVHTTP_REQ_PUT:
+        return "PUT";
+    case EVHTTP_REQ_DELETE:
+        return "DELETE";
+    default:
+        return "other";
+    }
+}
+
+static struct slice header_of(const struct call *call, const char *name)
+{
+    const char *value = evhttp_find_header(evhttp_request_get_input_headers(call->request), name);
+    return value ? slice_of(value) : (struct slice){0};
+}
+
+/* Any web page can make a browser send requests here, and can point its own name at this address.
+ */
+static bool comes_from_no_foreign_page(struct call *call)
+{
+    struct slice host = header_of(call, "Host");
+    struct slice origin = header_of(call, "Origin");
+    if (host.ptr && !host_header_is_local(host))
+        return call_fail(call, 403, "Host must be an IP address or localhost");
+    if (origin.ptr && !(slice_consume(&origin, "http://") && slice_equal_nocase(origin, host)))
+        return call_fail(call, 403, "requests from other origins are refused");
+    return true;
+}
+
+static bool read_body(struct call *call)
+{
+    struct slice rest = header_of(call, "Content-Type");
+    struct slice type;
+    slice_cut(&rest, ';', &type);
+    /* A form cannot send this type, and a script may only after asking. */
+    if (!slice_is_nocase(slice_trim(type), "application/json"))
+        return call_fail(call, 415, "a write needs Content-Type: application/json");
+    struct evbuffer *input = evhttp_request_get_input_buffer(call->request);
+    size_t length = evbuffer_get_length(input);
+    json_error_t error = {0};
+    call->body = length ? json_loadb((const char *)evbuffer_pullup(input, -1), length,
+                                     JSON_REJECT_DUPLICATES, &error)
+                        : json_object();
+    return json_is_object(call->body) || call_fail(call, 400, "the body is not a JSON object%s%s",
+                                                   call->body ? "" : ": ", error.text);
+}
+
+static void dispatch(struct call *call, const struct api_route *route, struct slice path)
+{
+    const char *query = evhttp_uri_get_query(evhttp_request_get_evhttp_uri(call->request));
+    const char *star = strchr(route->path, '*');
+    if (star) {
+        size_t size = 0;
+        struct slice name = slice_skip(path, (size_t)(star - route->path));
+        char *encoded = slice_dup(slice_first(name, name.len - strlen(star + 1)));
+        call->name = must(evhttp_uridecode(encoded, 0, &size));
+        free(encoded);
+    }
+    if (evhttp_parse_query_str(query ? query : "", &call->query) != 0)
+        call_fail(call, 400, "the query is not a list of name=value");
+    else if (strcmp(route->method, "GET") == 0 || read_body(call))
+        route->serve(call);
+    evhttp_clear_headers(&call->query);
+    json_decref(call->body);
+    free(call->name);
+}
+
+static bool serve_asset(struct call *call, struct slice path)
+{
+    static const char *const types[][2] = {
+        {"*.html", "text/html; charset=utf-8"},
+        {"*.css", "text/css; charset=utf-8"},
+        {"*.js", "text/javascript; charset=utf-8"},
+        {"*.svg", "image/svg+xml"},
+    };
+    struct slice name = slice_is(path, "/") ? SLICE("index.html") : slice_skip(path, 1);
+    for (const struct asset *asset = assets; asset->name; asset++) {
+        for (size_t i = 0; slice_is(name, asset->name) && i < COUNT_OF(types); i++) {
+            if (!slice_glob(slice_of(types[i][0]), name))
+                continue;
+            call_respond(call, 200, types[i][1],
+                         (struct slice){(const char *)asset->bytes, asset->size});
+            return true;
+        }
+    }
+    return false;
+}
+
+static void route_call(struct call *call, struct slice path)
+{
+    struct buffer allowed = {0};
+    const struct api_route *found = NULL;
+    for (const struct api_route *route = routes; route < routes + COUNT_OF(routes); route++) {
+        if (!slice_glob(slice_of(route->path), path))
+            continue;
+        buffer_printf(&allowed, "%s%s", allowed.len ? ", " : "", route->method);
+        if (strcmp(route->method, method_of(call)) == 0)
+            found = route;
+    }
+    if (found) {
+        dispatch(call, found, path);
+    } else if (allowed.len) {
+        call_add_header(call, "Allow", buffer_text(&allowed));
+        call_fail(call, 405, "this path takes %s", buffer_text(&allowed));
+    } else {
+        call_fail(call, 404, "no such path");
+    }
+    buffer_clear(&allowed);
 }
 
 static void on_request(struct evhttp_request *request, void *context)
 {
     struct admin *admin = context;
-    const char *path = evhttp_uri_get_path(evhttp_request_get_evhttp_uri(request));
-    if (path && strcmp(path, "/healthz") == 0) {
-        respond(request, 200, "text/plain", SLICE("ok\n"));
-    } else if (path && strcmp(path, "/metrics") == 0) {
-        struct buffer text = {0};
-        engine_write_metrics(admin->engine, &text);
-        respond(request, 200, "text/plain; version=0.0.4; charset=utf-8", buffer_slice(&text));
-        buffer_clear(&text);
-    } else {
-        respond(request, 404, "application/json",
-                SLICE("{\"error\":\"no such path; there are /metrics and /healthz\"}\n"));
-    }
+    struct call call = {.admin = admin, .engine = admin->engine, .request = request};
+    const char *text = evhttp_uri_get_path(evhttp_request_get_evhttp_uri(request));
+    struct slice path = slice_of(text ? text : "");
+    call_add_header(&call, "Cache-Control", "no-store");
+    call_add_header(&call, "X-Content-Type-Options", "nosniff");
+    call_add_header(&call, "Content-Security-Policy", "default-src 'self'; frame-ancestors 'none'");
+    if (!comes_from_no_foreign_page(&call) ||
+        (strcmp(method_of(&call), "GET") == 0 && serve_asset(&call, path)))
+        return;
+    route_call(&call, path);
 }
 
-struct admin *admin_new(struct engine *engine)
+struct admin *admin_new(struct engine *engine, const struct admin_hooks *hooks)
 {
     struct admin *admin = xcalloc(sizeof *admin);
     admin->engine = engine;
+    admin->hooks = *hooks;
+    admin->viewers = viewers_new(engine);
     admin->http = must(evhttp_new(loop_base(engine->loop)));
-    evhttp_set_allowed_methods(admin->http, EVHTTP_REQ_GET | EVHTTP_REQ_HEAD);
+    evhttp_set_allowed_methods(admin->http, UINT16_MAX);
     evhttp_set_max_headers_size(admin->http, MAX_REQUEST_BYTES);
     evhttp_set_max_body_size(admin->http, MAX_REQUEST_BYTES);
     evhttp_set_timeout(admin->http, TIMEOUT_SECONDS);
@@ -50,12 +172,32 @@ struct admin *admin_new(struct engine *engine)
 
 void admin_free(struct admin *admin)
 {
-    if (admin)
-        evhttp_free(admin->http);
+    if (!admin)
+        return;
+    viewers_free(admin->viewers);
+    evhttp_free(admin->http);
     free(admin);
+}
+
+static void on_pause_over(evutil_socket_t fd, short what, void *listener)
+{
+    (void)fd, (void)what;
+    evconnlistener_enable(listener);
+}
+
+static void on_accept_failed(struct evconnlistener *listener, void *context)
+{
+    (void)context;
+    evconnlistener_disable(listener);
+    event_base_once(evconnlistener_get_base(listener), -1, EV_TIMEOUT, on_pause_over, listener,
+                    &(struct timeval){.tv_usec = ACCEPT_PAUSE_US});
 }
 
 void admin_accept_from(struct admin *admin, int fd)
 {
-    must(evhttp_accept_socket_with_handle(admin->http, fd));
+    struct evconnlistener *listener =
+        must(evconnlistener_new(loop_base(admin->engine->loop), NULL, NULL,
+                                LEV_OPT_CLOSE_ON_FREE | LEV_OPT_CLOSE_ON_EXEC, 0, fd));
+    evconnlistener_set_error_cb(listener, on_accept_failed);
+    must(evhttp_bind_listener(admin->http, listener));
 }

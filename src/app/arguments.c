@@ -19,6 +19,8 @@ const struct flag_info flag_table[FLAG_COUNT] = {
     [FLAG_INTERCEPT] = {"intercept", 0, NULL, false, "Retry inside HTTPS too, for every host"},
     [FLAG_FORMAT]   = {"format", 0, "FORMAT", false, "pem (the default), der, android or pkcs12"},
     [FLAG_OUTPUT]   = {"output", 'o', "PATH", false, "Write to this file; for android, into this folder"},
+    [FLAG_ADMIN]    = {"admin", 0, "ADDRESS:PORT", false, "The daemon's admin port, if not admin.listen"},
+    [FLAG_WATCH]    = {"watch", 0, NULL, false, "Show it again every second"},
     [FLAG_JSON]     = {"json", 0, NULL, false, "Print JSON"},
     [FLAG_VERSION]  = {"version", 'V', NULL, false, "Print the version"},
     [FLAG_HELP]     = {"help", 'h', NULL, false, "Print this help"},
@@ -26,8 +28,9 @@ const struct flag_info flag_table[FLAG_COUNT] = {
 // clang-format on
 
 const struct command *const command_table[] = {
-    &command_serve, &command_check, &command_explain, &command_simulate, &command_run,
-    &command_ca,    NULL,
+    &command_serve,    &command_check,   &command_explain,
+    &command_simulate, &command_run,     &command_ca,
+    &command_status,   &command_breaker, NULL,
 };
 
 enum { FIRST_LONG_ONLY = 256 };

@@ -7,7 +7,7 @@
 
 static const char *const bundle_variables[] = {
     "SSL_CERT_FILE",       "CURL_CA_BUNDLE", "GIT_SSL_CAINFO", "REQUESTS_CA_BUNDLE",
-    "NODE_EXTRA_CA_CERTS", "PIP_CERT",       "AWS_CA_BUNDLE", "npm_config_cafile",
+    "NODE_EXTRA_CA_CERTS", "PIP_CERT",       "AWS_CA_BUNDLE",  "npm_config_cafile",
 };
 
 /* Cloud metadata services expect no proxy in between, and some refuse one. */

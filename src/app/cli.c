@@ -49,6 +49,11 @@ static struct config *load(const struct invocation *invocation, char *const *pre
     };
     struct config *config = config_load(&sources, notes);
     free(found);
+    return config;
+}
+
+static struct config *with_preflight(struct config *config, struct config_notes *notes)
+{
     if (config)
         preflight(config, notes);
     if (!notes->errors)
@@ -59,7 +64,28 @@ static struct config *load(const struct invocation *invocation, char *const *pre
 
 struct config *load_config_quietly(const struct invocation *invocation, struct config_notes *notes)
 {
-    return load(invocation, NULL, NULL, notes);
+    return with_preflight(load(invocation, NULL, NULL, notes), notes);
+}
+
+/* Prints them, and empties the list. */
+static void print_notes(struct config_notes *notes)
+{
+    size_t unlisted = notes->errors;
+    for (size_t i = 0; i < notes->count; i++) {
+        fprintf(stderr, "%s\n", notes->items[i].text);
+        unlisted -= notes->items[i].is_error;
+    }
+    if (unlisted)
+        fprintf(stderr, "and %zu more errors\n", unlisted);
+    config_notes_clear(notes);
+}
+
+struct config *load_config_of_daemon(const struct invocation *invocation)
+{
+    struct config_notes notes = {0};
+    struct config *config = load(invocation, NULL, NULL, &notes);
+    (config ? config_notes_clear : print_notes)(&notes);
+    return config;
 }
 
 struct config *load_config(const struct invocation *invocation)
@@ -71,15 +97,8 @@ struct config *load_config_within(const struct invocation *invocation, char *con
                                   char *const *overrides)
 {
     struct config_notes notes = {0};
-    struct config *config = load(invocation, presets, overrides, &notes);
-    size_t unlisted = notes.errors;
-    for (size_t i = 0; i < notes.count; i++) {
-        fprintf(stderr, "%s\n", notes.items[i].text);
-        unlisted -= notes.items[i].is_error;
-    }
-    if (unlisted)
-        fprintf(stderr, "and %zu more errors\n", unlisted);
-    config_notes_clear(&notes);
+    struct config *config = with_preflight(load(invocation, presets, overrides, &notes), &notes);
+    print_notes(&notes);
     return config;
 }
 
@@ -89,30 +108,9 @@ int write_file(const char *path, struct slice content)
     return problem ? failure("cannot write %s: %s", path, problem) : EXIT_SUCCESS;
 }
 
-bool is_one_of(const char *word, const char *words)
-{
-    struct slice rest = slice_of(words);
-    for (struct slice each; slice_next_item(&rest, " ", &each);)
-        if (slice_is(each, word))
-            return true;
-    return false;
-}
-
 void print_json(json_t *json)
 {
     json_dumpf(must(json), stdout, JSON_INDENT(2) | JSON_ENCODE_ANY | JSON_REAL_PRECISION(10));
     putchar('\n');
     json_decref(json);
-}
-
-json_t *json_from_text(const char *text)
-{
-    json_t *string = text ? json_string(text) : json_null();
-    if (string)
-        return string;
-    struct buffer printable = {0};
-    buffer_add_printable(&printable, slice_of(text));
-    string = json_string(buffer_text(&printable));
-    buffer_clear(&printable);
-    return string;
 }

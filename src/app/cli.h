@@ -3,7 +3,7 @@
 
 #include "retryd/config/config.h"
 
-#include <jansson.h>
+#include "retryd/observe/json.h"
 
 enum { EXIT_USAGE = 2 };
 
@@ -20,6 +20,8 @@ enum flag {
     FLAG_INTERCEPT,
     FLAG_FORMAT,
     FLAG_OUTPUT,
+    FLAG_ADMIN,
+    FLAG_WATCH,
     FLAG_JSON,
     FLAG_VERSION,
     FLAG_HELP,
@@ -59,7 +61,7 @@ struct command {
 /* Ends with NULL. */
 extern const struct command *const command_table[];
 extern const struct command command_serve, command_check, command_explain, command_simulate,
-    command_run, command_ca;
+    command_run, command_ca, command_status, command_breaker;
 
 /* False after a message on stderr. Call invocation_fini() either way. */
 bool invocation_parse(struct invocation *invocation, int argc, char **argv);
@@ -77,17 +79,14 @@ struct config *load_config_quietly(const struct invocation *invocation, struct c
 /* The same, with errors and warnings printed. */
 struct config *load_config(const struct invocation *invocation);
 
-/* The same for a command with settings of its own; see struct config_sources. */
+/* Only to learn about another process: prints no warning, and opens none of the files it names. */
+struct config *load_config_of_daemon(const struct invocation *invocation);
+/* As load_config(), for a command with settings of its own; see struct config_sources. */
 struct config *load_config_within(const struct invocation *invocation, char *const *presets,
                                   char *const *overrides);
-
-/* Whether `word` is among the space-separated `words`. */
-bool is_one_of(const char *word, const char *words);
 
 /* Returns the exit status, after a message if it failed. */
 int write_file(const char *path, struct slice content);
 
 /* Prints and releases it. */
 void print_json(json_t *json);
-/* A JSON string from text that need not be UTF-8. */
-json_t *json_from_text(const char *text);

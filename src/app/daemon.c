@@ -1,5 +1,6 @@
 #include "daemon.h"
 
+#include "retryd/certs/authority.h"
 #include "retryd/engine/upstream.h"
 
 #include <curl/curl.h>
@@ -45,6 +46,7 @@ static bool start_engine(struct engine *engine, struct buffer *why)
     if (!engine->log)
         return false;
     engine->metrics = metrics_new();
+    engine->started_ms = clock_now_ms();
     engine->upstreams = upstreams_new(engine->log, engine->metrics);
     engine->loop = loop_new();
     engine->spools.offload = engine->loop ? offload_new(engine->loop) : NULL;
@@ -117,12 +119,47 @@ static bool set_trust(struct engine *engine, const struct bundle *also, struct b
     return why->len == 0;
 }
 
+static json_t *addresses_to_json(const struct address_list *addresses)
+{
+    json_t *list = json_array();
+    for (size_t i = 0; i < addresses->count; i++)
+        json_array_append_new(list, json_string(address_format(&addresses->items[i]).text));
+    return list;
+}
+
+void daemon_describe(const struct daemon *daemon, json_t *status)
+{
+    const struct config *config = daemon->engine.config;
+    json_t *listeners = json_array();
+    for (size_t i = 0; i < config->listeners.count; i++) {
+        const struct listener *listener = (const struct listener *)config->listeners.items[i];
+        const struct address_list *addresses =
+            daemon->listener_addresses ? &daemon->listener_addresses[i] : &listener->listen;
+        json_array_append_new(listeners,
+                              json_pack("{ss so so}", "name", listener->named.name, "listen",
+                                        addresses_to_json(addresses), "upstream",
+                                        json_from_text(listener->upstream.text)));
+    }
+    char *folder = config->tls.intercept.count ? authority_folder(config->tls.ca_dir) : NULL;
+    char *absolute = folder ? realpath(folder, NULL) : NULL;
+    json_object_set_new(status, "proxy", addresses_to_json(&daemon->proxy_addresses));
+    json_object_set_new(status, "listeners", listeners);
+    json_object_set_new(status, "ca_dir", json_from_text(absolute ? absolute : folder));
+    free(absolute);
+    free(folder);
+}
+
+static void on_status_wanted(void *context, json_t *status)
+{
+    daemon_describe(context, status);
+}
+
 bool daemon_init(struct daemon *daemon, struct config *config, const struct daemon_options *options,
                  struct buffer *why)
 {
     struct engine *engine = &daemon->engine;
     *daemon = (struct daemon){
-        .engine.config = config,
+        .engine = {.config = config, .recent = xcalloc(sizeof(struct recent))},
         .proxy_addresses = config->proxy.listen,
         .admin_addresses = config->admin.listen,
     };
@@ -136,7 +173,7 @@ bool daemon_init(struct daemon *daemon, struct config *config, const struct daem
         return false;
     engine->transport = transport_new(engine->loop, idle);
     daemon->server = server_new(engine);
-    daemon->admin = admin_new(engine);
+    daemon->admin = admin_new(engine, &(struct admin_hooks){daemon, on_status_wanted});
     if (!set_trust(engine, options->also_trust, why) ||
         !bind_all(daemon, !options->is_private, why))
         return false;
@@ -163,6 +200,8 @@ void daemon_fini(struct daemon *daemon)
     loop_free(engine->loop);
     upstreams_free(engine->upstreams);
     metrics_free(engine->metrics);
+    recent_clear(engine->recent);
+    free(engine->recent);
     log_free(engine->log);
     config_release(engine->config);
     free(engine->own_addresses);

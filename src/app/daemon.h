@@ -24,3 +24,7 @@ struct daemon {
 bool daemon_init(struct daemon *daemon, struct config *config, const struct daemon_options *options,
                  struct buffer *why);
 void daemon_fini(struct daemon *daemon);
+
+/* Adds its ports and its CA folder to a status. Needs only the configuration and proxy_addresses.
+ */
+void daemon_describe(const struct daemon *daemon, json_t *status);

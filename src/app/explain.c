@@ -121,11 +121,6 @@ static json_t *describe(const struct subject *subject)
                           json_from_text(route ? route->fallback.text : NULL)));
 }
 
-static const char *text_at(const json_t *object, const char *key)
-{
-    return json_string_value(json_object_get(object, key));
-}
-
 static struct short_text duration_at(const json_t *object, const char *key)
 {
     return duration_format(json_integer_value(json_object_get(object, key)));
@@ -136,14 +131,16 @@ static void print_report(const json_t *report)
     size_t i = 0;
     const json_t *item = NULL;
     printf("route       %s\nupstream    %s\nrepeatable  %s: %s\n",
-           text_at(report, "route") ? text_at(report, "route") : "none; the general settings apply",
-           text_at(report, "upstream"),
+           json_text_at(report, "route") ? json_text_at(report, "route")
+                                         : "none; the general settings apply",
+           json_text_at(report, "upstream"),
            json_is_true(json_object_get(report, "repeatable")) ? "yes" : "no",
-           text_at(report, "why"));
+           json_text_at(report, "why"));
     json_array_foreach (json_object_get(report, "cases"), i, item) {
-        printf("%-12s%-18s", i ? "" : "after", text_at(item, "after"));
-        if (text_at(item, "reason"))
-            printf("not retried (%s): %s\n", text_at(item, "reason"), text_at(item, "why"));
+        printf("%-12s%-18s", i ? "" : "after", json_text_at(item, "after"));
+        if (json_text_at(item, "reason"))
+            printf("not retried (%s): %s\n", json_text_at(item, "reason"),
+                   json_text_at(item, "why"));
         else
             puts("retried");
     }
@@ -153,8 +150,8 @@ static void print_report(const json_t *report)
             printf(" to %s", duration_at(item, "max_ms").text);
         putchar('\n');
     }
-    if (text_at(report, "fallback"))
-        printf("fallback    %s\n", text_at(report, "fallback"));
+    if (json_text_at(report, "fallback"))
+        printf("fallback    %s\n", json_text_at(report, "fallback"));
     printf("worst case  %s until the response starts or retryd gives up\n",
            duration_at(report, "worst_case_ms").text);
 }

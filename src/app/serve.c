@@ -29,7 +29,7 @@ static void print_addresses(const struct daemon *daemon)
                         listener->upstream.text ? listener->upstream.text : "");
     }
     for (size_t i = 0; i < daemon->admin_addresses.count; i++)
-        log_message(engine->log, LOG_LEVEL_INFO, "metrics are at http://%s/metrics",
+        log_message(engine->log, LOG_LEVEL_INFO, "the dashboard is at http://%s/",
                     address_format(&daemon->admin_addresses.items[i]).text);
     /* Whoever asks for JSON has a program reading the output. */
     if (engine->config->log.format == LOG_FORMAT_JSON) {

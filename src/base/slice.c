@@ -117,6 +117,15 @@ bool slice_next_item(struct slice *rest, const char *separators, struct slice *i
     return false;
 }
 
+bool is_one_of(const char *word, const char *words)
+{
+    struct slice rest = slice_of(words);
+    for (struct slice each; slice_next_item(&rest, " ", &each);)
+        if (slice_is(each, word))
+            return true;
+    return false;
+}
+
 bool slice_to_number(struct slice slice, int64_t *number)
 {
     int64_t value = 0;

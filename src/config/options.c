@@ -178,7 +178,7 @@ static const struct option_info parent_options[] = {
 #define AT(member) offsetof(struct admin_config, member)
 static const struct option_info admin_options[] = {
     {"listen", &type_listen, AT(listen), "127.0.0.1:7388", .flags = MAY_BE_OFF,
-     .help = "Where `/metrics` and `/healthz` are served. Loopback addresses only."},
+     .help = "Where the dashboard, the API and the metrics are served. Loopback addresses only."},
     {0},
 };
 #undef AT

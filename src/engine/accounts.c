@@ -17,6 +17,9 @@ static void count_attempt(struct exchange *exchange, enum attempt_kind kind)
         count(exchange, METRIC_HEDGES, NULL);
     if (kind != ATTEMPT_RETRY && kind != ATTEMPT_RESUME)
         return;
+    ticket_count_retry(&exchange->ticket);
+    exchange->engine->totals.retries++;
+    recent_second(exchange->engine->recent, 0)->retries++;
     char status[16];
     snprintf(status, sizeof status, "%d", cause->status);
     count(exchange, METRIC_RETRIES, cause->failure ? failure_info(cause->failure)->name : status);
@@ -103,6 +106,7 @@ void end_request(struct exchange *exchange, enum outcome outcome)
     else
         end_attempt(exchange, &exchange->attempt);
     end_attempt(exchange, &exchange->hedge);
+    ticket_count_outcome(&exchange->ticket, outcome);
     if (!exchange->stream)
         ticket_close(&exchange->ticket);
     exchange->record.outcome = outcome;

@@ -3,7 +3,7 @@
 #include "retryd/engine/upstream.h"
 #include "retryd/http/request.h"
 
-enum { MAX_LOGGED_METHOD = 64 };
+enum { MAX_LOGGED_METHOD = 64, MAX_LOGGED_ID = 128 };
 
 void engine_add_own_address(struct engine *engine, const struct address *address)
 {
@@ -34,11 +34,25 @@ static char *redacted_url(const struct request *request)
     return buffer_take_text(&text);
 }
 
+/* One word, so that it cannot pass for other fields of a text record. */
+static char *logged_id(const struct request *request, const char *header)
+{
+    struct slice rest = slice_first(head_value(&request->head, header), MAX_LOGGED_ID);
+    struct buffer text = {0};
+    for (struct slice word; slice_next_item(&rest, " ", &word);) {
+        buffer_add_text(&text, text.len ? "%20" : "");
+        buffer_add_printable(&text, word);
+    }
+    return text.len ? buffer_take_text(&text) : NULL;
+}
+
 void engine_begin_record(struct engine *engine, const struct request *request,
                          struct record *record)
 {
     *record = (struct record){.id = ++engine->last_request_id, .unix_ms = clock_unix_ms()};
     engine->active_requests++;
+    record->request_id = logged_id(request, "x-request-id");
+    record->traceparent = logged_id(request, "traceparent");
     if (request->head.method.len)
         record->method = slice_dup(slice_first(request->head.method, MAX_LOGGED_METHOD));
     if (request->url.endpoint.host[0]) {
@@ -61,7 +75,7 @@ void engine_end_record(struct engine *engine, struct record *record)
         metrics_add(metrics, METRIC_GIVE_UPS, (struct labels){.value = reason_name(record->reason)},
                     1);
     log_access(engine->log, record);
-    record_fini(record);
+    recent_add(engine->recent, record);
 }
 
 void engine_write_metrics(struct engine *engine, struct buffer *out)
@@ -72,5 +86,8 @@ void engine_write_metrics(struct engine *engine, struct buffer *out)
     metrics_set(metrics, METRIC_ACTIVE_REQUESTS, NO_LABELS, engine->active_requests);
     metrics_set(metrics, METRIC_SPOOL_BYTES, NO_LABELS, engine->spools.used_bytes);
     metrics_set(metrics, METRIC_LOG_DROPPED, NO_LABELS, (int64_t)log_dropped(engine->log));
+    metrics_set(metrics, METRIC_UPSTREAM_CONNECTIONS, NO_LABELS,
+                transport_connections(engine->transport));
+    metrics_set_process(metrics);
     metrics_write(metrics, out);
 }

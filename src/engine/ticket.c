@@ -2,6 +2,11 @@
  * oldest asks it or keeps a timer, so a long queue costs nothing while it stands. */
 #include "upstream_private.h"
 
+static struct budget *budget_of(const struct ticket *ticket)
+{
+    return ticket->has_own_budget ? &ticket->gate->budget : &ticket->upstream->budget;
+}
+
 bool ticket_open(struct ticket *ticket, struct upstreams *upstreams, const char *name,
                  const char *scope, int64_t limit)
 {
@@ -9,20 +14,16 @@ bool ticket_open(struct ticket *ticket, struct upstreams *upstreams, const char 
     if (!ticket->upstream)
         return false;
     ticket->gate = upstream_gate(ticket->upstream, scope);
-    budget_count_request(&ticket->upstream->budget, clock_now_ms());
+    ticket->gate->latest_request = ticket->seniority;
+    budget_count_request(budget_of(ticket), clock_now_ms());
     return true;
-}
-
-static void wake_oldest(struct gate *gate)
-{
-    if (!TAILQ_EMPTY(&gate->queue))
-        task_wake(TAILQ_FIRST(&gate->queue)->owner);
 }
 
 static void join_queue(struct ticket *ticket)
 {
     struct ticket_queue *queue = &ticket->gate->queue;
     ticket->waiting = true;
+    ticket->gate->waiting++;
     ticket->upstream->table->waiting++;
     /* New requests go last. Those that come back from a try belong near the front. */
     if (TAILQ_EMPTY(queue) || TAILQ_LAST(queue, ticket_queue)->seniority < ticket->seniority) {
@@ -40,9 +41,10 @@ static void leave_queue(struct ticket *ticket)
     if (!ticket->waiting)
         return;
     ticket->waiting = false;
+    ticket->gate->waiting--;
     ticket->upstream->table->waiting--;
     TAILQ_REMOVE(&ticket->gate->queue, ticket, link);
-    wake_oldest(ticket->gate);
+    gate_wake_oldest(ticket->gate);
 }
 
 void ticket_close(struct ticket *ticket)
@@ -58,6 +60,20 @@ void ticket_close(struct ticket *ticket)
 const char *ticket_upstream_name(const struct ticket *ticket)
 {
     return ticket->upstream->name;
+}
+
+void ticket_count_retry(struct ticket *ticket)
+{
+    ticket->gate->retries++;
+}
+
+void ticket_count_outcome(struct ticket *ticket, enum outcome outcome)
+{
+    if (!ticket->upstream)
+        return;
+    ticket->gate->requests++;
+    ticket->gate->recovered += outcome == OUTCOME_RECOVERED;
+    ticket->gate->failed += outcome == OUTCOME_FAILED || outcome == OUTCOME_REJECTED;
 }
 
 static bool take_permit(struct ticket *ticket)
@@ -88,7 +104,7 @@ enum admission ticket_ask(struct ticket *ticket, bool may_wait)
 {
     const struct breaker_policy *policy = &ticket->policy->breaker;
     ticket_settle(ticket, HEALTH_UNKNOWN);
-    if (!policy->enabled)
+    if (!policy->enabled && ticket->upstream->mode != BREAKER_FORCED_OPEN && !ticket->waiting)
         return ADMITTED;
     bool waits = may_wait && policy->when_open == WHEN_OPEN_WAIT;
     bool must_queue = waits && !TAILQ_EMPTY(&ticket->gate->queue);
@@ -104,13 +120,13 @@ void ticket_settle(struct ticket *ticket, enum health health)
     breaker_settle(&ticket->gate->breaker, &ticket->policy->breaker, &ticket->permit, health,
                    clock_now_ms());
     gate_announce(ticket->upstream, ticket->gate);
-    wake_oldest(ticket->gate);
+    gate_wake_oldest(ticket->gate);
 }
 
 int64_t ticket_open_for_ms(const struct ticket *ticket)
 {
     const struct breaker *breaker = &ticket->gate->breaker;
-    if (breaker->state != BREAKER_OPEN)
+    if (breaker->state != BREAKER_OPEN || breaker->mode != BREAKER_AUTO)
         return 0;
     return MAX(0, breaker->changed_ms + breaker->open_for_ms - clock_now_ms());
 }
@@ -122,12 +138,12 @@ bool ticket_breaker_is_closed(const struct ticket *ticket)
 
 bool ticket_budget_has_room(struct ticket *ticket)
 {
-    return budget_has_room(&ticket->upstream->budget, &ticket->policy->retry, clock_now_ms());
+    return budget_has_room(budget_of(ticket), &ticket->policy->retry, clock_now_ms());
 }
 
 void ticket_spend_budget(struct ticket *ticket)
 {
-    budget_spend(&ticket->upstream->budget, clock_now_ms());
+    budget_spend(budget_of(ticket), clock_now_ms());
 }
 
 void ticket_note_latency(struct ticket *ticket, int64_t ms)

@@ -14,7 +14,8 @@ struct upstreams *upstreams_new(struct log *log, struct metrics *metrics)
 
 static void forget(struct upstreams *table, struct upstream *upstream)
 {
-    TAILQ_REMOVE(&table->idle, upstream, idle_link);
+    if (upstream->tickets == 0)
+        TAILQ_REMOVE(&table->idle, upstream, idle_link);
     HASH_DEL(table->by_name, upstream);
     while (!SLIST_EMPTY(&upstream->gates)) {
         struct gate *gate = SLIST_FIRST(&upstream->gates);
@@ -24,6 +25,15 @@ static void forget(struct upstreams *table, struct upstream *upstream)
     }
     free(upstream->name);
     free(upstream);
+}
+
+void upstreams_forget_idle(struct upstreams *table)
+{
+    for (struct upstream *upstream = table->by_name, *next = NULL; upstream; upstream = next) {
+        next = upstream->hh.next;
+        if (upstream->tickets == 0)
+            forget(table, upstream);
+    }
 }
 
 void upstreams_free(struct upstreams *table)
@@ -68,8 +78,16 @@ struct gate *upstream_gate(struct upstream *upstream, const char *scope)
     gate = xcalloc(sizeof *gate);
     gate->scope = scope ? xstrdup(scope) : NULL;
     TAILQ_INIT(&gate->queue);
+    if (upstream->mode != BREAKER_AUTO)
+        breaker_force(&gate->breaker, upstream->mode, clock_now_ms());
     SLIST_INSERT_HEAD(&upstream->gates, gate, link);
     return gate;
+}
+
+void gate_wake_oldest(struct gate *gate)
+{
+    if (!TAILQ_EMPTY(&gate->queue))
+        task_wake(TAILQ_FIRST(&gate->queue)->owner);
 }
 
 void gate_announce(struct upstream *upstream, struct gate *gate)
@@ -81,7 +99,7 @@ void gate_announce(struct upstream *upstream, struct gate *gate)
     const char *state = breaker_state_name(breaker->state);
     metrics_add(upstream->table->metrics, METRIC_BREAKER_TRANSITIONS,
                 (struct labels){upstream->name, gate->scope, state}, 1);
-    bool open = breaker->state == BREAKER_OPEN;
+    bool open = breaker->state == BREAKER_OPEN && breaker->mode == BREAKER_AUTO;
     log_message(upstream->table->log, open ? LOG_LEVEL_WARNING : LOG_LEVEL_INFO,
                 "the breaker of %s%s%s is %s%s%s", upstream->name, gate->scope ? " for " : "",
                 gate->scope ? gate->scope : "", state, open ? " for " : "",

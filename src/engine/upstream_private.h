@@ -13,6 +13,9 @@ struct gate {
     struct breaker breaker;
     enum breaker_state announced;
     TAILQ_HEAD(ticket_queue, ticket) queue; /* oldest first */
+    struct budget budget;                   /* for tickets that do not share the upstream's */
+    int64_t waiting, requests, recovered, failed, retries;
+    uint64_t latest_request;
     SLIST_ENTRY(gate) link;
 };
 
@@ -20,6 +23,7 @@ struct upstream {
     struct upstreams *table;
     char *name;
     int64_t tickets;
+    enum breaker_mode mode;
     struct budget budget;
     struct latency latency;
     SLIST_HEAD(, gate) gates;
@@ -39,6 +43,9 @@ struct upstreams {
 struct upstream *upstream_hold(struct upstreams *table, const char *name, int64_t limit);
 void upstream_release(struct upstream *upstream);
 struct gate *upstream_gate(struct upstream *upstream, const char *scope);
+
+void upstreams_forget_idle(struct upstreams *table);
+void gate_wake_oldest(struct gate *gate);
 
 /* Logs and counts the breaker's change of state, if it has had one. */
 void gate_announce(struct upstream *upstream, struct gate *gate);

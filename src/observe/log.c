@@ -54,17 +54,8 @@ void log_free(struct log *log)
     free(log);
 }
 
-static void add_json(struct buffer *line, json_t *json)
-{
-    char *text = must(json_dumps(json, JSON_COMPACT));
-    buffer_add_text(line, text);
-    free(text);
-    json_decref(json);
-}
-
 static void emit(struct sink *sink, struct buffer *line)
 {
-    buffer_add_text(line, "\n");
     sink_write(sink, buffer_slice(line));
     buffer_clear(line);
 }
@@ -85,10 +76,11 @@ void log_message(struct log *log, enum log_level level, const char *format, ...)
     struct buffer line = {0};
     struct short_text time = clock_format(clock_unix_ms());
     if (log->format == LOG_FORMAT_JSON)
-        add_json(&line, json_pack("{ss ss ss}", "time", time.text, "level", level_names[level],
-                                  "message", buffer_text(&message)));
+        json_write_line(json_pack("{ss ss ss}", "time", time.text, "level", level_names[level],
+                                  "message", buffer_text(&message)),
+                        &line);
     else
-        buffer_printf(&line, "%s %s: %s", time.text, level_names[level], buffer_text(&message));
+        buffer_printf(&line, "%s %s: %s\n", time.text, level_names[level], buffer_text(&message));
     emit(log->messages, &line);
     buffer_clear(&raw);
     buffer_clear(&message);
@@ -100,10 +92,11 @@ void log_access(struct log *log, const struct record *record)
         return;
     struct buffer line = {0};
     if (log->format == LOG_FORMAT_JSON) {
-        add_json(&line, record_to_json(record));
+        json_write_line(record_to_json(record), &line);
     } else {
         buffer_printf(&line, "%s ", clock_format(record->unix_ms).text);
         record_write_text(record, &line);
+        buffer_add_text(&line, "\n");
     }
     emit(log->access, &line);
 }

@@ -1,5 +1,7 @@
 #include "retryd/observe/metrics.h"
 
+#include "retryd/observe/clock.h"
+
 #include <inttypes.h>
 #include <string.h>
 #include <uthash.h>
@@ -62,6 +64,8 @@ struct metrics *metrics_new(void)
         if (!metric_table[i].per_upstream && !metric_table[i].label &&
             metric_table[i].type != METRIC_HISTOGRAM)
             metrics_set(metrics, i, NO_LABELS, 0);
+    metrics_set(metrics, METRIC_BUILD, (struct labels){.value = RETRYD_VERSION}, 1);
+    metrics_set(metrics, METRIC_START_TIME, NO_LABELS, clock_unix_ms());
     return metrics;
 }
 
@@ -135,6 +139,13 @@ void metrics_observe(struct metrics *metrics, enum metric metric, int64_t ms)
     metrics->families[metric].sum_ms += ms;
 }
 
+int64_t metrics_bucket(const struct metrics *metrics, enum metric metric, size_t index,
+                       int64_t *up_to_ms)
+{
+    *up_to_ms = index < COUNT_OF(bounds_ms) ? bounds_ms[index] : FOREVER_MS;
+    return metrics->families[metric].buckets[index];
+}
+
 static void write_histogram(const char *name, const struct family *family, struct buffer *out)
 {
     int64_t count = 0;
@@ -159,6 +170,7 @@ void metrics_write(const struct metrics *metrics, struct buffer *out)
         if (info->type == METRIC_HISTOGRAM)
             write_histogram(info->name, family, out);
         for (const struct sample *sample = family->samples; sample; sample = sample->hh.next)
-            buffer_printf(out, "%s%s %" PRId64 "\n", info->name, sample->key, sample->value);
+            buffer_printf(out, "%s%s %.*f\n", info->name, sample->key, info->in_ms ? 3 : 0,
+                          (double)sample->value / (info->in_ms ? 1000 : 1));
     }
 }

@@ -19,6 +19,9 @@ void record_fini(struct record *record)
     free(record->url);
     free(record->upstream);
     free(record->route);
+    free(record->listener);
+    free(record->request_id);
+    free(record->traceparent);
     free(record->detail);
     free(record->attempts);
     *record = (struct record){0};
@@ -64,6 +67,12 @@ static void write_attempt(const struct attempt_record *attempt, struct buffer *o
     buffer_printf(out, "%" PRId64 "ms", attempt->duration_ms);
 }
 
+static void write_tag(struct buffer *out, const char *name, const char *value)
+{
+    if (value)
+        buffer_printf(out, " %s=%s", name, value);
+}
+
 void record_write_text(const struct record *record, struct buffer *out)
 {
     buffer_printf(out, "#%" PRIu64 " %s %s ", record->id, record->method ? record->method : "-",
@@ -71,8 +80,10 @@ void record_write_text(const struct record *record, struct buffer *out)
     if (record->status)
         buffer_printf(out, "%d ", record->status);
     buffer_printf(out, "%s %" PRId64 "ms", outcome_name(record->outcome), record->duration_ms);
-    if (record->route)
-        buffer_printf(out, " route=%s", record->route);
+    write_tag(out, "route", record->route);
+    write_tag(out, "listener", record->listener);
+    write_tag(out, "request_id", record->request_id);
+    write_tag(out, "traceparent", record->traceparent);
     if (record->reason != REASON_NONE)
         buffer_printf(out, " reason=%s", reason_name(record->reason));
     buffer_printf(out, " attempts=%" PRId64, record->attempt_count);
@@ -107,6 +118,9 @@ json_t *record_to_json(const struct record *record)
     json_object_set_new(json, "url", json_pack("s?", record->url));
     json_object_set_new(json, "upstream", json_pack("s?", record->upstream));
     json_object_set_new(json, "route", json_pack("s?", record->route));
+    json_object_set_new(json, "listener", json_pack("s?", record->listener));
+    json_object_set_new(json, "request_id", json_pack("s?", record->request_id));
+    json_object_set_new(json, "traceparent", json_pack("s?", record->traceparent));
     json_object_set_new(json, "status",
                         record->status ? json_integer(record->status) : json_null());
     json_object_set_new(json, "outcome", json_string(outcome_name(record->outcome)));

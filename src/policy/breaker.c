@@ -27,6 +27,19 @@ static void enter(struct breaker *breaker, enum breaker_state state, int64_t ope
     };
 }
 
+const char *breaker_mode_name(enum breaker_mode mode)
+{
+    static const char *const names[BREAKER_MODE_COUNT] = {"auto", "open", "closed"};
+    return names[mode];
+}
+
+void breaker_force(struct breaker *breaker, enum breaker_mode mode, int64_t now_ms)
+{
+    bool open = mode == BREAKER_FORCED_OPEN;
+    enter(breaker, open ? BREAKER_OPEN : BREAKER_CLOSED, open ? FOREVER_MS : 0, now_ms);
+    breaker->mode = mode;
+}
+
 void breaker_tick(struct breaker *breaker, int64_t now_ms)
 {
     if (breaker->state == BREAKER_OPEN && now_ms >= breaker->changed_ms + breaker->open_for_ms)
@@ -104,7 +117,7 @@ void breaker_settle(struct breaker *breaker, const struct breaker_policy *policy
     struct permit settled = *permit;
     *permit = (struct permit){.held = false};
     /* A result from before a state change says nothing about the upstream as it is now. */
-    if (!settled.held || settled.generation != breaker->generation)
+    if (!settled.held || settled.generation != breaker->generation || breaker->mode != BREAKER_AUTO)
         return;
     if (settled.probe)
         settle_probe(breaker, policy, health, now_ms);

@@ -73,6 +73,11 @@ struct transport *transport_new(struct loop *loop, int64_t max_idle)
     return transport;
 }
 
+int64_t transport_connections(const struct transport *transport)
+{
+    return HASH_CNT(by_fd, transport->links.by_fd);
+}
+
 static void forget_trust(struct transport *transport)
 {
     if (transport->trust_path)

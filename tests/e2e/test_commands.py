@@ -15,7 +15,8 @@ def dump(lab, text, *arguments, env=None):
     return result.stdout
 
 
-@pytest.mark.parametrize("command", [[], ["check"], ["explain"], ["simulate"], ["run"], ["ca"]])
+@pytest.mark.parametrize("command", [[], ["check"], ["explain"], ["simulate"], ["run"], ["ca"], ["status"],
+                                     ["breaker"]])
 def test_every_command_has_help(lab, command):
     result = lab.retryd(*command, "--help")
     assert (result.returncode, result.stdout.split()[:2 + len(command)]) == (0, ["Usage:", "retryd", *command])

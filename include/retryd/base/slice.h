@@ -39,5 +39,8 @@ bool slice_cut(struct slice *rest, char separator, struct slice *before);
 /* Takes the next trimmed, non-empty item of a list. */
 bool slice_next_item(struct slice *rest, const char *separators, struct slice *item);
 
+/* Whether `word` is among the space-separated `words`. */
+bool is_one_of(const char *word, const char *words);
+
 /* Decimal digits and nothing else. A number that does not fit becomes INT64_MAX. */
 bool slice_to_number(struct slice slice, int64_t *number);

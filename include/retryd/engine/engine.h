@@ -3,6 +3,7 @@
 
 #include "retryd/base/random.h"
 #include "retryd/io/resolver.h"
+#include "retryd/observe/history.h"
 #include "retryd/observe/log.h"
 #include "retryd/observe/metrics.h"
 #include "retryd/transport/transport.h"
@@ -12,6 +13,7 @@ struct upstreams;
 /* Since the start. */
 struct totals {
     int64_t outcomes[OUTCOME_COUNT];
+    int64_t retries;
     int64_t parsed_tunnels;
     int64_t sealed_tunnels; /* TLS that was relayed untouched */
     int64_t refused_handshakes;
@@ -22,6 +24,8 @@ struct engine {
     struct loop *loop;
     struct log *log;
     struct metrics *metrics;
+    struct recent *recent;
+    int64_t started_ms;
     struct resolver *resolver;
     struct transport *transport;
     struct upstreams *upstreams;
@@ -44,7 +48,7 @@ bool engine_is_own_address(const struct engine *engine, const struct address *ad
 struct request;
 void engine_begin_record(struct engine *engine, const struct request *request,
                          struct record *record);
-/* Logs and counts it, then empties it. */
+/* Logs and counts it, and moves it into the history. */
 void engine_end_record(struct engine *engine, struct record *record);
 
 /* All metrics as Prometheus text, with the gauges brought up to date. */

@@ -17,7 +17,8 @@ struct ticket {
     struct gate *gate;
     const struct policy *policy;
     struct task *owner;
-    uint64_t seniority; /* lower is older */
+    uint64_t seniority;  /* lower is older */
+    bool has_own_budget; /* its scope's, and not the upstream's */
     struct permit permit;
     bool waiting;
     TAILQ_ENTRY(ticket) link;
@@ -28,6 +29,15 @@ struct upstreams *upstreams_new(struct log *log, struct metrics *metrics);
 void upstreams_free(struct upstreams *upstreams);
 void upstreams_set_gauges(struct upstreams *upstreams);
 
+/* A row for each breaker: those that are not closed first, then the most recently used. */
+json_t *upstreams_to_json(struct upstreams *upstreams, size_t limit);
+/* Forces all its breakers, even before its first request. Returns a row, or NULL as ticket_open().
+ */
+json_t *upstreams_force(struct upstreams *upstreams, const char *name, enum breaker_mode mode,
+                        int64_t limit);
+/* As if no request had ever been made. */
+void upstreams_reset(struct upstreams *upstreams);
+
 /* Set the ticket's policy, owner and seniority first. Requests with the same `scope`, which may be
  * NULL, share a breaker. False if `limit` upstreams are known and all are in use. */
 bool ticket_open(struct ticket *ticket, struct upstreams *upstreams, const char *name,
@@ -35,6 +45,9 @@ bool ticket_open(struct ticket *ticket, struct upstreams *upstreams, const char 
 /* Abandons its permit and its place in the queue. */
 void ticket_close(struct ticket *ticket);
 const char *ticket_upstream_name(const struct ticket *ticket);
+
+void ticket_count_retry(struct ticket *ticket);
+void ticket_count_outcome(struct ticket *ticket, enum outcome outcome);
 
 enum admission { ADMITTED, REFUSED, WAITING };
 

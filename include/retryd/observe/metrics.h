@@ -24,6 +24,13 @@ enum metric {
     METRIC_ACTIVE_REQUESTS,
     METRIC_SPOOL_BYTES,
     METRIC_LOG_DROPPED,
+    METRIC_UPSTREAM_CONNECTIONS,
+    METRIC_BUILD,
+    METRIC_CPU,
+    METRIC_MEMORY,
+    METRIC_OPEN_FDS,
+    METRIC_MAX_FDS,
+    METRIC_START_TIME,
     METRIC_COUNT,
 };
 
@@ -35,6 +42,7 @@ struct metric_info {
     bool per_upstream; /* has the label `upstream` */
     const char *label; /* the name of one more, or NULL */
     const char *help;
+    bool in_ms; /* kept in milliseconds, and written in seconds */
 };
 
 extern const struct metric_info metric_table[METRIC_COUNT];
@@ -61,5 +69,10 @@ void metrics_observe(struct metrics *metrics, enum metric metric, int64_t ms);
 void metrics_reset(struct metrics *metrics, enum metric metric);
 /* Whether the upstream has, or now gets, a label of its own. */
 bool metrics_tells_apart(struct metrics *metrics, const char *upstream);
+
+void metrics_set_process(struct metrics *metrics);
+/* How many fell into a histogram's bucket. The last one goes up to FOREVER_MS. */
+int64_t metrics_bucket(const struct metrics *metrics, enum metric metric, size_t index,
+                       int64_t *up_to_ms);
 
 void metrics_write(const struct metrics *metrics, struct buffer *out);

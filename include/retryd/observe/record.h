@@ -5,7 +5,7 @@
 #include "retryd/base/buffer.h"
 #include "retryd/policy/failure.h"
 
-#include <jansson.h>
+#include "retryd/observe/json.h"
 
 enum outcome {
     OUTCOME_OK,
@@ -34,8 +34,9 @@ enum { MAX_LISTED_ATTEMPTS = 128 };
 struct record {
     uint64_t id;
     int64_t unix_ms;
-    char *method, *url, *upstream, *route;
-    int status; /* 0 if the client got none */
+    char *method, *url, *upstream, *route, *listener;
+    char *request_id, *traceparent; /* as the client sent them */
+    int status;                     /* 0 if the client got none */
     enum outcome outcome;
     enum reason reason;
     char *detail; /* what went wrong, in words */

@@ -11,7 +11,10 @@ enum breaker_state { BREAKER_CLOSED, BREAKER_OPEN, BREAKER_HALF_OPEN, BREAKER_ST
 /* What a request has shown about its upstream. */
 enum health { HEALTH_UNKNOWN, HEALTH_GOOD, HEALTH_BAD };
 
+enum breaker_mode { BREAKER_AUTO, BREAKER_FORCED_OPEN, BREAKER_FORCED_CLOSED, BREAKER_MODE_COUNT };
+
 struct breaker {
+    enum breaker_mode mode;
     enum breaker_state state;
     uint64_t generation; /* counts state changes */
     int64_t changed_ms;
@@ -30,6 +33,11 @@ struct permit {
 };
 
 const char *breaker_state_name(enum breaker_state state);
+
+const char *breaker_mode_name(enum breaker_mode mode);
+
+/* Forced, it keeps its state whatever happens. BREAKER_AUTO closes it and starts afresh. */
+void breaker_force(struct breaker *breaker, enum breaker_mode mode, int64_t now_ms);
 
 /* Lets time pass: an open breaker whose time is up becomes half-open. */
 void breaker_tick(struct breaker *breaker, int64_t now_ms);

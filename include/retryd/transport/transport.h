@@ -62,6 +62,7 @@ struct transport *transport_new(struct loop *loop, int64_t max_idle);
 /* Every transfer and private pool must be gone. */
 void transport_free(struct transport *transport);
 
+int64_t transport_connections(const struct transport *transport);
 /* From now on, trusts these certificates and not the system's. False with errno set. */
 bool transport_trust(struct transport *transport, struct slice pem);
 

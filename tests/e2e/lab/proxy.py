@@ -31,7 +31,7 @@ class Proxy:
 
     @property
     def admin_port(self):
-        return int(eventually(lambda: re.search(r"http://\S+:(\d+)/metrics", self.log))[1])
+        return int(eventually(lambda: re.search(r"dashboard is at http://\S+:(\d+)/", self.log))[1])
 
     @property
     def log(self):

@@ -1,0 +1,13 @@
+# Writes OUTPUT, a C file with the bytes of each file in FOLDER.
+file(GLOB paths ${FOLDER}/*)
+set(arrays "")
+set(entries "")
+foreach(path ${paths})
+    get_filename_component(name ${path} NAME)
+    string(MAKE_C_IDENTIFIER ${name} identifier)
+    file(READ ${path} hex HEX)
+    string(REGEX REPLACE "(..)" "0x\\1," bytes ${hex})
+    string(APPEND arrays "static const unsigned char ${identifier}[] = {${bytes}};\n")
+    string(APPEND entries "    {\"${name}\", ${identifier}, sizeof ${identifier}},\n")
+endforeach()
+file(WRITE ${OUTPUT} "#include \"call.h\"\n${arrays}const struct asset assets[] = {\n${entries}    {0},\n};\n")

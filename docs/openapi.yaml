@@ -1,0 +1,154 @@
+openapi: 3.1.0
+info:
+  title: retryd admin API
+  version: "1"
+  description: >
+    Writes need Content-Type application/json (415). A Host that is neither an IP address nor
+    localhost, or a foreign Origin, gets 403. A request may have up to 64 KiB.
+servers:
+  - url: http://127.0.0.1:7388
+paths:
+  /healthz:
+    get:
+      summary: Liveness
+      responses:
+        "200": {description: The event loop is running., content: {text/plain: {}}}
+  /metrics:
+    get:
+      summary: Prometheus metrics
+      responses:
+        "200": {description: The text format., content: {text/plain: {}}}
+  /api/v1/status:
+    get:
+      summary: Totals, ports, and the figures behind the dashboard's charts
+      responses:
+        "200": {description: The status., content: {application/json: {schema: {$ref: "#/components/schemas/Status"}}}}
+        4XX: &error
+          description: What was wrong.
+          content:
+            application/json:
+              schema: {type: object, required: [error], additionalProperties: false, properties: {error: {type: string}}}
+  /api/v1/upstreams:
+    get:
+      summary: Each breaker; tripped and forced ones first, then the most recently used
+      parameters:
+        - {name: limit, in: query, schema: {type: integer, default: 1000, maximum: 100000}}
+      responses:
+        "200":
+          description: The list.
+          content: {application/json: {schema: {type: array, items: {$ref: "#/components/schemas/Upstream"}}}}
+        4XX: *error
+  /api/v1/upstreams/{upstream}/breaker:
+    put:
+      summary: Force an upstream's breakers, even before its first request; auto closes them
+      parameters:
+        - {name: upstream, in: path, required: true, description: "HOST:PORT", schema: {type: string}}
+      requestBody:
+        content:
+          application/json:
+            schema: {type: object, required: [mode], properties: {mode: {enum: [open, closed, auto]}}}
+      responses:
+        "200": {description: The result., content: {application/json: {schema: {$ref: "#/components/schemas/Upstream"}}}}
+        4XX: *error
+  /api/v1/requests:
+    get:
+      summary: The last 1,000 access records, newest first
+      parameters:
+        - &by_upstream {name: upstream, in: query, description: "HOST or HOST:PORT", schema: {type: string}}
+        - &by_outcome {name: outcome, in: query, schema: {$ref: "#/components/schemas/Outcome"}}
+        - {name: limit, in: query, schema: {type: integer, maximum: 1000}}
+      responses:
+        "200":
+          description: The list.
+          content: {application/json: {schema: {type: array, items: {$ref: "#/components/schemas/Record"}}}}
+        4XX: *error
+  /api/v1/events:
+    get:
+      summary: Access records as they end
+      description: >
+        The data of each unnamed event is a Record. A viewer that falls behind, or traffic above
+        5,000 requests a second, gives an event named missed, whose data is how many were left out.
+      parameters: [*by_upstream, *by_outcome]
+      responses:
+        "200": {description: Server-sent events., content: {text/event-stream: {}}}
+        4XX: *error
+components:
+  schemas:
+    Outcome: {enum: [ok, recovered, failed, rejected, cancelled]}
+    Status:
+      type: object
+      additionalProperties: false
+      required: [version, uptime_ms, proxy, listeners, totals]
+      properties:
+        version: &text {type: string}
+        uptime_ms: &count {type: integer, minimum: 0}
+        connections: *count
+        active_requests: *count
+        proxy: &texts {type: array, items: *text}
+        ca_dir: &optional_text {type: [string, "null"]}
+        listeners:
+          type: array
+          items: {type: object, additionalProperties: false, properties: {name: *text, listen: *texts, upstream: *optional_text}}
+        totals:
+          type: object
+          additionalProperties: false
+          properties: {requests: *count, retries: *count, ok: *count, recovered: *count, failed: *count, rejected: *count, cancelled: *count}
+        seconds:
+          description: The last two minutes, oldest first.
+          type: array
+          items: {type: object, additionalProperties: false, properties: {requests: *count, retries: *count, failed: *count}}
+        delays:
+          description: Waits before a retry. The last bucket has no bound.
+          type: array
+          items: {type: object, additionalProperties: false, properties: {up_to_ms: &optional_count {type: [integer, "null"]}, count: *count}}
+        reasons: {description: Each Retryd-Reason in words., type: object, additionalProperties: *text}
+    Upstream:
+      type: object
+      additionalProperties: false
+      required: [upstream, scope, state, mode, probe_in_ms, requests]
+      properties:
+        upstream: *text
+        scope: *optional_text
+        state: {enum: [closed, open, half_open]}
+        mode: {enum: [auto, open, closed]}
+        probe_in_ms: *optional_count
+        failures_in_a_row: *count
+        waiting: *count
+        requests: *count
+        recovered: *count
+        failed: *count
+        retries: *count
+    Record:
+      description: The fields are explained in monitoring.md.
+      type: object
+      additionalProperties: false
+      required: [time, id, method, url, upstream, route, status, outcome, reason, duration_ms, attempts]
+      properties:
+        time: {type: string, format: date-time}
+        id: *count
+        method: *optional_text
+        url: *optional_text
+        upstream: *optional_text
+        route: *optional_text
+        listener: *optional_text
+        request_id: *optional_text
+        traceparent: *optional_text
+        status: *optional_count
+        outcome: {$ref: "#/components/schemas/Outcome"}
+        reason: {enum: [null, exhausted, deadline, budget, breaker_open, unsafe_method, body_too_large, retry_after_too_long, permanent_error]}
+        detail: *optional_text
+        duration_ms: *count
+        attempt_count: *count
+        attempts:
+          type: array
+          items:
+            type: object
+            additionalProperties: false
+            required: [kind, start_ms, duration_ms, delay_ms]
+            properties:
+              kind: {enum: [first, retry, hedge, resume, fallback]}
+              status: *count
+              error: *text
+              start_ms: *count
+              duration_ms: *count
+              delay_ms: *count

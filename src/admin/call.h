@@ -1,0 +1,69 @@
+/* One request to the admin port, and the handlers that answer it. */
+#pragma once
+
+#include "retryd/admin/admin.h"
+
+#include <event2/http.h>
+#include <event2/keyvalq_struct.h>
+
+struct viewers;
+
+struct admin {
+    struct engine *engine;
+    struct admin_hooks hooks;
+    struct evhttp *http;
+    struct viewers *viewers;
+};
+
+struct call {
+    struct admin *admin;
+    struct engine *engine;
+    struct evhttp_request *request;
+    char *name; /* what the route's star stood for, decoded */
+    struct evkeyvalq query;
+    json_t *body; /* of a write: an object */
+};
+
+/* call.c */
+void call_respond(struct call *call, int status, const char *type, struct slice body);
+/* Takes the JSON. */
+void call_respond_json(struct call *call, int status, json_t *json);
+/* Responds with {"error": ...}, and returns false. */
+bool call_fail(struct call *call, int status, const char *format, ...) PRINTF_LIKE(3);
+void call_add_header(struct call *call, const char *name, const char *value);
+/* These respond with 400 and return false if the request is wrong. Names are separated by spaces.
+ */
+bool call_allows_parameters(struct call *call, const char *names);
+bool call_allows_members(struct call *call, const char *names);
+bool call_limit(struct call *call, int64_t usual, int64_t most, int64_t *limit);
+
+/* traffic.c */
+void serve_health(struct call *call);
+void serve_metrics(struct call *call);
+void serve_status(struct call *call);
+void serve_upstreams(struct call *call);
+void serve_forced_breaker(struct call *call);
+void serve_requests(struct call *call);
+
+/* Which records a query asks for. */
+struct filter {
+    struct endpoint upstream; /* an empty host: any */
+    int outcome;              /* -1: any */
+};
+
+bool call_filter(struct call *call, struct filter *filter);
+bool filter_passes(const struct filter *filter, const struct record *record);
+
+/* events.c */
+struct viewers *viewers_new(struct engine *engine);
+void viewers_free(struct viewers *viewers);
+void serve_events(struct call *call);
+
+/* The dashboard's files, which the build turns into C. The list ends with a NULL name. */
+struct asset {
+    const char *name;
+    const unsigned char *bytes;
+    size_t size;
+};
+
+extern const struct asset assets[];

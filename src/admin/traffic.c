@@ -1,0 +1,152 @@
+/* What the proxy has done and is doing. */
+#include "call.h"
+
+#include "retryd/engine/upstream.h"
+
+#include <string.h>
+
+enum { USUAL_UPSTREAMS = 1000, MOST_UPSTREAMS = 100000 };
+
+void serve_health(struct call *call)
+{
+    call_respond(call, 200, "text/plain", SLICE("ok\n"));
+}
+
+void serve_metrics(struct call *call)
+{
+    struct buffer text = {0};
+    engine_write_metrics(call->engine, &text);
+    call_respond(call, 200, "text/plain; version=0.0.4; charset=utf-8", buffer_slice(&text));
+    buffer_clear(&text);
+}
+
+static json_t *totals_to_json(const struct totals *totals)
+{
+    json_t *json = json_object();
+    json_int_t requests = 0;
+    for (int i = 0; i < OUTCOME_COUNT; i++) {
+        json_object_set_new(json, outcome_name(i), json_integer(totals->outcomes[i]));
+        requests += totals->outcomes[i];
+    }
+    json_object_set_new(json, "requests", json_integer(requests));
+    json_object_set_new(json, "retries", json_integer(totals->retries));
+    return json;
+}
+
+static json_t *seconds_to_json(struct recent *recent)
+{
+    json_t *list = json_array();
+    for (int64_t ago = HISTORY_SECONDS - 1; ago >= 0; ago--) {
+        const struct second *second = recent_second(recent, ago);
+        json_array_append_new(
+            list, json_pack("{sI sI sI}", "requests", (json_int_t)second->requests, "retries",
+                            (json_int_t)second->retries, "failed", (json_int_t)second->failed));
+    }
+    return list;
+}
+
+static json_t *delays_to_json(const struct metrics *metrics)
+{
+    json_t *list = json_array();
+    int64_t up_to_ms = 0;
+    for (size_t i = 0; up_to_ms != FOREVER_MS; i++) {
+        json_int_t count = metrics_bucket(metrics, METRIC_RETRY_DELAY, i, &up_to_ms);
+        json_array_append_new(
+            list, json_pack("{so sI}", "up_to_ms",
+                            up_to_ms == FOREVER_MS ? json_null() : json_integer(up_to_ms), "count",
+                            count));
+    }
+    return list;
+}
+
+void serve_status(struct call *call)
+{
+    struct engine *engine = call->engine;
+    json_t *reasons = json_object();
+    for (int reason = REASON_NONE + 1; reason < REASON_COUNT; reason++)
+        json_object_set_new(reasons, reason_name(reason), json_string(reason_in_words(reason)));
+    json_t *status = must(json_pack(
+        "{ss sI sI sI so so so so}", "version", RETRYD_VERSION, "uptime_ms",
+        (json_int_t)(clock_now_ms() - engine->started_ms), "connections",
+        (json_int_t)engine->connections, "active_requests", (json_int_t)engine->active_requests,
+        "totals", totals_to_json(&engine->totals), "seconds", seconds_to_json(engine->recent),
+        "delays", delays_to_json(engine->metrics), "reasons", reasons));
+    call->admin->hooks.describe(call->admin->hooks.context, status);
+    call_respond_json(call, 200, status);
+}
+
+void serve_upstreams(struct call *call)
+{
+    int64_t limit = 0;
+    if (call_allows_parameters(call, "limit") &&
+        call_limit(call, USUAL_UPSTREAMS, MOST_UPSTREAMS, &limit))
+        call_respond_json(call, 200, upstreams_to_json(call->engine->upstreams, (size_t)limit));
+}
+
+void serve_forced_breaker(struct call *call)
+{
+    struct endpoint endpoint;
+    const char *flaw = endpoint_parse(slice_of(call->name), NO_PORT, &endpoint);
+    const char *wanted = json_string_value(json_object_get(call->body, "mode"));
+    enum breaker_mode mode = BREAKER_AUTO;
+    while (wanted && mode < BREAKER_MODE_COUNT && strcmp(wanted, breaker_mode_name(mode)) != 0)
+        mode++;
+    if (!call_allows_members(call, "mode"))
+        return;
+    if (flaw || endpoint.port <= 0) {
+        call_fail(call, 400, "an upstream is HOST:PORT, as in api.example.com:443");
+    } else if (!wanted || mode == BREAKER_MODE_COUNT) {
+        call_fail(call, 400, "mode is open, closed or auto");
+    } else {
+        json_t *row = upstreams_force(call->engine->upstreams, endpoint_format(&endpoint).text,
+                                      mode, call->engine->config->limits.max_upstreams);
+        if (row)
+            call_respond_json(call, 200, row);
+        else
+            call_fail(call, 409, "limits.max_upstreams other upstreams are in use or forced");
+    }
+}
+
+bool call_filter(struct call *call, struct filter *filter)
+{
+    const char *upstream = evhttp_find_header(&call->query, "upstream");
+    const char *outcome = evhttp_find_header(&call->query, "outcome");
+    *filter = (struct filter){.outcome = -1};
+    for (int i = 0; outcome && i < OUTCOME_COUNT; i++)
+        if (strcmp(outcome, outcome_name(i)) == 0)
+            filter->outcome = i;
+    if (outcome && filter->outcome < 0)
+        return call_fail(call, 400, "outcome is ok, recovered, failed, rejected or cancelled");
+    return !upstream || !endpoint_parse(slice_of(upstream), NO_PORT, &filter->upstream) ||
+           call_fail(call, 400, "upstream is HOST or HOST:PORT");
+}
+
+bool filter_passes(const struct filter *filter, const struct record *record)
+{
+    const struct endpoint *wanted = &filter->upstream;
+    struct slice rest = slice_of(record->upstream ? record->upstream : "");
+    int64_t port = 0;
+    if (filter->outcome >= 0 && filter->outcome != (int)record->outcome)
+        return false;
+    return !wanted->host[0] ||
+           (slice_consume(&rest, wanted->host) && slice_consume(&rest, ":") &&
+            (wanted->port == NO_PORT || (slice_to_number(rest, &port) && port == wanted->port)));
+}
+
+void serve_requests(struct call *call)
+{
+    const struct recent *recent = call->engine->recent;
+    struct filter filter;
+    int64_t limit = 0;
+    if (!call_allows_parameters(call, "upstream outcome limit") || !call_filter(call, &filter) ||
+        !call_limit(call, HISTORY_RECORDS, HISTORY_RECORDS, &limit))
+        return;
+    json_t *list = json_array();
+    for (uint64_t number = recent->end;
+         number > recent->first && (int64_t)json_array_size(list) < limit;) {
+        const struct record *record = recent_at(recent, --number);
+        if (filter_passes(&filter, record))
+            json_array_append_new(list, record_to_json(record));
+    }
+    call_respond_json(call, 200, list);
+}

@@ -1,0 +1,137 @@
+#include "remote.h"
+
+#include <curl/curl.h>
+#include <event2/http.h>
+
+enum { TIMEOUT_SECONDS = 10, MAX_ANSWER_BYTES = 64 * 1024 * 1024 };
+
+static char *given_address(const struct invocation *invocation)
+{
+    struct slice text = slice_of(flag_value(invocation, FLAG_ADMIN, ""));
+    struct endpoint endpoint;
+    int64_t port = 0;
+    slice_consume(&text, "http://");
+    text.len -= text.len && text.ptr[text.len - 1] == '/';
+    if (!slice_to_number(text, &port) && !endpoint_parse(text, NO_PORT, &endpoint) &&
+        endpoint.port > 0)
+        return xstrdup(endpoint_format(&endpoint).text);
+    usage_error(invocation, "--admin takes ADDRESS:PORT, as in 127.0.0.1:7388");
+    return NULL;
+}
+
+static char *configured_address(const struct config *config)
+{
+    const struct address *address = &config->admin.listen.items[0];
+    if (config->admin.listen.count == 0 || address_port(address) == 0) {
+        failure("admin.listen names no fixed port; say where the daemon's is with --admin");
+        return NULL;
+    }
+    return address_is_unspecified(address) ? xformat("127.0.0.1:%d", address_port(address))
+                                           : xstrdup(address_format(address).text);
+}
+
+bool remote_init(struct remote *remote, const struct invocation *invocation)
+{
+    *remote = (struct remote){.status = EXIT_USAGE};
+    struct config *config = load_config_of_daemon(invocation);
+    if (!config)
+        return false;
+    remote->address =
+        flag_given(invocation, FLAG_ADMIN) ? given_address(invocation) : configured_address(config);
+    config_release(config);
+    return remote->address != NULL;
+}
+
+void remote_fini(struct remote *remote)
+{
+    free(remote->address);
+}
+
+char *remote_escape(const char *text)
+{
+    return must(evhttp_uriencode(text, -1, 0));
+}
+
+static size_t on_bytes(char *bytes, size_t one, size_t count, void *context)
+{
+    (void)one;
+    struct buffer *answer = context;
+    buffer_add(answer, (struct slice){bytes, count});
+    return answer->len <= MAX_ANSWER_BYTES ? count : 0;
+}
+
+static CURLcode perform(const struct remote *remote, const char *method, const char *path,
+                        const char *body, struct buffer *answer, long *status)
+{
+    CURL *easy = must(curl_easy_init());
+    char *url = xformat("http://%s/api/v1/%s", remote->address, path);
+    struct curl_slist *headers = must(curl_slist_append(NULL, "Content-Type: application/json"));
+    curl_easy_setopt(easy, CURLOPT_URL, url);
+    curl_easy_setopt(easy, CURLOPT_PROXY, ""); /* http_proxy probably names this very daemon */
+    curl_easy_setopt(easy, CURLOPT_HTTPHEADER, headers);
+    if (body)
+        curl_easy_setopt(easy, CURLOPT_POSTFIELDS, body);
+    curl_easy_setopt(easy, CURLOPT_CUSTOMREQUEST, method);
+    curl_easy_setopt(easy, CURLOPT_TIMEOUT, (long)TIMEOUT_SECONDS);
+    curl_easy_setopt(easy, CURLOPT_WRITEFUNCTION, on_bytes);
+    curl_easy_setopt(easy, CURLOPT_WRITEDATA, answer);
+    CURLcode code = curl_easy_perform(easy);
+    curl_easy_getinfo(easy, CURLINFO_RESPONSE_CODE, status);
+    curl_easy_cleanup(easy);
+    curl_slist_free_all(headers);
+    free(url);
+    return code;
+}
+
+json_t *remote_call(struct remote *remote, const char *method, const char *path, json_t *body)
+{
+    struct buffer text = {0};
+    struct buffer bytes = {0};
+    struct buffer why = {0};
+    long status = 0;
+    if (body)
+        json_write_line(body, &text);
+    CURLcode code =
+        perform(remote, method, path, body ? buffer_text(&text) : NULL, &bytes, &status);
+    json_t *answer = json_loadb(buffer_text(&bytes), bytes.len, 0, NULL);
+    if (code == CURLE_COULDNT_CONNECT)
+        complain(&why,
+                 "no daemon answers at %s. Start one with `retryd`, or say where its admin port is "
+                 "with --admin",
+                 remote->address);
+    else if (code != CURLE_OK)
+        complain(&why, "no answer from %s: %s", remote->address, curl_easy_strerror(code));
+    else if (status >= 300 && json_text_at(answer, "error"))
+        complain(&why, "%s", json_text_at(answer, "error"));
+    else if (status >= 300 || !answer)
+        complain(&why, "%s is not retryd's admin port, which is 7388 by default", remote->address);
+    if (why.len) {
+        remote->status = status == 400 && answer ? EXIT_USAGE : EXIT_FAILURE;
+        if (!remote->quiet)
+            failure("%s", buffer_text(&why));
+        json_decref(answer);
+        answer = NULL;
+    }
+    buffer_clear(&text);
+    buffer_clear(&bytes);
+    buffer_clear(&why);
+    return answer;
+}
+
+int remote_command(const struct invocation *invocation, const char *method, const char *path,
+                   json_t *body, void (*print)(const json_t *answer))
+{
+    struct remote remote;
+    json_t *answer = remote_init(&remote, invocation)
+                         ? remote_call(&remote, method, path, json_incref(body))
+                         : NULL;
+    int status = answer ? EXIT_SUCCESS : remote.status;
+    if (answer && flag_given(invocation, FLAG_JSON))
+        print_json(json_incref(answer));
+    else if (answer)
+        print(answer);
+    json_decref(answer);
+    json_decref(body);
+    remote_fini(&remote);
+    return status;
+}

@@ -1,0 +1,182 @@
+/* `retryd status` and `retryd breaker`. */
+#include "remote.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+#include <string.h>
+#include <unistd.h>
+
+static const char *colour_of(const char *state)
+{
+    if (strcmp(state, "closed") == 0)
+        return "\x1b[32m";
+    return strcmp(state, "open") == 0 ? "\x1b[31m" : "\x1b[33m";
+}
+
+static const char *text_or_empty(const json_t *object, const char *key)
+{
+    return json_text_at(object, key) ? json_text_at(object, key) : "";
+}
+
+static char *name_of(const json_t *row)
+{
+    const char *scope = json_text_at(row, "scope");
+    return xformat("%s%s%s%s", text_or_empty(row, "upstream"), scope ? " (" : "",
+                   scope ? scope : "", scope ? ")" : "");
+}
+
+static char *state_of(const json_t *row)
+{
+    const char *state = text_or_empty(row, "state");
+    if (strcmp(text_or_empty(row, "mode"), "auto") != 0)
+        return xformat("%s, forced", state);
+    if (json_is_integer(json_object_get(row, "probe_in_ms")))
+        return xformat("open, probe in %" PRId64 "s",
+                       (json_number_at(row, "probe_in_ms") + 999) / 1000);
+    return xstrdup(strcmp(state, "half_open") == 0 ? "half-open" : state);
+}
+
+static void print_upstreams(const json_t *rows)
+{
+    const char *no_colour = getenv("NO_COLOR");
+    bool colours = isatty(STDOUT_FILENO) && !(no_colour && *no_colour);
+    size_t i = 0;
+    const json_t *row = NULL;
+    int width = (int)strlen("UPSTREAM");
+    json_array_foreach (rows, i, row) {
+        char *name = name_of(row);
+        width = MAX(width, (int)strlen(name));
+        free(name);
+    }
+    printf("%-*s  %-19s %8s %8s %8s %8s %8s\n", width, "UPSTREAM", "BREAKER", "REQUESTS", "RESCUED",
+           "FAILED", "RETRIES", "WAITING");
+    json_array_foreach (rows, i, row) {
+        char *name = name_of(row);
+        char *state = state_of(row);
+        printf("%-*s  %s%-19s%s", width, name,
+               colours ? colour_of(text_or_empty(row, "state")) : "", state,
+               colours ? "\x1b[0m" : "");
+        for (const char *const *key = (const char *const[]){"requests", "recovered", "failed",
+                                                            "retries", "waiting", NULL};
+             *key; key++)
+            printf(" %8" PRId64, json_number_at(row, *key));
+        putchar('\n');
+        free(name);
+        free(state);
+    }
+}
+
+static void print_status(const json_t *status)
+{
+    const json_t *totals = json_object_get(status, "totals");
+    const json_t *upstreams = json_object_get(status, "upstreams");
+    const char *proxy = json_string_value(json_array_get(json_object_get(status, "proxy"), 0));
+    int64_t seconds = json_number_at(status, "uptime_ms") / 1000;
+    printf("retryd %s on %s, up %" PRId64 ":%02d:%02d\n", text_or_empty(status, "version"),
+           proxy ? proxy : "", seconds / 3600, (int)(seconds / 60 % 60), (int)(seconds % 60));
+    printf("%" PRId64 " requests: %" PRId64 " rescued, %" PRId64 " failed; %" PRId64
+           " under way\n\n",
+           json_number_at(totals, "requests"), json_number_at(totals, "recovered"),
+           json_number_at(totals, "failed") + json_number_at(totals, "rejected"),
+           json_number_at(status, "active_requests"));
+    if (json_array_size(upstreams))
+        print_upstreams(upstreams);
+    else
+        printf("No upstreams yet. Try: curl -x http://%s http://example.com/\n",
+               proxy ? proxy : "");
+}
+
+static json_t *fetch_status(struct remote *remote)
+{
+    json_t *status = remote_call(remote, "GET", "status", NULL);
+    json_t *upstreams = status ? remote_call(remote, "GET", "upstreams", NULL) : NULL;
+    if (!upstreams) {
+        json_decref(status);
+        return NULL;
+    }
+    /* These are for drawing the dashboard. */
+    json_object_del(status, "seconds");
+    json_object_del(status, "reasons");
+    json_object_set_new(status, "upstreams", upstreams);
+    return status;
+}
+
+static void show(const struct invocation *invocation, json_t *status)
+{
+    bool watches = flag_given(invocation, FLAG_WATCH);
+    struct buffer line = {0};
+    if (!flag_given(invocation, FLAG_JSON)) {
+        fputs(watches && isatty(STDOUT_FILENO) ? "\x1b[H\x1b[2J" : "", stdout);
+        print_status(status);
+        fputs(watches ? "\n" : "", stdout);
+        json_decref(status);
+    } else if (watches) {
+        json_write_line(status, &line);
+        fputs(buffer_text(&line), stdout);
+    } else {
+        print_json(status);
+    }
+    buffer_clear(&line);
+}
+
+static int status(const struct invocation *invocation)
+{
+    struct remote remote;
+    json_t *answer = remote_init(&remote, invocation) ? fetch_status(&remote) : NULL;
+    int exit_status = remote.status;
+    while (answer) {
+        show(invocation, answer);
+        if (!flag_given(invocation, FLAG_WATCH) || fflush(stdout) != 0) {
+            exit_status = EXIT_SUCCESS;
+            break;
+        }
+        sleep(1);
+        answer = fetch_status(&remote);
+        exit_status = remote.status;
+    }
+    remote_fini(&remote);
+    return exit_status;
+}
+
+static void print_breaker(const json_t *row)
+{
+    char *state = state_of(row);
+    printf("%s: %s\n", text_or_empty(row, "upstream"), state);
+    free(state);
+}
+
+static int breaker(const struct invocation *invocation)
+{
+    char *name = remote_escape(invocation->operands[0]);
+    char *path = xformat("upstreams/%s/breaker", name);
+    int exit_status =
+        is_one_of(invocation->operands[1], "open closed auto")
+            ? remote_command(invocation, "PUT", path,
+                             json_pack("{ss}", "mode", invocation->operands[1]), print_breaker)
+            : usage_error(invocation, "expected open, closed or auto, not '%s'",
+                          invocation->operands[1]);
+    free(path);
+    free(name);
+    return exit_status;
+}
+
+const struct command command_status = {
+    .name = "status",
+    .operands = "",
+    .flags = WITH_REMOTE | WITH(FLAG_WATCH),
+    .run = status,
+    .summary = "Show a running daemon's upstreams and breakers",
+    .details = "Breakers that are not closed come first, then the upstreams used most recently.",
+};
+
+const struct command command_breaker = {
+    .name = "breaker",
+    .operands = "HOST:PORT open|closed|auto",
+    .min_operands = 2,
+    .max_operands = 2,
+    .flags = WITH_REMOTE,
+    .run = breaker,
+    .summary = "Force an upstream's breaker, or let it go",
+    .details =
+        "A forced breaker stays as it is until `auto`, which closes it and starts counting\nagain.",
+};
