@@ -72,6 +72,62 @@ paths:
       responses:
         "200": {description: Server-sent events., content: {text/event-stream: {}}}
         4XX: *error
+  /api/v1/faults:
+    get:
+      summary: The fault rules, in the order in which they are tried
+      description: With the rig off, this and the other rig routes but reset answer 409.
+      responses:
+        "200":
+          description: The list.
+          content: {application/json: {schema: {type: array, items: {$ref: "#/components/schemas/Fault"}}}}
+        4XX: *error
+    post:
+      summary: Add a fault, or replace the one of that name
+      requestBody: {content: &fault {application/json: {schema: {$ref: "#/components/schemas/Fault"}}}}
+      responses:
+        "201": {description: The fault., content: *fault}
+        4XX: *error
+  /api/v1/faults/{name}:
+    delete:
+      summary: Remove a fault
+      parameters:
+        - {name: name, in: path, required: true, schema: {type: string}}
+      responses:
+        "200": {description: The fault as it was., content: *fault}
+        4XX: *error
+  /api/v1/network:
+    get:
+      summary: The simulated networks
+      responses:
+        "200": &networks
+          description: The one set last, with all that are active and the names that there are.
+          content:
+            application/json:
+              schema:
+                $ref: "#/components/schemas/Network"
+                unevaluatedProperties: false
+                properties:
+                  active: {type: array, items: {$ref: "#/components/schemas/Network"}}
+                  profiles: {type: array, items: {type: string}}
+        4XX: *error
+    put:
+      summary: Switch a network; the profile none clears those that agree with the other members
+      requestBody: {content: {application/json: {schema: {$ref: "#/components/schemas/Network"}}}}
+      responses:
+        "200": *networks
+        4XX: *error
+  /api/v1/audit:
+    get:
+      summary: Mistakes in the app's own retries
+      responses:
+        "200": {description: The report., content: {application/json: {schema: {$ref: "#/components/schemas/Audit"}}}}
+        4XX: *error
+  /api/v1/reset:
+    post:
+      summary: Back to the file's faults and network; clears breakers, budgets, history and audit
+      responses:
+        "200": {description: Done., content: {application/json: {schema: {const: {ok: true}}}}}
+        4XX: *error
 components:
   schemas:
     Outcome: {enum: [ok, recovered, failed, rejected, cancelled]}
@@ -82,6 +138,7 @@ components:
       properties:
         version: &text {type: string}
         uptime_ms: &count {type: integer, minimum: 0}
+        rig: {type: boolean}
         connections: *count
         active_requests: *count
         proxy: &texts {type: array, items: *text}
@@ -137,6 +194,7 @@ components:
         outcome: {$ref: "#/components/schemas/Outcome"}
         reason: {enum: [null, exhausted, deadline, budget, breaker_open, unsafe_method, body_too_large, retry_after_too_long, permanent_error]}
         detail: *optional_text
+        injected: *text
         duration_ms: *count
         attempt_count: *count
         attempts:
@@ -149,6 +207,51 @@ components:
               kind: {enum: [first, retry, hedge, resume, fallback]}
               status: *count
               error: *text
+              injected: *text
               start_ms: *count
               duration_ms: *count
               delay_ms: *count
+    Fault:
+      description: The keys of a fault section, with values written as in the file.
+      type: object
+      additionalProperties: false
+      required: [name, action]
+      properties:
+        name: *text
+        action: *text
+        match: *optional_text
+        methods: *optional_text
+        listener: *optional_text
+        side: &side {enum: [upstream, client]}
+        retry_after: *optional_text
+        first: *optional_count
+        rate: *text
+        for: *optional_text
+        hits: {type: integer, readOnly: true}
+        active: {type: boolean, readOnly: true}
+    Network:
+      type: object
+      required: [profile]
+      properties:
+        profile: *text
+        side: *side
+        listener: *optional_text
+        match: *optional_text
+        phase: {type: string, readOnly: true}
+        next_in_ms: {type: [integer, "null"], readOnly: true}
+    Audit:
+      type: object
+      additionalProperties: false
+      required: [findings]
+      properties:
+        requests: *count
+        retries: *count
+        unlisted: *count
+        rules: *texts
+        findings:
+          type: array
+          items:
+            type: object
+            additionalProperties: false
+            required: [rule, url, evidence, fix]
+            properties: {rule: *text, method: *text, url: *text, listener: *optional_text, time: *text, evidence: *text, fix: *text, count: *count}

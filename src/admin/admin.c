@@ -2,6 +2,7 @@
 #include "call.h"
 
 #include <event2/buffer.h>
+#include <event2/bufferevent.h>
 #include <event2/listener.h>
 #include <string.h>
 
@@ -21,6 +22,13 @@ static const struct api_route routes[] = {
     {"PUT", "/api/v1/upstreams/*/breaker", serve_forced_breaker},
     {"GET", "/api/v1/requests", serve_requests},
     {"GET", "/api/v1/events", serve_events},
+    {"GET", "/api/v1/faults", serve_faults},
+    {"POST", "/api/v1/faults", serve_new_fault},
+    {"DELETE", "/api/v1/faults/*", serve_fault_removal},
+    {"GET", "/api/v1/network", serve_network},
+    {"PUT", "/api/v1/network", serve_new_network},
+    {"GET", "/api/v1/audit", serve_audit},
+    {"POST", "/api/v1/reset", serve_reset},
 };
 
 static const char *method_of(const struct call *call)
@@ -155,6 +163,15 @@ static void on_request(struct evhttp_request *request, void *context)
     route_call(&call, path);
 }
 
+/* evhttp reads ahead without limit while an answer waits to be taken. */
+static struct bufferevent *on_connection(struct event_base *base, void *context)
+{
+    (void)context;
+    struct bufferevent *socket = must(bufferevent_socket_new(base, -1, 0));
+    bufferevent_setwatermark(socket, EV_READ, 0, (size_t)4 * MAX_REQUEST_BYTES);
+    return socket;
+}
+
 struct admin *admin_new(struct engine *engine, const struct admin_hooks *hooks)
 {
     struct admin *admin = xcalloc(sizeof *admin);
@@ -166,6 +183,7 @@ struct admin *admin_new(struct engine *engine, const struct admin_hooks *hooks)
     evhttp_set_max_headers_size(admin->http, MAX_REQUEST_BYTES);
     evhttp_set_max_body_size(admin->http, MAX_REQUEST_BYTES);
     evhttp_set_timeout(admin->http, TIMEOUT_SECONDS);
+    evhttp_set_bevcb(admin->http, on_connection, NULL);
     evhttp_set_gencb(admin->http, on_request, admin);
     return admin;
 }

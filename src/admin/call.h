@@ -54,6 +54,15 @@ struct filter {
 bool call_filter(struct call *call, struct filter *filter);
 bool filter_passes(const struct filter *filter, const struct record *record);
 
+/* rig_api.c */
+void serve_faults(struct call *call);
+void serve_new_fault(struct call *call);
+void serve_fault_removal(struct call *call);
+void serve_network(struct call *call);
+void serve_new_network(struct call *call);
+void serve_audit(struct call *call);
+void serve_reset(struct call *call);
+
 /* events.c */
 struct viewers *viewers_new(struct engine *engine);
 void viewers_free(struct viewers *viewers);

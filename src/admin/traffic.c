@@ -71,6 +71,7 @@ void serve_status(struct call *call)
         (json_int_t)engine->connections, "active_requests", (json_int_t)engine->active_requests,
         "totals", totals_to_json(&engine->totals), "seconds", seconds_to_json(engine->recent),
         "delays", delays_to_json(engine->metrics), "reasons", reasons));
+    json_object_set_new(status, "rig", json_boolean(engine->rig));
     call->admin->hooks.describe(call->admin->hooks.context, status);
     call_respond_json(call, 200, status);
 }

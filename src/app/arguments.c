@@ -21,6 +21,9 @@ const struct flag_info flag_table[FLAG_COUNT] = {
     [FLAG_OUTPUT]   = {"output", 'o', "PATH", false, "Write to this file; for android, into this folder"},
     [FLAG_ADMIN]    = {"admin", 0, "ADDRESS:PORT", false, "The daemon's admin port, if not admin.listen"},
     [FLAG_WATCH]    = {"watch", 0, NULL, false, "Show it again every second"},
+    [FLAG_JUNIT]    = {"junit", 0, "FILE", false, "Also write a JUnit report"},
+    [FLAG_LISTENER] = {"listener", 0, "NAME", false, "Use this listener's port"},
+    [FLAG_UNDO]     = {"undo", 0, NULL, false, "Print the steps that take it back"},
     [FLAG_JSON]     = {"json", 0, NULL, false, "Print JSON"},
     [FLAG_VERSION]  = {"version", 'V', NULL, false, "Print the version"},
     [FLAG_HELP]     = {"help", 'h', NULL, false, "Print this help"},
@@ -28,9 +31,13 @@ const struct flag_info flag_table[FLAG_COUNT] = {
 // clang-format on
 
 const struct command *const command_table[] = {
-    &command_serve,    &command_check,   &command_explain,
-    &command_simulate, &command_run,     &command_ca,
-    &command_status,   &command_breaker, NULL,
+    &command_serve,   &command_check,
+    &command_explain, &command_simulate,
+    &command_run,     &command_ca,
+    &command_status,  &command_breaker,
+    &command_fault,   &command_network,
+    &command_audit,   &command_reset,
+    &command_device,  NULL,
 };
 
 enum { FIRST_LONG_ONLY = 256 };

@@ -55,6 +55,15 @@ static int spawn(struct child *child, char **command, const sigset_t *mask,
     return error;
 }
 
+void child_repeat_interrupt(int status)
+{
+    sigset_t interrupt;
+    sigemptyset(&interrupt);
+    sigaddset(&interrupt, SIGINT);
+    if (status == EXIT_SIGNALLED + SIGINT)
+        pthread_sigmask(SIG_UNBLOCK, &interrupt, NULL);
+}
+
 int child_run(char **command, struct loop *loop, const struct rlimit *open_files, bool *started)
 {
     static const int watched[] = {SIGCHLD, SIGINT, SIGQUIT, SIGTERM, SIGHUP, SIGUSR1, SIGUSR2};
@@ -82,6 +91,9 @@ int child_run(char **command, struct loop *loop, const struct rlimit *open_files
         failure("cannot run %s: %s", command[0], strerror(error));
         return error == ENOENT ? EXIT_NOT_FOUND : EXIT_NOT_RUNNABLE;
     }
+    /* Blocked as it is, this stays pending for child_repeat_interrupt(). */
+    if (WIFSIGNALED(child.status) && WTERMSIG(child.status) == SIGINT)
+        raise(SIGINT);
     return WIFEXITED(child.status) ? WEXITSTATUS(child.status)
                                    : EXIT_SIGNALLED + WTERMSIG(child.status);
 }

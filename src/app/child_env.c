@@ -2,6 +2,7 @@
 
 #include "retryd/base/file.h"
 
+#include <glob.h>
 #include <string.h>
 #include <sys/stat.h>
 
@@ -46,6 +47,10 @@ static void set_exceptions(void)
     setenv("no_proxy", buffer_text(&list), 1);
     setenv("NO_PROXY", buffer_text(&list), 1);
 
+    const char *earlier = strstr(env_or("JAVA_TOOL_OPTIONS", ""), "-Dhttp.nonProxyHosts=");
+    if (earlier)
+        buffer_printf(&list, ",%.*s", (int)strcspn(strchr(earlier, '=') + 1, " "),
+                      strchr(earlier, '=') + 1);
     struct slice rest = buffer_slice(&list);
     for (struct slice host; slice_next_item(&rest, ", \t\"'", &host);)
         buffer_printf(&java, "%s%s%.*s", java.len ? "|" : "", host.ptr[0] == '.' ? "*" : "",
@@ -71,6 +76,16 @@ void child_env_use_proxy(const struct address *proxy)
 void child_env_collect_trust(struct bundle *bundle)
 {
     struct buffer ignored = {0};
+    struct slice folders = slice_of(env_or("SSL_CERT_DIR", ""));
+    for (struct slice folder; slice_next_item(&folders, ":", &folder);) {
+        char *hashed_names = xformat("%.*s/*.[0-9]", SLICE_ARG(folder));
+        glob_t found = {0};
+        glob(hashed_names, 0, NULL, &found);
+        for (size_t i = 0; i < found.gl_pathc; i++)
+            bundle_add_file(bundle, found.gl_pathv[i], &ignored);
+        globfree(&found);
+        free(hashed_names);
+    }
     for (size_t i = 0; i < COUNT_OF(bundle_variables); i++)
         if (env_or(bundle_variables[i], NULL))
             bundle_add_file(bundle, env_or(bundle_variables[i], ""), &ignored);

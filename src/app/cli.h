@@ -22,6 +22,9 @@ enum flag {
     FLAG_OUTPUT,
     FLAG_ADMIN,
     FLAG_WATCH,
+    FLAG_JUNIT,
+    FLAG_LISTENER,
+    FLAG_UNDO,
     FLAG_JSON,
     FLAG_VERSION,
     FLAG_HELP,
@@ -61,7 +64,8 @@ struct command {
 /* Ends with NULL. */
 extern const struct command *const command_table[];
 extern const struct command command_serve, command_check, command_explain, command_simulate,
-    command_run, command_ca, command_status, command_breaker;
+    command_run, command_ca, command_status, command_breaker, command_fault, command_network,
+    command_reset, command_audit, command_device;
 
 /* False after a message on stderr. Call invocation_fini() either way. */
 bool invocation_parse(struct invocation *invocation, int argc, char **argv);

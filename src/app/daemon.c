@@ -172,6 +172,7 @@ bool daemon_init(struct daemon *daemon, struct config *config, const struct daem
     if (!start_engine(engine, why))
         return false;
     engine->transport = transport_new(engine->loop, idle);
+    engine->rig = config->rig.enabled ? rig_new(engine->loop, config) : NULL;
     daemon->server = server_new(engine);
     daemon->admin = admin_new(engine, &(struct admin_hooks){daemon, on_status_wanted});
     if (!set_trust(engine, options->also_trust, why) ||
@@ -192,6 +193,7 @@ void daemon_fini(struct daemon *daemon)
     struct engine *engine = &daemon->engine;
     admin_free(daemon->admin);
     server_free(daemon->server);
+    rig_free(engine->rig);
     interceptor_free(daemon->interceptor);
     free(daemon->listener_addresses);
     transport_free(engine->transport);

@@ -64,6 +64,11 @@ void preflight(const struct config *config, struct config_notes *notes)
     if (spool_dir && access(spool_dir, W_OK | X_OK) != 0)
         note_add(notes, WARNING, SIZE_MAX, "limits.spool_dir",
                  "%s: %s; large bodies will not be replayed", spool_dir, strerror(errno));
+    if (!config->rig.enabled &&
+        (config->faults.count ||
+         (config->rig.network && !slice_is_nocase(slice_of(config->rig.network), "none"))))
+        note_add(notes, WARNING, SIZE_MAX, "rig.enabled",
+                 "it is off, so faults and networks do nothing");
     check_ports(config, &why);
     report(notes, "admin.listen", &why);
     if (config->tls.trust)

@@ -19,11 +19,12 @@ static char *given_address(const struct invocation *invocation)
     return NULL;
 }
 
-static char *configured_address(const struct config *config)
+static char *configured_address(const struct config *config, bool quiet)
 {
     const struct address *address = &config->admin.listen.items[0];
     if (config->admin.listen.count == 0 || address_port(address) == 0) {
-        failure("admin.listen names no fixed port; say where the daemon's is with --admin");
+        if (!quiet)
+            failure("admin.listen names no fixed port; say where the daemon's is with --admin");
         return NULL;
     }
     return address_is_unspecified(address) ? xformat("127.0.0.1:%d", address_port(address))
@@ -32,12 +33,14 @@ static char *configured_address(const struct config *config)
 
 bool remote_init(struct remote *remote, const struct invocation *invocation)
 {
-    *remote = (struct remote){.status = EXIT_USAGE};
+    /* `device` can do without a daemon, unless one is named. */
+    bool quiet = invocation->command == &command_device && !flag_given(invocation, FLAG_ADMIN);
+    *remote = (struct remote){.status = EXIT_USAGE, .quiet = quiet};
     struct config *config = load_config_of_daemon(invocation);
     if (!config)
         return false;
-    remote->address =
-        flag_given(invocation, FLAG_ADMIN) ? given_address(invocation) : configured_address(config);
+    remote->address = flag_given(invocation, FLAG_ADMIN) ? given_address(invocation)
+                                                         : configured_address(config, quiet);
     config_release(config);
     return remote->address != NULL;
 }

@@ -139,6 +139,7 @@ static int run(const struct invocation *invocation)
         failure("cannot make %s: %s", folder, strerror(errno));
     }
     free(folder);
+    child_repeat_interrupt(status);
     return status;
 }
 

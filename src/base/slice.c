@@ -117,6 +117,15 @@ bool slice_next_item(struct slice *rest, const char *separators, struct slice *i
     return false;
 }
 
+uint64_t slice_hash(struct slice slice, uint64_t seed)
+{
+    const uint64_t basis = UINT64_C(0xcbf29ce484222325);
+    uint64_t hash = seed ^ basis;
+    for (size_t i = 0; i < slice.len; i++)
+        hash = (hash ^ (unsigned char)slice.ptr[i]) * UINT64_C(0x100000001b3);
+    return hash ^ basis;
+}
+
 bool is_one_of(const char *word, const char *words)
 {
     struct slice rest = slice_of(words);

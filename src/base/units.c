@@ -21,6 +21,11 @@ static const struct unit size_units[] = {
     {"KiB", KIB}, {"KB", 1000},       {"B", 1},     {NULL, 0},
 };
 
+static const struct unit bandwidth_units[] = {
+    {"Gbit", 1000000000},   {"Mbit", 1000000},   {"kbit", 1000},   {"bit", 1},
+    {"Gbit/s", 1000000000}, {"Mbit/s", 1000000}, {"kbit/s", 1000}, {NULL, 0},
+};
+
 enum { MAX_DECIMALS = 6 };
 
 bool decimal_parse(struct slice text, int64_t scale, int64_t *value)
@@ -85,6 +90,16 @@ struct short_text duration_format(int64_t ms)
     struct short_text out;
     snprintf(out.text, sizeof out.text, "%.15gs", (double)ms / 1000);
     return out;
+}
+
+bool bandwidth_parse(struct slice text, int64_t *bits)
+{
+    return parse_with_unit(text, bandwidth_units, bits);
+}
+
+struct short_text bandwidth_format(int64_t bits)
+{
+    return format_with_unit(bits, bandwidth_units);
 }
 
 struct short_text size_format(int64_t bytes)

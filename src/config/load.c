@@ -12,6 +12,7 @@ enum { MAX_NAMED_SECTIONS = 10000 };
 struct stored {
     void *field;
     const struct setting *setting;
+    const struct option_info *option;
     const struct policy *policy;
     UT_hash_handle hh;
 };
@@ -39,7 +40,7 @@ static void set_defaults(const struct section_info *section, void *base)
         struct slice rest = slice_of(option->initial);
         struct slice item = rest;
         void *field = (char *)base + option->offset;
-        if (!option->type->is_list)
+        if (!option->type->is_list && !(option->flags & REQUIRED))
             option->type->parse(option, item, field, &why);
         while (option->type->is_list && slice_next_item(&rest, ", ", &item))
             option->type->parse(option, item, field, &why);
@@ -86,7 +87,7 @@ static void store(struct loader *loader, const struct setting *setting,
         option->type->clear(field);
     if (!stored) {
         stored = xcalloc(sizeof *stored);
-        *stored = (struct stored){.field = field, .policy = policy};
+        *stored = (struct stored){.field = field, .option = option, .policy = policy};
         HASH_ADD_PTR(loader->stored, field, stored);
     }
     stored->setting = setting;
@@ -203,6 +204,18 @@ static void check_required_keys(struct loader *loader, const struct instance *in
                      "[%s]: the key `%s` is missing", instance->id, option->key);
 }
 
+static void verify(struct loader *loader, const struct stored *stored)
+{
+    const struct setting *setting = stored->setting;
+    struct buffer why = {0};
+    if (stored->option->type->verify)
+        stored->option->type->verify(loader->config, stored->field, &why);
+    if (why.len)
+        note_add(loader->notes, ERROR, setting->order, setting->origin, "%s: %s", setting->key,
+                 buffer_text(&why));
+    buffer_clear(&why);
+}
+
 static void finish(struct loader *loader)
 {
     struct instance *instance = loader->instances;
@@ -217,6 +230,7 @@ static void finish(struct loader *loader)
     HASH_CLEAR(hh, loader->stored);
     for (struct stored *next = NULL; stored; stored = next) {
         next = stored->hh.next;
+        verify(loader, stored);
         if (stored->policy && !loader->notes->errors)
             advise(stored->setting, loader->config, stored->policy, stored->field, loader->notes);
         free(stored);

@@ -4,8 +4,6 @@
 #include <ctype.h>
 #include <string.h>
 
-enum { MAX_NAME_LENGTH = 64 };
-
 bool section_is_policy(const struct section_info *section)
 {
     return section - config_sections < PART_COUNT;
@@ -37,7 +35,7 @@ static const struct option_info *find_option(const struct section_info *section,
     return NULL;
 }
 
-static bool is_good_name(struct slice name)
+bool is_section_name(struct slice name)
 {
     for (size_t i = 0; i < name.len; i++)
         if (!isalnum((unsigned char)name.ptr[i]) && !strchr("-_.", name.ptr[i]))
@@ -75,7 +73,7 @@ const struct section_info *lookup_section(const struct setting *setting, struct 
     if (name->len > 2 && slice_glob(SLICE("\"*\""), *name))
         *name = (struct slice){name->ptr + 1, name->len - 2};
     const struct section_info *section = find_section(kind);
-    if (section && (section->named_size ? is_good_name(*name) : name->len == 0))
+    if (section && (section->named_size ? is_section_name(*name) : name->len == 0))
         return section;
     if (notes) {
         struct buffer why = {0};

@@ -2,7 +2,6 @@
 #include "types.h"
 
 #define WORDS(...) .words = ((const char *const[]){__VA_ARGS__, NULL})
-#define LONGEST_WAIT (24 * HOUR_MS)
 
 // clang-format off
 #define AT(member) offsetof(struct retry_policy, member)
@@ -222,6 +221,8 @@ static const struct option_info listener_options[] = {
      .help = "As `proxy.listen`."},
     {"upstream", &type_base_url, AT(upstream), "",
      .help = "Requests that name only a path go to this base URL."},
+    {"network", &type_network_name, AT(network), "",
+     .help = "With the rig on, this listener's own network at the start."},
     {0},
 };
 #undef AT
@@ -247,6 +248,11 @@ const struct section_info config_sections[] = {
      "`retry.max_retries`. A route that sets a breaker key gets breakers of its own."},
     {"listener", listener_options, AT(listeners), sizeof(struct listener),
      "Another proxy port: one for each device, or a base URL for one upstream."},
+    {"rig", rig_options, AT(rig), 0, "The [test rig](test-rig.md)."},
+    {"fault", fault_options, AT(faults), sizeof(struct fault),
+     "A failure to inject. Of those that match a request, the first that strikes wins."},
+    {"network", network_options, AT(networks), sizeof(struct network),
+     "A network to simulate, besides the built-in ones."},
     {0},
 };
 // clang-format on

@@ -65,7 +65,7 @@ static void format_keyword(const struct option_info *option, const void *field, 
     buffer_add_text(out, option->words[*(const int *)field]);
 }
 
-/* ---- Numbers: the five kinds differ only in how they are spelled ---- */
+/* ---- Numbers: the kinds differ only in how they are spelled ---- */
 
 static bool read_number(const struct value_type *type, struct slice text, int64_t *value)
 {
@@ -74,6 +74,8 @@ static bool read_number(const struct value_type *type, struct slice text, int64_
         return duration_parse(text, value);
     if (type == &type_size)
         return size_parse(text, value);
+    if (type == &type_bandwidth)
+        return bandwidth_parse(text, value);
     if (type == &type_factor)
         return decimal_parse(text, 1000, value);
     if (type == &type_percent)
@@ -86,6 +88,8 @@ static void write_number(const struct value_type *type, int64_t value, struct bu
 {
     if (type == &type_size)
         buffer_add_text(out, size_format(value).text);
+    else if (type == &type_bandwidth)
+        buffer_add_text(out, bandwidth_format(value).text);
     else if (type == &type_factor)
         buffer_printf(out, "%g", (double)value / 1000);
     else if (type == &type_percent)
@@ -109,6 +113,9 @@ static bool lacks_unit(const struct value_type *type, struct slice text, struct 
     else if (type == &type_size)
         complain(why, "a size needs a unit; write %.*sB, %.*sKiB or %.*sMiB", SLICE_ARG(text),
                  SLICE_ARG(text), SLICE_ARG(text));
+    else if (type == &type_bandwidth)
+        complain(why, "a bandwidth needs a unit; write %.*skbit or %.*sMbit", SLICE_ARG(text),
+                 SLICE_ARG(text));
     else if (type == &type_percent)
         complain(why, "a share needs a percent sign; write %g%%",
                  (double)thousandths / (thousandths > 0 && thousandths < 1000 ? 10 : 1000));
@@ -120,6 +127,8 @@ static bool parse_number_as(const struct value_type *type, const struct option_i
 {
     if ((option->flags & MAY_BE_OFF) && means_off(text))
         *value = type == &type_duration ? FOREVER_MS : SETTING_OFF;
+    else if ((option->flags & MAY_BE_EMPTY) && text.len == 0)
+        *value = SETTING_OFF;
     else if ((option->flags & MAY_BE_AUTO) && slice_is_nocase(text, "auto"))
         *value = SETTING_AUTO;
     else if (!read_number(type, text, value))
@@ -139,7 +148,7 @@ static void format_number(const struct option_info *option, const void *field, s
 {
     int64_t value = *(const int64_t *)field;
     if (value == SETTING_OFF || value == FOREVER_MS)
-        buffer_add_text(out, "off");
+        buffer_add_text(out, option->flags & MAY_BE_EMPTY ? "" : "off");
     else if (value == SETTING_AUTO)
         buffer_add_text(out, "auto");
     else
@@ -190,10 +199,18 @@ static void format_hedge(const struct option_info *option, const void *field, st
 
 /* ---- Text ---- */
 
-static void clear_text(void *field)
+void clear_text(void *field)
 {
     free(*(char **)field);
     *(char **)field = NULL;
+}
+
+bool parse_text(const struct option_info *option, struct slice text, void *field,
+                struct buffer *why)
+{
+    (void)option, (void)why;
+    *(char **)field = text.len ? slice_dup(text) : NULL;
+    return true;
 }
 
 static bool parse_path(const struct option_info *option, struct slice text, void *field,
@@ -216,7 +233,7 @@ static bool parse_path(const struct option_info *option, struct slice text, void
     return true;
 }
 
-static void format_text(const struct option_info *option, const void *field, struct buffer *out)
+void format_text(const struct option_info *option, const void *field, struct buffer *out)
 {
     (void)option;
     const char *text = *(char *const *)field;
@@ -245,6 +262,7 @@ const struct value_type type_count = {"a whole number", parse_number, format_num
 const struct value_type type_factor = {"a number", parse_number, format_number, NULL, false};
 const struct value_type type_percent = {"a share", parse_number, format_number, NULL, false};
 const struct value_type type_duration = {"a duration", parse_number, format_number, NULL, false};
+const struct value_type type_bandwidth = {"a bandwidth", parse_number, format_number, NULL, false};
 const struct value_type type_size = {"a size", parse_number, format_number, NULL, false};
 const struct value_type type_duration_range = {
     "a duration, or two joined by `..`,", parse_duration_range, format_duration_range, NULL, false};

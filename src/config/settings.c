@@ -72,6 +72,26 @@ void settings_read_environment(struct settings *settings, char *const *environme
     }
 }
 
+/* A section's own name may have dots, and so may a route's key: "route a.b.retry.max_retries". */
+static bool split_name(struct slice *name, struct slice *section)
+{
+    const char *dot = name->len ? memrchr(name->ptr, '.', name->len) : NULL;
+    if (!dot)
+        return false;
+    *section = slice_first(*name, (size_t)(dot - name->ptr));
+    for (int part = 0; part < PART_COUNT && slice_is_nocase(slice_first(*name, 6), "route ");
+         part++) {
+        size_t length = strlen(config_sections[part].name) + 1;
+        struct slice end = slice_skip(*section, section->len - MIN(length, section->len));
+        if (slice_consume(&end, ".") && slice_is_nocase(end, config_sections[part].name)) {
+            section->len -= length;
+            break;
+        }
+    }
+    *name = slice_skip(*name, section->len + 1);
+    return true;
+}
+
 void settings_read_assignments(struct settings *settings, enum source source,
                                char *const *assignments)
 {
@@ -81,7 +101,7 @@ void settings_read_assignments(struct settings *settings, enum source source,
         struct slice section;
         bool has_value = slice_cut(&value, '=', &name);
         char *origin = xformat("--set %.*s", SLICE_ARG(name));
-        if (has_value && slice_cut(&name, '.', &section)) {
+        if (has_value && split_name(&name, &section)) {
             settings_add(settings, source, origin, slice_trim(section), slice_trim(name),
                          slice_trim(value));
             continue;

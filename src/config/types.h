@@ -3,14 +3,21 @@
 
 #include "retryd/config/options.h"
 
+#define LONGEST_WAIT (24 * HOUR_MS)
+
 /* scalars.c */
-extern const struct value_type type_switch;   /* bool */
-extern const struct value_type type_keyword;  /* an enum */
-extern const struct value_type type_count;    /* int64_t */
-extern const struct value_type type_factor;   /* int64_t, per mille */
-extern const struct value_type type_percent;  /* int64_t, per mille */
-extern const struct value_type type_duration; /* int64_t, ms */
-extern const struct value_type type_size;     /* int64_t, bytes */
+bool parse_text(const struct option_info *option, struct slice text, void *field,
+                struct buffer *why);
+void format_text(const struct option_info *option, const void *field, struct buffer *out);
+void clear_text(void *field);
+extern const struct value_type type_bandwidth; /* int64_t, bits a second */
+extern const struct value_type type_switch;    /* bool */
+extern const struct value_type type_keyword;   /* an enum */
+extern const struct value_type type_count;     /* int64_t */
+extern const struct value_type type_factor;    /* int64_t, per mille */
+extern const struct value_type type_percent;   /* int64_t, per mille */
+extern const struct value_type type_duration;  /* int64_t, ms */
+extern const struct value_type type_size;      /* int64_t, bytes */
 extern const struct value_type type_duration_range;
 extern const struct value_type type_hedge;
 extern const struct value_type type_path; /* char *, NULL when empty */
@@ -23,6 +30,9 @@ extern const struct value_type type_listen;  /* struct address_list */
 extern const struct value_type type_servers; /* struct address_list */
 extern const struct value_type type_patterns;
 extern const struct value_type type_host_patterns; /* without paths */
+
+/* rig_values.c */
+extern const struct value_type type_action, type_timeline, type_network_name, type_listener_name;
 
 /* places.c */
 extern const struct value_type type_parent;

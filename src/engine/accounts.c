@@ -62,6 +62,8 @@ struct attempt *begin_attempt(struct exchange *exchange, enum attempt_kind kind)
         .identity = fell_back && !exchange->route->fallback_credentials ? NULL : exchange->route,
         .reply = exchange->reply,
     };
+    if (exchange->engine->rig)
+        rigging_prepare_attempt(exchange, &order);
     struct attempt *attempt = attempt_new(exchange->engine, &order, exchange->owner);
     attempt->result.probe = exchange->ticket.permit.probe;
     if (exchange->verdict.action == ACTION_RESEND) {
@@ -75,6 +77,7 @@ struct attempt *begin_attempt(struct exchange *exchange, enum attempt_kind kind)
             .delay_ms = exchange->next.delay_ms,
         };
     }
+    snprintf(attempt->record.injected, sizeof attempt->record.injected, "%s", order.injection.name);
     exchange->next = (struct attempt_record){.kind = ATTEMPT_RETRY};
     return attempt;
 }
@@ -109,6 +112,8 @@ void end_request(struct exchange *exchange, enum outcome outcome)
     ticket_count_outcome(&exchange->ticket, outcome);
     if (!exchange->stream)
         ticket_close(&exchange->ticket);
+    if (exchange->engine->rig)
+        rigging_report(exchange, outcome);
     exchange->record.outcome = outcome;
     exchange->record.duration_ms = clock_now_ms() - exchange->started_ms;
     engine_end_record(exchange->engine, &exchange->record);

@@ -1,19 +1,5 @@
 #include "attempt.h"
 
-#include "retryd/http/traits.h"
-
-enum { MAX_INTERIM_RESPONSES = 100 };
-
-void response_free(struct response *response)
-{
-    if (!response)
-        return;
-    head_fini(&response->head);
-    buffer_clear(&response->body);
-    body_decoder_fini(&response->decoder);
-    free(response);
-}
-
 static const struct request *request_of(const struct attempt *attempt)
 {
     return attempt->order.outbound.request;
@@ -22,6 +8,14 @@ static const struct request *request_of(const struct attempt *attempt)
 static const struct url *url_of(const struct attempt *attempt)
 {
     return outbound_url(&attempt->order.outbound);
+}
+
+void attempt_start_resolving(struct attempt *attempt)
+{
+    attempt->state = ATTEMPT_RESOLVING;
+    attempt->started_ms = attempt->progress_ms = clock_now_ms();
+    lookup_start(&attempt->lookup, attempt->engine->resolver, attempt->path.first_hop,
+                 &attempt->order.config->dns.hosts, attempt->owner);
 }
 
 struct attempt *attempt_new(struct engine *engine, const struct attempt_order *order,
@@ -34,8 +28,9 @@ struct attempt *attempt_new(struct engine *engine, const struct attempt_order *o
     attempt->path = path_of(order->config, &attempt->order.outbound);
     attempt->result.retry_after_ms = NO_RETRY_AFTER;
     attempt->started_ms = attempt->started_waiting_ms = attempt->progress_ms = clock_now_ms();
-    lookup_start(&attempt->lookup, engine->resolver, attempt->path.first_hop,
-                 &order->config->dns.hosts, owner);
+    attempt->is_held = order->injection.action.kind || order->latency_ms;
+    if (!attempt->is_held)
+        attempt_start_resolving(attempt);
     return attempt;
 }
 
@@ -43,7 +38,10 @@ void attempt_free(struct attempt *attempt)
 {
     struct transfer *transfer = attempt->transfer;
     lookup_end(&attempt->lookup);
-    transfer_free(transfer, attempt->state == ATTEMPT_WHOLE && transfer->inbox.len == 0);
+    if (transfer)
+        transfer_free(transfer, attempt->state == ATTEMPT_WHOLE && transfer->inbox.len == 0);
+    else if (attempt->order.body)
+        spool_stop_reading(attempt->order.body);
     response_free(attempt->response);
     stream_free(attempt->stream, false);
     free(attempt);
@@ -55,6 +53,13 @@ void attempt_fail(struct attempt *attempt, enum failure failure, const char *why
     /* The addresses may be what is out of date. */
     if (attempt->state <= ATTEMPT_CONNECTING)
         resolver_forget(attempt->engine->resolver, attempt->path.first_hop);
+    bool parent_is_down = attempt->path.parent && attempt->state <= ATTEMPT_CONNECTING &&
+                          !attempt->is_held && failure >= FAILURE_DNS &&
+                          failure <= FAILURE_UNREACHABLE;
+    if (parent_is_down)
+        why = "it is the proxy in parent.url that cannot be reached";
+    else if (attempt->path.parent && failure == FAILURE_CONNECT_TIMEOUT)
+        why = "no connection through the proxy in parent.url in time";
     attempt->state = ATTEMPT_FAILED;
     attempt->why = why;
     attempt->result.failure = failure;
@@ -78,6 +83,8 @@ void attempt_stop_upload(struct attempt *attempt)
 {
     if (attempt->transfer)
         transfer_stop_upload(attempt->transfer);
+    else if (attempt->order.body)
+        spool_stop_reading(attempt->order.body);
     attempt->order.body = NULL;
 }
 
@@ -93,7 +100,7 @@ bool attempt_awaits_client(const struct attempt *attempt)
 
 bool attempt_has_settled(const struct attempt *attempt)
 {
-    return attempt->transfer->ended || request_of(attempt)->is_upgrade;
+    return !attempt->transfer || attempt->transfer->ended || request_of(attempt)->is_upgrade;
 }
 
 /* ---- Connecting ---- */
@@ -161,7 +168,8 @@ static void resolve(struct attempt *attempt)
         start_transfer(attempt);
 }
 
-static void fail_as_transfer_ended(struct attempt *attempt, enum failure if_closed, const char *why)
+void attempt_fail_as_transfer_ended(struct attempt *attempt, enum failure if_closed,
+                                    const char *why)
 {
     const struct transfer *transfer = attempt->transfer;
     if (transfer->failure == FAILURE_NONE)
@@ -184,107 +192,9 @@ static void await_connection(struct attempt *attempt)
         attempt->result.status = 200;
         attempt->state = ATTEMPT_WHOLE;
     } else if (transfer->ended) {
-        fail_as_transfer_ended(attempt, FAILURE_CLOSED, "the connection closed as it opened");
+        attempt_fail_as_transfer_ended(attempt, FAILURE_CLOSED,
+                                       "the connection closed as it opened");
     }
-}
-
-/* ---- Reading the answer ---- */
-
-static void take_interim(struct attempt *attempt, const struct head *head)
-{
-    if (head->status == 101) {
-        attempt_fail(attempt, FAILURE_MALFORMED, "the upstream switched protocols unasked");
-    } else if (++attempt->interims > MAX_INTERIM_RESPONSES) {
-        attempt_fail(attempt, FAILURE_MALFORMED, "there were more than 100 interim responses");
-    } else {
-        attempt->told_to_continue |= head->status == 100;
-        reply_interim(attempt->order.reply, head);
-    }
-}
-
-static void take_head(struct attempt *attempt, struct slice bytes)
-{
-    struct response *response = xcalloc(sizeof *response);
-    struct head *head = &response->head;
-    struct flaw flaw = head_parse(head, HEAD_RESPONSE, bytes);
-    if (!flaw.status)
-        flaw = framing_of_response(head, request_method_is(request_of(attempt), "HEAD"),
-                                   &response->framing);
-    bool switches =
-        head->status == 101 && request_of(attempt)->is_upgrade && head_find(head, "upgrade");
-    if (!flaw.status && head->status == 407 && attempt->path.parent) {
-        attempt_fail(attempt, FAILURE_PARENT_REFUSED,
-                     "it wants other credentials than parent.url has");
-        response_free(response);
-        return;
-    }
-    if (!flaw.status && (head->status >= 200 || switches)) {
-        body_decoder_init(&response->decoder, response->framing);
-        attempt->response = response;
-        attempt->result.status = head->status;
-        if (head->status >= FIRST_ERROR_STATUS)
-            attempt->result.retry_after_ms = response_retry_after_ms(head, clock_unix_ms());
-        attempt->state = ATTEMPT_RECEIVING;
-        attempt->progress_ms = clock_now_ms();
-        return;
-    }
-    if (flaw.status)
-        attempt_fail(attempt, flaw.status == 431 ? FAILURE_HEAD_TOO_LARGE : FAILURE_MALFORMED,
-                     flaw.why);
-    else
-        take_interim(attempt, head);
-    response_free(response);
-}
-
-static void read_heads(struct attempt *attempt)
-{
-    struct buffer *inbox = &attempt->transfer->inbox;
-    size_t limit = (size_t)attempt->order.config->limits.max_header_bytes;
-    attempt->heard |= inbox->len > 0;
-    while (attempt->state == ATTEMPT_AWAITING) {
-        size_t length = head_measure(slice_first(buffer_slice(inbox), limit), &attempt->scanned);
-        if (length) {
-            take_head(attempt, slice_first(buffer_slice(inbox), length));
-            buffer_drop(inbox, length);
-            if (attempt->result.status == 101) {
-                attempt->stream = transfer_take_stream(attempt->transfer);
-                attempt->state = ATTEMPT_WHOLE;
-            }
-        } else if (inbox->len >= limit) {
-            attempt_fail(attempt, FAILURE_HEAD_TOO_LARGE,
-                         "the response head is larger than limits.max_header_size");
-        } else if (attempt->transfer->ended) {
-            fail_as_transfer_ended(attempt, FAILURE_CLOSED,
-                                   "the upstream closed the connection before it had answered");
-        } else {
-            return;
-        }
-    }
-}
-
-static void read_body(struct attempt *attempt)
-{
-    struct response *response = attempt->response;
-    struct transfer *transfer = attempt->transfer;
-    size_t waiting = transfer->inbox.len;
-    /* While the owner is the slow one, the upstream's silence means nothing. */
-    if ((int64_t)response->body.len > attempt->body_limit) {
-        attempt->progress_ms = FOREVER_MS;
-        return;
-    }
-    body_decode(&response->decoder, &transfer->inbox, &response->body);
-    if (transfer->inbox.len != waiting || attempt->progress_ms == FOREVER_MS)
-        attempt->progress_ms = clock_now_ms();
-
-    bool closed_cleanly = transfer->ended && transfer->failure == FAILURE_NONE;
-    if (response->decoder.state == BODY_WHOLE ||
-        (response->framing.kind == FRAMING_CLOSE && closed_cleanly))
-        attempt->state = ATTEMPT_WHOLE;
-    else if (response->decoder.state == BODY_BAD)
-        attempt_fail(attempt, FAILURE_MALFORMED, response->decoder.why);
-    else if (transfer->ended)
-        fail_as_transfer_ended(attempt, FAILURE_CUT,
-                               "the upstream closed the connection before the end of the body");
 }
 
 /* ---- Time ---- */
@@ -323,7 +233,7 @@ static void check_timeouts(struct attempt *attempt)
     }
 }
 
-void attempt_run(struct attempt *attempt)
+static void advance(struct attempt *attempt)
 {
     if (attempt->state == ATTEMPT_RESOLVING)
         resolve(attempt);
@@ -331,11 +241,21 @@ void attempt_run(struct attempt *attempt)
         await_connection(attempt);
     /* The owner gets to see a head before its body, however the bytes happened to arrive. */
     if (attempt->state == ATTEMPT_AWAITING)
-        read_heads(attempt);
+        attempt_read_heads(attempt);
     else if (attempt->state == ATTEMPT_RECEIVING)
-        read_body(attempt);
+        attempt_read_body(attempt);
     if (attempt->transfer && attempt->state != ATTEMPT_FAILED)
         transfer_run(attempt->transfer);
+}
+
+void attempt_run(struct attempt *attempt)
+{
+    if (attempt->is_held)
+        injection_hold(attempt);
+    if (!attempt->is_held)
+        advance(attempt);
+    if (attempt->order.injection.action.kind)
+        injection_tamper(attempt);
     follow_upload(attempt);
     check_timeouts(attempt);
 }

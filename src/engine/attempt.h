@@ -28,6 +28,10 @@ struct attempt_order {
     struct session *session;
     const struct route *identity; /* whose client certificate to show, or NULL */
     struct reply *reply;          /* for 1xx responses */
+    /* From the test rig. */
+    struct injection injection;
+    int64_t latency_ms;
+    bool offline;
 };
 
 enum attempt_state {
@@ -58,7 +62,8 @@ struct attempt {
     struct lookup lookup;
     struct transfer *transfer;
     int64_t started_ms, progress_ms;
-    int64_t uploaded;
+    int64_t uploaded, received;
+    bool is_held; /* by the test rig, before or in place of the real thing */
     bool awaited_client;
     size_t scanned;
     int interims;
@@ -80,3 +85,19 @@ void attempt_stop_upload(struct attempt *attempt);
 bool attempt_awaits_client(const struct attempt *attempt);
 /* Whether the transport has finished too, so that the connection can serve again. */
 bool attempt_has_settled(const struct attempt *attempt);
+
+/* Between the attempt's own files. */
+void attempt_start_resolving(struct attempt *attempt);
+void attempt_fail_as_transfer_ended(struct attempt *attempt, enum failure if_closed,
+                                    const char *why);
+void attempt_read_heads(struct attempt *attempt);
+void attempt_read_body(struct attempt *attempt);
+void attempt_take_response(struct attempt *attempt, struct response *response);
+void injection_hold(struct attempt *attempt);
+void injection_tamper(struct attempt *attempt);
+
+/* Reads and drops a body whose reading has been started. Returns whether there is no more to wait
+ * for. */
+bool injection_swallow_body(const struct request *request, struct spool *body);
+struct response *injection_response(const struct injection *injection,
+                                    const struct request *request);

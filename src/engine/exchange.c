@@ -60,7 +60,13 @@ struct exchange *exchange_new(struct engine *engine, struct reply *reply, struct
             spool_new(&engine->spools, &exchange->config->limits,
                       request->framing.kind == FRAMING_LENGTH ? request->framing.length : -1,
                       could_be_sent_twice(exchange), owner);
-    open_ticket(exchange);
+    if (session->listener)
+        exchange->record.listener = xstrdup(session->listener);
+    exchange->step = STEP_ADMIT;
+    if (engine->rig)
+        rigging_begin(exchange);
+    else
+        open_ticket(exchange);
     return exchange;
 }
 
@@ -83,6 +89,15 @@ struct spool *exchange_body(struct exchange *exchange)
     return exchange->body;
 }
 
+void exchange_add_body(struct exchange *exchange, struct buffer *content)
+{
+    size_t count = tether_grant(&exchange->session->tether, UP, content->len);
+    if (exchange->engine->rig)
+        exchange->body_hash =
+            slice_hash(slice_first(buffer_slice(content), count), exchange->body_hash);
+    spool_append(exchange->body, content, count);
+}
+
 const struct timeouts *exchange_timeouts(const struct exchange *exchange)
 {
     return &exchange->policy->timeouts;
@@ -95,18 +110,25 @@ struct stream *exchange_take_stream(struct exchange *exchange)
     return stream;
 }
 
-void exchange_tunnel_is_opaque(struct exchange *exchange)
+struct fault_action exchange_tunnel_is_opaque(struct exchange *exchange)
 {
     ticket_settle(&exchange->ticket, HEALTH_GOOD);
+    if (exchange->engine->rig && exchange->request->is_connect)
+        return rigging_tunnel_fault(exchange);
+    /* What a fault does to an upgraded request's body, it does to the stream. */
+    return exchange->sabotage.action.kind == FAULT_DELAY ? (struct fault_action){FAULT_NONE}
+                                                         : exchange->sabotage.action;
 }
 
 bool exchange_run(struct exchange *exchange)
 {
     static bool (*const steps[STEP_OVER])(struct exchange *) = {
-        [STEP_ADMIT] = step_admit,     [STEP_AWAIT] = step_await, [STEP_SET_ASIDE] = step_set_aside,
-        [STEP_BACKOFF] = step_backoff, [STEP_HOLD] = step_hold,   [STEP_RELAY] = step_relay,
-        [STEP_SETTLE] = step_settle,
+        [STEP_SABOTAGE] = step_sabotage,   [STEP_ADMIT] = step_admit,     [STEP_AWAIT] = step_await,
+        [STEP_SET_ASIDE] = step_set_aside, [STEP_BACKOFF] = step_backoff, [STEP_HOLD] = step_hold,
+        [STEP_RELAY] = step_relay,         [STEP_SETTLE] = step_settle,
     };
+    if (exchange->engine->rig)
+        rigging_feel_outages(exchange);
     while (exchange->step != STEP_OVER && steps[exchange->step](exchange))
         continue;
     return exchange->step == STEP_OVER;

@@ -2,6 +2,7 @@
  *   exchange.c   its life, and the driver of the steps
  *   sending.c    the steps that lead to an answer worth giving
  *   relaying.c   the steps that give it
+ *   rigging.c    where it meets the test rig
  *   accounts.c   attempts and endings, for the breaker, the log and the metrics */
 #pragma once
 
@@ -10,6 +11,7 @@
 #include "retryd/engine/upstream.h"
 
 enum step {
+    STEP_SABOTAGE,  /* the test rig's turn on the client side */
     STEP_ADMIT,     /* ask the breaker, or wait at it */
     STEP_AWAIT,     /* an attempt, and perhaps its hedge, is under way */
     STEP_SET_ASIDE, /* keep an error response, in case nothing better comes */
@@ -56,10 +58,14 @@ struct exchange {
     int64_t resumed_at; /* resume.next when the current attempt began */
     struct stream *stream;
 
+    struct injection sabotage; /* on the client side */
+    uint64_t body_hash;
+
     struct record record;
 };
 
 /* Each step returns whether it has moved on, so that the next should run at once. */
+bool step_sabotage(struct exchange *exchange);
 bool step_admit(struct exchange *exchange);
 bool step_await(struct exchange *exchange);
 bool step_set_aside(struct exchange *exchange);
@@ -80,6 +86,15 @@ void run_attempts(struct exchange *exchange);
 void accept_answer(struct exchange *exchange);
 /* Ends it, with the best that there is to give. */
 void give_up(struct exchange *exchange);
+
+/* rigging.c; only with the rig on */
+void rigging_begin(struct exchange *exchange);
+void rigging_prepare_attempt(struct exchange *exchange, struct attempt_order *order);
+void rigging_feel_outages(struct exchange *exchange);
+/* Ends it by breaking the client's connection, with a reset or else as any cut does. */
+void rigging_sever(struct exchange *exchange, enum reply_end end);
+struct fault_action rigging_tunnel_fault(struct exchange *exchange);
+void rigging_report(struct exchange *exchange, enum outcome outcome);
 
 /* accounts.c */
 struct attempt *begin_attempt(struct exchange *exchange, enum attempt_kind kind);

@@ -23,7 +23,7 @@ void outbound_write_target(const struct outbound *outbound, struct buffer *out)
 }
 
 /* No list of names can be complete, so this errs on the side of withholding. */
-static bool is_credential(struct slice name)
+bool is_credential(struct slice name)
 {
     static const char *const signs[] = {
         "auth",     "cookie",  "token",      "secret",    "api-key",          "apikey",

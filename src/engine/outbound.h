@@ -13,6 +13,8 @@ struct outbound {
     const struct resume *resume; /* or NULL */
 };
 
+bool is_credential(struct slice name);
+
 const struct url *outbound_url(const struct outbound *outbound);
 void outbound_write_target(const struct outbound *outbound, struct buffer *out);
 void outbound_write_fields(const struct outbound *outbound, struct buffer *out);

@@ -24,9 +24,8 @@ static void send_kept(struct exchange *exchange)
 {
     struct response *kept = exchange->kept;
     exchange->record.status = kept->head.status;
-    reply_begin(exchange->reply, &kept->head, kept->framing, stamp_of(exchange));
-    reply_body(exchange->reply, buffer_slice(&kept->body));
-    reply_finish(exchange->reply, buffer_slice(&kept->decoder.trailers));
+    reply_whole(exchange->reply, &kept->head, kept->framing, buffer_slice(&kept->body),
+                buffer_slice(&kept->decoder.trailers), stamp_of(exchange));
 }
 
 static void send_failure(struct exchange *exchange)
@@ -53,8 +52,18 @@ static void send_failure(struct exchange *exchange)
     free(explanation);
 }
 
+static bool loses_response(struct exchange *exchange)
+{
+    if (exchange->sabotage.action.kind != FAULT_LOSE_RESPONSE)
+        return false;
+    rigging_sever(exchange, REPLY_RESET);
+    return true;
+}
+
 void give_up(struct exchange *exchange)
 {
+    if (loses_response(exchange))
+        return;
     bool turned_away =
         exchange->record.attempt_count == 0 || exchange->last.failure == FAILURE_DENIED;
     if (exchange->reply->committed)
@@ -93,6 +102,8 @@ static void commit(struct exchange *exchange)
     struct attempt *attempt = exchange->attempt;
     const struct response *response = attempt->response;
     settle_breaker(exchange);
+    if (loses_response(exchange))
+        return;
     explain_body_limit(exchange);
     if (exchange->policy->retry.resume && !exchange->history.fell_back)
         resume_init(&exchange->resume, exchange->request, &response->head, response->framing);
@@ -175,6 +186,20 @@ static void handle_cut(struct exchange *exchange)
     judge_attempt(exchange);
 }
 
+/* Returns how much of the response's bytes it has taken. */
+static size_t pass_on(struct exchange *exchange)
+{
+    struct buffer *body = &exchange->attempt->response->body;
+    struct fault_action *fault = &exchange->sabotage.action;
+    size_t count = tether_grant(&exchange->session->tether, DOWN, body->len);
+    struct slice bytes = resume_filter(&exchange->resume, slice_first(buffer_slice(body), count));
+    if (fault->kind == FAULT_CUT && (fault->amount -= (int64_t)bytes.len) < 0)
+        bytes.len -= (size_t)-fault->amount;
+    reply_body(exchange->reply, bytes);
+    buffer_drop(body, count);
+    return count;
+}
+
 bool step_relay(struct exchange *exchange)
 {
     struct attempt *attempt = exchange->attempt;
@@ -183,9 +208,13 @@ bool step_relay(struct exchange *exchange)
     attempt_run(attempt);
     if (response->body.len && !reply_has_room(exchange->reply))
         return false;
-    bool had_bytes = response->body.len > 0;
-    reply_body(exchange->reply, resume_filter(resume, buffer_slice(&response->body)));
-    buffer_clear(&response->body);
+    bool had_bytes = pass_on(exchange) > 0;
+    if (exchange->sabotage.action.amount < 0) {
+        rigging_sever(exchange, REPLY_CLOSE);
+        return true;
+    }
+    if (response->body.len)
+        return had_bytes;
 
     /* A resumed answer may go on past what the client asked for. */
     bool has_all = resume->etag && resume->next == resume->end &&

@@ -1,6 +1,7 @@
 #include "retryd/engine/reply.h"
 
 #include "retryd/http/location.h"
+#include "retryd/http/traits.h"
 
 #include <inttypes.h>
 
@@ -13,6 +14,7 @@ void reply_init(struct reply *reply, struct stream *stream, const struct request
         .pseudonym = pseudonym,
         .request_is_read = !framing_has_content(request->framing),
         .end = REPLY_CLOSE,
+        .retry_after_ms = NO_RETRY_AFTER,
     };
 }
 
@@ -82,6 +84,8 @@ void reply_begin(struct reply *reply, const struct head *head, struct framing fr
                  struct stamp stamp)
 {
     reply->framing = framing.kind;
+    if (head->status >= FIRST_ERROR_STATUS)
+        reply->retry_after_ms = response_retry_after_ms(head, clock_unix_ms());
     if (framing.kind == FRAMING_CHUNKED || framing.kind == FRAMING_CLOSE)
         reply->framing = client_speaks_1_1(reply) ? FRAMING_CHUNKED : FRAMING_CLOSE;
     write_forwarded_head(reply, head);
@@ -112,8 +116,17 @@ void reply_finish(struct reply *reply, struct slice trailers)
     stream_flush(reply->stream);
 }
 
+void reply_whole(struct reply *reply, const struct head *head, struct framing framing,
+                 struct slice body, struct slice trailers, struct stamp stamp)
+{
+    reply_begin(reply, head, framing, stamp);
+    reply_body(reply, body);
+    reply_finish(reply, trailers);
+}
+
 void reply_cut(struct reply *reply)
 {
+    reply->is_cut = true;
     reply->end = reply->framing == FRAMING_CLOSE ? REPLY_RESET : REPLY_CLOSE;
 }
 
@@ -130,6 +143,7 @@ void reply_problem(struct reply *reply, const struct problem *problem, struct st
                   reply->pseudonym);
     if (problem->retry_after_ms)
         buffer_printf(out, "Retry-After: %" PRId64 "\r\n", (problem->retry_after_ms + 999) / 1000);
+    reply->retry_after_ms = problem->retry_after_ms;
     reply->framing = FRAMING_LENGTH;
     end_final_head(reply, stamp);
     stream_send(reply->stream, slice_of(request_method_is(reply->request, "HEAD") ? "" : body));

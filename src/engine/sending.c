@@ -1,6 +1,7 @@
 #include "exchange_private.h"
 
 #include <inttypes.h>
+#include <stdio.h>
 
 enum { MAX_KEPT_BYTES = 64 * 1024 };
 
@@ -12,11 +13,19 @@ bool open_ticket(struct exchange *exchange)
     const struct route *route = exchange->route;
     const struct url *url =
         exchange->history.fell_back ? &route->fallback.url : &exchange->request->url;
-    exchange->ticket = (struct ticket){
-        .policy = exchange->policy, .owner = exchange->owner, .seniority = exchange->record.id};
+    const struct rig *rig = exchange->engine->rig;
+    const char *listener =
+        rig && rig_singles_out(rig, exchange->session->listener) ? exchange->session->listener : "";
+    const char *own_route = route && route->overrides[PART_BREAKER] ? route->named.name : "";
+    char scope[2 * MAX_NAME_LENGTH + 2];
+    snprintf(scope, sizeof scope, "%s%s%s", listener, *listener && *own_route ? "/" : "",
+             own_route);
+    exchange->ticket = (struct ticket){.policy = exchange->policy,
+                                       .owner = exchange->owner,
+                                       .seniority = exchange->record.id,
+                                       .has_own_budget = *listener};
     if (ticket_open(&exchange->ticket, exchange->engine->upstreams,
-                    endpoint_format(&url->endpoint).text,
-                    route && route->overrides[PART_BREAKER] ? route->named.name : NULL,
+                    endpoint_format(&url->endpoint).text, *scope ? scope : NULL,
                     exchange->config->limits.max_upstreams))
         return true;
     exchange_abort(exchange, &table_full);
@@ -211,7 +220,7 @@ static void consider_hedge(struct exchange *exchange)
 {
     int64_t after_ms = ticket_hedge_after_ms(&exchange->ticket);
     if (exchange->history.hedged ||
-        !task_due(exchange->owner, exchange->attempt->started_ms + after_ms) ||
+        !task_due(exchange->owner, exchange->attempt->started_waiting_ms + after_ms) ||
         !ticket_breaker_is_closed(&exchange->ticket))
         return;
     struct verdict verdict = get_verdict(exchange, NULL);
@@ -219,7 +228,7 @@ static void consider_hedge(struct exchange *exchange)
         return;
     exchange->verdict = verdict;
     exchange->hedge = begin_attempt(exchange, ATTEMPT_HEDGE);
-    exchange->hedge->started_waiting_ms = exchange->attempt->started_ms;
+    exchange->hedge->started_waiting_ms = exchange->attempt->started_waiting_ms;
     attempt_run(exchange->hedge);
     task_wake(exchange->owner);
 }

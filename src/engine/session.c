@@ -3,13 +3,14 @@
 #include <poll.h>
 #include <unistd.h>
 
-void session_init(struct session *session)
+void session_init(struct session *session, const char *listener)
 {
-    *session = (struct session){.spare_socket = -1};
+    *session = (struct session){.listener = listener, .spare_socket = -1};
 }
 
 void session_fini(struct session *session)
 {
+    tether_detach(&session->tether);
     private_pool_free(session->pool);
     if (session->spare_socket >= 0)
         close(session->spare_socket);

@@ -104,10 +104,10 @@ bool spool_has_room(struct spool *spool)
     return !memory_is_full(spool);
 }
 
-void spool_append(struct spool *spool, struct buffer *bytes)
+void spool_append(struct spool *spool, struct buffer *bytes, size_t count)
 {
-    spool->size += (int64_t)bytes->len;
-    buffer_move(&spool->newest, bytes, bytes->len);
+    spool->size += (int64_t)count;
+    buffer_move(&spool->newest, bytes, count);
 }
 
 void spool_finish(struct spool *spool, struct slice trailers)

@@ -20,6 +20,7 @@ void record_fini(struct record *record)
     free(record->upstream);
     free(record->route);
     free(record->listener);
+    free(record->injected);
     free(record->request_id);
     free(record->traceparent);
     free(record->detail);
@@ -60,6 +61,8 @@ static void write_attempt(const struct attempt_record *attempt, struct buffer *o
         buffer_printf(out, "wait %" PRId64 "ms, ", attempt->delay_ms);
     if (attempt->kind > ATTEMPT_RETRY)
         buffer_printf(out, "%s ", kind_names[attempt->kind]);
+    if (attempt->injected[0])
+        buffer_add_text(out, "injected ");
     if (attempt->status)
         buffer_printf(out, "%d ", attempt->status);
     if (error_name(attempt))
@@ -82,6 +85,7 @@ void record_write_text(const struct record *record, struct buffer *out)
     buffer_printf(out, "%s %" PRId64 "ms", outcome_name(record->outcome), record->duration_ms);
     write_tag(out, "route", record->route);
     write_tag(out, "listener", record->listener);
+    write_tag(out, "injected", record->injected);
     write_tag(out, "request_id", record->request_id);
     write_tag(out, "traceparent", record->traceparent);
     if (record->reason != REASON_NONE)
@@ -99,11 +103,12 @@ void record_write_text(const struct record *record, struct buffer *out)
 
 static json_t *attempt_to_json(const struct attempt_record *attempt)
 {
-    return must(json_pack("{so* ss* sI sI sI ss}", "status",
+    return must(json_pack("{so* ss* sI sI sI ss ss*}", "status",
                           attempt->status ? json_integer(attempt->status) : NULL, "error",
                           error_name(attempt), "duration_ms", (json_int_t)attempt->duration_ms,
                           "delay_ms", (json_int_t)attempt->delay_ms, "start_ms",
-                          (json_int_t)attempt->start_ms, "kind", kind_names[attempt->kind]));
+                          (json_int_t)attempt->start_ms, "kind", kind_names[attempt->kind],
+                          "injected", attempt->injected[0] ? attempt->injected : NULL));
 }
 
 json_t *record_to_json(const struct record *record)
@@ -126,6 +131,8 @@ json_t *record_to_json(const struct record *record)
     json_object_set_new(json, "outcome", json_string(outcome_name(record->outcome)));
     json_object_set_new(json, "reason", json_pack("s?", reason_name(record->reason)));
     json_object_set_new(json, "detail", json_pack("s?", record->detail));
+    if (record->injected)
+        json_object_set_new(json, "injected", json_string(record->injected));
     json_object_set_new(json, "duration_ms", json_integer(record->duration_ms));
     json_object_set_new(json, "attempt_count", json_integer(record->attempt_count));
     json_object_set_new(json, "attempts", attempts);

@@ -62,7 +62,8 @@ static void client_free(struct client *client)
     if (client->exchange)
         exchange_free(client->exchange);
     body_decoder_fini(&client->decoder);
-    stream_free(client->upstream, client->reset);
+    buffer_clear(&client->content);
+    stream_free(client->tunnel.upstream, client->reset);
     stream_fini(&client->stream, client->reset);
     request_fini(&client->request);
     session_fini(&client->session);
@@ -101,7 +102,7 @@ struct client *client_new(struct engine *engine, struct client_list *list, int f
     struct client *client = xcalloc(sizeof *client);
     if (listener && listener->upstream.text)
         client->scope = (struct scope){SCOPE_BASE_URL, .url = listener->upstream.url};
-    session_init(&client->session);
+    session_init(&client->session, listener ? listener->named.name : NULL);
     client->engine = engine;
     task_init(&client->task, engine->loop, client_run);
     stream_init(&client->stream, fd, &client->task);
@@ -122,7 +123,7 @@ void client_close(struct client *client, const struct problem *problem)
     }
     client->stream.readable = true;
     discard_input(&client->stream);
-    client->reset =
-        !stream_flush(&client->stream) || client->reply.end == REPLY_RESET || client->upstream;
+    client->reset = !stream_flush(&client->stream) || client->reply.end == REPLY_RESET ||
+                    client->tunnel.upstream;
     client_free(client);
 }

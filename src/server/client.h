@@ -2,6 +2,7 @@
 #pragma once
 
 #include "retryd/engine/exchange.h"
+#include "retryd/engine/tunnel.h"
 #include "retryd/server/interceptor.h"
 
 enum client_state {
@@ -36,12 +37,13 @@ struct client {
     bool owes_first_request; /* after we have shown it a certificate */
     struct request request;
     struct body_decoder decoder;
+    struct buffer content;  /* decoded, and not yet in the spool */
     int64_t body_wanted_ms; /* since when the client has had room to send */
     bool awaits_continue;   /* it owes no body until it hears from the upstream */
     struct reply reply;
     struct exchange *exchange;
 
-    struct stream *upstream; /* of a tunnel */
+    struct tunnel tunnel;
     struct client_list *list;
     LIST_ENTRY(client) link;
 };

@@ -86,8 +86,11 @@ bool client_read_head(struct client *client)
     size_t length = head_measure(input, &client->scanned);
     bool late = !length && task_due(&client->task,
                                     client->since_ms + config->policy.timeouts.client_header_ms);
+    client->reset = !length && client->session.tether.torn[SIDE_CLIENT];
     if (length)
         begin_request(client, length);
+    else if (client->reset)
+        client_enter(client, CLIENT_GONE);
     else if (stream->error || (input.len == 0 && (stream->at_end || late)))
         end_between_requests(client);
     else if (input.len && input.ptr[0] != '\r' && !isgraph((unsigned char)input.ptr[0]))
@@ -121,7 +124,7 @@ static void read_body(struct client *client, struct spool *spool)
 {
     struct stream *stream = &client->stream;
     struct body_decoder *decoder = &client->decoder;
-    struct buffer content = {0};
+    struct buffer *content = &client->content;
     if (!spool_has_room(spool)) {
         client->body_wanted_ms = FOREVER_MS;
         return;
@@ -129,16 +132,22 @@ static void read_body(struct client *client, struct spool *spool)
     stream_fill(stream, READ_AHEAD_BYTES);
     client->awaits_continue &=
         stream->in.len == 0 && !client->reply.continued && !client->reply.committed;
-    body_decode(decoder, &stream->in, &content);
-    if (content.len || client->awaits_continue || client->body_wanted_ms == FOREVER_MS)
+    if (content->len == 0)
+        body_decode(decoder, &stream->in, content);
+    if (content->len || client->awaits_continue || client->body_wanted_ms == FOREVER_MS)
         client->body_wanted_ms = clock_now_ms();
-    spool_append(spool, &content);
+    bool had_content = content->len > 0;
+    exchange_add_body(client->exchange, content);
+    if (content->len)
+        return;
 
     if (decoder->state == BODY_WHOLE) {
         spool_finish(spool, buffer_slice(&decoder->trailers));
         client->reply.request_is_read = true;
     } else if (decoder->state == BODY_BAD) {
         abort_request(client, (struct flaw){400, decoder->why});
+    } else if (had_content) {
+        task_wake(&client->task);
     } else if (stream->at_end || stream->error) {
         exchange_cancel(client->exchange, "the client left before the end of its body");
     } else if (task_due(&client->task,
@@ -167,6 +176,7 @@ static void end_exchange(struct client *client)
 {
     struct stream *upstream = exchange_take_stream(client->exchange);
     body_decoder_fini(&client->decoder);
+    buffer_clear(&client->content);
     if (upstream) {
         client_begin_tunnel(client, upstream);
         return;

@@ -1,7 +1,6 @@
 /* What becomes of a connection after CONNECT or an upgrade. */
 #include "client.h"
 
-#include "retryd/engine/tunnel.h"
 #include "retryd/http/sniff.h"
 
 #include <fcntl.h>
@@ -18,15 +17,16 @@ static void drop_exchange(struct client *client)
 
 static void relay_untouched(struct client *client)
 {
-    exchange_tunnel_is_opaque(client->exchange);
+    client->tunnel.fault = exchange_tunnel_is_opaque(client->exchange);
     drop_exchange(client);
     client_enter(client, CLIENT_RELAYING);
 }
 
 void client_begin_tunnel(struct client *client, struct stream *upstream)
 {
-    client->upstream = upstream;
-    client->idle_ms = exchange_timeouts(client->exchange)->tunnel_idle_ms;
+    client->tunnel = (struct tunnel){&client->stream, upstream,
+                                     exchange_timeouts(client->exchange)->tunnel_idle_ms,
+                                     &client->session.tether};
     client->head_has_begun = false;
     if (client->request.is_connect)
         client_enter(client, CLIENT_SNIFFING);
@@ -40,10 +40,11 @@ static void look_inside(struct client *client, const struct endpoint *name, bool
     const struct endpoint *target = &client->request.url.endpoint;
     client->scope = (struct scope){SCOPE_TUNNEL, .url = {tls, *name}, .dial = *target};
     client->scope.url.endpoint.port = target->port;
-    if (!client->upstream->layer)
-        session_keep_spare(&client->session, fcntl(client->upstream->fd, F_DUPFD_CLOEXEC, 0));
-    stream_free(client->upstream, false);
-    client->upstream = NULL;
+    if (!client->tunnel.upstream->layer)
+        session_keep_spare(&client->session,
+                           fcntl(client->tunnel.upstream->fd, F_DUPFD_CLOEXEC, 0));
+    stream_free(client->tunnel.upstream, false);
+    client->tunnel.upstream = NULL;
     if (tls)
         interceptor_accept(client->interceptor, &client->stream, client->scope.url.endpoint.host);
     client->owes_first_request = tls;
@@ -79,20 +80,21 @@ bool client_sniff(struct client *client)
     struct hello hello;
     stream_flush(stream);
     stream_fill(stream, MAX_SNIFFED_BYTES);
-    stream_fill(client->upstream, 1);
+    stream_fill(client->tunnel.upstream, 1);
     enum protocol protocol = sniff(buffer_slice(&stream->in), &hello);
     int64_t patience_ms = protocol == PROTOCOL_PARTIAL_HELLO
                               ? client->engine->config->policy.timeouts.client_header_ms
                               : UNDECIDED_PAUSE_MS;
-    int64_t until_ms =
-        MAX(client->since_ms, stream->read_ms) + (stream->in.len ? patience_ms : client->idle_ms);
-    bool upstream_spoke_first = client->upstream->in.len > 0;
+    int64_t until_ms = MAX(client->since_ms, stream->read_ms) +
+                       (stream->in.len ? patience_ms : client->tunnel.idle_ms);
+    bool upstream_spoke_first = client->tunnel.upstream->in.len > 0;
     if (protocol == PROTOCOL_HTTP && !upstream_spoke_first)
         look_inside(client, &client->request.url.endpoint, false);
     else if (protocol == PROTOCOL_TLS && !upstream_spoke_first)
         take_tls(client, &hello);
-    else if (protocol == PROTOCOL_OTHER || has_spoken(client->upstream) || stream->at_end ||
-             stream->error || task_due(&client->task, until_ms))
+    else if (protocol == PROTOCOL_OTHER || has_spoken(client->tunnel.upstream) || stream->at_end ||
+             stream->error || client->session.tether.torn[SIDE_CLIENT] ||
+             client->session.tether.torn[SIDE_UPSTREAM] || task_due(&client->task, until_ms))
         relay_untouched(client);
     else
         return false;
@@ -101,7 +103,7 @@ bool client_sniff(struct client *client)
 
 bool client_relay(struct client *client)
 {
-    enum tunnel_state state = tunnel_run(&client->stream, client->upstream, client->idle_ms);
+    enum tunnel_state state = tunnel_run(&client->tunnel);
     if (state == TUNNEL_OPEN)
         return false;
     client->reset = state == TUNNEL_BROKEN;

@@ -53,6 +53,12 @@ void explain_failure(struct curl_transfer *transfer, CURLcode code)
     }
     if (!transfer->public.sent && explain_parent_failure(transfer, code, words))
         return;
+    /* With TLS 1.3, this verdict comes only after the request has been written. */
+    if (code == CURLE_RECV_ERROR && strstr(words, "alert certificate required")) {
+        fail(transfer, FAILURE_CERTIFICATE,
+             "the upstream wants a client certificate; set a route's client_cert");
+        return;
+    }
     switch (code) {
     case CURLE_OK:
     case CURLE_GOT_NOTHING:

@@ -1,4 +1,4 @@
-"""Measures what docs/retries.md claims about the engine. Usage: engine.py [NAME]..."""
+"""Measures what the docs claim about the engine and the test rig. Usage: engine.py [NAME]..."""
 import hashlib
 import random
 import statistics
@@ -80,8 +80,27 @@ def hedge(lab):
     return "; ".join(map(run, ["off", "p95", "50ms"]))
 
 
+def bandwidth(lab):
+    """Three seconds' worth through a simulated network: the rate reached, as a share of the setting."""
+    def run(bits):
+        size = bits * 3 // 8
+        proxy = lab.proxy(f"[network n]\ndown = {bits}bit\nup = {bits}bit", rig_enabled="on", rig_network="n")
+        source, quarter, sink = (lab.origin(answer(200, bytes(length))) for length in (size, size // 4, 0))
+        talker = lab.origin(talk=lambda wire: wire.send(bytes(size)))
+        shares = []
+        for name, work in [("down", lambda: proxy.fetch(source)),
+                           ("4 at once", lambda: in_parallel(4, lambda _: proxy.fetch(quarter))),
+                           ("up", lambda: proxy.fetch(sink, "PUT", body=bytes(size))),
+                           ("tunnel", lambda: proxy.tunnel(talker.authority).read())]:
+            began = time.monotonic()
+            work()
+            shares.append(f"{name} {3 / (time.monotonic() - began):.1%}")
+        return f"{bits // 1000} kbit/s: {', '.join(shares)}"
+    return "; ".join(map(run, [57_600, 9_000_000, 100_000_000]))
+
+
 if __name__ == "__main__":
-    for measure in replay, storm, flaky, hedge:
+    for measure in replay, storm, flaky, hedge, bandwidth:
         if measure.__name__ in sys.argv[1:] or len(sys.argv) == 1:
             with tempfile.TemporaryDirectory() as folder, Lab(Path(folder)) as made:
                 print(f"{measure.__name__}: {measure.__doc__}\n    {measure(made)}", flush=True)

@@ -16,7 +16,7 @@ def dump(lab, text, *arguments, env=None):
 
 
 @pytest.mark.parametrize("command", [[], ["check"], ["explain"], ["simulate"], ["run"], ["ca"], ["status"],
-                                     ["breaker"]])
+                                     ["breaker"], ["fault"], ["network"], ["audit"], ["reset"], ["device"]])
 def test_every_command_has_help(lab, command):
     result = lab.retryd(*command, "--help")
     assert (result.returncode, result.stdout.split()[:2 + len(command)]) == (0, ["Usage:", "retryd", *command])

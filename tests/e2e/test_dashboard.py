@@ -31,3 +31,22 @@ def test_a_retry_appears_live_and_a_breaker_is_forced(lab):
     browser.driver.set_window_size(400, 800)
     assert browser.driver.execute_script("return document.documentElement.scrollWidth <= innerWidth")
     assert [entry for entry in browser.driver.get_log("browser") if entry["level"] == "SEVERE"] == []
+
+
+def test_the_rig_is_steered_and_the_audit_shown(lab):
+    origin, proxy, browser = lab.origin(), lab.proxy(rig_enabled="on"), Browser(lab)
+    browser.driver.get(f"http://127.0.0.1:{proxy.admin_port}/")
+    browser.find("#rig-side").send_keys("Client")
+    browser.find("#fault-name").send_keys("flaky")
+    browser.find("#fault-action").send_keys("status 5", Keys.ENTER)
+    browser.find("#problem", "as in `status 503`")
+    browser.find("#fault-action").send_keys("03", Keys.ENTER)
+    browser.find("#faults td", "client side")
+    assert [proxy.fetch(origin, "POST").status for _ in range(2)] == [503, 503]
+    browser.find(".finding", "unsafe_retry")
+    browser.find("#profile").send_keys("subway")
+    browser.find("#network-form button").click()
+    browser.find("#networks p", "changes in")
+    browser.find("#reset").click()
+    browser.find("#audit-note", "0 findings")
+    assert proxy.fetch(origin).status == 200

@@ -82,6 +82,11 @@ def test_a_parents_refusal_is_explained(lab, status, verdict):
     assert proxy.connect(prefix="http://far.test").request().response().status == (502 if status == 407 else status)
 
 
+def test_a_dead_parent_is_named(lab):
+    proxy = lab.proxy(parent_url=lab.origin(down=True).url)
+    assert b"parent.url" in proxy.connect(prefix="http://far.test").request().response().body
+
+
 def test_bypassed_and_aliased_hosts_are_dialled_directly(lab):
     parent, origin = lab.origin(), lab.origin()
     proxy = lab.proxy(parent_url=parent.url, parent_bypass="*.near.test",

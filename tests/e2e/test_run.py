@@ -73,7 +73,8 @@ def test_without_intercept_https_is_only_tunnelled_and_the_summary_says_so(tls_l
 
 
 @pytest.mark.parametrize("command, status", [
-    (["sh", "-c", "exit 7"], 7), (["sh", "-c", "kill -PIPE $$"], 141), (["no-such-program"], 127), (["/"], 126)])
+    (["sh", "-c", "exit 7"], 7), (["sh", "-c", "kill -PIPE $$"], 141), (["sh", "-c", "exit 130"], 130),
+    (["no-such-program"], 127), (["/"], 126)])
 def test_the_exit_status_passes_through(lab, command, status):
     assert lab.retryd("run", "--", *command).returncode == status
 

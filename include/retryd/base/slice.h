@@ -39,6 +39,9 @@ bool slice_cut(struct slice *rest, char separator, struct slice *before);
 /* Takes the next trimmed, non-empty item of a list. */
 bool slice_next_item(struct slice *rest, const char *separators, struct slice *item);
 
+/* FNV-1a. Passing one result as the next `seed` hashes the pieces as one. Not for secrets. */
+uint64_t slice_hash(struct slice slice, uint64_t seed);
+
 /* Whether `word` is among the space-separated `words`. */
 bool is_one_of(const char *word, const char *words);
 

@@ -26,5 +26,9 @@ bool decimal_parse(struct slice text, int64_t scale, int64_t *value);
 bool duration_parse(struct slice text, int64_t *ms);
 bool size_parse(struct slice text, int64_t *bytes);
 
+/* Per second, in powers of 1000: "400kbit", "9Mbit". */
+bool bandwidth_parse(struct slice text, int64_t *bits);
+
+struct short_text bandwidth_format(int64_t bits);
 struct short_text duration_format(int64_t ms);
 struct short_text size_format(int64_t bytes);

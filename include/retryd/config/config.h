@@ -2,8 +2,7 @@
  * started with. The keys are declared, and explained, in src/config/options.c. */
 #pragma once
 
-#include "retryd/config/pattern.h"
-#include "retryd/policy/policy.h"
+#include "retryd/config/rig.h"
 
 enum half_close { HALF_CLOSE_CANCEL, HALF_CLOSE_WAIT };
 enum log_level { LOG_LEVEL_ERROR, LOG_LEVEL_WARNING, LOG_LEVEL_INFO, LOG_LEVEL_DEBUG };
@@ -81,15 +80,13 @@ struct base_url {
     struct url url; /* its path has no final slash */
 };
 
-/* The first member of every section that has a name, such as [route payments]. */
-struct named {
-    char *name;
-};
-
 struct named_list {
     struct named **items; /* in the order of the file */
     size_t count;
 };
+
+bool is_section_name(struct slice name);
+const struct named *named_list_find(const struct named_list *list, const char *name);
 
 enum policy_part { PART_RETRY, PART_TIMEOUTS, PART_BREAKER, PART_COUNT };
 
@@ -107,6 +104,7 @@ struct listener {
     struct named named;
     struct address_list listen;
     struct base_url upstream;
+    char *network;
 };
 
 struct config {
@@ -122,6 +120,9 @@ struct config {
     struct log_config log;
     struct named_list routes;
     struct named_list listeners;
+    struct rig_config rig;
+    struct named_list faults;
+    struct named_list networks;
 };
 
 /* What to read, lowest precedence first. The lists end with NULL, and may be NULL. */
@@ -164,6 +165,11 @@ void config_release(struct config *config);
 /* The first route that matches, or NULL. For `path`, see pattern_list_matches(). */
 const struct route *config_route(const struct config *config, const struct endpoint *endpoint,
                                  const struct slice *path);
+
+/* The file's of that name, or else the built-in one, or NULL. */
+const struct network *config_network(const struct config *config, const char *name);
+/* If it has none, says in `why` which there are. */
+bool config_lacks_network(const struct config *config, const char *name, struct buffer *why);
 
 /* Calls `visit` for every effective setting. A named section comes as "route payments". */
 typedef void config_visitor(void *context, const char *section, const char *key, const char *value);

@@ -14,6 +14,8 @@ struct value_type {
     void (*format)(const struct option_info *option, const void *field, struct buffer *out);
     void (*clear)(void *field); /* NULL if there is nothing to empty or free */
     bool is_list;
+    /* Once everything is loaded, checks what the value refers to. May be NULL. */
+    void (*verify)(const struct config *config, const void *field, struct buffer *why);
 };
 
 enum option_flag {
@@ -21,6 +23,7 @@ enum option_flag {
     MAY_BE_AUTO = 2,
     NOT_IN_ROUTES = 4,
     REQUIRED = 8,
+    MAY_BE_EMPTY = 16, /* a number, which is then SETTING_OFF */
 };
 
 struct option_info {
@@ -44,6 +47,8 @@ struct section_info {
 
 /* Ends with a NULL name. The first PART_COUNT are the parts of a policy, by enum policy_part. */
 extern const struct section_info config_sections[];
+
+extern const struct option_info rig_options[], fault_options[], network_options[];
 
 /* What the option accepts, such as "a duration from 1ms to 24h, or off". */
 void option_describe(const struct option_info *option, struct buffer *out);

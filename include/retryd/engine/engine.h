@@ -6,6 +6,7 @@
 #include "retryd/observe/history.h"
 #include "retryd/observe/log.h"
 #include "retryd/observe/metrics.h"
+#include "retryd/rig/rig.h"
 #include "retryd/transport/transport.h"
 
 struct upstreams;
@@ -29,6 +30,7 @@ struct engine {
     struct resolver *resolver;
     struct transport *transport;
     struct upstreams *upstreams;
+    struct rig *rig; /* NULL when it is off */
     struct spool_store spools;
     struct random random;
     char pseudonym[24]; /* this instance, in Via */

@@ -16,6 +16,8 @@ void exchange_free(struct exchange *exchange);
 
 /* Where the owner puts the request body. NULL if there is none. */
 struct spool *exchange_body(struct exchange *exchange);
+/* Moves as much of `content` into it as the network lets through now. */
+void exchange_add_body(struct exchange *exchange, struct buffer *content);
 const struct timeouts *exchange_timeouts(const struct exchange *exchange);
 
 /* Does what can be done now. Returns whether it is over: the reply is complete or visibly cut, and
@@ -32,8 +34,8 @@ void exchange_abort(struct exchange *exchange, const struct problem *problem);
 /* The upstream's stream after a CONNECT or an upgrade, or NULL. The caller owns it. */
 struct stream *exchange_take_stream(struct exchange *exchange);
 /* A CONNECT's dial counts as a success only with this. In a tunnel that is parsed, the requests
- * will tell how the upstream is. */
-void exchange_tunnel_is_opaque(struct exchange *exchange);
+ * will tell how the upstream is. Returns the fault, if any, that is to strike the tunnel. */
+struct fault_action exchange_tunnel_is_opaque(struct exchange *exchange);
 
 /* Answers, and puts on record, a request that never gets an exchange. */
 void exchange_refuse(struct engine *engine, struct reply *reply, const struct problem *problem);

@@ -20,6 +20,8 @@ struct reply {
     bool request_is_read; /* to its last byte; the owner sets this */
     bool committed;
     bool continued;
+    bool is_cut;
+    int64_t retry_after_ms; /* what an error response has told the client, or negative */
     enum framing_kind framing;
     enum reply_end end;
 };
@@ -51,6 +53,9 @@ void reply_begin(struct reply *reply, const struct head *head, struct framing fr
 bool reply_has_room(const struct reply *reply);
 void reply_body(struct reply *reply, struct slice bytes);
 void reply_finish(struct reply *reply, struct slice trailers);
+/* All three at once. */
+void reply_whole(struct reply *reply, const struct head *head, struct framing framing,
+                 struct slice body, struct slice trailers, struct stamp stamp);
 /* Ends a committed response so that the client sees that it is not whole. */
 void reply_cut(struct reply *reply);
 

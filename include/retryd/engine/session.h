@@ -1,15 +1,18 @@
 /* What the engine keeps from one request of a client connection to the next. */
 #pragma once
 
+#include "retryd/rig/networks.h"
 #include "retryd/transport/transport.h"
 
 struct session {
+    const char *listener;      /* NULL for the main port */
+    struct tether tether;      /* to the test rig's networks */
     struct private_pool *pool; /* once the client has authenticated a connection */
     int spare_socket;          /* or -1 */
     int64_t spare_since_ms;
 };
 
-void session_init(struct session *session);
+void session_init(struct session *session, const char *listener);
 void session_fini(struct session *session);
 
 /* A tunnel that turns out to be parsed has a connection already. Its first attempt may use that,

@@ -27,8 +27,8 @@ struct spool *spool_new(struct spool_store *store, const struct limits_config *l
 void spool_free(struct spool *spool);
 
 bool spool_has_room(struct spool *spool);
-/* Takes all of `bytes`. */
-void spool_append(struct spool *spool, struct buffer *bytes);
+/* Takes the first `count` of `bytes`. */
+void spool_append(struct spool *spool, struct buffer *bytes, size_t count);
 /* The body is whole. `trailers` are "Name: value" lines. */
 void spool_finish(struct spool *spool, struct slice trailers);
 bool spool_is_whole(const struct spool *spool);

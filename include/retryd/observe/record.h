@@ -24,7 +24,8 @@ struct attempt_record {
     enum failure failure; /* with neither, the attempt was cancelled */
     int64_t start_ms;     /* since the request began */
     int64_t duration_ms;
-    int64_t delay_ms; /* the wait before it */
+    int64_t delay_ms;  /* the wait before it */
+    char injected[65]; /* the fault or network that struck it, or empty */
 };
 
 /* A download can be resumed without end. Later attempts are counted but not listed. */
@@ -39,7 +40,8 @@ struct record {
     int status;                     /* 0 if the client got none */
     enum outcome outcome;
     enum reason reason;
-    char *detail; /* what went wrong, in words */
+    char *injected; /* the last fault or network that struck it */
+    char *detail;   /* what went wrong, in words */
     int64_t duration_ms;
     int64_t attempt_count;
     struct attempt_record *attempts;

@@ -1,11 +1,13 @@
 import { showDelays, showTraffic } from './charts.js';
 import { showRequests, watchRequests } from './live.js';
 import { byId, count, duration, get } from './page.js';
+import { showRig } from './rig.js';
 import { reasons } from './story.js';
 import { showUpstreams } from './upstreams.js';
 
 /**
- * @typedef {{version: string, uptime_ms: number, proxy: string[], active_requests: number,
+ * @typedef {{version: string, uptime_ms: number, proxy: string[], active_requests: number, rig: boolean,
+ *            listeners: {name: string}[],
  *            totals: Record<string, number>, reasons: Record<string, string>,
  *            seconds: import('./charts.js').Second[], delays: import('./charts.js').Bucket[]}} Status
  */
@@ -51,6 +53,7 @@ async function refresh() {
   showTraffic(status.seconds);
   showDelays(status.delays);
   showRequests();
+  await showRig(status.rig, status.listeners.map((listener) => listener.name));
 }
 
 function tryRefresh() {

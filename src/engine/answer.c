@@ -1,0 +1,122 @@
+/* An attempt reading its answer. */
+#include "attempt.h"
+
+#include "retryd/http/traits.h"
+
+enum { MAX_INTERIM_RESPONSES = 100 };
+
+void response_free(struct response *response)
+{
+    if (!response)
+        return;
+    head_fini(&response->head);
+    buffer_clear(&response->body);
+    body_decoder_fini(&response->decoder);
+    free(response);
+}
+
+static void take_interim(struct attempt *attempt, const struct head *head)
+{
+    if (head->status == 101) {
+        attempt_fail(attempt, FAILURE_MALFORMED, "the upstream switched protocols unasked");
+    } else if (++attempt->interims > MAX_INTERIM_RESPONSES) {
+        attempt_fail(attempt, FAILURE_MALFORMED, "there were more than 100 interim responses");
+    } else {
+        attempt->told_to_continue |= head->status == 100;
+        reply_interim(attempt->order.reply, head);
+    }
+}
+
+void attempt_take_response(struct attempt *attempt, struct response *response)
+{
+    const struct head *head = &response->head;
+    body_decoder_init(&response->decoder, response->framing);
+    attempt->response = response;
+    attempt->result.status = head->status;
+    if (head->status >= FIRST_ERROR_STATUS)
+        attempt->result.retry_after_ms = response_retry_after_ms(head, clock_unix_ms());
+    attempt->state = ATTEMPT_RECEIVING;
+    attempt->progress_ms = clock_now_ms();
+}
+
+static void take_head(struct attempt *attempt, struct slice bytes)
+{
+    struct response *response = xcalloc(sizeof *response);
+    struct head *head = &response->head;
+    struct flaw flaw = head_parse(head, HEAD_RESPONSE, bytes);
+    if (!flaw.status)
+        flaw = framing_of_response(head, request_method_is(attempt->order.outbound.request, "HEAD"),
+                                   &response->framing);
+    bool switches = head->status == 101 && attempt->order.outbound.request->is_upgrade &&
+                    head_find(head, "upgrade");
+    if (!flaw.status && head->status == 407 && attempt->path.parent) {
+        attempt_fail(attempt, FAILURE_PARENT_REFUSED,
+                     "it wants other credentials than parent.url has");
+        response_free(response);
+        return;
+    }
+    if (!flaw.status && (head->status >= 200 || switches)) {
+        attempt_take_response(attempt, response);
+        return;
+    }
+    if (flaw.status)
+        attempt_fail(attempt, flaw.status == 431 ? FAILURE_HEAD_TOO_LARGE : FAILURE_MALFORMED,
+                     flaw.why);
+    else
+        take_interim(attempt, head);
+    response_free(response);
+}
+
+void attempt_read_heads(struct attempt *attempt)
+{
+    struct buffer *inbox = &attempt->transfer->inbox;
+    size_t limit = (size_t)attempt->order.config->limits.max_header_bytes;
+    attempt->heard |= inbox->len > 0;
+    while (attempt->state == ATTEMPT_AWAITING) {
+        size_t length = head_measure(slice_first(buffer_slice(inbox), limit), &attempt->scanned);
+        if (length) {
+            take_head(attempt, slice_first(buffer_slice(inbox), length));
+            buffer_drop(inbox, length);
+            if (attempt->result.status == 101) {
+                attempt->stream = transfer_take_stream(attempt->transfer);
+                attempt->state = ATTEMPT_WHOLE;
+            }
+        } else if (inbox->len >= limit) {
+            attempt_fail(attempt, FAILURE_HEAD_TOO_LARGE,
+                         "the response head is larger than limits.max_header_size");
+        } else if (attempt->transfer->ended) {
+            attempt_fail_as_transfer_ended(
+                attempt, FAILURE_CLOSED,
+                "the upstream closed the connection before it had answered");
+        } else {
+            return;
+        }
+    }
+}
+
+void attempt_read_body(struct attempt *attempt)
+{
+    struct response *response = attempt->response;
+    struct transfer *transfer = attempt->transfer;
+    size_t waiting = transfer->inbox.len;
+    /* While the owner is the slow one, the upstream's silence means nothing. */
+    if ((int64_t)response->body.len > attempt->body_limit) {
+        attempt->progress_ms = FOREVER_MS;
+        return;
+    }
+    attempt->received -= (int64_t)response->body.len;
+    body_decode(&response->decoder, &transfer->inbox, &response->body);
+    attempt->received += (int64_t)response->body.len;
+    if (transfer->inbox.len != waiting || attempt->progress_ms == FOREVER_MS)
+        attempt->progress_ms = clock_now_ms();
+
+    bool closed_cleanly = transfer->ended && transfer->failure == FAILURE_NONE;
+    if (response->decoder.state == BODY_WHOLE ||
+        (response->framing.kind == FRAMING_CLOSE && closed_cleanly))
+        attempt->state = ATTEMPT_WHOLE;
+    else if (response->decoder.state == BODY_BAD)
+        attempt_fail(attempt, FAILURE_MALFORMED, response->decoder.why);
+    else if (transfer->ended)
+        attempt_fail_as_transfer_ended(
+            attempt, FAILURE_CUT, "the upstream closed the connection before the end of the body");
+}

@@ -1,0 +1,156 @@
+#include "networks_private.h"
+
+#include <stdio.h>
+#include <string.h>
+
+static void update_tethers(struct networks *networks)
+{
+    for (struct tether *tether = LIST_FIRST(&networks->tethers); tether;
+         tether = LIST_NEXT(tether, link))
+        tether_update(tether);
+}
+
+static void enter_phase(struct active_network *network, size_t index, int64_t at_ms)
+{
+    bool is_last = index + 1 == network->phase_count && !network->repeats;
+    network->current = index;
+    network->phase_ends_ms = is_last ? FOREVER_MS : at_ms + network->phases[index].ms;
+    network->busy_until_ms[DOWN] = network->busy_until_ms[UP] = 0;
+}
+
+static void run_timelines(struct task *task)
+{
+    struct networks *networks = CONTAINER_OF(task, struct networks, task);
+    for (struct active_network *network = LIST_FIRST(&networks->active); network;
+         network = LIST_NEXT(network, link)) {
+        while (task_due(task, network->phase_ends_ms)) {
+            /* After a suspend, it goes on from now and does not replay every step. */
+            enter_phase(network, (network->current + 1) % network->phase_count,
+                        MAX(network->phase_ends_ms, clock_now_ms() - SECOND_MS));
+            update_tethers(networks);
+        }
+    }
+}
+
+void networks_init(struct networks *networks, struct loop *loop)
+{
+    *networks = (struct networks){0};
+    task_init(&networks->task, loop, run_timelines);
+}
+
+void networks_fini(struct networks *networks)
+{
+    networks_clear(networks, &(struct coverage){SIDE_COUNT});
+    task_fini(&networks->task);
+}
+
+static void network_free(struct active_network *network)
+{
+    pattern_list_clear(&network->match);
+    free(network->name);
+    free(network->listener);
+    free(network->match_text);
+    free(network->phases);
+    free(network);
+}
+
+/* With `exactly`, NULL is a value like any other. Without, it agrees with everything. */
+static bool agrees(const char *own, const char *given, bool exactly)
+{
+    return given ? own && strcmp(own, given) == 0 : !exactly || !own;
+}
+
+static void remove_where(struct networks *networks, const struct coverage *coverage, bool exactly)
+{
+    for (struct active_network *network = LIST_FIRST(&networks->active), *next = NULL; network;
+         network = next) {
+        next = LIST_NEXT(network, link);
+        if ((coverage->side != SIDE_COUNT && coverage->side != network->side) ||
+            !agrees(network->listener, coverage->listener, exactly) ||
+            !agrees(network->match_text, coverage->match, exactly))
+            continue;
+        LIST_REMOVE(network, link);
+        networks->count--;
+        network_free(network);
+    }
+}
+
+void networks_clear(struct networks *networks, const struct coverage *coverage)
+{
+    remove_where(networks, coverage, false);
+    update_tethers(networks);
+}
+
+static void copy_phases(struct active_network *network, const struct config *config,
+                        const struct network *profile)
+{
+    const struct timeline *timeline = &profile->timeline;
+    network->phase_count = MAX(timeline->count, 1);
+    network->phases = xcalloc(network->phase_count * sizeof *network->phases);
+    network->repeats = timeline->repeats;
+    for (size_t i = 0; i < network->phase_count; i++) {
+        const struct network *step =
+            timeline->count ? config_network(config, timeline->steps[i].network) : profile;
+        struct phase *phase = &network->phases[i];
+        snprintf(phase->name, sizeof phase->name, "%s", step->named.name);
+        phase->conditions = step->conditions;
+        phase->ms = timeline->count ? timeline->steps[i].ms : FOREVER_MS;
+    }
+}
+
+bool networks_set(struct networks *networks, const struct config *config, const char *name,
+                  const struct coverage *coverage, struct buffer *why)
+{
+    if (config_lacks_network(config, name, why))
+        return false;
+    if (networks->count == MAX_ACTIVE_NETWORKS)
+        return complain(why, "%d networks are active already", MAX_ACTIVE_NETWORKS);
+    struct active_network *network = xcalloc(sizeof *network);
+    struct slice rest = slice_of(coverage->match ? coverage->match : "");
+    for (struct slice item; slice_next_item(&rest, ", ", &item);) {
+        const char *flaw = pattern_list_add(&network->match, item);
+        if (flaw) {
+            network_free(network);
+            return complain(why, "match: %s", flaw);
+        }
+    }
+    network->name = xstrdup(config_network(config, name)->named.name);
+    network->side = coverage->side;
+    network->listener = coverage->listener ? xstrdup(coverage->listener) : NULL;
+    network->match_text = coverage->match ? xstrdup(coverage->match) : NULL;
+    copy_phases(network, config, config_network(config, name));
+    enter_phase(network, 0, clock_now_ms());
+
+    remove_where(networks, coverage, true);
+    LIST_INSERT_HEAD(&networks->active, network, link);
+    networks->count++;
+    update_tethers(networks);
+    task_wake(&networks->task);
+    return true;
+}
+
+json_t *networks_to_json(const struct networks *networks)
+{
+    json_t *list = must(json_array());
+    for (const struct active_network *network = LIST_FIRST(&networks->active); network;
+         network = LIST_NEXT(network, link)) {
+        int64_t left_ms = MAX(0, network->phase_ends_ms - clock_now_ms());
+        json_array_append_new(
+            list,
+            json_pack("{ss ss ss? ss? ss so}", "profile", network->name, "side",
+                      side_names[network->side], "listener", network->listener, "match",
+                      network->match_text, "phase", network->phases[network->current].name,
+                      "next_in_ms",
+                      network->phase_ends_ms == FOREVER_MS ? json_null() : json_integer(left_ms)));
+    }
+    return list;
+}
+
+bool networks_single_out(const struct networks *networks, const char *listener)
+{
+    for (const struct active_network *network = LIST_FIRST(&networks->active); network;
+         network = LIST_NEXT(network, link))
+        if (agrees(network->listener, listener, true))
+            return true;
+    return false;
+}

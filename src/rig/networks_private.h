@@ -1,0 +1,27 @@
+/* Shared by the networks and their tethers. */
+#pragma once
+
+#include "retryd/rig/networks.h"
+
+struct phase {
+    char name[MAX_NAME_LENGTH + 1];
+    struct conditions conditions;
+    int64_t ms;
+};
+
+/* It has its own copy of everything, and so outlives a reload. */
+struct active_network {
+    char *name;
+    enum side side;
+    char *listener, *match_text;
+    struct pattern_list match;
+    struct phase *phases;
+    size_t phase_count, current;
+    bool repeats;
+    int64_t phase_ends_ms;
+    double busy_until_ms[DIRECTION_COUNT];
+    LIST_ENTRY(active_network) link;
+};
+
+/* Finds its networks afresh, notes an outage, and wakes its owner. */
+void tether_update(struct tether *tether);

@@ -1,0 +1,127 @@
+"""The audit, with small apps: one careful, and one for each mistake. Its thresholds are tested in virtual time."""
+import itertools
+import json
+import os
+import random
+import time
+import xml.etree.ElementTree as ElementTree
+
+import pytest
+
+from lab.origin import answer
+from lab.proxy import ROOT
+from lab.services import OKHTTP
+
+
+def failing(lab, action="status 503", keys=""):
+    return lab.proxy(f"[fault down]\nside = client\naction = {action}\n{keys}", rig_enabled="on")
+
+
+def rules(proxy):
+    return {finding["rule"] for finding in proxy.api("audit")["findings"]}
+
+
+def careful_waits():
+    dice = random.Random(3)
+    return [0.06 * 2 ** n * dice.uniform(0.5, 1.5) for n in range(4)]
+
+
+def app(proxy, waits, method="GET", keys=(), path="/"):
+    wire, keys = proxy.connect(prefix="http://api.test"), iter(keys)
+    for wait in [0, *waits]:
+        time.sleep(wait)
+        key = next(keys, None)
+        wire.request(method, path, {"Idempotency-Key": key} if key else None, b"amount=1").response()
+
+
+def test_a_careful_app_is_not_accused(lab):
+    proxy = failing(lab)
+    app(proxy, careful_waits(), "POST", itertools.repeat("one key"))
+    assert (rules(proxy), proxy.api("audit")["retries"], proxy.command("audit").returncode) == (set(), 4, 0)
+
+
+def test_nor_is_a_careful_okhttp_interceptor(lab, java_classes):
+    origin, proxy = lab.origin(), failing(lab, keys="first = 4")
+    result = lab.run(*OKHTTP, "-Dhttp.proxyHost=127.0.0.1", f"-Dhttp.proxyPort={proxy.port}", "-Dhttp.nonProxyHosts=",
+                     "CarefulPost", origin.url, env=java_classes)
+    assert (result.stdout, rules(proxy), proxy.api("audit")["retries"]) == ("200\n", set(), 4)
+
+
+def test_nor_is_polling_a_new_token_or_another_order(lab):
+    proxy = lab.proxy(rig_enabled="on", breaker_enabled="off")
+    poller, guarded, shop = (proxy.towards(lab.origin(answer(status))) for status in (200, 401, 500))
+    for n in range(12):
+        poller.request().response()
+        shop.request("POST", body=b"order %d" % n).response()
+    for token in "old", "new":
+        guarded.request(headers={"Authorization": token}).response()
+    assert rules(proxy) == set()
+
+
+@pytest.mark.parametrize("rule, action, keys, behaviour", [
+    ("unsafe_retry", "status 503", "", {"waits": [0.05], "method": "POST"}),
+    ("unsafe_retry", "status 503", "", {"waits": [0.05, 0.2], "method": "PATCH", "keys": "abc"}),
+    ("permanent_retry", "status 404", "", {"waits": [0.05]}),
+    ("no_backoff", "status 503", "", {"waits": [0] * 4}),
+    ("no_jitter", "status 503", "", {"waits": [0.1, 0.2, 0.4, 0.8]}),
+    ("endless_retry", "status 503", "", {"waits": careful_waits() + [0] * 7}),
+    ("ignored_retry_after", "status 429", "retry_after = 30s", {"waits": [0.05]})])
+def test_each_mistake_is_found_and_no_other(lab, rule, action, keys, behaviour):
+    proxy = failing(lab, action, keys)
+    for _ in range(8):  # a busy machine adds jitter of its own
+        proxy.api("reset", "POST")
+        app(proxy, **behaviour)
+        if rules(proxy) == {rule}:
+            break
+    assert rules(proxy) == {rule}
+
+
+def test_the_report_has_evidence_a_fix_and_junit_and_fails_the_build(lab):
+    proxy = failing(lab)
+    app(proxy, [0], "POST", path="/<pay>?token=s3cret")
+    result = proxy.command("audit", "--junit", "audit.xml")
+    assert result.returncode == 1 and "s3cret" not in result.stdout
+    assert result.stdout.startswith("unsafe_retry: POST http://api.test/<pay>?token=REDACTED\n  seen: from 20")
+    assert "after status 503, with no Idempotency-Key\n  fix:  Make one" in result.stdout
+    suite = ElementTree.parse(lab.folder / "audit.xml").getroot()
+    assert (suite.get("tests"), suite.get("failures")) == ("6", "1")
+    assert "/<pay>" in suite.find("testcase[@name='unsafe_retry']/failure").text
+
+
+def run_steps(lab, script, serial="emulator-5554"):
+    """Pipes the steps into a shell, with stand-ins for the tools that note how they are called."""
+    for tool in "adb", "xcrun", "networksetup":
+        (lab.folder / tool).write_text(f'#!/bin/sh\ncat\n[ "$1" = get-serialno ] && echo {serial} || echo {tool} "$@"\n')
+        (lab.folder / tool).chmod(0o755)
+    return lab.run("sh", input=script, env={"PATH": f"{lab.folder}:{os.defpath}"}, check=True).stdout.splitlines()
+
+
+def test_the_device_steps_name_this_daemons_port_and_ca(lab):
+    folder = lab.folder / "it's a ca"
+    proxy = lab.proxy("[listener pixel]\nlisten = 127.0.0.1:0", tls_intercept="*", tls_ca_dir=folder)
+    android, port = proxy.command("device", "android", "--listener", "pixel").stdout, proxy.listener_port("pixel")
+    assert "<debug-overrides>" in android
+    assert run_steps(lab, android)[:2] == [f"adb shell settings put global http_proxy 10.0.2.2:{port}",
+                                           f"adb push {folder}/ca.pem /sdcard/Download/retryd-ca.crt"]
+    assert run_steps(lab, android, "R58M")[0] == f"adb reverse tcp:{port} tcp:{port}"
+    assert run_steps(lab, proxy.command("device", "android", "--undo").stdout)[0].endswith("http_proxy :0")
+    assert run_steps(lab, proxy.command("device", "ios").stdout)[1:] == [
+        f"networksetup -setsecurewebproxy Wi-Fi 127.0.0.1 {proxy.port}",
+        f"xcrun simctl keychain booted add-root-cert {folder}/ca.pem"]
+    without_daemon = lab.retryd("device", "ios", "--json", "--set=admin.listen=off", "--set=proxy.listen=127.0.0.1:99")
+    assert json.loads(without_daemon.stdout)["port"] == 99
+
+
+def test_the_emulators_bytes_are_understood(tls_lab):
+    """Port 80 comes in absolute form, any other as CONNECT to an address. A loopback address stands for the host's."""
+    lab = tls_lab
+    plain, secure = lab.origin(503, 200, tls=None), lab.origin(503, 200)
+    example = (ROOT / "conf/examples/emulators.ini").read_text().replace(":7401", ":0").replace(":7402", ":0")
+    proxy = lab.proxy(example, dns_hosts="127.0.2.2=127.0.0.1")
+    port = proxy.listener_port("emulator-5554")
+    wire = proxy.connect(port).send(f"GET http://127.0.2.2:{plain.port}/ HTTP/1.1\r\nHost: 127.0.2.2\r\n\r\n")
+    assert wire.response()["Content-Length"] == "2"
+    wire = proxy.connect(port, host="api.test").send(f"CONNECT 127.0.2.2:{secure.port} HTTP/1.1\r\n\r\n")
+    assert wire.sock.recv(1000) == b"HTTP/1.1 200 Connection established\r\n\r\n"
+    assert wire.start_tls(lab.ca_file, "api.test").request().response().verdict == (200, 2, None)
+    assert "hosts = 10.0.2.2=127.0.0.1" in lab.retryd("check", "--dump", "-c", proxy.config).stdout

@@ -1,0 +1,108 @@
+#include "unit.h"
+
+#include "retryd/policy/backoff.h"
+#include "retryd/rig/audit.h"
+
+static const struct sighting failed_get = {
+    .identity = 1, .method = "GET", .url = "http://a.test/", .status = 503, .retry_after_ms = -1};
+
+/* The gaps end with -1. Returns the rules that were broken, each followed by a space. */
+static char *judge(struct sighting sighting, const int64_t *gaps_ms)
+{
+    struct audit *audit = audit_new();
+    struct buffer rules = {0};
+    audit_observe(audit, &sighting);
+    for (; *gaps_ms != -1; gaps_ms++) {
+        sighting.start_ms = sighting.end_ms + *gaps_ms;
+        sighting.end_ms = sighting.start_ms + 40;
+        audit_observe(audit, &sighting);
+    }
+    json_t *report = audit_to_json(audit);
+    const json_t *findings = json_object_get(report, "findings");
+    for (size_t i = 0; i < json_array_size(findings); i++)
+        buffer_printf(&rules, "%s ", json_text_at(json_array_get(findings, i), "rule"));
+    json_decref(report);
+    audit_free(audit);
+    return buffer_take_text(&rules);
+}
+
+static void assert_rules(struct sighting sighting, const int64_t *gaps_ms, const char *wanted)
+{
+    char *rules = judge(sighting, gaps_ms);
+    assert_string_equal(rules, wanted);
+    free(rules);
+}
+
+TEST(timing_is_judged_only_with_enough_evidence)
+{
+    assert_rules(failed_get, (int64_t[]){0, 1, -1}, "");
+    assert_rules(failed_get, (int64_t[]){0, 1, 2, -1}, "no_backoff ");
+    assert_rules(failed_get, (int64_t[]){501, 502, 501, 503, -1}, "no_backoff no_jitter ");
+    assert_rules(failed_get, (int64_t[]){101, 202, 401, -1}, "");
+    assert_rules(failed_get, (int64_t[]){101, 202, 401, 803, -1}, "no_jitter ");
+    assert_rules(failed_get, (int64_t[]){1001, 2002, 3001, -1}, "no_jitter ");
+}
+
+TEST(a_wait_that_the_server_dictates_is_no_mistake)
+{
+    struct sighting told = failed_get;
+    told.retry_after_ms = 1000;
+    assert_rules(told, (int64_t[]){1001, 1001, 1001, 1001, -1}, "");
+    assert_rules(told, (int64_t[]){800, -1}, "ignored_retry_after ");
+}
+
+TEST(parallel_copies_and_long_pauses_are_no_retries)
+{
+    struct sighting post = failed_get;
+    post.method = "POST";
+    assert_rules(post, (int64_t[]){10, -1}, "unsafe_retry ");
+    assert_rules(post, (int64_t[]){-30, 5, 5, 5, 5, -1}, "");
+    assert_rules(post, (int64_t[]){61000, -1}, "");
+    post.status = 429;
+    assert_rules(post, (int64_t[]){10, -1}, "");
+}
+
+TEST(fewer_than_one_in_a_hundred_jittered_runs_is_accused)
+{
+    static char *const jitters[] = {"retry.jitter=proportional", "retry.jitter=full",
+                                    "retry.jitter=equal", "retry.jitter=decorrelated"};
+    for (size_t kind = 0; kind < COUNT_OF(jitters); kind++) {
+        struct policy policy = POLICY(jitters[kind], "retry.base_delay=500ms");
+        struct random random = {kind};
+        int accused = 0;
+        for (int run = 0; run < 3000; run++) {
+            int64_t gaps_ms[7] = {[6] = -1};
+            for (int i = 0; i < 6; i++)
+                gaps_ms[i] = (int64_t)backoff_delay_ms(
+                    &policy.retry, i + 1, i ? (double)gaps_ms[i - 1] : 0, random_unit(&random));
+            char *rules = judge(failed_get, gaps_ms);
+            accused += rules[0] != '\0';
+            free(rules);
+        }
+        print_message("%s: %d of 3000 accused\n", jitters[kind], accused);
+        assert_in_range(accused, 0, 29);
+    }
+}
+
+TEST(findings_are_bounded)
+{
+    struct audit *audit = audit_new();
+    for (uint64_t i = 0; i < (uint64_t)2 * MAX_WATCHED_REQUESTS; i++) {
+        char *url = xformat("http://a.test/%d", (int)i);
+        struct sighting sighting = {
+            .identity = i, .method = "POST", .url = url, .status = 503, .retry_after_ms = -1};
+        audit_observe(audit, &sighting);
+        audit_observe(audit, &sighting);
+        free(url);
+    }
+    json_t *report = audit_to_json(audit);
+    assert_int_equal(json_array_size(json_object_get(report, "findings")), MAX_FINDINGS);
+    assert_int_equal(json_number_at(report, "unlisted"), 2 * MAX_WATCHED_REQUESTS - MAX_FINDINGS);
+    json_decref(report);
+    audit_free(audit);
+}
+
+RUN_TESTS(T(timing_is_judged_only_with_enough_evidence),
+          T(a_wait_that_the_server_dictates_is_no_mistake),
+          T(parallel_copies_and_long_pauses_are_no_retries),
+          T(fewer_than_one_in_a_hundred_jittered_runs_is_accused), T(findings_are_bounded))
