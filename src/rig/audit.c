@@ -131,6 +131,7 @@ void audit_observe(struct audit *audit, const struct sighting *sighting)
     watched->streak.previous = *sighting;
     watched->streak.previous.method = watched->streak.previous.url =
         watched->streak.previous.listener = NULL;
+    // NOLINTNEXTLINE(clang-analyzer-unix.Malloc): it cannot follow the table's head in HASH_DEL
     HASH_ADD(hh, audit->watched, identity, sizeof watched->identity, watched);
 }
 

@@ -50,8 +50,11 @@ void tether_attach(struct tether *tether, struct networks *networks, const struc
                    struct task *owner)
 {
     tether_detach(tether);
-    *tether = (struct tether){networks, owner, *subject->endpoint,
-                              subject->path ? slice_dup(*subject->path) : NULL, subject->listener};
+    tether->networks = networks;
+    tether->owner = owner;
+    tether->endpoint = *subject->endpoint;
+    tether->path = subject->path ? slice_dup(*subject->path) : NULL;
+    tether->listener = subject->listener;
     LIST_INSERT_HEAD(&networks->tethers, tether, link);
     tether_update(tether);
 }

@@ -74,6 +74,7 @@ static struct leaf *leaf_for(struct interceptor *interceptor, const char *host)
         leaf = xcalloc(sizeof *leaf + length + 1);
         memcpy(leaf->host, host, length + 1);
     }
+    // NOLINTNEXTLINE(clang-analyzer-unix.Malloc): it cannot follow the table's head in HASH_DEL
     HASH_ADD_KEYPTR(hh, interceptor->leaves, leaf->host, length, leaf);
     /* By the wall clock, which is the one that a client checks it against. */
     if (llabs(clock_unix_ms() - leaf->issued_unix_ms) > 24 * HOUR_MS) {

@@ -91,7 +91,8 @@ def test_the_report_has_evidence_a_fix_and_junit_and_fails_the_build(lab):
 def run_steps(lab, script, serial="emulator-5554"):
     """Pipes the steps into a shell, with stand-ins for the tools that note how they are called."""
     for tool in "adb", "xcrun", "networksetup":
-        (lab.folder / tool).write_text(f'#!/bin/sh\ncat\n[ "$1" = get-serialno ] && echo {serial} || echo {tool} "$@"\n')
+        (lab.folder / tool).write_text(
+            f'#!/bin/sh\ncat\n[ "$1" = get-serialno ] && echo {serial} || echo {tool} "$@"\n')
         (lab.folder / tool).chmod(0o755)
     return lab.run("sh", input=script, env={"PATH": f"{lab.folder}:{os.defpath}"}, check=True).stdout.splitlines()
 

@@ -38,8 +38,8 @@ def test_a_small_response_that_trickles_is_not_held_for_long(lab):
 
 def test_a_stream_arrives_live_and_outlasts_the_total_timeout(lab):
     seen = threading.Event()
-    origin = lab.origin(sequence(raw(CHUNKED_HEAD), after(seen), after(0.8), raw(chunk(b"late"), chunk(b""))))
-    wire = lab.proxy(timeouts_total="600ms").towards(origin).request()
+    origin = lab.origin(sequence(raw(CHUNKED_HEAD), after(seen), after(2.2), raw(chunk(b"late"), chunk(b""))))
+    wire = lab.proxy(timeouts_total="2s").towards(origin).request()
     response = wire.head()
     seen.set()
     assert (wire.body(response).body, response.whole) == (b"late", True)

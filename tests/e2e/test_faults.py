@@ -89,7 +89,8 @@ def test_a_seeded_rate_repeats_after_a_reset_and_in_another_process(lab):
     proxy = rig(lab, ini=ini, rig_seed=7)
     first = statuses(proxy)
     proxy.api("reset", "POST")
-    assert first == statuses(proxy) == statuses(rig(lab, ini=ini, rig_seed=7)) != statuses(rig(lab, ini=ini, rig_seed=8))
+    assert first == statuses(proxy) == statuses(rig(lab, ini=ini, rig_seed=7))
+    assert first != statuses(rig(lab, ini=ini, rig_seed=8))
     assert 15 < first.count(418) < 45
 
 

@@ -65,7 +65,8 @@ def test_a_switch_reaches_a_tunnel_that_is_open(lab):
 
 def test_an_outage_cuts_a_download_which_the_engine_then_resumes(lab):
     body = os.urandom(3 << 20)
-    origin, proxy = lab.origin(download(body)), rig(lab, rig_network="narrow", retry_max_retries=100, retry_max_delay="50ms")
+    origin = lab.origin(download(body))
+    proxy = rig(lab, rig_network="narrow", retry_max_retries=100, retry_max_delay="50ms")
     wire = proxy.towards(origin).request()
     response = wire.head()
     proxy.api("network", "PUT", {"profile": "offline"})

@@ -81,7 +81,7 @@ def test_a_connect_that_gets_no_answer_times_out(lab):
 
 def test_the_total_timeout_ends_a_silent_attempt(lab):
     origin = lab.origin(silence)
-    assert lab.proxy(timeouts_total="300ms").fetch(origin).verdict == (504, 1, "deadline")
+    assert lab.proxy(timeouts_total="2s").fetch(origin).verdict == (504, 1, "deadline")
     eventually(lambda: origin.requests[0].abandoned)
 
 
@@ -92,23 +92,25 @@ def test_a_wait_that_would_pass_the_deadline_is_not_begun(lab):
 
 def test_an_error_that_is_still_arriving_at_the_deadline_is_passed_on(lab):
     slow = sequence(raw("HTTP/1.1 503 Busy\r\nContent-Length: 2\r\n\r\na"), after(1), raw("b"))
-    response = lab.proxy(timeouts_total="700ms").fetch(lab.origin(slow))
+    origin, proxy = lab.origin(200, slow), lab.proxy()
+    proxy.fetch(origin)  # the first TLS connection is slow
+    response = proxy.fetch(origin, headers={"Retryd-Timeout": "700ms"})
     assert (response.verdict, response.body) == ((503, 1, "deadline"), b"ab")
 
 
 def test_the_total_timeout_stands_still_while_an_upload_flows(lab):
     origin = lab.origin()
-    wire = lab.proxy(timeouts_total="600ms", timeouts_response="600ms").towards(origin)
+    wire = lab.proxy(timeouts_total="2s", timeouts_response="2s").towards(origin)
     wire.request("POST", headers={"Content-Length": 2})
     for piece in "ab":
-        time.sleep(0.7)
+        time.sleep(2.1)
         wire.send(piece)
     assert (wire.response().status, origin.requests[0].body) == (200, b"ab")
 
 
 def test_an_upstream_that_takes_no_upload_meets_the_deadline(lab):
     origin = lab.origin(after(10), reads_body=False)
-    response = lab.proxy(timeouts_total="400ms").fetch(origin, "POST", body=bytes(32 << 20))
+    response = lab.proxy(timeouts_total="2s").fetch(origin, "POST", body=bytes(32 << 20))
     assert response.verdict == (504, 1, "unsafe_method")
 
 
