@@ -53,6 +53,7 @@ static void unlist(struct resolver *resolver, struct query *query)
 static void forget_all(struct resolver *resolver)
 {
     while (resolver->queries)
+        // NOLINTNEXTLINE(clang-analyzer-unix.Malloc): it cannot follow HASH_DEL's new head
         unlist(resolver, resolver->queries);
 }
 

@@ -44,6 +44,7 @@ void audit_free(struct audit *audit)
     if (!audit)
         return;
     while (audit->watched)
+        // NOLINTNEXTLINE(clang-analyzer-unix.Malloc): it cannot follow HASH_DEL's new head
         forget(audit, audit->watched);
     json_decref(audit->findings);
     free(audit);

@@ -53,6 +53,7 @@ void interceptor_free(struct interceptor *interceptor)
     if (!interceptor)
         return;
     while (interceptor->leaves)
+        // NOLINTNEXTLINE(clang-analyzer-unix.Malloc): it cannot follow HASH_DEL's new head
         forget(interceptor, interceptor->leaves);
     SSL_CTX_free(interceptor->context);
     EVP_PKEY_free(interceptor->key);
