@@ -171,7 +171,7 @@ components:
         totals:
           type: object
           additionalProperties: false
-          properties: {requests: *count, retries: *count, ok: *count, recovered: *count, failed: *count, rejected: *count, cancelled: *count}
+          properties: {requests: *count, retries: *count, ok: *count, recovered: *count, failed: *count, rejected: *count, cancelled: *count, gave_up_waiting: *count}
         seconds:
           description: The last two minutes, oldest first.
           type: array
@@ -196,6 +196,7 @@ components:
         requests: *count
         recovered: *count
         failed: *count
+        gave_up_waiting: *count
         retries: *count
     Record:
       description: The fields are explained in monitoring.md.
@@ -216,6 +217,7 @@ components:
         status: *optional_count
         outcome: {$ref: "#/components/schemas/Outcome"}
         reason: {enum: [null, exhausted, deadline, budget, breaker_open, unsafe_method, body_too_large, retry_after_too_long, permanent_error]}
+        gave_up_waiting: {const: true}
         detail: *optional_text
         injected: *text
         duration_ms: *count

@@ -29,6 +29,7 @@ static json_t *totals_to_json(const struct totals *totals)
         requests += totals->outcomes[i];
     }
     json_object_set_new(json, "requests", json_integer(requests));
+    json_object_set_new(json, "gave_up_waiting", json_integer(totals->gave_up_waiting));
     json_object_set_new(json, "retries", json_integer(totals->retries));
     return json;
 }

@@ -1,4 +1,5 @@
 #include "loading.h"
+#include "strategy.h"
 
 #include <stdio.h>
 
@@ -8,6 +9,35 @@ static void on_setting(void *context, const struct effective_setting *setting)
         json_object_set_new(context, setting->section, json_object());
     json_object_set_new(json_object_get(context, setting->section), setting->key,
                         json_from_text(setting->value));
+}
+
+/* The general one, and those of the routes that have another. */
+static json_t *list_strategies(const struct config *config)
+{
+    const struct retry_policy *general = &config->policy.retry;
+    json_t *list = json_pack("[o]", strategy_to_json(general));
+    json_object_set_new(json_array_get(list, 0), "route", json_null());
+    for (size_t i = 0; i < config->routes.count; i++) {
+        const struct route *route = (const struct route *)config->routes.items[i];
+        if (route->policy.retry.strategy == general->strategy)
+            continue;
+        json_t *strategy = strategy_to_json(&route->policy.retry);
+        json_object_set_new(strategy, "route", json_string(route->named.name));
+        json_array_append_new(list, strategy);
+    }
+    return list;
+}
+
+static void print_strategies(const struct config *config)
+{
+    json_t *list = list_strategies(config);
+    size_t i = 0;
+    const json_t *strategy = NULL;
+    json_array_foreach (list, i, strategy) {
+        printf("strategy%s%s: ", i ? " of route " : "", i ? json_text_at(strategy, "route") : "");
+        print_strategy(strategy);
+    }
+    json_decref(list);
 }
 
 static int check_as_json(const struct invocation *invocation)
@@ -27,6 +57,8 @@ static int check_as_json(const struct invocation *invocation)
         config_visit(config, on_setting, settings);
         json_object_set_new(report, "settings", settings);
     }
+    if (config)
+        json_object_set_new(report, "strategies", list_strategies(config));
     print_json(report);
     int status = config ? EXIT_SUCCESS : EXIT_USAGE;
     config_notes_clear(&notes);
@@ -49,6 +81,8 @@ static int check(const struct invocation *invocation)
     else
         buffer_add_text(&text, "ok; there is no configuration file, so the defaults apply\n");
     fputs(buffer_text(&text), stdout);
+    if (!flag_given(invocation, FLAG_DUMP))
+        print_strategies(config);
     buffer_clear(&text);
     config_release(config);
     return EXIT_SUCCESS;
@@ -60,5 +94,5 @@ const struct command command_check = {
     .flags = WITH_CONFIG | WITH(FLAG_DUMP) | WITH(FLAG_JSON),
     .run = check,
     .summary = "Validate the configuration",
-    .details = "Reports every error at once, and binds no port.",
+    .details = "Reports every error at once, or else the retry strategy in force. Binds no port.",
 };

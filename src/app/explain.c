@@ -1,6 +1,7 @@
 /* `retryd explain`: puts a request through the real parser, routes and verdict, and sends nothing.
  */
 #include "loading.h"
+#include "strategy.h"
 
 #include "retryd/http/traits.h"
 #include "retryd/policy/backoff.h"
@@ -35,6 +36,8 @@ static const char *why_repeatable(const struct subject *subject)
     const struct retry_policy *retry = &subject->policy->retry;
     if (subject->request.is_connect)
         return "a tunnel's dial is retried, but nothing that passes through it";
+    if (subject->traits.single_use)
+        return "its signature is good for one use";
     if (method_set_has(&retry->methods, subject->request.head.method))
         return "its method is in retry.methods";
     if (request_needs_key(&subject->request, retry))
@@ -59,8 +62,12 @@ static json_t *judge_case(const struct subject *subject, const char *name, struc
         .time_left_ms = subject->traits.total_ms,
     };
     struct verdict verdict = decide(&situation, &history);
-    return json_pack("{ss sb ss? ss?}", "after", name, "retried", verdict.action == ACTION_RETRY,
-                     "reason", reason_name(verdict.reason), "why", reason_in_words(verdict.reason));
+    json_t *judged =
+        json_pack("{ss sb ss? ss?}", "after", name, "retried", verdict.action != ACTION_GIVE_UP,
+                  "reason", reason_name(verdict.reason), "why", verdict.why);
+    if (verdict.action == ACTION_REDIAL)
+        json_object_set_new(judged, "redials_for_ms", json_integer(verdict.delay_ms));
+    return judged;
 }
 
 static json_t *judge_cases(const struct subject *subject)
@@ -96,7 +103,8 @@ static int64_t list_delays(const struct subject *subject, json_t *delays)
     int64_t total_ms = subject->traits.total_ms;
     int64_t last_ms = MIN(connect_ms + response_ms, total_ms);
     int64_t earlier_ms = subject->traits.repeatable ? last_ms : connect_ms;
-    int64_t worst_ms = subject->route && subject->route->fallback.text ? 2 * last_ms : last_ms;
+    int64_t final_ms = subject->route && subject->route->fallback.text ? 2 * last_ms : last_ms;
+    int64_t worst_ms = final_ms;
     struct delay_range range = {0};
     for (int64_t retry = 1; retry <= subject->traits.max_retries; retry++) {
         range = backoff_range(&policy->retry, retry, range.high_ms);
@@ -104,6 +112,10 @@ static int64_t list_delays(const struct subject *subject, json_t *delays)
                                                 "max_ms", llround(range.high_ms)));
         worst_ms += earlier_ms + llround(range.high_ms);
     }
+    if (policy->retry.strategy == STRATEGY_AUTO && subject->traits.max_retries)
+        worst_ms += RETRY_WINDOW_MS; /* of waiting for a connection */
+    /* The first attempt, the window after its failure, the last one, and a fallback's. */
+    worst_ms = MIN(worst_ms, earlier_ms + retry_window_ms(policy) + final_ms);
     bool may_queue = policy->breaker.enabled && policy->breaker.when_open == WHEN_OPEN_WAIT;
     return may_queue ? total_ms : MIN(worst_ms, total_ms);
 }
@@ -113,12 +125,22 @@ static json_t *describe(const struct subject *subject)
     const struct route *route = subject->route;
     json_t *delays = json_array();
     int64_t worst_ms = list_delays(subject, delays);
-    return must(json_pack("{ss? ss sb ss so so sI so}", "route", route ? route->named.name : NULL,
-                          "upstream", endpoint_format(&subject->request.url.endpoint).text,
-                          "repeatable", subject->traits.repeatable, "why", why_repeatable(subject),
-                          "cases", judge_cases(subject), "delays", delays, "worst_case_ms",
-                          (json_int_t)worst_ms, "fallback",
-                          json_from_text(route ? route->fallback.text : NULL)));
+    const struct policy *policy = subject->policy;
+    bool is_open_ended =
+        !subject->request.is_connect && subject->traits.cutoff_ms == FOREVER_MS &&
+        response_timeout_ms(&policy->timeouts, subject->traits.repeatable) == FOREVER_MS;
+    int64_t window_ms = retry_window_ms(policy);
+    json_t *report = must(json_pack(
+        "{ss? ss sb ss so so sI so}", "route", route ? route->named.name : NULL, "upstream",
+        endpoint_format(&subject->request.url.endpoint).text, "repeatable",
+        subject->traits.repeatable && !subject->traits.single_use, "why", why_repeatable(subject),
+        "cases", judge_cases(subject), "delays", delays, "worst_case_ms", (json_int_t)worst_ms,
+        "fallback", json_from_text(route ? route->fallback.text : NULL)));
+    json_object_set_new(report, "strategy", strategy_to_json(&policy->retry));
+    json_object_set_new(report, "retry_window_ms",
+                        window_ms == FOREVER_MS ? json_null() : json_integer(window_ms));
+    json_object_set_new(report, "open_ended", json_boolean(is_open_ended));
+    return report;
 }
 
 static struct short_text duration_at(const json_t *object, const char *key)
@@ -141,19 +163,31 @@ static void print_report(const json_t *report)
         if (json_text_at(item, "reason"))
             printf("not retried (%s): %s\n", json_text_at(item, "reason"),
                    json_text_at(item, "why"));
+        else if (json_object_get(item, "redials_for_ms"))
+            printf("retried four times a second, for up to %s\n",
+                   duration_at(item, "redials_for_ms").text);
         else
             puts("retried");
     }
+    printf("strategy    ");
+    print_strategy(json_object_get(report, "strategy"));
     json_array_foreach (json_object_get(report, "delays"), i, item) {
         printf("%-12sretry %-12zu%s", i ? "" : "delays", i + 1, duration_at(item, "min_ms").text);
         if (!json_equal(json_object_get(item, "min_ms"), json_object_get(item, "max_ms")))
             printf(" to %s", duration_at(item, "max_ms").text);
         putchar('\n');
     }
+    if (json_array_size(json_object_get(report, "delays")) &&
+        json_number_at(report, "retry_window_ms"))
+        printf("%-12sno retry begins more than %s after the first failure\n", "",
+               duration_at(report, "retry_window_ms").text);
     if (json_text_at(report, "fallback"))
         printf("fallback    %s\n", json_text_at(report, "fallback"));
-    printf("worst case  %s until the response starts or retryd gives up\n",
-           duration_at(report, "worst_case_ms").text);
+    printf(
+        json_is_true(json_object_get(report, "open_ended"))
+            ? "worst case  no wait begins after %s, but an attempt lasts as long as the app waits\n"
+            : "worst case  %s until the response starts or retryd gives up\n",
+        duration_at(report, "worst_case_ms").text);
 }
 
 static int explain(const struct invocation *invocation)

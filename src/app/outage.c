@@ -7,7 +7,7 @@ enum { ROUND_TRIP_MS = 10 };
 
 struct call {
     int64_t at_ms;
-    int64_t deadline_ms;
+    int64_t started_ms;
     struct history history;
 };
 
@@ -49,7 +49,8 @@ static bool arrive(const struct outage *outage, struct outage_run *run, int64_t 
 }
 
 /* Moves a refused call to the time of its retry, if it gets one. */
-static bool reschedule(struct call *call, const struct policy *policy, struct random *random)
+static bool reschedule(struct call *call, const struct policy *policy, bool mostly_fails,
+                       struct random *random)
 {
     static const struct result busy = {
         .status = 503, .sent = true, .retry_after_ms = NO_RETRY_AFTER};
@@ -58,11 +59,13 @@ static bool reschedule(struct call *call, const struct policy *policy, struct ra
         .policy = policy,
         .traits = {.read = true,
                    .repeatable = method_set_has(&policy->retry.methods, SLICE("GET")),
-                   .max_retries = policy->retry.max_retries},
+                   .max_retries = max_retries(&policy->retry)},
         .result = &busy,
         .replayable = true,
         .budget_has_room = true,
-        .time_left_ms = call->deadline_ms - call->at_ms,
+        .upstream_mostly_fails = mostly_fails,
+        .age_ms = call->at_ms - call->started_ms,
+        .time_left_ms = call->started_ms + total_timeout_ms(&policy->timeouts) - call->at_ms,
         .random = random_unit(random),
     };
     struct verdict verdict = decide(&situation, &call->history);
@@ -70,18 +73,20 @@ static bool reschedule(struct call *call, const struct policy *policy, struct ra
     return verdict.action == ACTION_RETRY;
 }
 
-void outage_simulate(const struct outage *outage, const struct policy *policy,
+void outage_simulate(const struct outage *outage, const struct policy *policy, bool share_retryd,
                      struct outage_run *run)
 {
     struct random random = {outage->seed};
+    struct track_record attempts = {0};
     size_t count = (size_t)outage->clients;
     struct call *heap = xcalloc(count * sizeof *heap);
-    for (size_t i = 0; i < count; i++) {
-        heap[i].at_ms = (int64_t)i * SLOT_MS / outage->clients;
-        heap[i].deadline_ms = heap[i].at_ms + policy->timeouts.total_ms;
-    }
+    for (size_t i = 0; i < count; i++)
+        heap[i].at_ms = heap[i].started_ms = (int64_t)i * SLOT_MS / outage->clients;
     while (count) {
-        if (arrive(outage, run, heap->at_ms) || !reschedule(heap, policy, &random))
+        bool served = arrive(outage, run, heap->at_ms);
+        track_record_add(&attempts, !served, heap->at_ms);
+        bool mostly_fails = share_retryd && track_record_is_poor(&attempts, heap->at_ms);
+        if (served || !reschedule(heap, policy, mostly_fails, &random))
             *heap = heap[--count];
         sift_down(heap, count);
     }

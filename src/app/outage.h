@@ -1,8 +1,8 @@
 /* A model of one outage, run on the real policy code in virtual time.
  *
- * Each client has a retryd of its own and one GET to make, within the first slot. The server
- * answers 503 until the outage is over. From then on it serves its capacity in each slot, and
- * answers 503 to the rest. */
+ * Each client has one GET to make, within the first slot. Breakers and budgets play no part. The
+ * server answers 503 until the outage is over. From then on it serves its capacity in each slot,
+ * and answers 503 to the rest. */
 #pragma once
 
 #include "retryd/base/buffer.h"
@@ -32,7 +32,8 @@ struct outage_run {
     size_t slot_count;
 };
 
-void outage_simulate(const struct outage *outage, const struct policy *policy,
+/* A retryd that the clients share sees from all their attempts how the server is doing. */
+void outage_simulate(const struct outage *outage, const struct policy *policy, bool share_retryd,
                      struct outage_run *run);
 
 /* One chart of load over time for each run. */

@@ -77,6 +77,8 @@ static void summarise(const struct shared *shared, bool hides_other_proxy, struc
     }
     buffer_printf(line, "%" PRId64 " request%s, %" PRId64 " rescued by a retry, %" PRId64 " failed",
                   requests, plural(requests), outcomes[OUTCOME_RECOVERED], failed);
+    if (totals.gave_up_waiting)
+        buffer_printf(line, ", %" PRId64 " gave up waiting", totals.gave_up_waiting);
     if (shared->sealed_tunnels)
         buffer_printf(
             line, "; %" PRId64 " HTTPS tunnel%s passed unseen (--intercept retries inside them)",

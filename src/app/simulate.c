@@ -11,6 +11,7 @@ static const struct {
     const char *name;
     enum strategy strategy;
     enum jitter jitter;
+    bool stands_alone; /* each client has a retryd of its own */
 } variants[] = {
     {"fixed", STRATEGY_FIXED, JITTER_NONE},
     {"linear", STRATEGY_LINEAR, JITTER_NONE},
@@ -19,6 +20,8 @@ static const struct {
     {"exponential, equal jitter", STRATEGY_EXPONENTIAL, JITTER_EQUAL},
     {"exponential, full jitter", STRATEGY_EXPONENTIAL, JITTER_FULL},
     {"decorrelated jitter", STRATEGY_EXPONENTIAL, JITTER_DECORRELATED},
+    {"auto", STRATEGY_AUTO, JITTER_PROPORTIONAL},
+    {"auto, a retryd for each client", STRATEGY_AUTO, JITTER_PROPORTIONAL, true},
 };
 
 enum { RUN_COUNT = COUNT_OF(variants) + 1 };
@@ -102,10 +105,14 @@ static int simulate(const struct invocation *invocation)
         if (is_variant) {
             policy.retry.strategy = variants[i].strategy;
             policy.retry.jitter = variants[i].jitter;
+            /* A count that was written for another strategy would leave it only its quick retries.
+             */
+            if (variants[i].strategy == STRATEGY_AUTO)
+                policy.retry.max_retries = SETTING_AUTO;
         }
         snprintf(runs[i].name, sizeof runs[i].name, "%s",
                  is_variant ? variants[i].name : "your config");
-        outage_simulate(&outage, &policy, &runs[i]);
+        outage_simulate(&outage, &policy, !is_variant || !variants[i].stands_alone, &runs[i]);
     }
     if (flag_given(invocation, FLAG_JSON))
         print_as_json(&outage, runs);
@@ -126,7 +133,8 @@ const struct command command_simulate = {
              WITH(FLAG_SEED) | WITH(FLAG_SVG) | WITH(FLAG_JSON),
     .run = simulate,
     .summary = "Compare backoff strategies in one simulated outage",
-    .details = "Runs the real retry code in virtual time. Each client has a retryd of its own and\n"
-               "one request to make, so no breaker or budget comes into play. Every row uses your\n"
-               "configuration, with the strategy and jitter that it names.",
+    .details =
+        "Runs the real retry code in virtual time. Each client has one request to make, and\n"
+        "breakers and budgets are left out. Every row uses your configuration, with the\n"
+        "strategy and jitter that it names; the `auto` rows also use `max_retries = auto`.",
 };

@@ -48,16 +48,17 @@ static void print_upstreams(const json_t *rows)
         width = MAX(width, (int)strlen(name));
         free(name);
     }
-    printf("%-*s  %-19s %8s %8s %8s %8s %8s\n", width, "UPSTREAM", "BREAKER", "REQUESTS", "RESCUED",
-           "FAILED", "RETRIES", "WAITING");
+    printf("%-*s  %-19s %8s %8s %8s %8s %8s %8s\n", width, "UPSTREAM", "BREAKER", "REQUESTS",
+           "RESCUED", "FAILED", "RETRIES", "WAITING", "GAVE UP");
     json_array_foreach (rows, i, row) {
         char *name = name_of(row);
         char *state = state_of(row);
         printf("%-*s  %s%-19s%s", width, name,
                colours ? colour_of(text_or_empty(row, "state")) : "", state,
                colours ? "\x1b[0m" : "");
-        for (const char *const *key = (const char *const[]){"requests", "recovered", "failed",
-                                                            "retries", "waiting", NULL};
+        for (const char *const *key =
+                 (const char *const[]){"requests", "recovered", "failed", "retries", "waiting",
+                                       "gave_up_waiting", NULL};
              *key; key++)
             printf(" %8" PRId64, json_number_at(row, *key));
         putchar('\n');
@@ -74,11 +75,12 @@ static void print_status(const json_t *status)
     int64_t seconds = json_number_at(status, "uptime_ms") / 1000;
     printf("retryd %s on %s, up %" PRId64 ":%02d:%02d\n", text_or_empty(status, "version"),
            proxy ? proxy : "", seconds / 3600, (int)(seconds / 60 % 60), (int)(seconds % 60));
-    printf("%" PRId64 " requests: %" PRId64 " rescued, %" PRId64 " failed; %" PRId64
-           " under way\n\n",
+    printf("%" PRId64 " requests: %" PRId64 " rescued, %" PRId64 " failed",
            json_number_at(totals, "requests"), json_number_at(totals, "recovered"),
-           json_number_at(totals, "failed") + json_number_at(totals, "rejected"),
-           json_number_at(status, "active_requests"));
+           json_number_at(totals, "failed") + json_number_at(totals, "rejected"));
+    if (json_number_at(totals, "gave_up_waiting"))
+        printf(", %" PRId64 " gave up waiting", json_number_at(totals, "gave_up_waiting"));
+    printf("; %" PRId64 " under way\n\n", json_number_at(status, "active_requests"));
     if (json_array_size(upstreams))
         print_upstreams(upstreams);
     else

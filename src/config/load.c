@@ -207,6 +207,55 @@ static void apply(struct loader *loader, const struct setting *setting, bool nam
         apply_plain(loader, setting, section);
 }
 
+/* The key that a policy's own settings have for its schedule, or NULL. */
+static const char *written_schedule_key(struct loader *loader, struct retry_policy *retry)
+{
+    void *const fields[] = {
+        retry->max_retries == SETTING_AUTO ? NULL : &retry->max_retries,
+        &retry->base_delay_ms,
+        &retry->multiplier_per_mille,
+        &retry->max_delay_ms,
+        retry->jitter == JITTER_DECORRELATED ? &retry->jitter : NULL,
+    };
+    for (size_t i = 0; i < COUNT_OF(fields); i++) {
+        const struct stored *stored = find_stored(loader, fields[i]);
+        if (stored)
+            return stored->option->key;
+    }
+    return NULL;
+}
+
+/* Some defaults depend on what has been written. Returns whether that has changed the strategy. */
+static bool complete_policy(struct loader *loader, struct policy *policy)
+{
+    struct retry_policy *retry = &policy->retry;
+    policy->timeouts.response_is_written |=
+        find_stored(loader, &policy->timeouts.response_ms) != NULL;
+    if (find_stored(loader, &retry->strategy))
+        retry->strategy_selected_by = NULL;
+    if (find_stored(loader, &retry->strategy) || retry->strategy != STRATEGY_AUTO ||
+        find_stored(loader, &loader->config->policy.retry.strategy))
+        return false;
+    retry->strategy_selected_by = written_schedule_key(loader, retry);
+    if (retry->strategy_selected_by)
+        retry->strategy = STRATEGY_EXPONENTIAL;
+    return retry->strategy_selected_by != NULL;
+}
+
+static void complete_routes(struct loader *loader)
+{
+    const struct option_info *options = config_sections[PART_RETRY].options;
+    size_t strategy = 0;
+    while (options[strategy].offset != offsetof(struct retry_policy, strategy))
+        strategy++;
+    for (size_t i = 0; i < loader->config->routes.count; i++) {
+        struct route *route = (struct route *)loader->config->routes.items[i];
+        /* A dump sets the general strategy, so it has to set this one too. */
+        if (complete_policy(loader, &route->policy))
+            route->overrides[PART_RETRY] |= UINT32_C(1) << strategy;
+    }
+}
+
 static void check_required_keys(struct loader *loader, const struct instance *instance)
 {
     for (const struct option_info *option = instance->section->options; option->key; option++)
@@ -270,8 +319,10 @@ struct config *config_load(const struct config_sources *sources, struct config_n
     struct loader loader = {.config = config, .notes = notes};
     for (size_t i = 0; i < settings.count; i++)
         apply(&loader, &settings.items[i], false);
+    complete_policy(&loader, &config->policy);
     for (size_t i = 0; i < settings.count; i++)
         apply(&loader, &settings.items[i], true);
+    complete_routes(&loader);
     finish(&loader);
     settings_clear(&settings);
     config->route_index = route_index_new(&config->routes);

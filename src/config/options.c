@@ -6,13 +6,16 @@
 // clang-format off
 #define AT(member) offsetof(struct retry_policy, member)
 static const struct option_info retry_options[] = {
-    {"max_retries", &type_count, AT(max_retries), "3", 0, 100,
-     .help = "Retries after the first attempt."},
-    {"strategy", &type_keyword, AT(strategy), "exponential", WORDS("fixed", "linear", "exponential"),
+    {"max_retries", &type_count, AT(max_retries), "auto", 0, 100, .flags = MAY_BE_AUTO,
+     .help = "Retries after the first attempt. `auto` is 6 with `strategy = auto`, and else 3."},
+    {"strategy", &type_keyword, AT(strategy), "auto", WORDS("fixed", "linear", "exponential", "auto"),
      .help = "With a base delay b, `fixed` waits b, b, b; `linear` (or `incremental`) b, 2b, 3b; "
-             "`exponential` b, 2b, 4b."},
+             "`exponential` b, 2b, 4b. `auto` puts three quick retries before those, bridges a "
+             "restart and learns how long an app waits. If this key is not set, setting "
+             "`max_retries`, `base_delay`, `multiplier`, `max_delay` or `jitter = decorrelated` "
+             "selects `exponential`."},
     {"base_delay", &type_duration, AT(base_delay_ms), "1s", 0, LONGEST_WAIT,
-     .help = "The delay before the first retry, before jitter."},
+     .help = "The delay before the first retry that is not a quick one, before jitter."},
     {"multiplier", &type_factor, AT(multiplier_per_mille), "2", 1000, 100000,
      .help = "How much each exponential delay grows."},
     {"max_delay", &type_duration, AT(max_delay_ms), "30s", 0, LONGEST_WAIT,
@@ -22,9 +25,10 @@ static const struct option_info retry_options[] = {
      .help = "A delay d is drawn from d/2 to 3d/2 (`proportional`), 0 to d (`full`) or d/2 to d "
              "(`equal`). `decorrelated` ignores the strategy and draws from the base delay to "
              "three times the previous delay."},
-    {"max_retry_after", &type_duration, AT(max_retry_after_ms), "5s", 0, LONGEST_WAIT,
-     .help = "A response whose `Retry-After` is longer goes to the client at once. The default "
-             "stays below the 10 s after which OkHttp gives up."},
+    {"max_retry_after", &type_duration, AT(max_retry_after_ms), "auto", 0, LONGEST_WAIT,
+     .flags = MAY_BE_AUTO,
+     .help = "A response whose `Retry-After` is longer goes to the client at once. `auto` is 5s. "
+             "A duration also lifts the 9 s limit of `strategy = auto`."},
     {"statuses", &type_statuses, AT(statuses), "408, 429, 502, 503, 504",
      .help = "Statuses that are retried, if the request is repeatable."},
     {"methods", &type_methods, AT(methods), "GET, HEAD, OPTIONS, TRACE, PUT, DELETE",
@@ -44,7 +48,7 @@ static const struct option_info retry_options[] = {
      .help = "A response that declares at most this length is held until it is whole, for 1 s at "
              "most, so that a cut in it is retried unseen."},
     {"resume", &type_switch, AT(resume), "on",
-     .help = "Continue a cut or stalled download that has a strong `ETag`."},
+     .help = "Continue a cut or stalled download that has a strong `ETag` or an old `Last-Modified`."},
     {"hedge_after", &type_hedge, AT(hedge), "off", 1, LONGEST_WAIT, .flags = MAY_BE_OFF,
      .help = "Send a second copy of a GET, HEAD or OPTIONS that has had no answer for this long, "
              "or for longer than this percentile of the upstream's recent answers."},
@@ -56,15 +60,17 @@ static const struct option_info retry_options[] = {
 static const struct option_info timeout_options[] = {
     {"connect", &type_duration, AT(connect_ms), "5s", 1, LONGEST_WAIT,
      .help = "DNS, TCP and TLS of one attempt."},
-    {"response", &type_duration, AT(response_ms), "auto", 1, LONGEST_WAIT,
+    {"response", &type_duration, AT(response_ms), "off", 1, LONGEST_WAIT,
      .flags = MAY_BE_AUTO | MAY_BE_OFF,
-     .help = "From the last byte sent to the response head, per attempt. `auto` is 2m for a "
-             "repeatable request, and off for any other."},
-    {"total", &type_duration, AT(total_ms), "10m", 1, LONGEST_WAIT,
+     .help = "From the last byte sent to the response head, per attempt. Off, a long poll lasts as "
+             "long as the app waits. `auto` is 2m for a repeatable request, and off for any other."},
+    {"total", &type_duration, AT(total_ms), "auto", 1, LONGEST_WAIT, .flags = MAY_BE_AUTO,
      .help = "All attempts and waits until the response starts. It stands still while an upload "
-             "flows."},
-    {"idle", &type_duration, AT(idle_ms), "5m", 1, LONGEST_WAIT, .flags = MAY_BE_OFF,
-     .help = "Silence in a request or response body, on either side."},
+             "flows. With `auto`, no wait or retry begins after 10m, but an attempt under way goes "
+             "on. A duration also lifts the 9 s limit of `strategy = auto`."},
+    {"idle", &type_duration, AT(idle_ms), "auto", 1, LONGEST_WAIT, .flags = MAY_BE_AUTO | MAY_BE_OFF,
+     .help = "Silence in a request or response body, on either side. `auto` is 5m, but off for a "
+             "response of undeclared length, since event streams go quiet."},
     {"tunnel_idle", &type_duration, AT(tunnel_idle_ms), "off", 1, LONGEST_WAIT, .flags = MAY_BE_OFF,
      .help = "Silence in a tunnel. When off, TCP keepalive finds dead peers."},
     {"client_header", &type_duration, AT(client_header_ms), "30s", 1, LONGEST_WAIT,
@@ -79,8 +85,10 @@ static const struct option_info timeout_options[] = {
 static const struct option_info breaker_options[] = {
     {"enabled", &type_switch, AT(enabled), "on",
      .help = "Whether there is a breaker."},
-    {"failure_threshold", &type_count, AT(failure_threshold), "3", 1, 1000000, .flags = MAY_BE_OFF,
-     .help = "Failed requests in a row that open it."},
+    {"failure_threshold", &type_count, AT(failure_threshold), "auto", 1, 1000000,
+     .flags = MAY_BE_AUTO | MAY_BE_OFF,
+     .help = "Failed requests in a row that open it for the whole host. `auto` gives each endpoint "
+             "a breaker too, and opens none on a run that chance explains."},
     {"failure_rate", &type_percent, AT(failure_rate_per_mille), "off", 1, 1000, .flags = MAY_BE_OFF,
      .help = "The share of failed requests within `window` that opens it, once `min_requests` "
              "were seen there."},
@@ -90,7 +98,7 @@ static const struct option_info breaker_options[] = {
      .help = "The fewest requests that `failure_rate` judges by."},
     {"statuses", &type_statuses, AT(statuses), "502, 503, 504",
      .help = "Statuses that count as a failure, as network errors do."},
-    {"open_timeout", &type_duration_range, AT(open_timeout), "1s..30s", 1, LONGEST_WAIT,
+    {"open_timeout", &type_duration_range, AT(open_timeout), "1s..3s", 1, LONGEST_WAIT,
      .help = "How long it stays open. With a range, the time doubles after each failed probe."},
     {"probes", &type_count, AT(probes), "1", 1, 1000,
      .help = "Attempts let through at a time while it is half-open."},
@@ -114,6 +122,9 @@ static const struct option_info proxy_options[] = {
     {"half_close", &type_keyword, AT(half_close), "cancel", WORDS("cancel", "wait"),
      .help = "What it means when a client closes its sending side while it waits: that it has "
              "left, or that it still wants the answer, as `nc -N` does."},
+    {"via", &type_keyword, AT(via), "auto", WORDS("auto", "on"),
+     .help = "`auto` puts `Via` on responses and on requests that a parent reads, and finds loops "
+             "by `CDN-Loop`. `on` puts `Via` on every request, though nginx then does not compress."},
     {"drain_timeout", &type_duration, AT(drain_timeout_ms), "10s", 0, LONGEST_WAIT,
      .help = "After SIGTERM, how long requests and tunnels may take to finish."},
     {"allow_clients", &type_ranges, AT(allow_clients), "",
@@ -159,7 +170,7 @@ static const struct option_info dns_options[] = {
      .help = "Name servers. Empty: those in `/etc/resolv.conf`, which is read again when it changes."},
     {"hosts", &type_aliases, AT(hosts), "",
      .help = "Addresses to dial for names or for other addresses, such as `10.0.2.2=127.0.0.1`. "
-             "They are dialled directly, not through the parent."},
+             "They are dialled directly, not through the parent. Repeat a name to give it several."},
     {0},
 };
 #undef AT

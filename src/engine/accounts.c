@@ -26,19 +26,6 @@ static void count_attempt(struct exchange *exchange, enum attempt_kind kind)
     metrics_observe(exchange->engine->shared->metrics, METRIC_RETRY_DELAY, exchange->next.delay_ms);
 }
 
-static enum freshness freshness_for(const struct exchange *exchange)
-{
-    const struct traits *traits = &exchange->traits;
-    if (exchange->verdict.action == ACTION_RESEND)
-        return CONNECTION_NEW;
-    /* A connection that authenticated is the only one that will do, however long it was idle. */
-    if (exchange->session->pool)
-        return CONNECTION_ANY;
-    bool could_go_again = traits->repeatable && !traits->conditional &&
-                          !(exchange->body && spool_why_not_replayable(exchange->body));
-    return could_go_again ? CONNECTION_ANY : CONNECTION_YOUNG;
-}
-
 struct attempt *begin_attempt(struct exchange *exchange, enum attempt_kind kind)
 {
     bool fell_back = exchange->history.fell_back;
@@ -58,15 +45,15 @@ struct attempt *begin_attempt(struct exchange *exchange, enum attempt_kind kind)
         .response_timeout_ms =
             response_timeout_ms(&exchange->policy->timeouts, exchange->traits.repeatable),
         .body = exchange->body,
-        .freshness = freshness_for(exchange),
         .session = exchange->session,
         .identity = is_anonymous ? NULL : exchange->route,
         .reply = exchange->reply,
     };
+    steer_attempt(exchange, &order);
     if (exchange->engine->shared->rig)
         rigging_prepare_attempt(exchange, &order);
     struct attempt *attempt = attempt_new(exchange->engine, &order, exchange->owner);
-    attempt->result.probe = exchange->ticket.permit.probe;
+    attempt->result.probe = ticket_is_probe(&exchange->ticket);
     if (exchange->verdict.action == ACTION_RESEND) {
         /* It stands in for the attempt that met a dead connection. */
         attempt->record = exchange->next;
@@ -110,7 +97,7 @@ void end_request(struct exchange *exchange, enum outcome outcome)
     else
         end_attempt(exchange, &exchange->attempt);
     end_attempt(exchange, &exchange->hedge);
-    ticket_count_outcome(&exchange->ticket, outcome);
+    ticket_count_outcome(&exchange->ticket, outcome, exchange->record.gave_up_waiting);
     if (!exchange->stream)
         ticket_close(&exchange->ticket);
     if (exchange->engine->shared->rig)

@@ -1,6 +1,7 @@
 /* An attempt reading its answer. */
 #include "attempt.h"
 
+#include "retryd/http/tidy.h"
 #include "retryd/http/traits.h"
 
 enum { MAX_INTERIM_RESPONSES = 100 };
@@ -22,6 +23,7 @@ static void take_interim(struct attempt *attempt, const struct head *head)
     } else if (++attempt->interims > MAX_INTERIM_RESPONSES) {
         attempt_fail(attempt, FAILURE_MALFORMED, "there were more than 100 interim responses");
     } else {
+        attempt->disposal = head->is_tidied ? DISPOSAL_CLOSE : attempt->disposal;
         attempt->told_to_continue |= head->status == 100;
         reply_interim(attempt->order.reply, head);
     }
@@ -44,10 +46,9 @@ static void take_head(struct attempt *attempt, struct slice bytes)
 {
     struct response *response = xcalloc(sizeof *response);
     struct head *head = &response->head;
-    struct flaw flaw = head_parse(head, HEAD_RESPONSE, bytes);
-    if (!flaw.status)
-        flaw = framing_of_response(head, request_method_is(attempt->order.outbound.request, "HEAD"),
-                                   &response->framing);
+    struct flaw flaw =
+        response_head_parse(head, &response->framing, bytes,
+                            request_method_is(attempt->order.outbound.request, "HEAD"));
     bool switches = head->status == 101 && attempt->order.outbound.request->is_upgrade &&
                     head_find(head, HEADER_UPGRADE);
     if (!flaw.status && head->status == 407 && attempt->path.parent) {
@@ -68,24 +69,19 @@ static void take_head(struct attempt *attempt, struct slice bytes)
     response_free(response);
 }
 
-/* Another protocol's greeting has no blank line to wait for. */
-static bool could_be_a_response(struct slice start)
-{
-    return slice_equal(slice_first(start, 5), slice_first(SLICE("HTTP/"), start.len));
-}
-
 void attempt_read_heads(struct attempt *attempt)
 {
     struct buffer *inbox = &attempt->transfer->inbox;
     size_t limit = (size_t)attempt->order.config->limits.max_header_bytes;
     attempt->heard |= inbox->len > 0;
     while (attempt->state == ATTEMPT_AWAITING) {
-        size_t length = head_measure(slice_first(buffer_slice(inbox), limit), &attempt->scanned);
+        size_t length =
+            response_head_measure(slice_first(buffer_slice(inbox), limit), &attempt->scanned);
         if (length) {
             take_head(attempt, slice_first(buffer_slice(inbox), length));
             buffer_drop(inbox, length);
             if (attempt->result.status == 101) {
-                attempt->stream = transfer_take_stream(attempt->transfer);
+                transfer_end_answer(attempt->transfer);
                 attempt->state = ATTEMPT_WHOLE;
             }
         } else if (!could_be_a_response(buffer_slice(inbox))) {
@@ -133,6 +129,7 @@ void attempt_run_transfer(struct attempt *attempt)
 static void end_answer(struct attempt *attempt)
 {
     attempt->state = ATTEMPT_WHOLE;
+    attempt->keeps_alive &= !attempt->response->decoder.is_untidy;
     /* RFC 9112 9.5: a refusal ends the upload. */
     if (attempt->result.status >= 300)
         transfer_stop_upload(attempt->transfer);

@@ -1,5 +1,7 @@
 #include "attempt.h"
 
+#include <unistd.h>
+
 static const struct request *request_of(const struct attempt *attempt)
 {
     return attempt->order.outbound.request;
@@ -27,6 +29,10 @@ struct attempt *attempt_new(struct engine *engine, const struct attempt_order *o
     attempt->order = *order;
     attempt->path = path_of(order->config, &attempt->order.outbound,
                             !address_is_loopback(&order->session->peer));
+    /* nginx does not compress for a request that has Via. */
+    attempt->order.outbound.adds_cdn_loop = order->config->proxy.via == VIA_AUTO;
+    attempt->order.outbound.adds_via =
+        order->config->proxy.via == VIA_ON || path_parent_reads(&attempt->path, &order->outbound);
     attempt->result.retry_after_ms = NO_RETRY_AFTER;
     attempt->started_ms = attempt->started_waiting_ms = attempt->progress_ms = clock_now_ms();
     attempt->is_held = order->injection.action.kind || order->latency_ms;
@@ -35,17 +41,22 @@ struct attempt *attempt_new(struct engine *engine, const struct attempt_order *o
     return attempt;
 }
 
+static bool is_in_step(const struct attempt *attempt)
+{
+    return attempt->state == ATTEMPT_WHOLE && attempt->keeps_alive &&
+           attempt->transfer->inbox.len == 0;
+}
+
 void attempt_free(struct attempt *attempt)
 {
     struct transfer *transfer = attempt->transfer;
     lookup_end(&attempt->lookup);
     if (transfer)
-        transfer_free(transfer, attempt->state == ATTEMPT_WHOLE && attempt->keeps_alive &&
-                                    transfer->inbox.len == 0);
+        transfer_free(transfer,
+                      MAX(attempt->disposal, is_in_step(attempt) ? DISPOSAL_KEEP : DISPOSAL_CLOSE));
     else if (attempt->order.body)
         spool_stop_reading(attempt->order.body);
     response_free(attempt->response);
-    stream_free(attempt->stream, false);
     recycle(attempt);
 }
 
@@ -103,7 +114,37 @@ bool attempt_awaits_client(const struct attempt *attempt)
 
 bool attempt_has_settled(const struct attempt *attempt)
 {
-    return !attempt->transfer || attempt->transfer->ended || request_of(attempt)->is_upgrade;
+    return !attempt->transfer || attempt->transfer->ended;
+}
+
+struct stream *attempt_take_stream(struct attempt *attempt)
+{
+    struct transfer *transfer = attempt->transfer;
+    struct spool *body = attempt->order.body;
+    bool has_all = !body || spool_reading(body) == SPOOL_ALL_READ;
+    return transfer->ended && !transfer->failure && has_all ? transfer_take_stream(transfer) : NULL;
+}
+
+bool attempt_has_connected(const struct attempt *attempt)
+{
+    return attempt->result.sent || attempt->state == ATTEMPT_WHOLE;
+}
+
+const struct address *attempt_peer(const struct attempt *attempt)
+{
+    const struct transfer *transfer = attempt->transfer;
+    return transfer && transfer->peer.any.sa_family && !attempt->path.parent ? &transfer->peer
+                                                                             : NULL;
+}
+
+const struct address *attempt_passed_over(const struct attempt *attempt)
+{
+    const struct address *peer = attempt_peer(attempt);
+    const struct address *first = &attempt->lookup.addresses.items[0];
+    return peer && !attempt->transfer->reused && !attempt->had_spare &&
+                   !address_same_ip(peer, first)
+               ? first
+               : NULL;
 }
 
 /* ---- Connecting ---- */
@@ -120,10 +161,28 @@ static enum transfer_purpose purpose_of(const struct request *request)
     return request->is_upgrade ? TRANSFER_UPGRADE : TRANSFER_REQUEST;
 }
 
+static bool is_preferred(const struct attempt *attempt, struct address address)
+{
+    struct address_list best = attempt->lookup.addresses;
+    best.count = attempt->preferred;
+    return address_list_has_ip(&best, &address);
+}
+
+static int take_spare(struct attempt *attempt)
+{
+    if (attempt->path.parent || attempt->order.outbound.fallback)
+        return -1;
+    int fd = session_take_spare(attempt->order.session);
+    attempt->had_spare = fd >= 0 && (attempt->order.avoided.count == 0 ||
+                                     is_preferred(attempt, address_of_peer(fd)));
+    if (fd >= 0 && !attempt->had_spare)
+        close(fd);
+    return attempt->had_spare ? fd : -1;
+}
+
 static void start_transfer(struct attempt *attempt)
 {
     const struct route *identity = attempt->order.identity;
-    bool may_use_spare = !attempt->path.parent && !attempt->order.outbound.fallback;
     const struct request *request = request_of(attempt);
     struct buffer target = {0};
     struct buffer fields = {0};
@@ -137,7 +196,8 @@ static void start_transfer(struct attempt *attempt)
         .only_curl = attempt->order.config->proxy.transport == TRANSPORT_CURL,
         .dial = attempt->path.dial,
         .parent = attempt->path.parent,
-        .spare_socket = may_use_spare ? session_take_spare(attempt->order.session) : -1,
+        .spare_socket = take_spare(attempt),
+        .preferred = attempt->preferred,
         .client_cert = identity ? identity->client_cert : NULL,
         .client_key = identity ? identity->client_key : NULL,
         .endpoint = &url_of(attempt)->endpoint,
@@ -158,6 +218,27 @@ static void start_transfer(struct attempt *attempt)
     buffer_clear(&fields);
 }
 
+/* False if the only address that would do is not among them any more. */
+static bool rank_addresses(struct attempt *attempt)
+{
+    const struct attempt_order *order = &attempt->order;
+    struct address_list *addresses = &attempt->lookup.addresses;
+    attempt->preferred = addresses->count;
+    if (!attempt->path.parent && !order->session->pool)
+        attempt->preferred = avoided_sort(&order->avoided, addresses);
+    if (!order->favourite || !address_list_has_ip(addresses, order->favourite))
+        return !order->takes_only_favourite;
+    for (size_t at = addresses->count - 1; at > 0; at--) {
+        if (address_same_ip(&addresses->items[at], order->favourite)) {
+            addresses->items[at] = addresses->items[at - 1];
+            addresses->items[at - 1] = *order->favourite;
+        }
+    }
+    attempt->preferred = 1;
+    addresses->count = order->takes_only_favourite ? 1 : addresses->count;
+    return true;
+}
+
 static void resolve(struct attempt *attempt)
 {
     struct lookup *lookup = &attempt->lookup;
@@ -169,6 +250,9 @@ static void resolve(struct attempt *attempt)
         attempt_fail(attempt, lookup->failure, lookup->why);
     else if (denial)
         attempt_fail(attempt, FAILURE_DENIED, denial);
+    else if (!rank_addresses(attempt))
+        attempt_fail(attempt, FAILURE_NOT_RESUMED,
+                     "the name no longer leads to the server that began it");
     else
         start_transfer(attempt);
 }
@@ -193,7 +277,6 @@ static void await_connection(struct attempt *attempt)
         attempt->result.sent = true;
         attempt->progress_ms = clock_now_ms();
     } else if (transfer->ended && request_of(attempt)->is_connect && !transfer->failure) {
-        attempt->stream = transfer_take_stream(transfer);
         attempt->result.status = 200;
         attempt->state = ATTEMPT_WHOLE;
     } else if (transfer->ended) {
@@ -222,14 +305,16 @@ static void check_timeouts(struct attempt *attempt)
 {
     struct task *owner = attempt->owner;
     struct spool *body = attempt->order.body;
-    int64_t idle_until_ms = attempt->progress_ms + attempt->order.timeouts->idle_ms;
+    int64_t idle_until_ms = attempt->progress_ms + idle_timeout_ms(attempt->order.timeouts);
     if (attempt->state >= ATTEMPT_WHOLE || attempt_awaits_client(attempt))
         return;
     if (attempt->state <= ATTEMPT_CONNECTING) {
         if (task_due(owner, connect_deadline_ms(attempt)))
             attempt_time_out(attempt, "no connection within timeouts.connect");
     } else if (attempt->state == ATTEMPT_RECEIVING) {
-        if (task_due(owner, idle_until_ms))
+        bool has_length = attempt->response->framing.kind == FRAMING_LENGTH;
+        if (task_due(owner, attempt->progress_ms +
+                                response_idle_timeout_ms(attempt->order.timeouts, has_length)))
             attempt_time_out(attempt, "the body was silent for timeouts.idle");
     } else if (task_due(owner, attempt->progress_ms + attempt->order.response_timeout_ms)) {
         attempt_time_out(attempt, "no response within timeouts.response");
@@ -277,4 +362,5 @@ void attempt_run(struct attempt *attempt)
         injection_tamper(attempt);
     follow_upload(attempt);
     check_timeouts(attempt);
+    attempt->result.duration_ms = clock_now_ms() - attempt->started_ms;
 }

@@ -7,6 +7,7 @@
 #include "retryd/engine/reply.h"
 #include "retryd/engine/session.h"
 #include "retryd/policy/decide.h"
+#include "retryd/policy/replicas.h"
 
 struct response {
     struct head head;
@@ -25,6 +26,9 @@ struct attempt_order {
     int64_t response_timeout_ms;
     struct spool *body;
     enum freshness freshness;
+    struct avoided avoided;
+    const struct address *favourite; /* to try before any other, or NULL */
+    bool takes_only_favourite;
     struct session *session;
     const struct route *identity; /* whose client certificate to show, or NULL */
     struct reply *reply;          /* for 1xx responses */
@@ -39,7 +43,7 @@ enum attempt_state {
     ATTEMPT_CONNECTING,
     ATTEMPT_AWAITING, /* sending, or waiting for the final head */
     ATTEMPT_RECEIVING,
-    ATTEMPT_WHOLE, /* or, with a stream, connected or switched */
+    ATTEMPT_WHOLE, /* or connected, or switched */
     ATTEMPT_FAILED,
 };
 
@@ -52,10 +56,11 @@ struct attempt {
     int64_t upload_ms;  /* time during which the upload flowed; the owner may reset it */
     /* If the owner sets this, a body of declared length may go straight there, past `response`. */
     struct stream *bypass;
-    int64_t bypassed;             /* such bytes; the owner may reset it */
-    struct stream *stream;        /* after CONNECT or 101; the owner may take it and leave NULL */
-    struct attempt_record record; /* the owner's, as is... */
-    int64_t started_waiting_ms;   /* ...the start, or for a hedge that of the copy before it */
+    int64_t bypassed;                         /* such bytes; the owner may reset it */
+    enum disposal disposal;                   /* of its connection; the owner may make it worse */
+    bool is_redial, is_known_to_be_connected; /* the owner's */
+    struct attempt_record record;             /* the owner's, as is... */
+    int64_t started_waiting_ms; /* ...the start, or for a hedge that of the copy before it */
 
     /* Its own. */
     struct engine *engine;
@@ -63,11 +68,12 @@ struct attempt {
     struct attempt_order order;
     struct path path;
     struct lookup lookup;
+    size_t preferred; /* of the addresses */
     struct transfer *transfer;
     int64_t started_ms, progress_ms;
     int64_t uploaded, received;
     bool is_held; /* by the test rig, before or in place of the real thing */
-    bool awaited_client;
+    bool had_spare, awaited_client;
     size_t scanned;
     int interims;
     bool heard, told_to_continue, keeps_alive;
@@ -83,6 +89,16 @@ void attempt_run(struct attempt *attempt);
 void attempt_time_out(struct attempt *attempt, const char *why);
 void attempt_fail(struct attempt *attempt, enum failure failure, const char *why);
 void attempt_stop_upload(struct attempt *attempt);
+
+/* After a CONNECT or a 101, once it has settled. The caller owns it. NULL if the upstream has not
+ * had all of the request. */
+struct stream *attempt_take_stream(struct attempt *attempt);
+
+bool attempt_has_connected(const struct attempt *attempt);
+/* The address of the upstream that it has reached directly, or NULL. */
+const struct address *attempt_peer(const struct attempt *attempt);
+/* The address that it wanted a new connection to, if it got one to another instead; or NULL. */
+const struct address *attempt_passed_over(const struct attempt *attempt);
 
 /* Whether it is held up by a client that has yet to send more of the body. */
 bool attempt_awaits_client(const struct attempt *attempt);

@@ -75,6 +75,7 @@ void exchange_free(struct exchange *exchange)
     stream_free(exchange->stream, false);
     response_free(exchange->kept);
     resume_fini(&exchange->resume);
+    free(exchange->tried);
     spool_free(exchange->body);
     free(exchange->added_key);
     config_release(exchange->config);
@@ -100,6 +101,27 @@ const struct timeouts *exchange_timeouts(const struct exchange *exchange)
     return &exchange->policy->timeouts;
 }
 
+int64_t exchange_age_ms(const struct exchange *exchange)
+{
+    return clock_now_ms() - exchange->started_ms;
+}
+
+int64_t exchange_cutoff_ms(const struct exchange *exchange)
+{
+    /* Nothing but time would end a hang that the test rig has injected. */
+    bool hangs = exchange->attempt && exchange->attempt->order.injection.action.kind == FAULT_HANG;
+    return exchange->deadline_ms +
+           (hangs ? 0 : exchange->traits.cutoff_ms - exchange->traits.total_ms);
+}
+
+uint64_t exchange_app(const struct exchange *exchange)
+{
+    /* A test has to give the same result each time. */
+    if (exchange->policy->retry.strategy != STRATEGY_AUTO || exchange->engine->shared->rig)
+        return 0;
+    return app_of(exchange->request, exchange->session->listener, &exchange->session->peer);
+}
+
 struct stream *exchange_take_stream(struct exchange *exchange)
 {
     struct stream *stream = exchange->stream;
@@ -109,7 +131,7 @@ struct stream *exchange_take_stream(struct exchange *exchange)
 
 struct fault_action exchange_tunnel_is_opaque(struct exchange *exchange)
 {
-    ticket_settle(&exchange->ticket, HEALTH_GOOD);
+    ticket_settle(&exchange->ticket, (struct evidence){HEALTH_GOOD});
     if (exchange->engine->shared->rig && exchange->request->is_connect)
         return rigging_tunnel_fault(exchange);
     /* What a fault does to an upgraded request's body, it does to the stream. */
@@ -120,9 +142,11 @@ struct fault_action exchange_tunnel_is_opaque(struct exchange *exchange)
 bool exchange_run(struct exchange *exchange)
 {
     static bool (*const steps[STEP_OVER])(struct exchange *) = {
-        [STEP_SABOTAGE] = step_sabotage,   [STEP_ADMIT] = step_admit,     [STEP_AWAIT] = step_await,
-        [STEP_SET_ASIDE] = step_set_aside, [STEP_BACKOFF] = step_backoff, [STEP_HOLD] = step_hold,
-        [STEP_RELAY] = step_relay,         [STEP_SETTLE] = step_settle,
+        [STEP_SABOTAGE] = step_sabotage, [STEP_ADMIT] = step_admit,
+        [STEP_AWAIT] = step_await,       [STEP_SET_ASIDE] = step_set_aside,
+        [STEP_BACKOFF] = step_backoff,   [STEP_REDIAL] = step_redial,
+        [STEP_HOLD] = step_hold,         [STEP_RELAY] = step_relay,
+        [STEP_SETTLE] = step_settle,
     };
     if (exchange->engine->shared->rig)
         rigging_feel_outages(exchange);
@@ -135,7 +159,8 @@ bool exchange_is_finishing_upload(const struct exchange *exchange)
 {
     return exchange->step == STEP_SETTLE && exchange->body &&
            exchange->attempt->result.status < 300 &&
-           spool_reading(exchange->body) != SPOOL_ALL_READ;
+           (spool_reading(exchange->body) != SPOOL_ALL_READ ||
+            exchange->attempt->result.status == 101);
 }
 
 /* A 503 with Retry-After invites a repeat, which a request that has been sent may not bear. */
@@ -161,9 +186,25 @@ static void stop(struct exchange *exchange, enum outcome outcome, const char *wh
     end_request(exchange, outcome);
 }
 
+/* Directly, the app would have seen the failure that retryd was about to retry. */
+static void note_leaving(struct exchange *exchange)
+{
+    bool has_failed = exchange->history.retry_by_ms && exchange->record.attempt_count;
+    if (!has_failed || exchange->step >= STEP_HOLD)
+        return;
+    if (!exchange->reply->committed && exchange_app(exchange))
+        apps_note_leaving(&exchange->engine->shared->apps, exchange_app(exchange),
+                          exchange_age_ms(exchange));
+    if (exchange->step == STEP_AWAIT)
+        return;
+    exchange->record.gave_up_waiting = true;
+    ticket_settle(&exchange->ticket, result_evidence(&exchange->cause, &exchange->policy->breaker));
+}
+
 void exchange_cancel(struct exchange *exchange, const char *why)
 {
     if (exchange->step < STEP_SETTLE) {
+        note_leaving(exchange);
         reply_cut(exchange->reply);
         stop(exchange, OUTCOME_CANCELLED, why);
     }

@@ -2,6 +2,7 @@
  *   exchange.c   its life, and the driver of the steps
  *   sending.c    the steps that lead to an answer worth giving
  *   relaying.c   the steps that give it
+ *   steering.c   which replica and which connection an attempt is to take
  *   rigging.c    where it meets the test rig
  *   accounts.c   attempts and endings, for the breaker, the log and the metrics */
 #pragma once
@@ -17,6 +18,7 @@ enum step {
     STEP_AWAIT,     /* an attempt, and perhaps its hedge, is under way */
     STEP_SET_ASIDE, /* keep an error response, in case nothing better comes */
     STEP_BACKOFF,
+    STEP_REDIAL, /* wait for the upstream to take connections again */
     STEP_HOLD,   /* collect a small response before committing to it */
     STEP_RELAY,  /* committed */
     STEP_SETTLE, /* the client is served; let the transport finish */
@@ -41,7 +43,9 @@ struct exchange {
 
     enum step step;
     int64_t started_ms;
-    int64_t deadline_ms;
+    int64_t deadline_ms;  /* of traits.total_ms */
+    int64_t answer_by_ms; /* as in the situation */
+    int64_t step_since_ms;
     int64_t step_until_ms;
 
     struct ticket ticket;
@@ -55,8 +59,12 @@ struct exchange {
     struct result cause;        /* the latest attempt's, which the next one is a retry of */
     struct response *kept;      /* the latest error response that was read whole */
 
+    struct avoided *tried; /* NULL until an address of several has failed it */
+    bool wants_new_connection;
+
     struct resume resume;
-    int64_t resumed_at; /* resume.next when the current attempt began */
+    struct address source; /* of the response that is being relayed */
+    int64_t resumed_at;    /* resume.next when the current attempt began */
     struct stream *stream;
 
     struct injection sabotage; /* on the client side */
@@ -72,9 +80,24 @@ bool step_admit(struct exchange *exchange);
 bool step_await(struct exchange *exchange);
 bool step_set_aside(struct exchange *exchange);
 bool step_backoff(struct exchange *exchange);
+bool step_redial(struct exchange *exchange);
 bool step_hold(struct exchange *exchange);
 bool step_relay(struct exchange *exchange);
 bool step_settle(struct exchange *exchange);
+
+/* exchange.c */
+int64_t exchange_age_ms(const struct exchange *exchange);
+/* When an attempt that is under way is ended. */
+int64_t exchange_cutoff_ms(const struct exchange *exchange);
+/* 0 if its app's patience is not to be learnt or heeded. */
+uint64_t exchange_app(const struct exchange *exchange);
+
+/* steering.c */
+void steer_attempt(struct exchange *exchange, struct attempt_order *order);
+/* Call after each run of an attempt. */
+void steering_follow(struct exchange *exchange, struct attempt *attempt);
+/* Leads what comes next away from the replica that has given this attempt's result. */
+void steer_away(struct exchange *exchange, struct attempt *attempt);
 
 /* sending.c */
 /* Takes a ticket for the upstream that attempts now go to, or else ends the exchange. */

@@ -85,5 +85,8 @@ void outbound_write_fields(const struct outbound *outbound, struct buffer *out)
         field_write(out, SLICE("Idempotency-Key"), slice_of(outbound->added_key));
     if (outbound->resume)
         resume_write_fields(outbound->resume, out);
-    head_write_via(&request->head, outbound->pseudonym, out);
+    if (outbound->adds_via)
+        head_write_via(&request->head, outbound->pseudonym, out);
+    if (outbound->adds_cdn_loop)
+        field_write(out, SLICE("CDN-Loop"), slice_of(outbound->pseudonym));
 }

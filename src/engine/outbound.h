@@ -7,6 +7,7 @@
 struct outbound {
     const struct request *request;
     const char *pseudonym;
+    bool adds_via, adds_cdn_loop;
     const struct base_url *fallback; /* NULL: to the request's own upstream */
     bool drop_credentials;
     const char *added_key;       /* or NULL */

@@ -21,6 +21,13 @@ struct path path_of(const struct config *config, const struct outbound *outbound
     return path;
 }
 
+bool path_parent_reads(const struct path *path, const struct outbound *outbound)
+{
+    const struct url *url = outbound_url(outbound);
+    return path->parent && path->parent->speaks_http && !url->tls && path->dial == &url->endpoint &&
+           !outbound->request->is_upgrade;
+}
+
 static const char *drop_denied(const struct path *path, const struct config *config,
                                struct address_list *addresses)
 {

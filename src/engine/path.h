@@ -14,6 +14,9 @@ struct path {
 struct path path_of(const struct config *config, const struct outbound *outbound,
                     bool client_is_remote);
 
+/* Whether the parent gets the request itself, and not just a tunnel to carry it. */
+bool path_parent_reads(const struct path *path, const struct outbound *outbound);
+
 /* Takes out those of the first hop's addresses that must not be dialled. Returns why there is no
  * way left, or NULL. */
 const char *path_vet(const struct path *path, const struct shared *shared,

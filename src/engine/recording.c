@@ -55,6 +55,9 @@ void recording_end(struct shared *shared, struct record *record)
     if (record->reason != REASON_NONE)
         metrics_add(metrics, METRIC_GIVE_UPS, (struct labels){.value = reason_name(record->reason)},
                     1);
+    if (record->gave_up_waiting)
+        metrics_add(metrics, METRIC_GAVE_UP_WAITING, (struct labels){.upstream = record->upstream},
+                    1);
     log_access(shared->log, record);
     recent_add(shared->recent, record);
 }

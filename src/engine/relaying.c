@@ -1,7 +1,5 @@
 #include "exchange_private.h"
 
-#include <stdio.h>
-
 static void succeed_or_fail(struct exchange *exchange)
 {
     struct record *record = &exchange->record;
@@ -14,10 +12,38 @@ static void succeed_or_fail(struct exchange *exchange)
 
 /* ---- Giving up ---- */
 
-static void explain_body_limit(struct exchange *exchange)
+/* Puts on record what the reason alone does not say. */
+static void explain_reason(struct exchange *exchange)
 {
-    if (exchange->record.reason == REASON_BODY_TOO_LARGE)
-        record_set_detail(&exchange->record, spool_why_not_replayable(exchange->body));
+    struct record *record = &exchange->record;
+    const char *why = exchange->verdict.why;
+    if (record->reason == REASON_BODY_TOO_LARGE) {
+        record_set_detail(record, spool_why_not_replayable(exchange->body));
+    } else if (record->reason && record->reason == exchange->verdict.reason &&
+               why != reason_in_words(record->reason)) {
+        char *both = xformat("%s%s%s", record->detail ? record->detail : "",
+                             record->detail ? "; " : "", why);
+        record_set_detail(record, both);
+        free(both);
+    }
+}
+
+/* As it would have come directly. */
+static void send_cut(struct exchange *exchange)
+{
+    const struct response *response = exchange->attempt->response;
+    exchange->record.status = response->head.status;
+    reply_begin(exchange->reply, &response->head, response->framing, stamp_of(exchange));
+    reply_body(exchange->reply, buffer_slice(&response->body));
+    reply_cut(exchange->reply);
+}
+
+static bool has_cut_answer(const struct exchange *exchange)
+{
+    const struct attempt *attempt = exchange->attempt;
+    return attempt && attempt->response &&
+           !(exchange->kept &&
+             status_set_has(&exchange->policy->retry.statuses, attempt->result.status));
 }
 
 static void send_kept(struct exchange *exchange)
@@ -33,19 +59,18 @@ static void send_failure(struct exchange *exchange)
     const struct failure_info *info = failure_info(exchange->last.failure);
     struct record *record = &exchange->record;
     bool refused = exchange->last.failure == FAILURE_BREAKER_OPEN;
-    char answered[48] = "";
-    if (exchange->last.status)
-        snprintf(answered, sizeof answered, " after status %d", exchange->last.status);
-    char *explanation = xformat(
-        "%s: %s%s%s%s.\nNot retried%s, because %s.", ticket_upstream_name(&exchange->ticket),
-        info->phrase, answered, record->detail ? ": " : "", record->detail ? record->detail : "",
-        record->attempt_count > 1 ? " further" : "", reason_in_words(record->reason));
+    struct refusal refusal = refused ? ticket_refusal(&exchange->ticket) : (struct refusal){0};
+    char *explanation = xformat("%s: %s%s%s%s%s.\nNot retried%s, because %s.",
+                                ticket_upstream_name(&exchange->ticket), info->phrase,
+                                *refusal.endpoint.text ? " for " : "", refusal.endpoint.text,
+                                record->detail ? ": " : "", record->detail ? record->detail : "",
+                                record->attempt_count > 1 ? " further" : "", exchange->verdict.why);
     struct problem problem = {
         .status = info->status,
         .phrase = info->phrase,
         .proxy_error = info->proxy_error,
         .explanation = explanation,
-        .retry_after_ms = refused ? MAX(1, ticket_open_for_ms(&exchange->ticket)) : 0,
+        .retry_after_ms = refused ? MAX(1, refusal.open_for_ms) : 0,
     };
     record->status = info->status;
     reply_problem(exchange->reply, &problem, stamp_of(exchange));
@@ -68,11 +93,13 @@ void give_up(struct exchange *exchange)
         exchange->record.attempt_count == 0 || exchange->last.failure == FAILURE_DENIED;
     if (exchange->reply->committed)
         reply_cut(exchange->reply);
+    else if (has_cut_answer(exchange))
+        send_cut(exchange);
     else if (exchange->kept)
         send_kept(exchange);
     else
         send_failure(exchange);
-    explain_body_limit(exchange);
+    explain_reason(exchange);
     end_request(exchange, turned_away ? OUTCOME_REJECTED : OUTCOME_FAILED);
 }
 
@@ -80,20 +107,21 @@ void give_up(struct exchange *exchange)
 
 static void settle_breaker(struct exchange *exchange)
 {
-    ticket_settle(&exchange->ticket, result_health(&exchange->last, &exchange->policy->breaker));
+    ticket_settle(&exchange->ticket, result_evidence(&exchange->last, &exchange->policy->breaker));
 }
 
 static void open_tunnel(struct exchange *exchange)
 {
     struct attempt *attempt = exchange->attempt;
-    exchange->stream = attempt->stream;
-    attempt->stream = NULL;
+    exchange->stream = attempt_take_stream(attempt);
     exchange->record.status = attempt->result.status;
     exchange->session->spare_since_ms = clock_now_ms();
-    if (exchange->request->is_connect)
+    if (exchange->request->is_connect) {
         reply_tunnel_established(exchange->reply);
-    else
+    } else {
+        settle_breaker(exchange);
         reply_switching_protocols(exchange->reply, &attempt->response->head, stamp_of(exchange));
+    }
     succeed_or_fail(exchange);
 }
 
@@ -104,15 +132,23 @@ static void commit(struct exchange *exchange)
     settle_breaker(exchange);
     if (loses_response(exchange))
         return;
-    explain_body_limit(exchange);
+    explain_reason(exchange);
     if (exchange->policy->retry.resume && !exchange->history.fell_back)
         resume_init(&exchange->resume, exchange->request, &response->head, response->framing);
+    if (attempt_peer(attempt))
+        exchange->source = *attempt_peer(attempt);
+    else if (exchange->resume.by_date)
+        resume_fini(&exchange->resume);
+    if (exchange_age_ms(exchange) >= LEAST_PATIENCE_MS && exchange_app(exchange))
+        apps_note_waiting(&exchange->engine->shared->apps, exchange_app(exchange),
+                          exchange_age_ms(exchange));
     exchange->resumed_at = -1;
     exchange->record.status = response->head.status;
     reply_begin(exchange->reply, &response->head, response->framing, stamp_of(exchange));
     attempt->body_limit = 0;
     /* Only bytes that nobody has to frame, filter or slow down. */
-    if (response->framing.kind == FRAMING_LENGTH && !exchange->engine->shared->rig)
+    if (response->framing.kind == FRAMING_LENGTH && !exchange->engine->shared->rig &&
+        !resume_reads_body(&exchange->resume))
         attempt->bypass = exchange->reply->stream;
     exchange->step = STEP_RELAY;
 }
@@ -144,7 +180,7 @@ static void accept_resumed(struct exchange *exchange)
 void accept_answer(struct exchange *exchange)
 {
     struct attempt *attempt = exchange->attempt;
-    if (attempt->stream) {
+    if (exchange->request->is_connect || attempt->result.status == 101) {
         open_tunnel(exchange);
         return;
     }
@@ -155,7 +191,7 @@ void accept_answer(struct exchange *exchange)
                framing.length <= exchange->policy->retry.hold_response_bytes) {
         attempt->body_limit = framing.length;
         exchange->step = STEP_HOLD;
-        exchange->step_until_ms = MIN(clock_now_ms() + HOLD_MS, exchange->deadline_ms);
+        exchange->step_until_ms = MIN(clock_now_ms() + HOLD_MS, exchange_cutoff_ms(exchange));
     } else {
         commit(exchange);
     }
@@ -227,9 +263,12 @@ bool step_relay(struct exchange *exchange)
         return false;
 
     /* A resumed answer may go on past what the client asked for. */
-    bool has_all = resume->etag && resume->next == resume->end &&
+    bool has_all = resume->validator && resume->next == resume->end && !resume->has_diverged &&
                    (exchange->reply->framing == FRAMING_LENGTH || exchange->resumed_at >= 0);
-    if (attempt->state == ATTEMPT_WHOLE && resume_is_short(resume))
+    if (resume->has_diverged)
+        attempt_fail(attempt, FAILURE_NOT_RESUMED,
+                     "the upstream sent other bytes for the same range");
+    else if (attempt->state == ATTEMPT_WHOLE && resume_is_short(resume))
         attempt_fail(attempt, FAILURE_CUT, "the upstream sent only a part of the rest");
     if (attempt->state == ATTEMPT_WHOLE || has_all) {
         reply_finish(exchange->reply, buffer_slice(&response->decoder.trailers));
@@ -248,13 +287,15 @@ bool step_settle(struct exchange *exchange)
     struct attempt *attempt = exchange->attempt;
     attempt_run(attempt);
     bool uploads = exchange_is_finishing_upload(exchange);
-    int64_t until_ms =
-        MAX(exchange->step_until_ms, MIN(attempt->progress_ms, clock_now_ms()) +
-                                         (uploads ? exchange->policy->timeouts.idle_ms : HOLD_MS));
+    int64_t until_ms = MAX(exchange->step_until_ms,
+                           MIN(attempt->progress_ms, clock_now_ms()) +
+                               (uploads ? idle_timeout_ms(&exchange->policy->timeouts) : HOLD_MS));
     if (!attempt_has_settled(attempt) &&
         ((uploads && attempt_awaits_client(attempt)) || !task_due(exchange->owner, until_ms)))
         return false;
-    if (uploads) {
+    if (attempt->result.status == 101)
+        exchange->stream = attempt_take_stream(attempt);
+    if (uploads && !exchange->stream) {
         log_message(exchange->engine->shared->log, LOG_LEVEL_WARNING,
                     "%s answered %d, and then did not take the rest of the request body",
                     endpoint_format(&exchange->request->url.endpoint).text, attempt->result.status);

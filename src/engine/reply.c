@@ -165,6 +165,7 @@ void reply_switching_protocols(struct reply *reply, const struct head *head, str
     write_forwarded_head(reply, head);
     head_write_upgrade(head, &reply->stream->out);
     buffer_printf(&reply->stream->out, "Retryd-Attempts: %" PRId64 "\r\n\r\n", stamp.attempts);
+    stream_flush(reply->stream);
     reply->committed = true;
 }
 

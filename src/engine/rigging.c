@@ -73,6 +73,8 @@ void rigging_prepare_attempt(struct exchange *exchange, struct attempt_order *or
     struct tether *tether = &exchange->session->tether;
     tether->torn[SIDE_UPSTREAM] = false;
     order->injection = meet(exchange, SIDE_UPSTREAM, outbound_url(&order->outbound));
+    if (order->injection.action.kind == FAULT_HANG)
+        order->response_timeout_ms = hang_timeout_ms(order->timeouts, exchange->traits.repeatable);
     order->offline = tether_surroundings(tether, SIDE_UPSTREAM).reach != REACH_OPEN;
     order->latency_ms = tether_latency_ms(tether, SIDE_UPSTREAM);
 }

@@ -18,10 +18,13 @@ bool open_ticket(struct exchange *exchange)
     const char *own_route = route && route->overrides[PART_BREAKER] ? route->named.name : "";
     char scope[2 * MAX_NAME_LENGTH + 2];
     stpcpy(stpcpy(stpcpy(scope, listener), *listener && *own_route ? "/" : ""), own_route);
-    exchange->ticket = (struct ticket){.policy = exchange->policy,
-                                       .owner = exchange->owner,
-                                       .seniority = exchange->record.id,
-                                       .has_own_budget = *listener};
+    exchange->ticket = (struct ticket){
+        .policy = exchange->policy,
+        .owner = exchange->owner,
+        .seniority = exchange->record.id,
+        .has_own_budget = *listener,
+        .method = exchange->request->is_connect ? SLICE("") : exchange->request->head.method,
+        .path = exchange->request->url.path};
     if (ticket_open(&exchange->ticket, exchange->engine->shared->upstreams,
                     endpoint_format(&url->endpoint).text, *scope ? scope : NULL,
                     exchange->config->limits.max_upstreams))
@@ -47,8 +50,10 @@ static struct situation situation_of(const struct exchange *exchange, const stru
         .result = result,
         .replayable = !exchange->body || !spool_why_not_replayable(exchange->body),
         .committed = exchange->reply->committed,
-        .resumable = exchange->resume.etag != NULL,
+        .resumable = exchange->resume.validator != NULL,
         .has_fallback = has_fallback(exchange),
+        .age_ms = exchange_age_ms(exchange),
+        .answer_by_ms = exchange->answer_by_ms,
         .time_left_ms = exchange->deadline_ms - clock_now_ms(),
     };
 }
@@ -57,7 +62,11 @@ static struct situation situation_of(const struct exchange *exchange, const stru
 static struct verdict get_verdict(struct exchange *exchange, const struct result *result)
 {
     struct situation situation = situation_of(exchange, result);
-    situation.budget_has_room = ticket_budget_has_room(&exchange->ticket);
+    struct attempt *attempt = result ? exchange->attempt : NULL;
+    struct outlook outlook = ticket_report(&exchange->ticket, attempt ? result : NULL,
+                                           attempt ? attempt_peer(attempt) : NULL);
+    situation.budget_has_room = outlook.budget_has_room;
+    situation.upstream_mostly_fails = outlook.mostly_fails;
     situation.random = random_unit(&exchange->engine->random);
     struct verdict verdict = decide(&situation, &exchange->history);
     if (verdict.draws_budget)
@@ -70,7 +79,8 @@ static struct verdict get_verdict(struct exchange *exchange, const struct result
 static void fall_back(struct exchange *exchange)
 {
     count_for_upstream(exchange, METRIC_FALLBACKS, NULL);
-    ticket_count_outcome(&exchange->ticket, OUTCOME_FAILED);
+    ticket_count_outcome(&exchange->ticket, OUTCOME_FAILED, false);
+    exchange->wants_new_connection = false;
     ticket_close(&exchange->ticket);
     exchange->next.kind = ATTEMPT_FALLBACK;
     exchange->step = STEP_ADMIT;
@@ -87,6 +97,11 @@ static void move_on(struct exchange *exchange)
     }
     if (exchange->reply->committed)
         exchange->next.kind = ATTEMPT_RESUME;
+    if (exchange->verdict.action == ACTION_REDIAL) {
+        exchange->step_since_ms = clock_now_ms();
+        exchange->step = STEP_REDIAL;
+        return;
+    }
     exchange->next.delay_ms += exchange->verdict.delay_ms;
     exchange->step = STEP_BACKOFF;
     log_message(exchange->engine->shared->log, LOG_LEVEL_DEBUG, "#%" PRIu64 " goes again in %s",
@@ -105,13 +120,16 @@ static void resend(struct exchange *exchange)
 
 static bool client_set_the_deadline(const struct exchange *exchange)
 {
-    return exchange->traits.total_ms < exchange->policy->timeouts.total_ms;
+    return exchange->traits.cutoff_ms < cutoff_ms(&exchange->policy->timeouts);
 }
 
 static void judge(struct exchange *exchange, const struct result *result)
 {
     struct attempt *attempt = exchange->attempt;
     exchange->last = *result;
+    if ((result->failure || result->status >= FIRST_ERROR_STATUS) && exchange_app(exchange))
+        exchange->answer_by_ms =
+            apps_answer_by_ms(&exchange->engine->shared->apps, exchange_app(exchange));
     exchange->verdict = get_verdict(exchange, result);
     enum action action = exchange->verdict.action;
     if (action == ACTION_RESEND) {
@@ -119,12 +137,14 @@ static void judge(struct exchange *exchange, const struct result *result)
         return;
     }
     /* A probe is one attempt. Anything else counts by how the request ends at this upstream. */
-    enum health health = result_health(result, &exchange->policy->breaker);
+    struct evidence evidence = result_evidence(result, &exchange->policy->breaker);
     bool client_was_hasty =
         client_set_the_deadline(exchange) && clock_now_ms() >= exchange->deadline_ms;
     bool answered = result->failure == FAILURE_NONE;
     if (result->probe || action == ACTION_FALL_BACK || (action == ACTION_GIVE_UP && !answered))
-        ticket_settle(&exchange->ticket, client_was_hasty ? HEALTH_UNKNOWN : health);
+        ticket_settle(&exchange->ticket, client_was_hasty ? (struct evidence){0} : evidence);
+    if (attempt && (action != ACTION_PROCEED || result_blames_replica(result)))
+        steer_away(exchange, attempt);
 
     exchange->record.reason = action == ACTION_GIVE_UP ? exchange->verdict.reason : REASON_NONE;
     if (action == ACTION_PROCEED || (action == ACTION_GIVE_UP && answered)) {
@@ -182,6 +202,7 @@ void run_attempts(struct exchange *exchange)
 {
     struct attempt *attempt = exchange->attempt;
     attempt_run(attempt);
+    steering_follow(exchange, attempt);
     if (exchange->hedge)
         attempt_run(exchange->hedge);
     /* timeouts.total stands still while an upload flows. */
@@ -253,6 +274,22 @@ static void consider_hedge(struct exchange *exchange)
     task_wake(exchange->owner);
 }
 
+/* Only a copy that does no harm if it is acted on may be left unanswered. */
+static bool app_is_about_to_leave(struct exchange *exchange)
+{
+    return exchange->answer_by_ms && exchange->kept && !exchange->reply->committed &&
+           traits_allow_repeat(&exchange->traits) &&
+           task_due(exchange->owner, exchange->started_ms + exchange->answer_by_ms);
+}
+
+static void answer_before_app_leaves(struct exchange *exchange)
+{
+    ticket_settle(&exchange->ticket, result_evidence(&exchange->cause, &exchange->policy->breaker));
+    exchange->verdict = verdict_on_leaving_app();
+    exchange->record.reason = exchange->verdict.reason;
+    give_up(exchange);
+}
+
 bool step_await(struct exchange *exchange)
 {
     run_attempts(exchange);
@@ -262,8 +299,11 @@ bool step_await(struct exchange *exchange)
     if (has_result(attempt)) {
         if (attempt->response)
             ticket_note_latency(&exchange->ticket, clock_now_ms() - attempt->started_waiting_ms);
+    } else if (app_is_about_to_leave(exchange)) {
+        answer_before_app_leaves(exchange);
+        return true;
     } else if (!attempt_awaits_client(attempt) &&
-               task_due(exchange->owner, exchange->deadline_ms)) {
+               task_due(exchange->owner, exchange_cutoff_ms(exchange))) {
         end_attempt(exchange, &exchange->hedge);
         attempt_time_out(attempt, client_set_the_deadline(exchange)
                                       ? "no response within Retryd-Timeout"
@@ -306,5 +346,24 @@ bool step_backoff(struct exchange *exchange)
         return true;
     }
     exchange->step = STEP_ADMIT;
+    return true;
+}
+
+bool step_redial(struct exchange *exchange)
+{
+    enum redial turn = ticket_ask_to_redial(&exchange->ticket);
+    if (turn == REDIAL_LATER && !task_due(exchange->owner, exchange->step_until_ms))
+        return false;
+    exchange->next.delay_ms += clock_now_ms() - exchange->step_since_ms;
+    if (turn == REDIAL_IS_UP_TO_BREAKER) {
+        exchange->step = STEP_ADMIT;
+    } else if (clock_now_ms() >= exchange->step_until_ms) {
+        struct result last = exchange->last;
+        judge(exchange, &last);
+    } else {
+        exchange->attempt = begin_attempt(exchange, exchange->next.kind);
+        exchange->attempt->is_redial = true;
+        exchange->step = STEP_AWAIT;
+    }
     return true;
 }

@@ -21,6 +21,7 @@ void shared_init(struct shared *shared, struct config *config, struct loop *loop
     shared->upstreams = upstreams_new(shared->log, shared->metrics);
     snprintf(shared->pseudonym, sizeof shared->pseudonym, "retryd-%08" PRIx32, instance);
     pthread_mutex_init(&shared->config_lock, NULL);
+    pthread_mutex_init(&shared->apps.lock, NULL);
 }
 
 void shared_fini(struct shared *shared)

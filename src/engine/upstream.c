@@ -10,6 +10,8 @@ struct upstreams *upstreams_new(struct log *log, struct metrics *metrics)
     table->log = log;
     table->metrics = metrics;
     TAILQ_INIT(&table->idle);
+    TAILQ_INIT(&table->tripped.items);
+    TAILQ_INIT(&table->idle_endpoints.items);
     return table;
 }
 
@@ -21,6 +23,11 @@ static void forget(struct upstreams *table, struct upstream *upstream)
     while (!SLIST_EMPTY(&upstream->gates)) {
         struct gate *gate = SLIST_FIRST(&upstream->gates);
         SLIST_REMOVE_HEAD(&upstream->gates, link);
+        /* Forgetting is no recovery, so it is not announced as one. */
+        for (struct endpoint_circuit *each = LIST_FIRST(&gate->endpoints); each;
+             each = LIST_NEXT(each, in_gate))
+            each->circuit.announced = BREAKER_CLOSED;
+        endpoints_clear(gate);
         free(gate->scope);
         free(gate);
     }
@@ -78,55 +85,29 @@ struct gate *upstream_gate(struct upstream *upstream, const char *scope)
             return gate;
     gate = xcalloc(sizeof *gate);
     gate->scope = scope ? xstrdup(scope) : NULL;
-    TAILQ_INIT(&gate->queue);
+    gate->upstream = upstream;
+    queue_init(&gate->host.queue);
+    queue_init(&gate->diallers);
     if (upstream->mode != BREAKER_AUTO)
-        breaker_force(&gate->breaker, upstream->mode, clock_now_ms());
+        breaker_force(&gate->host.breaker, upstream->mode, clock_now_ms());
     SLIST_INSERT_HEAD(&upstream->gates, gate, link);
     return gate;
 }
 
-void gate_wake_oldest(struct gate *gate)
+void circuit_announce(struct circuit *circuit, const struct gate *gate, const char *scope)
 {
-    if (!TAILQ_EMPTY(&gate->queue))
-        task_wake_from_afar(TAILQ_FIRST(&gate->queue)->owner);
-}
-
-void gate_announce(struct upstream *upstream, struct gate *gate)
-{
-    const struct breaker *breaker = &gate->breaker;
-    if (breaker->state == gate->announced)
+    const struct upstream *upstream = gate->upstream;
+    const struct breaker *breaker = &circuit->breaker;
+    if (breaker->state == circuit->announced)
         return;
-    gate->announced = breaker->state;
+    circuit->announced = breaker->state;
     const char *state = breaker_state_name(breaker->state);
+    /* A counter stays for good, so an endpoint's changes are counted with its host's. */
     metrics_add(upstream->table->metrics, METRIC_BREAKER_TRANSITIONS,
                 (struct labels){upstream->name, gate->scope, state}, 1);
     bool open = breaker->state == BREAKER_OPEN && breaker->mode == BREAKER_AUTO;
     log_message(upstream->table->log, open ? LOG_LEVEL_WARNING : LOG_LEVEL_INFO,
-                "the breaker of %s%s%s is %s%s%s", upstream->name, gate->scope ? " for " : "",
-                gate->scope ? gate->scope : "", state, open ? " for " : "",
+                "the breaker of %s%s%s is %s%s%s", upstream->name, scope ? " for " : "",
+                scope ? scope : "", state, open ? " for " : "",
                 open ? duration_format(breaker->open_for_ms).text : "");
-}
-
-void upstreams_set_gauges(struct upstreams *table)
-{
-    HOLD(&table->lock);
-    struct metrics *metrics = table->metrics;
-    int64_t now_ms = clock_now_ms();
-    int64_t extra = 0;
-    metrics_reset_upstream_gauges(metrics);
-    for (struct upstream *upstream = table->by_name; upstream; upstream = upstream->hh.next) {
-        for (struct gate *gate = SLIST_FIRST(&upstream->gates); gate;
-             gate = SLIST_NEXT(gate, link)) {
-            breaker_tick(&gate->breaker, now_ms);
-            gate_announce(upstream, gate);
-            /* A breaker that has tripped is worth a label even when they have run out. */
-            if (metrics_tells_apart(metrics, upstream->name) ||
-                (gate->breaker.state != BREAKER_CLOSED && extra++ < MAX_LABELLED_UPSTREAMS))
-                metrics_set(metrics, METRIC_BREAKER_STATE,
-                            (struct labels){.upstream = upstream->name, .scope = gate->scope},
-                            gate->breaker.state);
-        }
-    }
-    metrics_set(metrics, METRIC_UPSTREAMS, NO_LABELS, HASH_COUNT(table->by_name));
-    metrics_set(metrics, METRIC_WAITING, NO_LABELS, table->waiting);
 }

@@ -1,35 +1,86 @@
-/* Upstreams as the admin API shows and steers them. */
+/* Upstreams as the admin API and the metrics show them, and as the API steers them. */
 #include "upstream_private.h"
 
 struct row {
-    struct upstream *upstream;
-    struct gate *gate;
+    const struct gate *gate;
+    const struct circuit *circuit;
+    const char *scope;
 };
+
+/* Brings every breaker up to date. The caller frees the rows. */
+static struct row *list_rows(struct upstreams *table, size_t *count)
+{
+    struct row *rows = NULL;
+    *count = 0;
+    for (struct upstream *upstream = table->by_name; upstream; upstream = upstream->hh.next) {
+        for (struct gate *gate = SLIST_FIRST(&upstream->gates); gate;
+             gate = SLIST_NEXT(gate, link)) {
+            breaker_tick(&gate->host.breaker, clock_now_ms());
+            circuit_announce(&gate->host, gate, gate->scope);
+            rows = array_extend(rows, *count, sizeof *rows);
+            rows[(*count)++] = (struct row){gate, &gate->host, gate->scope};
+        }
+    }
+    endpoints_tick(table);
+    for (const struct endpoint_circuit *endpoint = TAILQ_FIRST(&table->tripped.items); endpoint;
+         endpoint = TAILQ_NEXT(endpoint, link)) {
+        rows = array_extend(rows, *count, sizeof *rows);
+        rows[(*count)++] = (struct row){endpoint->gate, &endpoint->circuit, endpoint->scope};
+    }
+    return rows;
+}
+
+void upstreams_set_gauges(struct upstreams *table)
+{
+    HOLD(&table->lock);
+    struct metrics *metrics = table->metrics;
+    size_t count = 0;
+    int64_t extra = 0;
+    int64_t waiting = 0;
+    struct row *rows = list_rows(table, &count);
+    metrics_reset_upstream_gauges(metrics);
+    for (size_t i = 0; i < count; i++) {
+        const char *name = rows[i].gate->upstream->name;
+        enum breaker_state state = rows[i].circuit->breaker.state;
+        waiting += rows[i].circuit->queue.length;
+        /* A breaker that has tripped is worth a label even when they have run out. */
+        if (metrics_tells_apart(metrics, name) ||
+            (state != BREAKER_CLOSED && extra++ < MAX_LABELLED_UPSTREAMS))
+            metrics_set(metrics, METRIC_BREAKER_STATE,
+                        (struct labels){.upstream = name, .scope = rows[i].scope}, state);
+    }
+    free(rows);
+    metrics_set(metrics, METRIC_UPSTREAMS, NO_LABELS, HASH_COUNT(table->by_name));
+    metrics_set(metrics, METRIC_WAITING, NO_LABELS, waiting);
+}
 
 static json_t *row_to_json(struct row row)
 {
-    const struct gate *gate = row.gate;
-    const struct breaker *breaker = &gate->breaker;
-    bool counts_down = breaker->state == BREAKER_OPEN && breaker->mode == BREAKER_AUTO;
-    int64_t left_ms = MAX(0, breaker->changed_ms + breaker->open_for_ms - clock_now_ms());
-    return must(json_pack(
-        "{ss ss? ss ss so sI sI sI sI sI sI}", "upstream", row.upstream->name, "scope", gate->scope,
-        "state", breaker_state_name(breaker->state), "mode", breaker_mode_name(breaker->mode),
-        "probe_in_ms", counts_down ? json_integer(left_ms) : json_null(), "failures_in_a_row",
-        (json_int_t)breaker->failures_in_a_row, "waiting", (json_int_t)gate->waiting, "requests",
-        (json_int_t)gate->requests, "recovered", (json_int_t)gate->recovered, "failed",
-        (json_int_t)gate->failed, "retries", (json_int_t)gate->retries));
+    const struct breaker *breaker = &row.circuit->breaker;
+    const struct request_counts *counts = &row.circuit->counts;
+    int64_t left_ms = breaker_probe_in_ms(breaker, clock_now_ms());
+    int64_t waiting =
+        row.circuit->queue.length + (breaker->is_endpoint ? 0 : row.gate->diallers.length);
+    return must(
+        json_pack("{ss ss? ss ss so sI sI sI sI sI sI sI}", "upstream", row.gate->upstream->name,
+                  "scope", row.scope, "state", breaker_state_name(breaker->state), "mode",
+                  breaker_mode_name(breaker->mode), "probe_in_ms",
+                  left_ms >= 0 ? json_integer(left_ms) : json_null(), "failures_in_a_row",
+                  (json_int_t)breaker->streak.failures, "waiting", (json_int_t)waiting, "requests",
+                  (json_int_t)counts->requests, "recovered", (json_int_t)counts->recovered,
+                  "failed", (json_int_t)counts->failed, "gave_up_waiting",
+                  (json_int_t)counts->gave_up_waiting, "retries", (json_int_t)counts->retries));
 }
 
-static bool needs_attention(const struct gate *gate)
+static bool needs_attention(const struct circuit *circuit)
 {
-    return gate->breaker.state != BREAKER_CLOSED || gate->breaker.mode != BREAKER_AUTO;
+    return circuit->breaker.state != BREAKER_CLOSED || circuit->breaker.mode != BREAKER_AUTO;
 }
 
 static int compare_rows(const void *left, const void *right)
 {
-    const struct gate *a = ((const struct row *)left)->gate;
-    const struct gate *b = ((const struct row *)right)->gate;
+    const struct circuit *a = ((const struct row *)left)->circuit;
+    const struct circuit *b = ((const struct row *)right)->circuit;
     if (needs_attention(a) != needs_attention(b))
         return needs_attention(a) ? -1 : 1;
     return (a->latest_request < b->latest_request) - (a->latest_request > b->latest_request);
@@ -38,17 +89,8 @@ static int compare_rows(const void *left, const void *right)
 json_t *upstreams_to_json(struct upstreams *table, size_t limit)
 {
     HOLD(&table->lock);
-    struct row *rows = NULL;
     size_t count = 0;
-    for (struct upstream *upstream = table->by_name; upstream; upstream = upstream->hh.next) {
-        for (struct gate *gate = SLIST_FIRST(&upstream->gates); gate;
-             gate = SLIST_NEXT(gate, link)) {
-            breaker_tick(&gate->breaker, clock_now_ms());
-            gate_announce(upstream, gate);
-            rows = array_extend(rows, count, sizeof *rows);
-            rows[count++] = (struct row){upstream, gate};
-        }
-    }
+    struct row *rows = list_rows(table, &count);
     json_t *list = must(json_array());
     if (rows)
         qsort(rows, count, sizeof *rows, compare_rows);
@@ -64,9 +106,11 @@ static void force(struct upstream *upstream, enum breaker_mode mode)
     upstream->tickets += (mode != BREAKER_AUTO) - (upstream->mode != BREAKER_AUTO);
     upstream->mode = mode;
     for (struct gate *gate = SLIST_FIRST(&upstream->gates); gate; gate = SLIST_NEXT(gate, link)) {
-        breaker_force(&gate->breaker, mode, clock_now_ms());
-        gate_announce(upstream, gate);
-        gate_wake_oldest(gate);
+        breaker_force(&gate->host.breaker, mode, clock_now_ms());
+        circuit_announce(&gate->host, gate, gate->scope);
+        endpoints_clear(gate);
+        queue_wake_oldest(&gate->host.queue);
+        queue_wake_oldest(&gate->diallers);
     }
 }
 
@@ -81,7 +125,7 @@ json_t *upstreams_force(struct upstreams *table, const char *name, enum breaker_
                                                       : SLIST_FIRST(&upstream->gates);
     if (mode != upstream->mode)
         force(upstream, mode);
-    json_t *row = row_to_json((struct row){upstream, gate});
+    json_t *row = row_to_json((struct row){gate, &gate->host, gate->scope});
     upstream_release(upstream);
     return row;
 }
@@ -94,10 +138,13 @@ void upstreams_reset(struct upstreams *table)
         force(upstream, BREAKER_AUTO);
         upstream->budget = (struct budget){0};
         upstream->latency = (struct latency){0};
+        upstream->attempts = (struct track_record){0};
+        upstream->avoided.count = 0;
+        upstream->drops_connections_until_ms = 0;
         for (struct gate *gate = SLIST_FIRST(&upstream->gates); gate;
              gate = SLIST_NEXT(gate, link)) {
             gate->budget = (struct budget){0};
-            gate->requests = gate->recovered = gate->failed = gate->retries = 0;
+            gate->host.counts = (struct request_counts){0};
         }
         upstream_release(upstream);
     }

@@ -91,6 +91,13 @@ static void reject(struct body_decoder *decoder, const char *why)
     decoder->why = why;
 }
 
+static void forgive_a_response(struct body_decoder *decoder, const char *why)
+{
+    decoder->is_untidy = true;
+    if (!decoder->head->status)
+        reject(decoder, why);
+}
+
 static bool is_chunk_extension(struct slice text)
 {
     for (size_t i = 0; i < text.len; i++)
@@ -137,12 +144,38 @@ static void read_trailer(struct body_decoder *decoder, struct slice line)
     struct field field;
     struct flaw flaw = field_parse(line, HEAD_REQUEST, &field);
     decoder->remaining += (int64_t)line.len + 2;
-    if (flaw.status)
-        reject(decoder, flaw.why);
-    else if (decoder->remaining > MAX_TRAILER_BYTES)
+    if (decoder->remaining > MAX_TRAILER_BYTES)
         reject(decoder, "the trailers are larger than 32KiB");
+    else if (flaw.status)
+        forgive_a_response(decoder, flaw.why);
     else if (is_passed_on(decoder, &field))
         field_write(&decoder->trailers, field.name, field.value);
+}
+
+/* Within an extension, readers disagree on whether LF ends the line. After data that had a CRLF
+ * before it, a lone LF means that the chunk is a byte short. */
+static bool may_end_bare(const struct body_decoder *decoder, struct slice line)
+{
+    if (decoder->state == BODY_CHUNK_END)
+        return decoder->line_was_bare;
+    return decoder->state == BODY_TRAILERS || slice_find(line, ";") == line.len;
+}
+
+/* `line` lacks its LF. */
+static void read_line(struct body_decoder *decoder, struct slice line)
+{
+    bool is_bare = line.len == 0 || line.ptr[line.len - 1] != '\r';
+    if (is_bare)
+        (may_end_bare(decoder, line) ? forgive_a_response : reject)(
+            decoder, "a line of the chunked body ends with LF instead of CRLF");
+    decoder->line_was_bare = is_bare;
+    line.len -= !is_bare;
+    if (decoder->state == BODY_CHUNK_SIZE)
+        read_chunk_size(decoder, line);
+    else if (decoder->state == BODY_TRAILERS)
+        read_trailer(decoder, line);
+    else if (decoder->state == BODY_CHUNK_END)
+        decoder->state = BODY_CHUNK_SIZE;
 }
 
 /* False if the line is not all there yet. */
@@ -157,16 +190,8 @@ static bool decode_line(struct body_decoder *decoder, struct buffer *in)
     } else if (!complete) {
         if (line.len == MAX_LINE_BYTES)
             reject(decoder, "a chunk size or trailer line is longer than 16KiB");
-    } else if (line.len == 0 || line.ptr[line.len - 1] != '\r') {
-        reject(decoder, "a line of the chunked body ends with LF instead of CRLF");
     } else {
-        struct slice text = slice_first(line, line.len - 1);
-        if (decoder->state == BODY_CHUNK_SIZE)
-            read_chunk_size(decoder, text);
-        else if (decoder->state == BODY_TRAILERS)
-            read_trailer(decoder, text);
-        else
-            decoder->state = BODY_CHUNK_SIZE;
+        read_line(decoder, line);
         buffer_drop(in, line.len + 1);
     }
     return complete;

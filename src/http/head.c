@@ -1,6 +1,9 @@
 #include "retryd/http/head.h"
 
+#include "retryd/base/units.h"
+
 #include <assert.h>
+#include <curl/curl.h>
 #include <string.h>
 
 static_assert(HEADER_COUNT <= 64, "head.present has a bit for each");
@@ -110,12 +113,12 @@ struct flaw field_parse(struct slice line, enum head_kind kind, struct field *fi
     struct slice name = slice_first(line, slice_span(line, token_bytes));
     struct slice rest = slice_skip(line, name.len);
     /* RFC 9112 5.1: space before the colon is an error in a request, and cut from a response. */
-    if (kind == HEAD_RESPONSE)
+    if (kind != HEAD_REQUEST)
         rest = slice_trim(rest);
     if (name.len == 0 || !slice_consume(&rest, ":"))
         return bad(what_is_wrong_with_name(line));
     struct slice value = slice_trim(rest);
-    if (has_control_character(value))
+    if (kind != HEAD_TIDIED && has_control_character(value))
         return bad("a header value has a control character");
     enum header header = header_named(name);
     *field = (struct field){name, value, header, header_is_hop_by_hop(header)};
@@ -167,7 +170,7 @@ static struct flaw parse_fields(struct head *head, enum head_kind kind, struct s
 
 struct flaw head_parse(struct head *head, enum head_kind kind, struct slice bytes)
 {
-    *head = (struct head){.bytes = xmemdup(bytes.ptr, bytes.len)};
+    *head = (struct head){.bytes = xmemdup(bytes.ptr, bytes.len), .is_tidied = kind == HEAD_TIDIED};
     struct slice rest = {head->bytes, bytes.len};
     struct slice line;
     struct flaw flaw = next_line(&rest, kind, &line);
@@ -244,6 +247,15 @@ size_t head_count(const struct head *head, enum header header)
     FOR_EACH_FIELD (field, head)
         count += field->header == header;
     return count;
+}
+
+int64_t head_date_ms(const struct head *head, enum header header)
+{
+    char *text = slice_dup(head_value(head, header));
+    /* libcurl alone does not insist on a time of day. */
+    time_t seconds = strchr(text, ':') ? curl_getdate(text, NULL) : -1;
+    free(text);
+    return seconds < 0 ? -1 : MIN((int64_t)seconds, FOREVER_MS / SECOND_MS) * SECOND_MS;
 }
 
 bool head_lists(const struct head *head, enum header header, const char *item)

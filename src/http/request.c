@@ -49,7 +49,7 @@ static const char *place_in_scope(struct request *request, const struct scope *s
     if (slice_is(target, "*") && request_method_is(request, "OPTIONS")) {
         target = SLICE("");
     } else if (target.ptr[0] != '/') {
-        const char *why = url_parse(target, &absolute);
+        const char *why = url_parse_target(target, &absolute);
         if (why)
             return why;
         host = absolute.authority;
@@ -75,7 +75,7 @@ static const char *read_target(struct request *request, const struct scope *scop
         return "a request needs exactly one Host header"; /* RFC 9112 3.2 */
     if (in_tunnel || slice_find(head->target, "/*") == 0)
         return place_in_scope(request, scope);
-    return url_parse(head->target, &request->url);
+    return url_parse_target(head->target, &request->url);
 }
 
 static const char *read_limits(struct request *request)
@@ -107,7 +107,7 @@ static bool asks_for_upgrade(const struct request *request)
     const struct head *head = &request->head;
     return !request->is_connect && head->minor_version > 0 &&
            head_value(head, HEADER_UPGRADE).len && head_lists(head, HEADER_CONNECTION, "upgrade") &&
-           !head_lists(head, HEADER_UPGRADE, "h2c") && !framing_has_content(request->framing);
+           !head_lists(head, HEADER_UPGRADE, "h2c");
 }
 
 struct flaw request_parse(struct request *request, struct slice bytes, const struct scope *scope)
@@ -148,11 +148,11 @@ bool request_method_is(const struct request *request, const char *method)
 bool request_came_via(const struct request *request, const char *pseudonym)
 {
     FOR_EACH_FIELD (field, &request->head) {
-        if (field->header != HEADER_VIA)
+        if (field->header != HEADER_VIA && field->header != HEADER_CDN_LOOP)
             continue;
         struct slice rest = field->value;
         struct slice word;
-        while (slice_next_item(&rest, ", \t", &word))
+        while (slice_next_item(&rest, ",; \t", &word))
             if (slice_is_nocase(word, pseudonym))
                 return true;
     }

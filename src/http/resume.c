@@ -3,6 +3,8 @@
 #include <inttypes.h>
 #include <string.h>
 
+enum { OVERLAP_BYTES = 512 };
+
 /* The part of the representation that a response carries. */
 struct span {
     int64_t start;
@@ -40,12 +42,29 @@ static bool read_span(const struct head *response, struct framing framing, struc
            (length == LENGTH_UNKNOWN || length == span->end - span->start);
 }
 
-/* Empty unless there is exactly one, and it is strong (RFC 9110 8.8.3). */
-static struct slice strong_etag(const struct head *response)
+/* RFC 9110 8.8.3, but that some servers leave out the quotes. */
+static bool is_strong_etag(struct slice etag)
 {
-    struct slice etag = head_value(response, HEADER_ETAG);
-    bool strong = etag.len > 2 && etag.ptr[0] == '"' && etag.ptr[etag.len - 1] == '"';
-    return strong && head_count(response, HEADER_ETAG) == 1 ? etag : SLICE("");
+    if (etag.len > 2 && etag.ptr[0] == '"')
+        return etag.ptr[etag.len - 1] == '"';
+    return slice_find(etag, "\" \t") == etag.len && !slice_consume(&etag, "W/");
+}
+
+/* The strong ETag, or with no ETag at all, Last-Modified. Empty unless there is exactly one. */
+static struct slice validator_of(const struct head *response)
+{
+    enum header header = head_find(response, HEADER_ETAG) ? HEADER_ETAG : HEADER_LAST_MODIFIED;
+    struct slice value = head_value(response, header);
+    bool is_usable =
+        head_count(response, header) == 1 && (header != HEADER_ETAG || is_strong_etag(value));
+    return is_usable ? value : SLICE("");
+}
+
+/* RFC 9110 8.8.2.2: a file that has just been written may change again within the same second. */
+static bool date_is_strong(const struct head *response)
+{
+    int64_t modified_ms = head_date_ms(response, HEADER_LAST_MODIFIED);
+    return modified_ms >= 0 && head_date_ms(response, HEADER_DATE) - modified_ms >= MINUTE_MS;
 }
 
 static char *list_encodings(const struct head *response)
@@ -66,39 +85,57 @@ static char *list_encodings(const struct head *response)
 void resume_init(struct resume *resume, const struct request *request, const struct head *response,
                  struct framing framing)
 {
-    struct slice etag = strong_etag(response);
+    struct slice validator = validator_of(response);
     struct span span;
     *resume = (struct resume){0};
     /* Announced trailers, such as a checksum, belong to one whole answer. */
-    if (!request_method_is(request, "GET") || etag.len == 0 ||
+    if (!request_method_is(request, "GET") || validator.len == 0 ||
         head_find(response, HEADER_TRAILER) || !read_span(response, framing, &span))
         return;
     *resume = (struct resume){
-        .etag = slice_dup(etag),
+        .validator = slice_dup(validator),
+        .by_date = !head_find(response, HEADER_ETAG),
         .encoding = list_encodings(response),
         .next = span.start,
         .end = span.end,
         .total = span.total,
     };
+    /* A date does not tell one encoding of a file from another. */
+    if (resume->by_date && (*resume->encoding || framing.kind != FRAMING_LENGTH ||
+                            span.total == LENGTH_UNKNOWN || !date_is_strong(response)))
+        resume_fini(resume);
 }
 
 void resume_fini(struct resume *resume)
 {
-    recycle(resume->etag);
+    recycle(resume->validator);
     recycle(resume->encoding);
+    buffer_clear(&resume->tail);
     *resume = (struct resume){0};
+}
+
+static int64_t first_wanted(const struct resume *resume)
+{
+    return resume->next - (resume->wants_overlap ? OVERLAP_BYTES : 0);
 }
 
 void resume_write_fields(const struct resume *resume, struct buffer *out)
 {
     if (resume->without_range)
         return;
-    buffer_printf(out, "Range: bytes=%" PRId64 "-", resume->next);
+    buffer_printf(out, "Range: bytes=%" PRId64 "-", first_wanted(resume));
     /* After the last byte there is no range left to name, and one that ends before it starts is
      * invalid (RFC 9110 14.1.1). */
     if (resume->end != resume->total && resume->next < resume->end)
         buffer_printf(out, "%" PRId64, resume->end - 1);
-    buffer_printf(out, "\r\nIf-Range: %s\r\n", resume->etag);
+    buffer_printf(out, "\r\nIf-Range: %s\r\n", resume->validator);
+}
+
+/* RFC 9110 15.3.7 allows that, but the bytes may as well be those of the plain file. */
+static bool omits_encoding(const struct resume *resume, const struct head *response)
+{
+    return response->status == 206 && *resume->encoding &&
+           !head_find(response, HEADER_CONTENT_ENCODING);
 }
 
 static const char *find_misfit(const struct resume *resume, const struct head *response,
@@ -106,14 +143,15 @@ static const char *find_misfit(const struct resume *resume, const struct head *r
 {
     if (!read_span(response, framing, span))
         return "the upstream did not send the rest";
-    if (!slice_is(strong_etag(response), resume->etag))
-        return "the ETag has changed";
+    if (!slice_is(validator_of(response), resume->validator) ||
+        resume->by_date == (head_find(response, HEADER_ETAG) != NULL))
+        return resume->by_date ? "Last-Modified has changed" : "the ETag has changed";
     char *encoding = list_encodings(response);
     bool same_encoding = strcasecmp(encoding, resume->encoding) == 0;
     free(encoding);
-    if (!same_encoding)
+    if (!same_encoding && (!omits_encoding(resume, response) || resume->without_range))
         return "the Content-Encoding has changed";
-    if (response->status == 206 && span->start != resume->next)
+    if (response->status == 206 && span->start != first_wanted(resume))
         return "the upstream sent another range than was asked for";
     if (span->total != LENGTH_UNKNOWN &&
         (resume->total == LENGTH_UNKNOWN ? span->total < MAX(resume->next, resume->end)
@@ -122,6 +160,8 @@ static const char *find_misfit(const struct resume *resume, const struct head *r
     bool ends_visibly = response->status == 200 && framing.kind == FRAMING_CHUNKED;
     if (resume->end == LENGTH_UNKNOWN && span->total == LENGTH_UNKNOWN && !ends_visibly)
         return "the upstream does not say where the body ends";
+    if (resume->by_date && span->total == LENGTH_UNKNOWN)
+        return "the upstream does not say how long the whole is";
     return NULL;
 }
 
@@ -139,26 +179,58 @@ enum resume_fit resume_accept(struct resume *resume, const struct head *response
     *why = find_misfit(resume, response, framing, &span);
     if (*why)
         return RESUME_MISFITS;
+    if (omits_encoding(resume, response) && !resume->wants_overlap) {
+        resume->wants_overlap = resume->tail.len == OVERLAP_BYTES;
+        resume->without_range = !resume->wants_overlap;
+        *why = "the upstream did not say how the rest is encoded";
+        return RESUME_ASK_AGAIN;
+    }
     resume->skip = resume->next - span.start;
     if (resume->end == LENGTH_UNKNOWN)
         resume->end = resume->total = span.total;
     return RESUME_FITS;
 }
 
+bool resume_reads_body(const struct resume *resume)
+{
+    return resume->validator && *resume->encoding;
+}
+
+/* `bytes` begin `skip` before the end of the tail. */
+static bool matches_tail(const struct resume *resume, struct slice bytes)
+{
+    struct slice tail = buffer_slice(&resume->tail);
+    size_t skip = (size_t)resume->skip;
+    bytes = slice_skip(bytes, skip - MIN(skip, tail.len));
+    tail = slice_skip(tail, tail.len - MIN(skip, tail.len));
+    return slice_equal(bytes, slice_first(tail, bytes.len));
+}
+
+static void extend_tail(struct buffer *tail, struct slice bytes)
+{
+    buffer_add(tail, slice_skip(bytes, bytes.len - MIN(bytes.len, OVERLAP_BYTES)));
+    buffer_drop(tail, tail->len - MIN(tail->len, OVERLAP_BYTES));
+}
+
 struct slice resume_filter(struct resume *resume, struct slice bytes)
 {
-    if (!resume->etag)
+    if (!resume->validator)
         return bytes;
-    int64_t skipped = MIN(resume->skip, (int64_t)bytes.len);
-    resume->skip -= skipped;
-    bytes = slice_skip(bytes, (size_t)skipped);
+    struct slice again = slice_first(bytes, (size_t)resume->skip);
+    resume->has_diverged |= !matches_tail(resume, again);
+    if (resume->has_diverged)
+        return slice_first(bytes, 0);
+    resume->skip -= (int64_t)again.len;
+    bytes = slice_skip(bytes, again.len);
     if (resume->end != LENGTH_UNKNOWN)
         bytes = slice_first(bytes, (size_t)(resume->end - resume->next));
     resume->next += (int64_t)bytes.len;
+    if (resume_reads_body(resume))
+        extend_tail(&resume->tail, bytes);
     return bytes;
 }
 
 bool resume_is_short(const struct resume *resume)
 {
-    return resume->etag && (resume->skip > 0 || resume->next < resume->end);
+    return resume->validator && (resume->skip > 0 || resume->next < resume->end);
 }

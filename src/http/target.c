@@ -59,15 +59,35 @@ const char *endpoint_parse(struct slice text, int default_port, struct endpoint 
     return parse_host(host, bracketed, endpoint);
 }
 
-const char *url_parse(struct slice text, struct url *url)
+/* Browsers end the authority at a backslash, so what follows one is not the host to everybody. */
+static struct slice without_userinfo(struct slice authority)
+{
+    const char *at = memrchr(authority.ptr, '@', authority.len);
+    return at && slice_find(authority, "\\") == authority.len
+               ? slice_skip(authority, (size_t)(at + 1 - authority.ptr))
+               : authority;
+}
+
+static const char *parse_url(struct slice text, bool drops_userinfo, struct url *url)
 {
     *url = (struct url){.tls = slice_consume(&text, "https://")};
     if (!url->tls && !slice_consume(&text, "http://"))
         return "the URL does not start with http:// or https://";
-    url->authority = slice_first(text, slice_find(text, "/?#"));
-    url->path = slice_skip(text, url->authority.len);
+    struct slice authority = slice_first(text, slice_find(text, "/?#"));
+    url->authority = drops_userinfo ? without_userinfo(authority) : authority;
+    url->path = slice_skip(text, authority.len);
     const char *why = endpoint_parse(url->authority, url->tls ? 443 : 80, &url->endpoint);
     return !why && url->endpoint.port == 0 ? "port 0 cannot be dialled" : why;
+}
+
+const char *url_parse(struct slice text, struct url *url)
+{
+    return parse_url(text, false, url);
+}
+
+const char *url_parse_target(struct slice text, struct url *url)
+{
+    return parse_url(text, true, url);
 }
 
 bool endpoint_address(const struct endpoint *endpoint, struct address *address)

@@ -1,8 +1,5 @@
 #include "retryd/http/traits.h"
 
-#include <curl/curl.h>
-#include <string.h>
-
 static bool is_hedgeable_method(const struct request *request)
 {
     return request_method_is(request, "GET") || request_method_is(request, "HEAD") ||
@@ -33,6 +30,27 @@ bool request_needs_key(const struct request *request, const struct retry_policy 
            !method_set_has(&policy->methods, request->head.method) && !request_has_key(request);
 }
 
+static bool has_parameter(struct slice list, const char *separators, const char *name)
+{
+    struct slice key;
+    for (struct slice item; slice_next_item(&list, separators, &item);) {
+        slice_cut(&item, '=', &key);
+        if (slice_is_nocase(key, name))
+            return true;
+    }
+    return false;
+}
+
+/* OAuth 1 (RFC 5849 3.3), Digest (RFC 7616 3.4) and DPoP (RFC 9449 11.1). */
+static bool is_signed_for_one_use(const struct request *request)
+{
+    struct slice credentials = head_value(&request->head, HEADER_AUTHORIZATION);
+    struct slice query = slice_skip(request->url.path, slice_find(request->url.path, "?") + 1);
+    return head_find(&request->head, HEADER_DPOP) || has_parameter(query, "&", "oauth_nonce") ||
+           has_parameter(credentials, ", ", "oauth_nonce") ||
+           has_parameter(credentials, ", ", "nonce");
+}
+
 struct traits request_traits(const struct request *request, const struct policy *policy)
 {
     const struct retry_policy *retry = &policy->retry;
@@ -44,8 +62,10 @@ struct traits request_traits(const struct request *request, const struct policy 
         .hedgeable = is_hedgeable_method(request) && !framing_has_content(request->framing) &&
                      !request->is_upgrade && !request_authenticates_connection(request) &&
                      request->max_retries > 0,
-        .max_retries = MIN(retry->max_retries, request->max_retries),
-        .total_ms = MIN(policy->timeouts.total_ms, request->timeout_ms),
+        .single_use = is_signed_for_one_use(request),
+        .max_retries = MIN(max_retries(retry), request->max_retries),
+        .total_ms = MIN(total_timeout_ms(&policy->timeouts), request->timeout_ms),
+        .cutoff_ms = MIN(cutoff_ms(&policy->timeouts), request->timeout_ms),
     };
     traits.repeatable = traits.keyed || method_set_has(&retry->methods, head->method);
     traits.conditional = !traits.read && (head_find(head, HEADER_IF_MATCH) ||
@@ -56,17 +76,8 @@ struct traits request_traits(const struct request *request, const struct policy 
 
 bool response_keeps_alive(const struct head *response)
 {
-    return !head_lists(response, HEADER_CONNECTION, "close") &&
+    return !response->is_tidied && !head_lists(response, HEADER_CONNECTION, "close") &&
            (response->minor_version > 0 || head_lists(response, HEADER_CONNECTION, "keep-alive"));
-}
-
-/* -1 unless it is a date with a time of day, which libcurl alone does not insist on. */
-static int64_t parse_date_ms(struct slice text)
-{
-    char *copy = slice_dup(text);
-    time_t seconds = strchr(copy, ':') ? curl_getdate(copy, NULL) : -1;
-    free(copy);
-    return seconds < 0 ? -1 : MIN((int64_t)seconds, FOREVER_MS / SECOND_MS) * SECOND_MS;
 }
 
 int64_t response_retry_after_ms(const struct head *response, int64_t unix_now_ms)
@@ -77,10 +88,10 @@ int64_t response_retry_after_ms(const struct head *response, int64_t unix_now_ms
         return NO_RETRY_AFTER;
     if (slice_to_number(value, &seconds))
         return MIN(seconds, FOREVER_MS / SECOND_MS) * SECOND_MS;
-    int64_t date_ms = parse_date_ms(value);
+    int64_t date_ms = head_date_ms(response, HEADER_RETRY_AFTER);
     if (date_ms < 0)
         return NO_RETRY_AFTER;
     /* The upstream's own Date makes the wait right even if its clock and ours differ. */
-    int64_t its_now_ms = parse_date_ms(head_value(response, HEADER_DATE));
+    int64_t its_now_ms = head_date_ms(response, HEADER_DATE);
     return MAX(0, date_ms - (its_now_ms < 0 ? unix_now_ms : its_now_ms));
 }

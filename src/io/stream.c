@@ -97,6 +97,14 @@ void stream_free(struct stream *stream, bool reset)
     free(stream);
 }
 
+int stream_take_socket(struct stream *stream)
+{
+    int fd = stream->fd;
+    event_free(stream->event);
+    free(stream);
+    return fd;
+}
+
 void stream_set_layer(struct stream *stream, struct stream_layer *layer)
 {
     stream->layer = layer;

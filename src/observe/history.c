@@ -33,6 +33,7 @@ void recent_add(struct recent *recent, struct record *record)
     second->requests++;
     second->failed += record->outcome == OUTCOME_FAILED || record->outcome == OUTCOME_REJECTED;
     recent->totals.outcomes[record->outcome]++;
+    recent->totals.gave_up_waiting += record->gave_up_waiting;
 
     struct record *slot = &recent->records[recent->end++ % HISTORY_RECORDS];
     record_fini(slot);

@@ -193,11 +193,17 @@ static void write_histogram(const char *name, const struct histogram *histogram,
     buffer_printf(out, "%s_count %" PRId64 "\n", name, count);
 }
 
-/* Values are host names, section names and our own words, none of which needs escaping. */
+/* Values are printable ASCII, but an endpoint's path may hold what would end one. */
 static void add_label(struct buffer *labels, const char *name, const char *value)
 {
-    if (value)
-        buffer_printf(labels, "%s%s=\"%s\"", labels->len ? "," : "{", name, value);
+    if (!value)
+        return;
+    buffer_printf(labels, "%s%s=\"", labels->len ? "," : "{", name);
+    for (const char *c = value; *c; c++) {
+        buffer_add_text(labels, *c == '"' || *c == '\\' ? "\\" : "");
+        buffer_add(labels, (struct slice){c, 1});
+    }
+    buffer_add_text(labels, "\"");
 }
 
 /* Of `source`, and of those that follow it in its table. */

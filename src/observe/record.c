@@ -90,6 +90,7 @@ void record_write_text(const struct record *record, struct buffer *out)
     write_tag(out, "injected", record->injected);
     write_tag(out, "request_id", record->request_id);
     write_tag(out, "traceparent", record->traceparent);
+    write_tag(out, "gave_up_waiting", record->gave_up_waiting ? "true" : NULL);
     if (record->reason != REASON_NONE)
         buffer_printf(out, " reason=%s", reason_name(record->reason));
     buffer_printf(out, " attempts=%" PRId64, record->attempt_count);
@@ -134,6 +135,8 @@ json_t *record_to_json(const struct record *record)
     json_object_set_new(json, "outcome", json_string(outcome_name(record->outcome)));
     json_object_set_new(json, "reason", json_pack("s?", reason_name(record->reason)));
     json_object_set_new(json, "detail", json_pack("s?", record->detail));
+    if (record->gave_up_waiting)
+        json_object_set_new(json, "gave_up_waiting", json_true());
     if (record->injected)
         json_object_set_new(json, "injected", json_string(record->injected));
     json_object_set_new(json, "duration_ms", json_integer(record->duration_ms));

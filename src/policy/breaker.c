@@ -6,6 +6,9 @@
 enum {
     /* A probe can be a long poll or a slow upload. After this long another may go beside it. */
     PROBE_PATIENCE_MS = 30000,
+    /* With failure_threshold = auto, the least time for which a probe is waited for. */
+    SHORTEST_PROBE_PATIENCE_MS = 500,
+    ENDPOINTS_TO_BLAME_HOST = 3,
     /* After a recovery, the number of waiting requests let go doubles in this time. */
     RELEASE_DOUBLING_MS = 200,
 };
@@ -20,10 +23,13 @@ static void enter(struct breaker *breaker, enum breaker_state state, int64_t ope
                   int64_t now_ms)
 {
     *breaker = (struct breaker){
+        .is_endpoint = breaker->is_endpoint,
         .state = state,
         .generation = breaker->generation + 1,
         .changed_ms = now_ms,
         .open_for_ms = open_for_ms,
+        .failure_took_ms = breaker->failure_took_ms,
+        .streak = breaker->streak,
     };
 }
 
@@ -38,6 +44,7 @@ void breaker_force(struct breaker *breaker, enum breaker_mode mode, int64_t now_
     bool open = mode == BREAKER_FORCED_OPEN;
     enter(breaker, open ? BREAKER_OPEN : BREAKER_CLOSED, open ? FOREVER_MS : 0, now_ms);
     breaker->mode = mode;
+    breaker->streak = (struct streak){0};
 }
 
 void breaker_tick(struct breaker *breaker, int64_t now_ms)
@@ -46,58 +53,86 @@ void breaker_tick(struct breaker *breaker, int64_t now_ms)
         enter(breaker, BREAKER_HALF_OPEN, breaker->open_for_ms, now_ms);
 }
 
-int64_t breaker_next_permit_ms(const struct breaker *breaker, const struct breaker_policy *policy,
-                               bool waited)
+int64_t breaker_probe_in_ms(const struct breaker *breaker, int64_t now_ms)
 {
+    if (breaker->state != BREAKER_OPEN || breaker->mode != BREAKER_AUTO)
+        return -1;
+    return MAX(0, breaker->changed_ms + breaker->open_for_ms - now_ms);
+}
+
+static bool is_adaptive(const struct breaker *breaker, const struct breaker_policy *policy)
+{
+    return policy->failure_threshold == SETTING_AUTO && breaker->mode == BREAKER_AUTO;
+}
+
+int64_t breaker_next_permit_ms(const struct breaker *breaker, const struct breaker_policy *policy,
+                               struct applicant applicant)
+{
+    bool adapts = is_adaptive(breaker, policy);
+    /* Otherwise a few busy targets that are broken would take every probe, and keep it open. */
+    if (breaker->state == BREAKER_OPEN && adapts &&
+        streak_may_spare(&breaker->streak, applicant.subject))
+        return breaker->changed_ms + MIN(breaker->open_for_ms, policy->open_timeout.min_ms);
     if (breaker->state == BREAKER_OPEN)
         return breaker->changed_ms + breaker->open_for_ms;
+    /* A probe that has lived twice as long as a failure takes is most likely being served. */
     if (breaker->state == BREAKER_HALF_OPEN && breaker->probes_out >= policy->probes)
-        return breaker->last_probe_ms + PROBE_PATIENCE_MS;
-    if (breaker->state == BREAKER_CLOSED && waited)
+        return breaker->last_probe_ms +
+               (adapts ? MIN(MAX(2 * breaker->failure_took_ms, SHORTEST_PROBE_PATIENCE_MS),
+                             PROBE_PATIENCE_MS)
+                       : PROBE_PATIENCE_MS);
+    if (breaker->state == BREAKER_CLOSED && applicant.waited)
         return breaker->changed_ms +
                (int64_t)(RELEASE_DOUBLING_MS * log2((double)breaker->released + 1));
     return 0; /* not `changed_ms`, which the clock of another worker may not have reached */
 }
 
-struct permit breaker_ask(struct breaker *breaker, const struct breaker_policy *policy, bool waited,
-                          int64_t now_ms)
+static struct permit grant(struct breaker *breaker, const struct breaker_policy *policy,
+                           struct applicant applicant, int64_t now_ms)
 {
-    breaker_tick(breaker, now_ms);
-    if (now_ms < breaker_next_permit_ms(breaker, policy, waited))
-        return (struct permit){.held = false};
+    if (breaker->state == BREAKER_OPEN)
+        enter(breaker, BREAKER_HALF_OPEN, breaker->open_for_ms, now_ms);
     bool probe = breaker->state == BREAKER_HALF_OPEN;
-    if (probe) {
-        breaker->probes_out++;
+    /* Once a probe seems to be served, all may follow it, and not one more each time. */
+    if (probe && (breaker->probes_out++ < policy->probes || !is_adaptive(breaker, policy)))
         breaker->last_probe_ms = now_ms;
-    } else if (waited) {
-        breaker->released++;
-    }
-    return (struct permit){.held = true, .probe = probe, .generation = breaker->generation};
+    breaker->released += !probe && applicant.waited;
+    return (struct permit){true, probe, applicant.subject, breaker->generation};
 }
 
-static void settle_probe(struct breaker *breaker, const struct breaker_policy *policy,
-                         enum health health, int64_t now_ms)
+struct permit breaker_ask(struct breaker *breaker, const struct breaker_policy *policy,
+                          struct applicant applicant, int64_t now_ms)
 {
-    if (health == HEALTH_UNKNOWN)
-        breaker->probes_out--;
-    else if (health == HEALTH_GOOD)
-        enter(breaker, BREAKER_CLOSED, 0, now_ms);
-    else
-        enter(breaker, BREAKER_OPEN, MIN(breaker->open_for_ms * 2, policy->open_timeout.max_ms),
-              now_ms);
+    breaker_tick(breaker, now_ms);
+    if (now_ms < breaker_next_permit_ms(breaker, policy, applicant))
+        return (struct permit){.held = false};
+    return grant(breaker, policy, applicant, now_ms);
+}
+
+struct permit breaker_ask_connected(struct breaker *breaker, const struct breaker_policy *policy,
+                                    struct applicant applicant, int64_t now_ms)
+{
+    return (is_adaptive(breaker, policy) ? grant : breaker_ask)(breaker, policy, applicant, now_ms);
 }
 
 static bool fails_too_often(struct breaker *breaker, const struct breaker_policy *policy,
                             int64_t now_ms)
 {
-    if (policy->failure_threshold != SETTING_OFF &&
-        breaker->failures_in_a_row >= policy->failure_threshold)
-        return true;
-    if (policy->failure_rate_per_mille == SETTING_OFF)
+    if (policy->failure_rate_per_mille == SETTING_OFF || breaker->is_endpoint)
         return false;
     struct tally recent = window_sum(&breaker->window, policy->window_ms, now_ms);
     return recent.requests >= policy->min_requests &&
            recent.marked * 1000 >= recent.requests * policy->failure_rate_per_mille;
+}
+
+static bool fails_too_long(const struct breaker *breaker, const struct breaker_policy *policy,
+                           int64_t now_ms)
+{
+    if (policy->failure_threshold == SETTING_AUTO)
+        return streak_is_outage(&breaker->streak,
+                                breaker->is_endpoint ? 1 : ENDPOINTS_TO_BLAME_HOST, now_ms);
+    return policy->failure_threshold != SETTING_OFF &&
+           breaker->streak.failures >= policy->failure_threshold;
 }
 
 static void count_request(struct breaker *breaker, const struct breaker_policy *policy, bool failed,
@@ -106,21 +141,42 @@ static void count_request(struct breaker *breaker, const struct breaker_policy *
     struct tally *slot = window_slot(&breaker->window, policy->window_ms, now_ms);
     slot->requests++;
     slot->marked += failed;
-    breaker->failures_in_a_row = failed ? breaker->failures_in_a_row + 1 : 0;
-    if (fails_too_often(breaker, policy, now_ms))
+    if (fails_too_long(breaker, policy, now_ms) || fails_too_often(breaker, policy, now_ms))
         enter(breaker, BREAKER_OPEN, policy->open_timeout.min_ms, now_ms);
 }
 
 void breaker_settle(struct breaker *breaker, const struct breaker_policy *policy,
-                    struct permit *permit, enum health health, int64_t now_ms)
+                    struct permit *permit, struct evidence evidence, int64_t now_ms)
 {
     struct permit settled = *permit;
     *permit = (struct permit){.held = false};
     /* A result from before a state change says nothing about the upstream as it is now. */
     if (!settled.held || settled.generation != breaker->generation || breaker->mode != BREAKER_AUTO)
         return;
-    if (settled.probe)
-        settle_probe(breaker, policy, health, now_ms);
-    else if (health != HEALTH_UNKNOWN)
-        count_request(breaker, policy, health == HEALTH_BAD, now_ms);
+    /* That the host takes no connection is not the fault of one endpoint. */
+    if (evidence.health == HEALTH_UNKNOWN ||
+        (evidence.health == HEALTH_UNREACHABLE && breaker->is_endpoint)) {
+        breaker->probes_out -= settled.probe;
+        return;
+    }
+    bool failed = evidence.health != HEALTH_GOOD;
+    if (failed) {
+        streak_add_failure(&breaker->streak, settled.subject, evidence.health == HEALTH_BAD);
+        breaker->failure_took_ms = evidence.duration_ms;
+    } else {
+        (settled.probe ? streak_end_outage : streak_add_success)(&breaker->streak, now_ms);
+    }
+    if (!settled.probe)
+        count_request(breaker, policy, failed, now_ms);
+    else if (failed)
+        enter(breaker, BREAKER_OPEN, MIN(breaker->open_for_ms * 2, policy->open_timeout.max_ms),
+              now_ms);
+    else
+        enter(breaker, BREAKER_CLOSED, 0, now_ms);
+}
+
+struct evidence endpoint_probe_on_host(struct evidence evidence, const struct permit *host)
+{
+    /* That an endpoint with an open breaker fails is no news. */
+    return evidence.health == HEALTH_BAD && !host->probe ? (struct evidence){0} : evidence;
 }

@@ -3,6 +3,7 @@
 #include "retryd/policy/backoff.h"
 
 #include <math.h>
+#include <sys/param.h>
 
 /* How far above Retry-After a delay may be drawn, as a share of it. */
 static const double retry_after_spread = 0.1;
@@ -13,18 +14,30 @@ static bool upstream_did_not_act(const struct situation *s)
            status_set_has(&s->policy->retry.any_method_statuses, s->result->status);
 }
 
-static bool worth_another_try(const struct situation *s, const struct history *history)
+static bool status_is_retried(const struct situation *s, const struct history *history)
 {
     const struct result *result = s->result;
-    if (result->failure == FAILURE_NO_SUCH_HOST)
-        return !history->name_was_missing;
-    if (result->failure != FAILURE_NONE)
-        return failure_info(result->failure)->transient;
     /* To a repeated keyed request, 409 means that our earlier copy is still being worked on. */
     if (result->status == 409 && s->traits.keyed && history->sent)
         return true;
     return status_set_has(&s->policy->retry.statuses, result->status) ||
            status_set_has(&s->policy->retry.any_method_statuses, result->status);
+}
+
+/* In a refusal or a redirect, whatever became of the body. */
+static bool status_is_the_answer(const struct result *result)
+{
+    return result->status >= 300 && result->failure != FAILURE_NOT_RESUMED;
+}
+
+static bool worth_another_try(const struct situation *s, const struct history *history)
+{
+    const struct result *result = s->result;
+    if (result->failure == FAILURE_NO_SUCH_HOST)
+        return !history->name_was_missing;
+    if (result->failure == FAILURE_NONE || (status_is_the_answer(result) && !s->committed))
+        return status_is_retried(s, history);
+    return failure_info(result->failure)->transient;
 }
 
 bool result_lost_the_answer(const struct result *result)
@@ -33,26 +46,101 @@ bool result_lost_the_answer(const struct result *result)
     return result->failure != FAILURE_NONE || result->status == 502 || result->status == 504;
 }
 
-/* The first promise: why this request must not go out again, whatever the counts and clocks say. */
-static enum reason forbidden(const struct situation *s)
+bool result_blames_replica(const struct result *result)
 {
-    if (!upstream_did_not_act(s)) {
-        if (!s->traits.repeatable)
-            return REASON_UNSAFE_METHOD;
-        /* If the first copy worked, the second fails its precondition: a false 412. */
-        if (s->traits.conditional && result_lost_the_answer(s->result))
-            return REASON_UNSAFE_METHOD;
-    }
-    if (s->committed && !s->resumable)
-        return REASON_PERMANENT_ERROR;
-    if (s->result->sent && !s->replayable)
-        return REASON_BODY_TOO_LARGE;
-    return REASON_NONE;
+    if (result->failure != FAILURE_NONE)
+        return failure_info(result->failure)->network;
+    return result->status >= 502 && result->status <= 504;
+}
+
+bool traits_allow_repeat(const struct traits *traits)
+{
+    return traits->repeatable && !traits->conditional && !traits->single_use;
+}
+
+static struct verdict give_up_because(enum reason reason, const char *why)
+{
+    return (struct verdict){.action = ACTION_GIVE_UP, .reason = reason, .why = why};
 }
 
 static struct verdict give_up(enum reason reason)
 {
-    return (struct verdict){.action = ACTION_GIVE_UP, .reason = reason};
+    return give_up_because(reason, reason_in_words(reason));
+}
+
+struct verdict verdict_on_leaving_app(void)
+{
+    return give_up_because(REASON_DEADLINE, "this app has shown that it does not wait longer");
+}
+
+/* The first promise: gives up on a request that must not go out again, whatever the counts and
+ * clocks say. */
+static struct verdict check_safety(const struct situation *s)
+{
+    if (!upstream_did_not_act(s)) {
+        if (!s->traits.repeatable)
+            return give_up(REASON_UNSAFE_METHOD);
+        /* If the first copy worked, the second fails its precondition: a false 412. */
+        if (s->traits.conditional && result_lost_the_answer(s->result))
+            return give_up(REASON_UNSAFE_METHOD);
+    }
+    if (s->result->sent && s->traits.single_use)
+        return give_up_because(REASON_UNSAFE_METHOD, "its signature is good for one use");
+    if (s->committed && !s->resumable)
+        return give_up(REASON_PERMANENT_ERROR);
+    if (s->result->sent && !s->replayable)
+        return give_up(REASON_BODY_TOO_LARGE);
+    return (struct verdict){ACTION_PROCEED};
+}
+
+/* How long from now another attempt may begin, and what says so. */
+struct limit {
+    int64_t left_ms;
+    const char *why;
+};
+
+static struct limit tighten(struct limit limit, int64_t left_ms, const char *why)
+{
+    return left_ms < limit.left_ms ? (struct limit){left_ms, why} : limit;
+}
+
+static struct limit time_limit(const struct situation *s, const struct history *history)
+{
+    struct limit limit = {s->time_left_ms, "timeouts.total or Retryd-Timeout leaves no time"};
+    if (history->connect_by_ms)
+        limit = tighten(limit, history->connect_by_ms - s->age_ms,
+                        "the upstream has taken no connection for 9 s");
+    if (s->answer_by_ms && !s->committed)
+        limit = tighten(limit, s->answer_by_ms - s->age_ms, verdict_on_leaving_app().why);
+    return tighten(limit, history->retry_by_ms - s->age_ms,
+                   "no retry begins 9 s after the first failure, unless timeouts.total is set");
+}
+
+static int64_t next_step(const struct situation *s, const struct history *history)
+{
+    /* A quick retry is for a blip. It does not help an upstream that is overloaded or down. */
+    bool is_no_blip = s->result->status == 429 || s->result->failure == FAILURE_BREAKER_OPEN ||
+                      s->upstream_mostly_fails;
+    bool skips = s->policy->retry.strategy == STRATEGY_AUTO && is_no_blip;
+    return MAX(history->step, skips ? QUICK_STEPS : 0) + 1;
+}
+
+/* Steps that were left out are spent, but a small count still gets slow ones in their place. */
+static bool is_exhausted(const struct situation *s, const struct history *history, int64_t step)
+{
+    int64_t most = s->traits.max_retries;
+    return history->retries >= most || step > MAX(most, INT64_C(2) * QUICK_STEPS);
+}
+
+static double draw_backoff_ms(const struct situation *s, const struct history *history,
+                              int64_t step, struct limit limit)
+{
+    const struct retry_policy *policy = &s->policy->retry;
+    struct delay_range range = backoff_range(policy, step, history->previous_delay_ms);
+    /* So that the luck of the draw does not cost the last retry. */
+    if (policy->strategy == STRATEGY_AUTO)
+        range.high_ms = fmax(range.low_ms, fmin(range.high_ms, (double)limit.left_ms * 0.95));
+    return delay_draw_ms(range, s->random);
 }
 
 static struct verdict schedule_retry(const struct situation *s, struct history *history)
@@ -60,53 +148,70 @@ static struct verdict schedule_retry(const struct situation *s, struct history *
     const struct retry_policy *policy = &s->policy->retry;
     const struct result *result = s->result;
     bool refused = result->failure == FAILURE_BREAKER_OPEN;
-    if (history->retries >= s->traits.max_retries)
+    struct limit limit = time_limit(s, history);
+    int64_t step = next_step(s, history);
+    if (is_exhausted(s, history, step))
         return give_up(refused ? REASON_BREAKER_OPEN : REASON_EXHAUSTED);
     if (result->retry_after_ms != NO_RETRY_AFTER &&
-        (result->retry_after_ms > policy->max_retry_after_ms ||
-         result->retry_after_ms >= s->time_left_ms))
+        (result->retry_after_ms > max_retry_after_ms(policy) ||
+         result->retry_after_ms >= limit.left_ms))
         return give_up(REASON_RETRY_AFTER_TOO_LONG);
 
-    double backoff_ms =
-        backoff_delay_ms(policy, history->retries + 1, history->previous_delay_ms, s->random);
+    double backoff_ms = draw_backoff_ms(s, history, step, limit);
     double spread = policy->jitter == JITTER_NONE ? 0 : retry_after_spread * s->random;
     int64_t delay_ms = llround(fmax(backoff_ms, (double)result->retry_after_ms * (1 + spread)));
-    if (delay_ms >= s->time_left_ms)
-        return give_up(refused ? REASON_BREAKER_OPEN : REASON_DEADLINE);
+    if (delay_ms >= limit.left_ms)
+        return refused ? give_up(REASON_BREAKER_OPEN) : give_up_because(REASON_DEADLINE, limit.why);
     if (result->sent && !s->budget_has_room)
         return give_up(REASON_BUDGET);
 
     history->retries++;
+    history->step = step;
     history->previous_delay_ms = backoff_ms;
     return (struct verdict){
         .action = ACTION_RETRY, .delay_ms = delay_ms, .draws_budget = result->sent};
 }
 
-bool may_fall_back(const struct situation *s, const struct history *history)
+/* A missing name and a failed handshake are seldom a restart. */
+static bool could_not_connect(const struct result *result)
 {
-    bool write_may_have_been_sent = !s->traits.read && (history->sent || s->result->sent);
-    bool body_is_gone = s->result->sent && !s->replayable;
-    return s->has_fallback && !history->fell_back && !s->committed && !write_may_have_been_sent &&
-           !body_is_gone && s->time_left_ms > 0 && s->result->failure != FAILURE_DENIED;
+    return !result->sent && failure_info(result->failure)->network &&
+           result->failure != FAILURE_NO_SUCH_HOST && result->failure != FAILURE_TLS;
 }
 
-static struct verdict judge_result(const struct situation *s, struct history *history)
+static struct verdict await_upstream(const struct situation *s, struct history *history)
+{
+    if (s->traits.max_retries == 0 || may_fall_back(s, history))
+        return give_up(REASON_EXHAUSTED);
+    if (!history->connect_by_ms)
+        history->connect_by_ms = s->age_ms + RETRY_WINDOW_MS;
+    struct limit limit = time_limit(s, history);
+    if (limit.left_ms <= 0)
+        return give_up_because(REASON_DEADLINE, limit.why);
+    return (struct verdict){.action = ACTION_REDIAL, .delay_ms = limit.left_ms};
+}
+
+bool may_fall_back(const struct situation *s, const struct history *history)
+{
+    bool was_sent = history->sent || s->result->sent;
+    bool body_is_gone = s->result->sent && !s->replayable;
+    return s->has_fallback && !history->fell_back && !s->committed &&
+           !(was_sent && (!s->traits.read || s->traits.single_use)) && !body_is_gone &&
+           s->time_left_ms > 0 && s->result->failure != FAILURE_DENIED;
+}
+
+static struct verdict judge_failure(const struct situation *s, struct history *history)
 {
     const struct result *result = s->result;
-    if (!worth_another_try(s, history)) {
-        bool failed = result->failure != FAILURE_NONE || result->status >= 500;
-        return failed ? give_up(REASON_PERMANENT_ERROR) : (struct verdict){ACTION_PROCEED};
-    }
-    enum reason reason = forbidden(s);
-    if (reason != REASON_NONE)
-        return give_up(reason);
-
+    struct verdict unsafe = check_safety(s);
+    if (unsafe.action == ACTION_GIVE_UP)
+        return unsafe;
     if (result->failure == FAILURE_BREAKER_OPEN) {
         bool is_new = history->retries == 0 && !history->sent;
         if (is_new || may_fall_back(s, history))
             return give_up(REASON_BREAKER_OPEN);
     } else if (s->time_left_ms <= 0) {
-        return give_up(REASON_DEADLINE);
+        return give_up_because(REASON_DEADLINE, time_limit(s, history).why);
     }
     if (result->stale && !history->resent) {
         history->resent = true;
@@ -116,13 +221,29 @@ static struct verdict judge_result(const struct situation *s, struct history *hi
     if (result->probe && !result->sent && failure_info(result->failure)->network &&
         s->policy->breaker.when_open == WHEN_OPEN_WAIT)
         return (struct verdict){.action = ACTION_RETRY};
+    if (s->policy->retry.strategy == STRATEGY_AUTO && could_not_connect(result))
+        return await_upstream(s, history);
     return schedule_retry(s, history);
+}
+
+static struct verdict judge_result(const struct situation *s, struct history *history)
+{
+    const struct result *result = s->result;
+    if (!worth_another_try(s, history)) {
+        bool failed = result->failure != FAILURE_NONE || result->status >= 500;
+        return failed ? give_up(REASON_PERMANENT_ERROR) : (struct verdict){ACTION_PROCEED};
+    }
+    if (!history->retry_by_ms)
+        history->retry_by_ms = s->age_ms + retry_window_ms(s->policy);
+    if (result->sent)
+        history->connect_by_ms = 0;
+    return judge_failure(s, history);
 }
 
 static struct verdict judge_hedge(const struct situation *s, struct history *history)
 {
-    if (!s->traits.hedgeable || !s->traits.repeatable || s->committed || history->hedged ||
-        !s->budget_has_room)
+    if (!s->traits.hedgeable || !traits_allow_repeat(&s->traits) || s->committed ||
+        history->hedged || !s->budget_has_room)
         return (struct verdict){ACTION_PROCEED};
     history->hedged = true;
     return (struct verdict){.action = ACTION_HEDGE, .draws_budget = true};
@@ -136,7 +257,8 @@ struct verdict decide(const struct situation *situation, struct history *history
 
     struct verdict verdict = judge_result(situation, history);
     /* A status that is not on the retry list is the upstream's real answer, even a 500. */
-    bool real_answer = result->failure == FAILURE_NONE && verdict.reason == REASON_PERMANENT_ERROR;
+    bool real_answer = verdict.reason == REASON_PERMANENT_ERROR &&
+                       (result->failure == FAILURE_NONE || status_is_the_answer(result));
     if (verdict.action == ACTION_GIVE_UP && !real_answer && may_fall_back(situation, history)) {
         verdict.action = ACTION_FALL_BACK;
         history->fell_back = true;
@@ -151,9 +273,16 @@ void history_renew(struct history *history)
     *history = (struct history){.sent = true, .fell_back = history->fell_back};
 }
 
-enum health result_health(const struct result *result, const struct breaker_policy *policy)
+static enum health health_of(const struct result *result, const struct breaker_policy *policy)
 {
-    if (result->failure != FAILURE_NONE)
-        return failure_info(result->failure)->network ? HEALTH_BAD : HEALTH_UNKNOWN;
-    return status_set_has(&policy->statuses, result->status) ? HEALTH_BAD : HEALTH_GOOD;
+    if (result->failure == FAILURE_NONE || status_is_the_answer(result))
+        return status_set_has(&policy->statuses, result->status) ? HEALTH_BAD : HEALTH_GOOD;
+    if (!failure_info(result->failure)->network)
+        return HEALTH_UNKNOWN;
+    return result->sent ? HEALTH_BAD : HEALTH_UNREACHABLE;
+}
+
+struct evidence result_evidence(const struct result *result, const struct breaker_policy *policy)
+{
+    return (struct evidence){health_of(result, policy), result->duration_ms};
 }

@@ -32,7 +32,7 @@ static const struct {
     const char *words;
 } reasons[REASON_COUNT] = {
     [REASON_EXHAUSTED] = {"exhausted", "retry.max_retries is used up"},
-    [REASON_DEADLINE] = {"deadline", "timeouts.total or Retryd-Timeout leaves no time"},
+    [REASON_DEADLINE] = {"deadline", "no time is left for another try"},
     [REASON_BUDGET] = {"budget", "the upstream's retry budget is spent"},
     [REASON_BREAKER_OPEN] = {"breaker_open", "the upstream's circuit breaker is open"},
     [REASON_UNSAFE_METHOD] = {"unsafe_method", "the upstream may already have acted on it"},

@@ -86,7 +86,7 @@ bool client_await_pass(struct client *client)
     reply_init(&client->reply, &client->stream, request, client->engine->shared->pseudonym);
     client->exchange =
         exchange_new(client->engine, &client->reply, &client->session, &client->task);
-    client->idle_ms = exchange_timeouts(client->exchange)->idle_ms;
+    client->idle_ms = idle_timeout_ms(exchange_timeouts(client->exchange));
     client_enter(client, CLIENT_BEING_SERVED);
     client->body_wanted_ms = client->since_ms;
     client->awaits_continue = request->expects_continue;
@@ -119,7 +119,7 @@ bool client_read_head(struct client *client)
     const struct config *config = client->engine->config;
     struct stream *stream = &client->stream;
     size_t limit = (size_t)config->limits.max_header_bytes;
-    client->idle_ms = config->policy.timeouts.idle_ms;
+    client->idle_ms = idle_timeout_ms(&config->policy.timeouts);
     stream_read(stream, limit);
     skip_blank_lines(&stream->in);
     struct slice input = slice_first(buffer_slice(&stream->in), limit);

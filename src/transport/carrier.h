@@ -10,9 +10,9 @@ enum { MAX_IDLE_SECONDS = 30 };
 struct transfer_methods {
     void (*run)(struct transfer *transfer, bool wants_input);
     void (*stop_upload)(struct transfer *transfer);
-    void (*end_answer)(struct transfer *transfer); /* NULL if the carrier sees that itself */
+    void (*end_answer)(struct transfer *transfer);
     struct stream *(*take_stream)(struct transfer *transfer);
-    void (*free)(struct transfer *transfer, bool in_step);
+    void (*free)(struct transfer *transfer, enum disposal disposal);
 };
 
 struct private_pool {
@@ -23,12 +23,25 @@ struct private_pool {
 void transfer_fail(struct transfer *transfer, enum failure failure, const char *why);
 void transfer_fail_to_connect(struct transfer *transfer, int error);
 
-/* For a carrier that reads a stream. Fills the inbox, and notes the stream's end. */
-void transfer_receive(struct transfer *transfer, struct stream *stream);
-/* Ends the transfer, and gives the stream what is left in the inbox. */
-struct stream *transfer_give_up_stream(struct transfer *transfer, struct stream **stream);
-/* The request line and the fields, as they go to an origin server. */
-void order_write_head(const struct transfer_order *order, struct buffer *out);
+/* A request and its answer on a stream of ours. Zeroed, it has no request to send. */
+struct conversation {
+    struct stream *stream; /* NULL until it is connected */
+    struct buffer head;    /* until it is sent */
+    struct spool *body;    /* NULL once all of it is queued, or the upload is stopped */
+    bool chunked, upload_was_stopped, answer_has_ended;
+};
+
+void conversation_init(struct conversation *conversation, const struct transfer_order *order);
+/* Leaves the stream alone. */
+void conversation_fini(struct conversation *conversation);
+/* These do what the transfer's methods of the same names ask for. */
+void conversation_run(struct conversation *conversation, struct transfer *transfer,
+                      bool wants_input);
+void conversation_stop_upload(struct conversation *conversation);
+void conversation_end_answer(struct conversation *conversation, struct transfer *transfer);
+struct stream *conversation_take_stream(struct conversation *conversation,
+                                        struct transfer *transfer);
+bool conversation_has_sent_all(const struct conversation *conversation);
 
 /* native_pool.c and native_transfer.c */
 struct pool;

@@ -28,6 +28,13 @@ static curl_socket_t on_socket_open(void *context, curlsocktype purpose, struct 
     if (transfer->public.sent || transfer->opened_count == COUNT_OF(transfer->opened))
         return CURL_SOCKET_BAD;
     transfer->uses_spare = transfer->spare_socket >= 0;
+    /* libcurl would give a silent address half of the time that is left. */
+    if (transfer->races && !transfer->uses_spare) {
+        transfer->vetoed = true;
+        if (!transfer->dial)
+            transfer->dial = dial_new(&transfer->allowed, transfer->connect_ms, transfer->owner);
+        return CURL_SOCKET_BAD;
+    }
     int fd = transfer->uses_spare
                  ? transfer->spare_socket
                  : socket(peer->family, peer->socktype | SOCK_CLOEXEC, peer->protocol);
@@ -92,13 +99,12 @@ static bool has_resumed_past_expiry(CURL *easy)
 static bool pooled_connection_will_do(struct curl_transfer *transfer)
 {
     const struct link *link = links_find(&transfer->multi->links, &transfer->link);
-    if (!link || (!link->multiplexed &&
-                  (link->spoiled || link_has_stray_input(link) || tls_holds_input(transfer->easy))))
+    if (!link || link_is_draining(link) ||
+        (!link->multiplexed &&
+         (link->spoiled || link_has_stray_input(link) || tls_holds_input(transfer->easy))))
         return false;
-    /* The pool goes by name, and the name may once have led where this request must not go. */
-    struct address remote;
-    if (!address_parse_ip(slice_of(transfer->link.remote_ip), &remote) ||
-        !address_list_has_ip(&transfer->allowed, &remote))
+    /* Where the pool goes by name, the name may once have led where this request must not go. */
+    if (!address_list_has_ip(&transfer->allowed, &link->peer))
         return false;
     return transfer->freshness == CONNECTION_ANY || clock_now_ms() - link->idle_since_ms < YOUNG_MS;
 }
@@ -125,6 +131,11 @@ static int on_ready_to_send(void *context, char *remote_ip, char *local_ip, int 
         close(transfer->spare_socket);
     transfer->spare_socket = -1;
     transfer->public.sent = true;
+    struct link *link = links_find(&transfer->multi->links, &transfer->link);
+    if (link) {
+        link->users++;
+        transfer->public.peer = link->peer;
+    }
     task_wake(transfer->owner);
     return CURL_PREREQFUNC_OK;
 }

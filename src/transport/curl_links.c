@@ -1,6 +1,7 @@
 #include "curl_links.h"
 
 #include "retryd/base/memory.h"
+#include "retryd/observe/clock.h"
 
 #include <poll.h>
 
@@ -60,6 +61,7 @@ struct link *links_name(struct links *links, int fd, const void *opener, const s
     link->opener = NULL;
     link->key = *key;
     link->named = true;
+    link->peer = address_of_peer(fd);
     HASH_ADD(by_key, links->by_key, key, sizeof *key, link);
     return link;
 }
@@ -75,4 +77,17 @@ bool link_has_stray_input(const struct link *link)
 {
     struct pollfd probe = {.fd = link->fd, .events = POLLIN};
     return poll(&probe, 1, 0) != 0;
+}
+
+void link_leave(struct link *link, bool retires)
+{
+    if (retires && !link->retired_ms)
+        link->retired_ms = clock_now_ms();
+    if (--link->users == 0 && link->retired_ms)
+        shutdown(link->fd, SHUT_RDWR);
+}
+
+bool link_is_draining(const struct link *link)
+{
+    return link->retired_ms && (link->users == 0 || clock_now_ms() - link->retired_ms < SECOND_MS);
 }

@@ -18,6 +18,9 @@ struct link {
     const void *opener; /* the transfer that opened it, until it is named */
     struct link_key key;
     bool named;
+    struct address peer;
+    int64_t users;      /* transfers */
+    int64_t retired_ms; /* when it was to be replaced, or 0 */
     bool spoiled;
     bool multiplexed; /* HTTP/2 frames its messages itself, so nothing on it is stray */
     int64_t idle_since_ms;
@@ -42,3 +45,10 @@ struct link *links_find(struct links *links, const struct link_key *key);
 
 /* Whether the upstream has sent something, or closed, since the last response. */
 bool link_has_stray_input(const struct link *link);
+
+/* A transfer is done with it. A retired one is shut down with its last, and libcurl finds it dead.
+ */
+void link_leave(struct link *link, bool retires);
+/* A retired one takes no more transfers. But libcurl offers no other while it lives, and each
+ * refusal costs a handshake, so one that a long stream keeps open is put up with after a second. */
+bool link_is_draining(const struct link *link);

@@ -3,6 +3,7 @@
 
 #include "carrier.h"
 #include "curl_links.h"
+#include "retryd/io/dial.h"
 #include "retryd/io/watch.h"
 
 #include <curl/curl.h>
@@ -31,20 +32,22 @@ struct curl_transfer {
     CURL *easy;
     int holders; /* the owner, and perhaps a stream that it has been given */
     enum transfer_purpose purpose;
-    struct curl_slist *fields, *addresses, *detour;
+    struct curl_slist *fields, *addresses, *detour, *aliases;
     int spare_socket;
     bool uses_spare;
     bool may_be_http2;
     struct http2_answer http2;
-    struct stream *stream; /* of a tunnel or an upgrade, once it is connected */
-    struct buffer opening; /* an upgrade's request */
+    struct conversation conversation; /* of a tunnel or an upgrade */
     bool encrypts;
     struct spool *body; /* NULL once the upload is stopped */
     enum freshness freshness;
     bool host_is_address;
 
     struct address_list allowed; /* a pooled connection must lead to one of these */
-    int opened[MAX_ADDRESSES];   /* sockets that it has opened */
+    bool races;                  /* a new one is made by a dial of ours... */
+    struct dial *dial;           /* ...which begins when libcurl asks for a socket */
+    int64_t connect_ms;
+    int opened[MAX_ADDRESSES]; /* sockets that it has opened */
     size_t opened_count;
     struct link_key link;
     int socket_errno;
@@ -65,6 +68,8 @@ void multi_remove(struct multi *multi, CURL *easy);
 
 /* curl_route.c */
 void set_route_options(struct curl_transfer *transfer, const struct transfer_order *order);
+/* For a transfer that goes to no parent. libcurl keys its pool by this too. */
+void aim_at(struct curl_transfer *transfer, const struct address *address);
 /* Whether an HTTP parent is sent CONNECT, and not the request itself. */
 bool order_tunnels_through_parent(const struct transfer_order *order);
 

@@ -45,6 +45,7 @@ void set_request_options(struct curl_transfer *transfer, const struct transfer_o
     CURL *easy = transfer->easy;
     set_line(easy, order);
     set_fields(transfer, order);
+    transfer->body = order->body;
     if (order->body) {
         curl_easy_setopt(easy, CURLOPT_UPLOAD, 1L);
         curl_easy_setopt(
@@ -53,6 +54,8 @@ void set_request_options(struct curl_transfer *transfer, const struct transfer_o
     } else if (slice_is(order->method, "HEAD")) {
         curl_easy_setopt(easy, CURLOPT_NOBODY, 1L);
     }
+    transfer->aliases = must(curl_slist_append(NULL, "ICY "));
+    curl_easy_setopt(easy, CURLOPT_HTTP200ALIASES, transfer->aliases);
     /* The engine's strict decoder gets the chunks as they came. */
     curl_easy_setopt(easy, CURLOPT_HTTP_TRANSFER_DECODING, 0L);
     curl_easy_setopt(easy, CURLOPT_HTTP_CONTENT_DECODING, 0L);

@@ -30,18 +30,37 @@ static void supply_addresses(struct curl_transfer *transfer, const struct endpoi
     curl_easy_setopt(transfer->easy, CURLOPT_DNS_CACHE_TIMEOUT, (long)ADDRESS_CACHE_SECONDS);
 }
 
-/* libcurl keys its pool by this too. */
-static void set_detour(struct curl_transfer *transfer, const struct transfer_order *order)
+static void set_detour(struct curl_transfer *transfer, const char *host_and_port)
 {
-    /* An address may stand for another, through dns.hosts. */
-    char *entry = xformat("::%s", transfer->host_is_address && !order->parent
-                                      ? address_format(&order->addresses->items[0]).text
-                                      : endpoint_format(order->dial).text);
-    if (strcmp(entry + 2, endpoint_format(order->endpoint).text) != 0) {
-        transfer->detour = must(curl_slist_append(NULL, entry));
-        curl_easy_setopt(transfer->easy, CURLOPT_CONNECT_TO, transfer->detour);
-    }
+    char *entry = xformat("::%s", host_and_port);
+    curl_slist_free_all(transfer->detour);
+    transfer->detour = must(curl_slist_append(NULL, entry));
+    curl_easy_setopt(transfer->easy, CURLOPT_CONNECT_TO, transfer->detour);
     free(entry);
+}
+
+void aim_at(struct curl_transfer *transfer, const struct address *address)
+{
+    transfer->host_is_address = true;
+    set_detour(transfer, address_format(address).text);
+}
+
+static void set_destination(struct curl_transfer *transfer, const struct transfer_order *order)
+{
+    struct address first = order->spare_socket >= 0 ? address_of_peer(order->spare_socket)
+                                                    : order->addresses->items[0];
+    /* A connection that has authenticated must be found again however the addresses are ordered. */
+    bool goes_by_name =
+        order->parent || (order->pool && !endpoint_address(order->dial, &(struct address){0}));
+    if (goes_by_name) {
+        supply_addresses(transfer, order->parent ? &order->parent->endpoint : order->dial,
+                         order->addresses);
+        if (order->dial != order->endpoint)
+            set_detour(transfer, endpoint_format(order->dial).text);
+    } else {
+        aim_at(transfer, &first);
+        transfer->races = order->addresses->count > 1;
+    }
 }
 
 static void set_parent(CURL *easy, const struct transfer_order *order, const char *trust)
@@ -86,9 +105,7 @@ void set_route_options(struct curl_transfer *transfer, const struct transfer_ord
     set_formatted(
         easy, CURLOPT_URL,
         xformat("%s://%s/", order->tls ? "https" : "http", endpoint_format(order->endpoint).text));
-    supply_addresses(transfer, order->parent ? &order->parent->endpoint : order->dial,
-                     order->addresses);
-    set_detour(transfer, order);
+    set_destination(transfer, order);
     if (order->parent)
         set_parent(easy, order, trust);
     if (order->tls)

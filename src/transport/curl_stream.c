@@ -59,8 +59,7 @@ void prepare_stream(struct curl_transfer *transfer, const struct transfer_order 
     curl_easy_setopt(transfer->easy, CURLOPT_CONNECT_ONLY, 1L);
     transfer->encrypts =
         order->tls || (order->parent && strcmp(order->parent->scheme, "https") == 0);
-    if (order->purpose == TRANSFER_UPGRADE)
-        order_write_head(order, &transfer->opening);
+    conversation_init(&transfer->conversation, order);
 }
 
 void open_stream(struct curl_transfer *transfer)
@@ -72,15 +71,14 @@ void open_stream(struct curl_transfer *transfer)
         transfer_fail_to_connect(&transfer->public, errno);
         return;
     }
-    transfer->stream = stream_new(fd, transfer->owner);
+    transfer->conversation.stream = stream_new(fd, transfer->owner);
+    transfer->public.peer = address_of_peer(fd);
     if (transfer->encrypts) {
         struct curl_layer *layer = xcalloc(sizeof *layer);
         layer->layer = (struct stream_layer){layer_read, layer_write, NULL, layer_free};
         layer->transfer = transfer;
         transfer->holders++;
-        stream_set_layer(transfer->stream, &layer->layer);
+        stream_set_layer(transfer->conversation.stream, &layer->layer);
     }
     transfer->public.ended = transfer->purpose == TRANSFER_TUNNEL;
-    stream_send(transfer->stream, buffer_slice(&transfer->opening));
-    buffer_clear(&transfer->opening);
 }

@@ -128,6 +128,25 @@ static void start_over_on_a_new_connection(struct curl_transfer *transfer)
     multi_add(transfer->multi, transfer->easy);
 }
 
+/* Gives libcurl the winner as a spare socket. */
+static void follow_dial(struct curl_transfer *transfer)
+{
+    int error = 0;
+    struct address peer;
+    struct stream *stream = dial_run(transfer->dial, &peer, &error);
+    if (!stream && !error)
+        return;
+    dial_free(transfer->dial);
+    transfer->dial = NULL;
+    if (!stream) {
+        transfer->vetoed = false;
+        transfer_fail_to_connect(&transfer->public, error);
+        return;
+    }
+    transfer->spare_socket = stream_take_socket(stream);
+    aim_at(transfer, &peer);
+}
+
 static bool upload_can_go_on(struct curl_transfer *transfer)
 {
     if (!transfer->body)
@@ -141,12 +160,10 @@ static bool upload_can_go_on(struct curl_transfer *transfer)
 static void run(struct transfer *public, bool wants_input)
 {
     struct curl_transfer *transfer = private_of(public);
-    if (transfer->stream && !public->ended) {
-        stream_flush(transfer->stream);
-        if (wants_input)
-            transfer_receive(public, transfer->stream);
-    }
-    if (transfer->vetoed)
+    conversation_run(&transfer->conversation, public, wants_input);
+    if (transfer->dial)
+        follow_dial(transfer);
+    if (transfer->vetoed && !transfer->dial)
         start_over_on_a_new_connection(transfer);
     bool resume_in = transfer->paused_in && public->inbox.len < MAX_INBOX_BYTES;
     bool resume_out = transfer->paused_out && (transfer->nudge || upload_can_go_on(transfer));
@@ -168,6 +185,13 @@ static void stop_upload(struct transfer *public)
     if (transfer->body)
         spool_stop_reading(transfer->body);
     transfer->body = NULL;
+    conversation_stop_upload(&transfer->conversation);
+}
+
+/* Of a request, libcurl sees that itself. */
+static void end_answer(struct transfer *public)
+{
+    conversation_end_answer(&private_of(public)->conversation, public);
 }
 
 void release_transfer(struct curl_transfer *transfer)
@@ -183,7 +207,7 @@ void release_transfer(struct curl_transfer *transfer)
     curl_slist_free_all(transfer->fields);
     curl_slist_free_all(transfer->addresses);
     curl_slist_free_all(transfer->detour);
-    buffer_clear(&transfer->opening);
+    curl_slist_free_all(transfer->aliases);
     buffer_clear(&transfer->http2.trailers);
     buffer_clear(&transfer->public.inbox);
     free(transfer);
@@ -191,31 +215,35 @@ void release_transfer(struct curl_transfer *transfer)
 
 static struct stream *take_stream(struct transfer *public)
 {
-    return transfer_give_up_stream(public, &private_of(public)->stream);
+    return conversation_take_stream(&private_of(public)->conversation, public);
 }
 
-static void free_transfer(struct transfer *public, bool in_step)
+static void free_transfer(struct transfer *public, enum disposal disposal)
 {
     struct curl_transfer *transfer = private_of(public);
-    struct link *link = in_step ? NULL : link_of(transfer);
-    if (link)
-        link->spoiled = true;
+    struct link *link = link_of(transfer);
+    if (link) {
+        link->spoiled |= disposal >= DISPOSAL_CLOSE;
+        link_leave(link, disposal == DISPOSAL_REPLACE);
+    }
     stop_upload(public);
-    stream_free(transfer->stream, false);
+    dial_free(transfer->dial);
+    conversation_fini(&transfer->conversation);
+    stream_free(transfer->conversation.stream, false);
     release_transfer(transfer);
 }
 
 struct transfer *multi_start(struct multi *multi, const struct transfer_order *order,
                              struct task *owner)
 {
-    static const struct transfer_methods methods = {run, stop_upload, NULL, take_stream,
+    static const struct transfer_methods methods = {run, stop_upload, end_answer, take_stream,
                                                     free_transfer};
     struct curl_transfer *transfer = xcalloc(sizeof *transfer);
     transfer->public.methods = &methods;
     transfer->multi = multi;
     transfer->owner = owner;
     transfer->easy = must(curl_easy_init());
-    transfer->body = order->body;
+    transfer->connect_ms = order->connect_ms;
     transfer->freshness = order->freshness;
     transfer->purpose = order->purpose;
     transfer->spare_socket = order->spare_socket;

@@ -12,7 +12,7 @@ struct bay_key {
 struct bay {
     struct bay_key key;
     struct shelf *shelf;
-    LIST_HEAD(, connection) idle; /* the one used last first */
+    TAILQ_HEAD(, connection) idle; /* the one used last first */
     size_t connections;
     UT_hash_handle hh;
 };
@@ -28,7 +28,7 @@ struct connection {
     struct bay *bay;
     bool is_idle;
     int64_t idle_since_ms;
-    LIST_ENTRY(connection) in_bay;
+    TAILQ_ENTRY(connection) in_bay;
     TAILQ_ENTRY(connection) by_age;
 };
 
@@ -43,7 +43,7 @@ struct pool {
 static void leave_idle(struct connection *connection)
 {
     connection->is_idle = false;
-    LIST_REMOVE(connection, in_bay);
+    TAILQ_REMOVE(&connection->bay->idle, connection, in_bay);
     TAILQ_REMOVE(&connection->pool->idle, connection, by_age);
     connection->pool->idle_count--;
 }
@@ -93,7 +93,7 @@ void shelf_free(struct shelf *shelf)
 {
     while (shelf->bays)
         // NOLINTNEXTLINE(clang-analyzer-unix.Malloc): it cannot follow HASH_DEL's new head
-        close_connection(LIST_FIRST(&shelf->bays->idle));
+        close_connection(TAILQ_FIRST(&shelf->bays->idle));
     free(shelf);
 }
 
@@ -123,6 +123,7 @@ static struct bay *find_bay(struct pool *pool, const struct pool_place *place, b
         return bay;
     bay = xcalloc(sizeof *bay);
     *bay = (struct bay){key, shelf};
+    TAILQ_INIT(&bay->idle);
     HASH_ADD_BYHASHVALUE(hh, shelf->bays, key, sizeof key, hash, bay);
     return bay;
 }
@@ -131,7 +132,7 @@ struct connection *pool_take(struct pool *pool, const struct pool_place *place,
                              enum freshness freshness, struct task *owner)
 {
     for (struct bay *bay; freshness != CONNECTION_NEW && (bay = find_bay(pool, place, false));) {
-        struct connection *connection = LIST_FIRST(&bay->idle);
+        struct connection *connection = TAILQ_FIRST(&bay->idle);
         if (!connection || (freshness == CONNECTION_YOUNG &&
                             clock_now_ms() - connection->idle_since_ms >= YOUNG_MS))
             return NULL;
@@ -167,18 +168,21 @@ struct stream *connection_stream(const struct connection *connection)
     return connection->stream;
 }
 
-void connection_release(struct connection *connection, bool reusable)
+void connection_release(struct connection *connection, enum disposal disposal)
 {
     struct pool *pool = connection->pool;
     struct stream *stream = connection->stream;
     stream->owner = &connection->task;
-    if (!reusable || stream->write_failed || !is_quiet(stream)) {
+    if (disposal >= DISPOSAL_CLOSE || stream->write_failed || !is_quiet(stream)) {
         close_connection(connection);
         return;
     }
     connection->is_idle = true;
     connection->idle_since_ms = clock_now_ms();
-    LIST_INSERT_HEAD(&connection->bay->idle, connection, in_bay);
+    if (disposal == DISPOSAL_KEEP_LAST)
+        TAILQ_INSERT_TAIL(&connection->bay->idle, connection, in_bay);
+    else
+        TAILQ_INSERT_HEAD(&connection->bay->idle, connection, in_bay);
     TAILQ_INSERT_TAIL(&pool->idle, connection, by_age);
     task_wake_at(&connection->task, connection->idle_since_ms + YOUNG_MS);
     if (++pool->idle_count > pool->max_idle)

@@ -30,5 +30,5 @@ struct connection *pool_adopt(struct pool *pool, const struct pool_place *place,
                               struct stream *stream);
 
 struct stream *connection_stream(const struct connection *connection);
-/* Keeps it if it is `reusable` and shows no sign of trouble, and else closes it. */
-void connection_release(struct connection *connection, bool reusable);
+/* One that shows a sign of trouble is closed in any case. */
+void connection_release(struct connection *connection, enum disposal disposal);

@@ -5,20 +5,14 @@
 
 #include <unistd.h>
 
-/* What the socket refuses of a piece is copied, so a piece is kept small. */
-enum { UPLOAD_PIECE_BYTES = 128 * 1024 };
-
 struct native_transfer {
     struct transfer public;
     enum transfer_purpose purpose;
     struct pool *pool;
     struct pool_place place;
-    struct dial *dial;             /* until there is a stream */
-    struct stream *stream;         /* its own, unless it is... */
-    struct connection *connection; /* ...this one's */
-    struct buffer head;            /* until it is sent */
-    struct spool *body;            /* NULL once all of it is queued, or the upload is stopped */
-    bool chunked, upload_was_stopped, answer_has_ended;
+    struct dial *dial;                /* until there is a stream */
+    struct conversation conversation; /* its stream is its own, unless it is... */
+    struct connection *connection;    /* ...this one's */
 };
 
 static struct native_transfer *native_of(struct transfer *transfer)
@@ -28,7 +22,8 @@ static struct native_transfer *native_of(struct transfer *transfer)
 
 static void use_new_stream(struct native_transfer *transfer, struct stream *stream)
 {
-    transfer->stream = stream;
+    transfer->conversation.stream = stream;
+    transfer->public.peer = transfer->place.address;
     if (transfer->purpose == TRANSFER_REQUEST)
         transfer->connection = pool_adopt(transfer->pool, &transfer->place, stream);
     transfer->public.ended = transfer->purpose == TRANSFER_TUNNEL;
@@ -48,100 +43,40 @@ static void follow_dial(struct native_transfer *transfer)
         transfer_fail_to_connect(&transfer->public, error);
 }
 
-static void let_go_of_body(struct native_transfer *transfer)
-{
-    if (transfer->body)
-        spool_stop_reading(transfer->body);
-    transfer->body = NULL;
-}
-
-/* One piece. Taking it from the spool wakes the owner for the next. */
-static void send_body(struct native_transfer *transfer)
-{
-    struct stream *stream = transfer->stream;
-    struct spool *body = transfer->body;
-    if (spool_reading(body) == SPOOL_UNREADABLE) {
-        transfer_fail(&transfer->public, FAILURE_LOCAL, "the spool file cannot be read");
-        return;
-    }
-    struct slice piece = slice_first(spool_peek(body), UPLOAD_PIECE_BYTES);
-    if (transfer->chunked)
-        chunk_write(&stream->out, piece);
-    else
-        stream_send(stream, piece);
-    if (piece.len)
-        spool_advance(body, piece.len);
-    if (spool_reading(body) != SPOOL_ALL_READ)
-        return;
-    if (transfer->chunked)
-        chunk_write_last(&stream->out, spool_trailers(body));
-    let_go_of_body(transfer);
-}
-
-static void send_request(struct native_transfer *transfer)
-{
-    struct stream *stream = transfer->stream;
-    bool has_room = stream_flush(stream) && !stream->write_failed;
-    transfer->public.sent = true;
-    buffer_move(&stream->out, &transfer->head, transfer->head.len);
-    if (transfer->body && has_room)
-        send_body(transfer);
-    stream_flush(stream);
-}
-
-static bool has_sent_all(const struct native_transfer *transfer)
-{
-    return !transfer->body && !transfer->upload_was_stopped && transfer->stream->out.len == 0;
-}
-
-static void end_if_nothing_is_left(struct native_transfer *transfer)
-{
-    transfer->public.ended |=
-        transfer->answer_has_ended &&
-        (has_sent_all(transfer) || transfer->upload_was_stopped || transfer->stream->write_failed);
-}
-
 static void run(struct transfer *public, bool wants_input)
 {
     struct native_transfer *transfer = native_of(public);
     if (transfer->dial)
         follow_dial(transfer);
-    if (transfer->dial || public->ended)
-        return;
-    send_request(transfer);
-    if (wants_input && !public->ended)
-        transfer_receive(public, transfer->stream);
-    end_if_nothing_is_left(transfer);
+    conversation_run(&transfer->conversation, public, wants_input);
 }
 
 static void stop_upload(struct transfer *public)
 {
-    struct native_transfer *transfer = native_of(public);
-    transfer->upload_was_stopped |= transfer->body != NULL;
-    let_go_of_body(transfer);
+    conversation_stop_upload(&native_of(public)->conversation);
 }
 
 static void end_answer(struct transfer *public)
 {
-    native_of(public)->answer_has_ended = true;
-    end_if_nothing_is_left(native_of(public));
+    conversation_end_answer(&native_of(public)->conversation, public);
 }
 
 static struct stream *take_stream(struct transfer *public)
 {
-    return transfer_give_up_stream(public, &native_of(public)->stream);
+    return conversation_take_stream(&native_of(public)->conversation, public);
 }
 
-static void free_transfer(struct transfer *public, bool in_step)
+static void free_transfer(struct transfer *public, enum disposal disposal)
 {
     struct native_transfer *transfer = native_of(public);
+    struct conversation *conversation = &transfer->conversation;
     if (transfer->connection)
-        connection_release(transfer->connection, in_step && has_sent_all(transfer));
+        connection_release(transfer->connection,
+                           conversation_has_sent_all(conversation) ? disposal : DISPOSAL_CLOSE);
     else
-        stream_free(transfer->stream, false);
+        stream_free(conversation->stream, false);
     dial_free(transfer->dial);
-    let_go_of_body(transfer);
-    buffer_clear(&transfer->head);
+    conversation_fini(conversation);
     buffer_clear(&public->inbox);
     recycle(transfer);
 }
@@ -149,13 +84,16 @@ static void free_transfer(struct transfer *public, bool in_step)
 static bool take_pooled(struct native_transfer *transfer, const struct transfer_order *order,
                         struct task *owner)
 {
-    for (size_t i = 0; i < order->addresses->count && !transfer->connection; i++) {
+    for (size_t i = 0; i < order->preferred && !transfer->connection; i++) {
         transfer->place.address = order->addresses->items[i];
         transfer->connection = pool_take(transfer->pool, &transfer->place, order->freshness, owner);
     }
-    transfer->public.reused = transfer->connection != NULL;
-    transfer->stream = transfer->connection ? connection_stream(transfer->connection) : NULL;
-    return transfer->public.reused;
+    if (!transfer->connection)
+        return false;
+    transfer->conversation.stream = connection_stream(transfer->connection);
+    transfer->public.peer = transfer->place.address;
+    transfer->public.reused = true;
+    return true;
 }
 
 struct transfer *native_start(struct pool *pool, const struct transfer_order *order,
@@ -170,11 +108,8 @@ struct transfer *native_start(struct pool *pool, const struct transfer_order *or
         .pool = pool,
         .place.shelf = order->pool ? order->pool->shelf : NULL,
         .place.name = slice_hash(slice_of(order->endpoint->host), 0),
-        .body = order->body,
-        .chunked = order->framing.kind == FRAMING_CHUNKED,
     };
-    if (order->purpose != TRANSFER_TUNNEL)
-        order_write_head(order, &transfer->head);
+    conversation_init(&transfer->conversation, order);
     if (order->purpose == TRANSFER_REQUEST && take_pooled(transfer, order, owner)) {
         if (order->spare_socket >= 0)
             close(order->spare_socket);

@@ -60,8 +60,7 @@ void transfer_stop_upload(struct transfer *transfer)
 
 void transfer_end_answer(struct transfer *transfer)
 {
-    if (transfer->methods->end_answer)
-        transfer->methods->end_answer(transfer);
+    transfer->methods->end_answer(transfer);
 }
 
 struct stream *transfer_take_stream(struct transfer *transfer)
@@ -69,7 +68,7 @@ struct stream *transfer_take_stream(struct transfer *transfer)
     return transfer->methods->take_stream(transfer);
 }
 
-void transfer_free(struct transfer *transfer, bool in_step)
+void transfer_free(struct transfer *transfer, enum disposal disposal)
 {
-    transfer->methods->free(transfer, in_step);
+    transfer->methods->free(transfer, disposal);
 }

@@ -4,6 +4,7 @@ import random
 import statistics
 import sys
 import tempfile
+import threading
 import time
 from pathlib import Path
 
@@ -11,7 +12,7 @@ sys.path.insert(0, str(Path(__file__).resolve().parents[1] / "e2e"))
 from lab.lab import Lab, in_parallel  # noqa: E402
 from lab.origin import after, answer, sequence  # noqa: E402
 
-DEFAULTS = {"retry_base_delay": "1s", "retry_jitter": "proportional", "log_access": "off"}
+DEFAULTS = {"retry_base_delay": None, "retry_jitter": None, "log_access": "off"}
 
 
 def replay(lab):
@@ -34,7 +35,7 @@ def replay(lab):
     return f"peak memory grew by {(proxy.memory_kib('VmHWM') - before) / 1024:.1f} MiB"
 
 
-def offer(proxy, origin, rate, seconds, clients):
+def offer(proxy, origin, rate, seconds, clients, method="GET"):
     """Sends `rate` requests a second on a fixed schedule. Returns (status, seconds) of each."""
     start = time.monotonic() + 0.5
 
@@ -43,7 +44,7 @@ def offer(proxy, origin, rate, seconds, clients):
         for turn in range(number, rate * seconds, clients):
             time.sleep(max(0, start + turn / rate - time.monotonic()))
             began = time.monotonic()
-            results.append((wire.request().response().status, time.monotonic() - began))
+            results.append((wire.request(method).response().status, time.monotonic() - began))
         return results
     return [result for results in in_parallel(clients, client) for result in results]
 
@@ -63,6 +64,25 @@ def flaky(lab):
     origin = lab.origin(lambda request: answer(503 if dice.random() < 0.15 else 200)(request))
     statuses = [status for status, _ in offer(lab.proxy(**DEFAULTS), origin, 300, 30, 1000)]
     return f"{100 * statuses.count(200) / len(statuses):.2f}% of {len(statuses)} requests succeeded"
+
+
+def restart(lab):
+    """An upstream that refuses connections for 8 s: 50 POSTs a second for 10 s."""
+    origin = lab.origin(down=True)
+    threading.Timer(8.5, origin.start).start()
+    statuses = [status for status, _ in offer(lab.proxy(**DEFAULTS), origin, 50, 10, 500, "POST")]
+    return f"{statuses.count(200)} of {len(statuses)} succeeded, and {len(origin.requests)} arrived"
+
+
+def dead(lab):
+    """200 requests a second for 40 s: the attempts a second, from 10 s after the breaker has opened."""
+    def run(origin):
+        proxy, samples = lab.proxy(**DEFAULTS), []
+        for at in 20.5, 39.5:
+            threading.Timer(at, lambda: samples.append(proxy.metric("retryd_attempts_total"))).start()
+        offer(proxy, origin, 200, 40, 2000)
+        return f"{(samples[1] - samples[0]) / 19:.1f}"
+    return f"refusing connections: {run(lab.origin(down=True))}; answering 503: {run(lab.origin(503))}"
 
 
 def hedge(lab):
@@ -100,7 +120,7 @@ def bandwidth(lab):
 
 
 if __name__ == "__main__":
-    for measure in replay, storm, flaky, hedge, bandwidth:
+    for measure in replay, storm, flaky, restart, dead, hedge, bandwidth:
         if measure.__name__ in sys.argv[1:] or len(sys.argv) == 1:
             with tempfile.TemporaryDirectory() as folder, Lab(Path(folder)) as made:
                 print(f"{measure.__name__}: {measure.__doc__}\n    {measure(made)}", flush=True)

@@ -19,7 +19,7 @@ BAD_HEADS = [
     "GET {url}/ HTTP/1.1\r\nHost: x\r\nA: \0", "GET {url}/ HTTP/1.1",
     "GET {url}/ HTTP/1.1\r\nHost: x\r\nHost: y", "GET {url}/a b HTTP/1.1\r\nHost: x",
     "GET / HTTP/1.1\r\nHost: x", "GET ftp://127.0.0.1/ HTTP/1.1\r\nHost: x",
-    "GET http://user:secret@127.0.0.1/ HTTP/1.1\r\nHost: x", "CONNECT 127.0.0.1 HTTP/1.1",
+    "GET http://a.test\\secret@127.0.0.1/ HTTP/1.1\r\nHost: x", "CONNECT 127.0.0.1 HTTP/1.1",
     "GET http://127.0.0.1:65536/ HTTP/1.1\r\nHost: x", "\x16\x03\x01",
 ]
 
@@ -72,10 +72,12 @@ def test_a_client_that_stops_reading_is_dropped(lab):
     assert (record["outcome"], record["detail"]) == ("cancelled", "the client read nothing for timeouts.idle")
 
 
-def test_a_loop_is_refused(lab):
-    origin, proxy = lab.origin(), lab.proxy()
+@pytest.mark.parametrize("via, header, absent", [("auto", "CDN-Loop", "Via"), ("on", "Via", "CDN-Loop")])
+def test_a_loop_is_refused(lab, via, header, absent):
+    origin, proxy = lab.origin(), lab.proxy(proxy_via=via)
     proxy.fetch(origin)
-    response = proxy.fetch(origin, headers={"Via": "1.0 other, " + origin.requests[0]["Via"]})
+    assert origin.requests[0][absent] is None
+    response = proxy.fetch(origin, headers={header: "other; a=b, " + origin.requests[0][header]})
     assert (response.status, response["Proxy-Status"]) == (508, "retryd; error=proxy_loop_detected")
 
 

@@ -20,11 +20,11 @@ def test_a_cut_small_response_is_retried_unseen(lab):
     assert (response.verdict, response.body) == ((200, 2, None), b"b")
 
 
-def test_a_cut_small_response_to_a_post_becomes_an_error(lab):
-    origin = lab.origin(sequence(raw(response_bytes(200, b"receipt")[:-2]), close))
-    response = lab.proxy().fetch(origin, "POST")
-    assert response.verdict == (502, 1, "unsafe_method")
-    assert "http_response_incomplete" in response["Proxy-Status"]
+@pytest.mark.parametrize("method, status, reason", [("POST", 201, "unsafe_method"), ("GET", 404, "permanent_error")])
+def test_a_status_that_is_not_retried_arrives_even_if_its_body_is_cut(lab, method, status, reason):
+    origin = lab.origin(sequence(raw(response_bytes(status, b"receipt")[:-2]), close))
+    response = lab.proxy().fetch(origin, method)
+    assert (response.verdict, response.body, response.whole) == ((status, 1, reason), b"recei", False)
 
 
 def test_a_small_response_that_trickles_is_not_held_for_long(lab):
@@ -65,22 +65,17 @@ def test_a_cut_after_commit_shows(lab, version, start, end):
 
 
 @pytest.mark.parametrize("head", [
-    "SSH-2.0-OpenSSH\r\n\r\n", "HTTP/1.1 20 OK\r\n\r\n", "HTTP/1.1 200 OK\r\nNo colon\r\n\r\n",
+    "SSH-2.0-OpenSSH\r\n\r\n", "HTTP/1.1 20 OK\r\n\r\n", "HTTP/1.1 200 OK\r\nContent-Length 0\r\n\r\n",
     "220 a greeting with no blank line\r\n",
-    "HTTP/1.1 200 OK\r\nA: x\ry\r\nContent-Length: 0\r\n\r\n",
+    "HTTP/1.1 200 OK\r\nA: x\rContent-Length: 9\r\nContent-Length: 0\r\n\r\n",
     "HTTP/1.1 200 OK\r\nContent-Length: 1\r\nContent-Length: 2\r\n\r\nab",
     "HTTP/1.1 200 OK\r\nContent-Length: 99999999999999999999\r\n\r\n",
-    "HTTP/1.1 200 OK\r\nContent-Length: 5\r\nTransfer-Encoding: chunked\r\n\r\n0\r\n\r\n",
+    "HTTP/1.0 200 OK\r\nContent-Length: 5\r\nTransfer-Encoding: chunked\r\n\r\n0\r\n\r\n",
     "HTTP/1.1 200 OK\r\nTransfer-Encoding: gzip\r\n\r\n", "HTTP/1.1 101 Unasked\r\n\r\n",
     "HTTP/1.1 102 Busy\r\n\r\n" * 101, "HTTP/1.1 200 OK\r\nX-Big: " + "b" * 70_000 + "\r\n\r\n",
     "HTTP/1.1 200 OK\r\nX-Big: " + "b" * 200_000], ids=range(13))
 def test_a_malformed_response_is_not_passed_on_or_retried(lab, head):
     assert lab.proxy().fetch(lab.origin(raw(head))).verdict == (502, 1, "permanent_error")
-
-
-def test_a_folded_header_is_refused_unless_libcurl_has_unfolded_it(lab):
-    response = lab.proxy().fetch(lab.origin(raw("HTTP/1.1 200 OK\r\nA: 1\r\n folded\r\nContent-Length: 0\r\n\r\n")))
-    assert (response.status, response["A"]) in [(502, None), (200, "1 folded")]
 
 
 @pytest.mark.parametrize("options", [{}, {"chunked": True}, {"then": silence}, {"then": reset},
@@ -177,3 +172,46 @@ def test_random_cuts_and_versions_give_one_version_whole_or_a_visible_cut(lab, s
             wholes.append(response.whole)
     assert wholes.count(True) > 30 and False in wholes
     assert proxy.metric("retryd_resumes_total") > 10
+
+
+OLD, NOW = "Mon, 01 Jan 2024 00:00:00 GMT", "Mon, 01 Jan 2024 00:01:00 GMT"
+
+
+def dated(body=BODY, modified=OLD, **options):
+    return download(body, etag=None, headers={"Last-Modified": modified, "Date": NOW, **options.pop("headers", {})},
+                    **options)
+
+
+@pytest.mark.parametrize("validator, serve", [("v1", download(BODY, etag="v1", cut_after=150_000)),
+                                              (OLD, dated(cut_after=150_000))])
+def test_a_download_resumes_by_an_unquoted_etag_or_an_old_date(lab, validator, serve):
+    origin = lab.origin(serve)
+    assert lab.proxy().fetch(origin).body == BODY
+    assert [request["If-Range"] for request in origin.requests] == [None, validator, validator]
+
+
+@pytest.mark.parametrize("first, then, requests", [
+    (dated(modified="Mon, 01 Jan 2024 00:00:01 GMT", cut_after=150_000), dated(), 1),
+    (dated(headers={"ETag": 'W/"1"'}, cut_after=150_000), dated(), 1),
+    (dated(headers={"Content-Encoding": "gzip"}, cut_after=150_000), dated(), 1),
+    (dated(chunked=True, cut_after=150_000), dated(), 1),
+    (dated(cut_after=150_000), dated(BODY[::-1], modified="Sun, 31 Dec 2023 00:00:00 GMT"), 2)], ids=range(5))
+def test_a_date_that_proves_too_little_joins_nothing(lab, first, then, requests):
+    origin = lab.origin(first, then)
+    response = lab.proxy().fetch(origin)
+    assert (response.whole, response.body == BODY[:150_000], len(origin.requests)) == (False, True, requests)
+
+
+def test_a_download_resumes_by_date_only_from_the_same_address(lab):
+    first = lab.origin(sequence(dated(cut_after=150_000)), 503, name="api.test", ip="127.0.0.2")
+    other = lab.origin(dated(BODY[::-1]), ip="127.0.0.3", port=first.port)
+    response = lab.proxy(dns_hosts="api.test=127.0.0.2, api.test=127.0.0.3").fetch(first)
+    assert (response.whole, len(first.requests), other.requests) == (False, 4, [])
+
+
+@pytest.mark.parametrize("rest, whole", [(BODY, True), (BODY[::-1], False)], ids=["same", "other"])
+def test_a_range_without_its_encoding_joins_only_if_an_overlap_matches(lab, rest, whole):
+    origin = lab.origin(download(BODY, cut_after=150_000, headers={"Content-Encoding": "gzip"}), download(rest))
+    response = lab.proxy().fetch(origin)
+    assert (response.whole, response.body == (BODY if whole else BODY[:150_000])) == (whole, True)
+    assert origin.requests[-1]["Range"] == "bytes=149488-"

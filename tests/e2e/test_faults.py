@@ -105,7 +105,8 @@ def test_one_devices_trouble_opens_no_breaker_for_another(lab):
 
 def test_a_reset_goes_back_to_the_file_and_clears_everything(lab):
     origin = lab.origin()
-    proxy = rig(lab, {"action": "reset"}, ini="[fault filed]\naction = status 418\nfirst = 1")
+    proxy = rig(lab, {"action": "reset"}, ini="[fault filed]\naction = status 418\nfirst = 1",
+                breaker_failure_threshold=3)
     assert [proxy.fetch(origin).status for _ in range(5)] == [418, 502, 502, 502, 503]
     proxy.api("network", "PUT", {"profile": "offline"})
     assert proxy.command("reset").returncode == 0

@@ -38,8 +38,8 @@ def test_headers_keep_order_case_and_repeats_and_lose_only_hop_by_hop(lab):
     origin = lab.origin(answer(200, b"", kept + dropped))
     response = lab.proxy().fetch(origin, headers=kept[:2] + dropped + kept[2:])
     assert origin.requests[0].headers[:-1] == [("Host", origin.authority), *kept]
-    assert re.fullmatch(r"1\.1 retryd-[0-9a-f]{8}", origin.requests[0]["Via"])
-    assert response.headers == [*kept, ("Content-Length", "0"), ("Via", origin.requests[0]["Via"]),
+    assert re.fullmatch(r"retryd-[0-9a-f]{8}", origin.requests[0]["CDN-Loop"])
+    assert response.headers == [*kept, ("Content-Length", "0"), ("Via", "1.1 " + origin.requests[0]["CDN-Loop"]),
                                 ("Retryd-Attempts", "1")]
 
 
@@ -57,7 +57,7 @@ def test_any_method_passes_with_any_body(lab, method, body):
     request = origin.requests[0]
     assert (request.method, request.body) == (method, body or b"")
     assert [name for name, _ in request.headers] == ["Host"] + (
-        ["Via"] if body is None else ["Content-Length", "Via"])
+        ["CDN-Loop"] if body is None else ["Content-Length", "CDN-Loop"])
 
 
 def test_chunked_bodies_and_trailers_pass_both_ways(lab):

@@ -1,4 +1,5 @@
 """Our parser against h11, on generated messages. We may refuse more, but never read one differently.
+A response that we tidy must also have the length that each of its lines could be taken to give.
 
 FRAMING_CASES and FRAMING_SEED in the environment give a longer or another run.
 """
@@ -20,6 +21,7 @@ SEED = os.environ.get("FRAMING_SEED", "1")
 BATCH = 5000
 
 Reading = collections.namedtuple("Reading", "start fields content trailers rest")
+Tidied = collections.namedtuple("Tidied", "start content rest")
 
 SCRAPS = [b"\r", b"\n", b"\r\n", b"\r\n\r\n", b" ", b"\t", b"\0", b"\x0b", b"\x0c", b"\x7f", b"\x85", b"\xa0",
           b":", b";", b",", b'"', b"0", b"1", b"f", b"-", b"+", b"0x", b"_", b"0\r\n\r\n"]
@@ -114,7 +116,7 @@ def without(names, fields):
 
 
 def our_readings(kind, wires):
-    """For each, "refused", "short" or a Reading."""
+    """For each, "refused", "short", a Reading or a Tidied."""
     feed = b"".join(b"%s %d\n%s" % (kind.encode(), len(wire), wire) for wire in wires)
     lines = subprocess.run([FRAMER], input=feed, stdout=subprocess.PIPE, check=True).stdout.decode().splitlines()
     assert len(lines) == len(wires)
@@ -122,6 +124,8 @@ def our_readings(kind, wires):
         if verdict == "whole":
             start, fields, content, trailers, rest = map(bytes.fromhex, parts)
             yield Reading(start, without(HEAD_ONLY[:2], split_fields(fields)), content, split_fields(trailers), rest)
+        elif verdict == "tidied":
+            yield Tidied(*map(bytes.fromhex, parts[::2]))
         else:
             yield verdict
 
@@ -163,6 +167,31 @@ def rewritings(kind, wire):
                     found.append(edited)
 
 
+def lax_chunks(wire):
+    content = b""
+    while True:
+        line, wire = wire.split(b"\n", 1)
+        size = int(line.split(b";")[0], 16)
+        if not size:
+            return content, re.split(rb"(?:\A|\n)\r?\n", wire, maxsplit=1)[1]
+        content, (excess, wire) = content + wire[:size], wire[size:].split(b"\n", 1)
+        assert excess in (b"", b"\r")
+
+
+def check_tidying(kind, wire, ours):
+    """Against the laxest reader, for whom a field may start after any CR, LF or NUL."""
+    head, body = re.split(rb"\n\r?\n", wire.lstrip(b"\r\n"), maxsplit=1)
+    lengths = b",".join(re.findall(rb"(?i)[\r\n\0]\s*content-length\s*:(.*)", head))
+    if kind == "head" or re.fullmatch(rb"1..|204|304", ours.start):
+        wanted = b"", body
+    elif re.search(rb"(?i)[\r\n\0]\s*transfer-encoding\s*:.*chunked", head):
+        wanted = lax_chunks(body)
+    else:
+        [length] = set(map(int, lengths.split(b","))) if lengths else [len(body)]
+        wanted = body[:length], body[length:]
+    assert (ours.content, ours.rest) == wanted, wire
+
+
 def compare(kind, wire, ours):
     """How the two agree."""
     theirs = h11_reading(kind, wire)
@@ -171,6 +200,10 @@ def compare(kind, wire, ours):
     if ours == "short":
         assert theirs is None, wire
         return "neither"
+    if isinstance(ours, Tidied):
+        assert kind != "request" and (not theirs or ours == (theirs.start, theirs.content, theirs.rest)), wire
+        check_tidying(kind, wire, ours)
+        return "tidied"
     if theirs:
         assert ours == theirs, wire
         return "same"
@@ -195,3 +228,4 @@ def test_messages_are_framed_as_h11_frames_them(kind):
     print(kind, dict(tally))
     # Or else the generator has stopped reaching both sides of the line.
     assert tally["same"] > CASES / 3 and tally["neither"] > CASES / 10 and tally["stricter"] > 0
+    assert kind == "request" or tally["tidied"] > CASES / 50

@@ -18,7 +18,7 @@ def peer_certificate(wire):
 
 
 def test_cleartext_in_a_tunnel_is_retried_on_the_connection_that_was_dialled(lab):
-    origin, proxy = lab.origin(503, 200), lab.proxy("[route named]\nmatch = api.test/a")
+    origin, proxy = lab.origin(429, 200), lab.proxy("[route named]\nmatch = api.test/a")
     wire = proxy.tunnel(origin.authority)
     wire.host = "api.test"
     assert [wire.request(path="/a").response().verdict for _ in range(2)] == [(200, 2, None), (200, 1, None)]

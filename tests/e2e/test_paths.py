@@ -62,7 +62,7 @@ def test_tunnels_requests_and_upgrades_all_go_through_the_parent(tls_lab, kind):
     wire = proxy.tunnel(greeter.authority)
     assert (wire.read(3), wire.send("yo").read(2)) == (b"hi ", b"yo")
 
-    origin = lab.origin(503, 200, raw("HTTP/1.1 101 Go\r\nUpgrade: x\r\n\r\n!"), name="api.test")
+    origin = lab.origin(429, 200, raw("HTTP/1.1 101 Go\r\nUpgrade: x\r\n\r\n!"), name="api.test")
     wire = proxy.towards(origin)
     response = wire.request().response()
     assert (response.verdict, response["X-Parent"], origin.requests[0]["Proxy-Authorization"]) == (

@@ -30,7 +30,7 @@ def test_git_clones_through_failures_with_the_shipped_route(lab):
     origin, proxy = lab.origin(first_try_fails(backend)), lab.proxy((ROOT / "conf/retryd.ini").read_text())
     lab.run("git", "clone", origin.url + "/repo", env={"http_proxy": proxy.url}, check=True)
     assert (lab.folder / "repo/hello.txt").read_text() == "hello\n"
-    assert all(request["Via"] for request in origin.requests)
+    assert all(request["CDN-Loop"] for request in origin.requests)
     assert ("POST", "git-fetch", "recovered") in {
         (record["method"], record["route"], record["outcome"]) for record in proxy.records(2)}
 
@@ -47,7 +47,7 @@ def test_python_requests_works_against_a_flaky_httpbin(lab):
         keyed = session.post(f"{url}/post", json=[1], headers={"Idempotency-Key": "1"})
         assert (keyed.json()["json"], keyed.headers["Retryd-Attempts"]) == ([1], "2")
         assert session.post(f"{url}/post", json=[1]).headers["Retryd-Reason"] == "unsafe_method"
-    assert len(seen) == 15 and all("retryd" in via for via in seen)
+    assert len(seen) == 15 and all("retryd" in mark for mark in seen)
 
 
 def test_the_demo_shows_failures_rescued(lab):

@@ -19,7 +19,7 @@ def test_a_running_request_keeps_its_settings_and_the_next_gets_the_new_ones(lab
     eventually(lambda: origin.requests)
     proxy.config.write_text(ONE_RETRY)
     proxy.process.send_signal(signal.SIGHUP)
-    eventually(lambda: "changed retry.max_retries: 3 -> 1" in proxy.log)
+    eventually(lambda: "changed retry.max_retries: auto -> 1" in proxy.log)
     go.set()
     assert wire.response().verdict == (503, 4, "exhausted")
     assert wire.request().response().verdict == (503, 2, "exhausted")

@@ -131,7 +131,7 @@ def test_nor_do_stray_bytes_that_share_a_write_with_the_end_of_a_body(lab):
 
 
 def test_a_connection_that_carried_a_malformed_response_is_not_used_again(lab):
-    origin = lab.origin(raw("HTTP/1.1 200 OK\r\nBad Name: 1\r\nContent-Length: 0\r\n\r\n"), 200)
+    origin = lab.origin(raw("HTTP/1.1 200 OK\r\nContent Length: 1\r\nContent-Length: 0\r\n\r\n"), 200)
     proxy = lab.proxy()
     assert [proxy.fetch(origin).status for _ in range(2)] == [502, 200]
     assert origin.connections == 2

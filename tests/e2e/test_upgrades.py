@@ -7,6 +7,7 @@ import pytest
 import websockets
 
 from lab.origin import answer, raw, reset, sequence
+from lab.wire import chunk
 
 pytestmark = pytest.mark.both_ways
 
@@ -36,14 +37,14 @@ def test_an_offer_of_h2c_is_dropped(lab):
     origin = lab.origin()
     offer = {"Connection": "Upgrade, HTTP2-Settings", "Upgrade": "h2c", "HTTP2-Settings": "AA"}
     lab.proxy().fetch(origin, headers=offer)
-    assert [name for name, _ in origin.requests[0].headers] == ["Host", "Via"]
+    assert [name for name, _ in origin.requests[0].headers] == ["Host", "CDN-Loop"]
 
 
 def test_a_real_websocket_client_gets_through_a_refused_first_handshake(lab):
     proxy, handshakes = lab.proxy(), []
 
     async def refuse_the_first(_, headers):
-        handshakes.append(headers["Via"])
+        handshakes.append(headers["CDN-Loop"])
         return (503, [], b"") if len(handshakes) == 1 else None
 
     async def echo(socket):
@@ -61,3 +62,21 @@ def test_a_real_websocket_client_gets_through_a_refused_first_handshake(lab):
                 await client.send("hello")
                 return await client.recv()
     assert (asyncio.run(talk()), len(handshakes)) == ("hello", 2)
+
+
+@pytest.mark.parametrize("framing, first, last", [
+    ({"Content-Length": 4}, b"bo", b"dy"), ({"Transfer-Encoding": "chunked"}, chunk(b"bo"), chunk(b"dy") + chunk(b""))])
+def test_an_upgrade_with_a_body_relays_only_after_the_101_and_the_whole_body(lab, framing, first, last):
+    def attach(request):
+        request.wire.send(SWITCH, "hello")
+        request.wire.send(request.wire.body(request).body, request.wire.read(5))
+    wire = lab.proxy().towards(lab.origin(attach, reads_body=False))
+    assert wire.request("POST", headers={**ASK, **framing}).send(first).response().status == 101
+    assert wire.send(last, "after").read(14) == b"hellobodyafter"
+
+
+def test_what_follows_the_body_of_a_declined_upgrade_is_read_as_a_request(lab):
+    origin = lab.origin()
+    wire = lab.proxy().towards(origin).request("POST", headers=ASK, body=b"body").send("GET / HTTP/1.1\r\nA : b\r\n\r\n")
+    assert (wire.response().status, wire.response().status) == (200, 400)
+    assert [request.body for request in origin.requests] == [b"body"]

@@ -2,9 +2,10 @@
  *
  * In: for each message a line "KIND LENGTH" and then its bytes, after which its connection ends.
  * KIND is request, response, or head for a response to HEAD.
- * Out: a line with refused, short, or whole and then in hex: the method and target or the status,
- * the fields, the content, the trailers, and what follows the message. */
+ * Out: a line with refused, short, or else whole or tidied and then in hex: the method and target
+ * or the status, the fields, the content, the trailers, and what follows the message. */
 #include "retryd/http/request.h"
+#include "retryd/http/tidy.h"
 
 #include <stdio.h>
 
@@ -39,7 +40,7 @@ static void print_message(const struct head *head, struct framing framing, struc
     body_decoder_init(&decoder, head, framing);
     body_decode(&decoder, &rest, &content);
     if (decoder.state == BODY_WHOLE || framing.kind == FRAMING_CLOSE) {
-        fputs("whole", stdout);
+        fputs(head->is_tidied || decoder.is_untidy ? "tidied" : "whole", stdout);
         print_head(head);
         print_hex(buffer_slice(&content));
         print_hex(buffer_slice(&decoder.trailers));
@@ -58,16 +59,14 @@ static struct flaw parse(struct slice kind, struct slice bytes, struct request *
     url_parse(SLICE("http://base.test"), &scope.url);
     if (slice_is(kind, "request"))
         return request_parse(message, bytes, &scope);
-    struct flaw flaw = head_parse(&message->head, HEAD_RESPONSE, bytes);
-    if (flaw.status)
-        return flaw;
-    return framing_of_response(&message->head, slice_is(kind, "head"), &message->framing);
+    return response_head_parse(&message->head, &message->framing, bytes, slice_is(kind, "head"));
 }
 
 static void frame(struct slice kind, struct slice bytes)
 {
     struct request message = {0};
-    size_t length = head_measure(bytes, &(size_t){0});
+    size_t length =
+        (slice_is(kind, "request") ? head_measure : response_head_measure)(bytes, &(size_t){0});
     if (length == 0)
         fputs("short", stdout);
     else if (parse(kind, slice_first(bytes, length), &message).status)

@@ -11,12 +11,14 @@ struct reading {
     struct buffer content, rest;
 };
 
-static struct reading read_body(struct slice wire, struct framing framing, enum split split)
+static const struct head request, response = {.status = 200};
+
+static struct reading read_body(const struct head *head, struct slice wire, struct framing framing,
+                                enum split split)
 {
     struct reading reading = {0};
     struct splitter splitter = splitter_of(wire, split);
-    static const struct head no_head;
-    body_decoder_init(&reading.decoder, &no_head, framing);
+    body_decoder_init(&reading.decoder, head, framing);
     for (struct slice piece; splitter_next(&splitter, &piece);) {
         buffer_add(&reading.rest, piece);
         body_decode(&reading.decoder, &reading.rest, &reading.content);
@@ -31,9 +33,11 @@ static void reading_fini(struct reading *reading)
     buffer_clear(&reading->rest);
 }
 
-static struct slice take_line(struct slice *wire)
+static struct slice take_line(struct slice *wire, bool is_untidy)
 {
     struct slice line;
+    if (is_untidy && slice_cut(wire, '\n', &line))
+        return slice_first(line, line.len - (line.len && line.ptr[line.len - 1] == '\r'));
     bool ended = slice_cut(wire, '\r', &line) && slice_consume(wire, "\n");
     assert(ended && stays_on_its_line(line));
     return line;
@@ -43,8 +47,9 @@ static struct slice take_line(struct slice *wire)
 static void check_against_wire(const struct reading *reading, struct slice wire)
 {
     struct slice content = buffer_slice(&reading->content);
+    bool is_untidy = reading->decoder.is_untidy && reading->decoder.head == &response;
     for (;;) {
-        char *line = slice_dup(take_line(&wire));
+        char *line = slice_dup(take_line(&wire, is_untidy));
         char *end = NULL;
         size_t size = strtoull(line, &end, 16);
         assert(end > line && end == line + strspn(line, "0123456789abcdefABCDEF"));
@@ -56,10 +61,10 @@ static void check_against_wire(const struct reading *reading, struct slice wire)
         assert(size <= wire.len && starts_with(content, slice_first(wire, size)));
         content = slice_skip(content, size);
         wire = slice_skip(wire, size);
-        struct slice excess = take_line(&wire);
+        struct slice excess = take_line(&wire, is_untidy);
         assert(excess.len == 0);
     }
-    while (take_line(&wire).len)
+    while (take_line(&wire, is_untidy).len)
         continue;
     assert(content.len == 0 && slice_equal(wire, buffer_slice(&reading->rest)));
 }
@@ -68,19 +73,19 @@ static void check_trailers(struct slice trailers)
 {
     while (trailers.len) {
         struct field field;
-        struct flaw flaw = field_parse(take_line(&trailers), HEAD_REQUEST, &field);
+        struct flaw flaw = field_parse(take_line(&trailers, false), HEAD_REQUEST, &field);
         assert(!flaw.status && !slice_is_nocase(field.name, "content-length") &&
                !slice_is_nocase(field.name, "transfer-encoding") &&
                !slice_is_nocase(field.name, "host"));
     }
 }
 
-static void check_chunked(struct slice wire)
+static void check_chunked(const struct head *head, struct slice wire)
 {
     struct framing chunked = {FRAMING_CHUNKED};
-    struct reading whole = read_body(wire, chunked, SPLIT_NOT);
+    struct reading whole = read_body(head, wire, chunked, SPLIT_NOT);
     for (int split = SPLIT_FINELY; split < SPLIT_COUNT; split++) {
-        struct reading pieces = read_body(wire, chunked, split);
+        struct reading pieces = read_body(head, wire, chunked, split);
         assert(pieces.decoder.state == whole.decoder.state);
         assert(pieces.decoder.why == whole.decoder.why);
         assert(buffers_equal(&pieces.content, &whole.content));
@@ -99,7 +104,7 @@ static void check_chunked(struct slice wire)
 
 static void check_delivery(struct slice wire, struct framing framing, struct slice content)
 {
-    struct reading reading = read_body(wire, framing, SPLIT_COARSELY);
+    struct reading reading = read_body(&request, wire, framing, SPLIT_COARSELY);
     assert(reading.decoder.state == BODY_WHOLE);
     assert(slice_equal(buffer_slice(&reading.content), content));
     assert(slice_is(buffer_slice(&reading.rest), "NEXT"));
@@ -128,6 +133,7 @@ static void check_as_content(struct slice content)
 
 void fuzz_body(struct slice input)
 {
-    check_chunked(input);
+    check_chunked(&request, input);
+    check_chunked(&response, input);
     check_as_content(input);
 }

@@ -1,6 +1,8 @@
 /* The input is a message. It is read as a request in every scope, and as a response. */
 #include "fuzz.h"
 
+#include "retryd/http/path_template.h"
+#include "retryd/http/tidy.h"
 #include "retryd/http/traits.h"
 
 #include <string.h>
@@ -118,11 +120,13 @@ static void check_request(struct slice bytes, const char *scope_url, int scope_k
         check_framing(&request.head, request.framing, FRAMING_NONE);
         check_destination(&request);
         assert(scope_kind != SCOPE_TUNNEL || request.scope);
-        assert(!(request.is_connect || request.is_upgrade) ||
-               !framing_has_content(request.framing));
+        assert(!request.is_connect || !framing_has_content(request.framing));
+        struct path_template template = path_template_of(request.head.method, request.url.path);
+        assert(stays_on_its_line(slice_of(template.text)));
         assert(!request.keep_alive || !head_lists(&request.head, HEADER_CONNECTION, "close"));
         assert(request.max_retries >= 0 && request.timeout_ms > 0);
-        assert(!request_came_via(&request, "retryd-1") || head_find(&request.head, HEADER_VIA));
+        assert(!request_came_via(&request, "retryd-1") || head_find(&request.head, HEADER_VIA) ||
+               head_find(&request.head, HEADER_CDN_LOOP));
 
         struct traits traits = request_traits(&request, &(struct policy){.retry.max_retries = 3});
         assert(traits.repeatable == request_has_key(&request) && traits.max_retries <= 3);
@@ -151,8 +155,39 @@ static void check_response(struct slice bytes)
     head_fini(&head);
 }
 
+/* Each line of the original that any reader might take for framing must agree with ours. */
+static void check_nothing_is_hidden(struct slice bytes, struct framing framing)
+{
+    for (struct slice line; slice_next_item(&bytes, "\r\n", &line);) {
+        int64_t length = 0;
+        if (slice_consume(&line, "content-length:") && slice_to_number(slice_trim(line), &length))
+            assert(framing.kind == FRAMING_CHUNKED ||
+                   (framing.kind == FRAMING_LENGTH && framing.length == length));
+        else if (slice_consume(&line, "transfer-encoding:") &&
+                 slice_is_nocase(slice_trim(line), "chunked"))
+            assert(framing.kind == FRAMING_CHUNKED);
+    }
+}
+
+static void check_tidying(struct slice input)
+{
+    struct slice bytes = slice_first(input, response_head_measure(input, &(size_t){0}));
+    struct head head = {0};
+    struct framing framing;
+    if (bytes.len && is_accepted(response_head_parse(&head, &framing, bytes, false))) {
+        assert(could_be_a_response(bytes) && !(head.is_tidied && response_keeps_alive(&head)));
+        check_passing_on(&head, HEAD_TIDIED);
+        if (head.status >= 200 && head.status != 204 && head.status != 304) {
+            check_framing(&head, framing, FRAMING_CLOSE);
+            check_nothing_is_hidden(bytes, framing);
+        }
+    }
+    head_fini(&head);
+}
+
 void fuzz_head(struct slice input)
 {
+    check_tidying(input);
     size_t length = measure(input, SPLIT_NOT);
     assert(measure(input, SPLIT_FINELY) == length && measure(input, SPLIT_COARSELY) == length);
     if (length == 0) {

@@ -10,7 +10,7 @@
 enum { MAX_ANSWERS = 8 };
 
 /* Only the place of a byte matters. */
-static const char body[512];
+static const char body[1024];
 
 struct answer {
     struct head head;
@@ -96,9 +96,10 @@ static void check_asking(const struct download *download)
     struct slice range;
     if (slice_cut(&rest, '\n', &range)) {
         int64_t last = number_after(range, '-');
-        assert(number_after(range, '=') == download->next);
+        assert(number_after(range, '=') ==
+               download->next - (download->resume.wants_overlap ? 512 : 0));
         assert(last == -1 || (last >= download->next && last == download->end - 1));
-        assert(starts_with(rest, SLICE("If-Range: \"")));
+        assert(starts_with(rest, SLICE("If-Range: ")) && !starts_with(rest, SLICE("If-Range: W/")));
     }
     buffer_clear(&fields);
 }
@@ -114,7 +115,13 @@ static void check_joining(struct download *download, const struct answer *answer
     assert(answer->head.status == 200 || answer->head.status == 206);
     assert(
         slice_equal(head_value(&answer->head, HEADER_ETAG), head_value(&first->head, HEADER_ETAG)));
-    assert(is_gzipped(answer) == is_gzipped(first));
+    if (!head_find(&first->head, HEADER_ETAG))
+        assert(!is_gzipped(first) && total_of(first) == total_of(answer) && total_of(first) >= 0 &&
+               slice_equal(head_value(&answer->head, HEADER_LAST_MODIFIED),
+                           head_value(&first->head, HEADER_LAST_MODIFIED)));
+    bool overlaps = answer->head.status == 206 && start_of(answer) + 512 == download->next &&
+                    !head_find(&answer->head, HEADER_CONTENT_ENCODING);
+    assert(is_gzipped(answer) == is_gzipped(first) || overlaps);
     assert(total_of(answer) < 0 || total_of(first) < 0 || total_of(answer) == total_of(first));
     if (download->end == LENGTH_UNKNOWN)
         download->end = total_of(answer);
@@ -127,7 +134,7 @@ static void play(const struct answer *answers, size_t count, enum split split)
     struct request request = {.head.method = SLICE("GET")};
     struct download download = {.first = answers};
     resume_init(&download.resume, &request, &answers->head, answers->framing);
-    if (!download.resume.etag)
+    if (!download.resume.validator)
         return;
     download.next = start_of(answers);
     download.end = answers->head.status == 206 ? range_number(answers, '-') + 1 : total_of(answers);

@@ -73,8 +73,9 @@ TEST(fewer_than_one_in_a_hundred_jittered_runs_is_accused)
         for (int run = 0; run < 3000; run++) {
             int64_t gaps_ms[7] = {[6] = -1};
             for (int i = 0; i < 6; i++)
-                gaps_ms[i] = (int64_t)backoff_delay_ms(
-                    &policy.retry, i + 1, i ? (double)gaps_ms[i - 1] : 0, random_unit(&random));
+                gaps_ms[i] = (int64_t)delay_draw_ms(
+                    backoff_range(&policy.retry, i + 1, i ? (double)gaps_ms[i - 1] : 0),
+                    random_unit(&random));
             char *rules = judge(failed_get, gaps_ms);
             accused += rules[0] != '\0';
             free(rules);

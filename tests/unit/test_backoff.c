@@ -4,6 +4,12 @@
 
 #include <math.h>
 
+static double backoff_delay_ms(const struct retry_policy *policy, int64_t step, double previous_ms,
+                               double random)
+{
+    return delay_draw_ms(backoff_range(policy, step, previous_ms), random);
+}
+
 static void assert_schedule(struct policy policy, const int *seconds)
 {
     for (int retry = 1; *seconds; retry++, seconds++)
@@ -15,7 +21,8 @@ TEST(each_strategy_has_its_schedule)
     assert_schedule(POLICY("retry.jitter=none", "retry.strategy=fixed", "retry.base_delay=2s"),
                     (int[]){2, 2, 2, 0});
     assert_schedule(POLICY("retry.jitter=none", "retry.strategy=linear"), (int[]){1, 2, 3, 0});
-    assert_schedule(POLICY("retry.jitter=none"), (int[]){1, 2, 4, 8, 16, 30, 30, 0});
+    assert_schedule(POLICY("retry.jitter=none", "retry.strategy=exponential"),
+                    (int[]){1, 2, 4, 8, 16, 30, 30, 0});
     assert_schedule(POLICY("retry.jitter=none", "retry.multiplier=3"), (int[]){1, 3, 9, 27, 0});
 }
 
@@ -35,11 +42,35 @@ static void assert_spread(struct policy policy, int retry, double previous, doub
 
 TEST(each_jitter_fills_its_range)
 {
-    assert_spread(POLICY("retry.jitter=proportional"), 3, 0, 2000, 6000);
-    assert_spread(POLICY("retry.jitter=full"), 3, 0, 0, 4000);
-    assert_spread(POLICY("retry.jitter=equal"), 3, 0, 2000, 4000);
+    assert_spread(POLICY("retry.jitter=proportional"), 6, 0, 2000, 6000);
+    assert_spread(POLICY("retry.jitter=full"), 6, 0, 0, 4000);
+    assert_spread(POLICY("retry.jitter=equal"), 6, 0, 2000, 4000);
     assert_spread(POLICY("retry.jitter=decorrelated"), 1, 0, 1000, 3000);
     assert_spread(POLICY("retry.jitter=decorrelated"), 2, 2500, 1000, 7500);
+}
+
+TEST(auto_puts_three_quick_delays_before_the_exponential_ones)
+{
+    struct policy policy = POLICY("retry.jitter=none");
+    const int wanted_ms[] = {25, 50, 150, 1000, 2000, 4000};
+    assert_int_equal(max_retries(&policy.retry), COUNT_OF(wanted_ms));
+    for (size_t i = 0; i < COUNT_OF(wanted_ms); i++)
+        assert_int_equal(backoff_delay_ms(&policy.retry, (int64_t)i + 1, 0, 0.9), wanted_ms[i]);
+    assert_spread(POLICY(NULL), 2, 0, 25, 75);
+}
+
+TEST(a_written_schedule_selects_exponential_unless_a_strategy_is_written)
+{
+    char *const keys[] = {"retry.max_retries=3", "retry.base_delay=1s", "retry.multiplier=2",
+                          "retry.max_delay=30s", "retry.jitter=decorrelated"};
+    for (size_t i = 0; i < COUNT_OF(keys); i++) {
+        struct policy policy = POLICY(keys[i]);
+        assert_int_equal(policy.retry.strategy, STRATEGY_EXPONENTIAL);
+        assert_int_equal(max_retries(&policy.retry), 3);
+        assert_int_equal(POLICY(keys[i], "retry.strategy=auto").retry.strategy, STRATEGY_AUTO);
+    }
+    assert_int_equal(POLICY("retry.max_retries=auto", "retry.jitter=full").retry.strategy,
+                     STRATEGY_AUTO);
 }
 
 TEST(delays_at_the_cap_are_still_spread_below_it)
@@ -129,7 +160,9 @@ TEST(contention_matches_the_published_model_within_five_percent)
     assert_mean_writes("retry.jitter=decorrelated", "retry.base_delay=5ms", 1003);
 }
 
-RUN_TESTS(T(each_strategy_has_its_schedule), T(each_jitter_fills_its_range),
+RUN_TESTS(T(auto_puts_three_quick_delays_before_the_exponential_ones),
+          T(a_written_schedule_selects_exponential_unless_a_strategy_is_written),
+          T(each_strategy_has_its_schedule), T(each_jitter_fills_its_range),
           T(delays_at_the_cap_are_still_spread_below_it),
           T(the_largest_settings_do_not_overflow_at_100_retries),
           T(contention_matches_the_published_model_within_five_percent))

@@ -2,29 +2,37 @@
 
 #include "retryd/policy/breaker.h"
 
+#define THREE "breaker.failure_threshold=3"
+
 struct bench {
     struct breaker breaker;
     struct breaker_policy policy;
     int64_t now_ms;
+    uint32_t subject;
 };
 
 static struct permit ask(struct bench *bench)
 {
-    return breaker_ask(&bench->breaker, &bench->policy, false, bench->now_ms);
+    return breaker_ask(&bench->breaker, &bench->policy, (struct applicant){bench->subject},
+                       bench->now_ms);
 }
 
 static void settle(struct bench *bench, struct permit *permit, enum health health)
 {
-    breaker_settle(&bench->breaker, &bench->policy, permit, health, bench->now_ms);
+    breaker_settle(&bench->breaker, &bench->policy, permit, (struct evidence){health},
+                   bench->now_ms);
 }
 
-/* Each letter is a request that ends at once: g for good, b for bad. */
+/* Each letter is a request that ends at once: g for good, b for bad, u for unconnected. */
 static void play(struct bench *bench, const char *requests)
 {
     for (; *requests; requests++) {
         struct permit permit = ask(bench);
         assert_true(permit.held);
-        settle(bench, &permit, *requests == 'g' ? HEALTH_GOOD : HEALTH_BAD);
+        settle(bench, &permit,
+               *requests == 'g'   ? HEALTH_GOOD
+               : *requests == 'b' ? HEALTH_BAD
+                                  : HEALTH_UNREACHABLE);
     }
 }
 
@@ -38,7 +46,7 @@ static void assert_opens_for(struct bench *bench, int64_t ms)
 
 TEST(only_failures_in_a_row_open_it)
 {
-    struct bench bench = {.policy = POLICY(NULL).breaker};
+    struct bench bench = {.policy = POLICY(THREE).breaker};
     play(&bench, "bbgbbgbb");
     assert_int_equal(bench.breaker.state, BREAKER_CLOSED);
     play(&bench, "b");
@@ -47,7 +55,7 @@ TEST(only_failures_in_a_row_open_it)
 
 TEST(the_open_time_doubles_to_its_limit_and_starts_over_after_a_recovery)
 {
-    struct bench bench = {.policy = POLICY("breaker.open_timeout=1s..5s").breaker};
+    struct bench bench = {.policy = POLICY(THREE, "breaker.open_timeout=1s..5s").breaker};
     play(&bench, "bb");
     for (const int *ms = (int[]){1000, 2000, 4000, 5000, 5000, 0}; *ms; ms++) {
         play(&bench, "b");
@@ -59,7 +67,7 @@ TEST(the_open_time_doubles_to_its_limit_and_starts_over_after_a_recovery)
 
 TEST(half_open_admits_only_its_probes_and_an_abandoned_one_frees_its_place)
 {
-    struct bench bench = {.policy = POLICY("breaker.probes=2").breaker};
+    struct bench bench = {.policy = POLICY(THREE, "breaker.probes=2").breaker};
     play(&bench, "bbb");
     bench.now_ms = 1000;
     struct permit first = ask(&bench);
@@ -71,7 +79,7 @@ TEST(half_open_admits_only_its_probes_and_an_abandoned_one_frees_its_place)
 
 TEST(a_probe_that_never_ends_does_not_keep_it_shut)
 {
-    struct bench bench = {.policy = POLICY(NULL).breaker};
+    struct bench bench = {.policy = POLICY(THREE).breaker};
     play(&bench, "bbb");
     bench.now_ms = 1000;
     assert_true(ask(&bench).probe);
@@ -111,12 +119,14 @@ TEST(the_failure_rate_needs_enough_recent_requests)
 
 TEST(the_number_of_waiting_requests_let_go_doubles_every_200_ms)
 {
-    struct bench bench = {.policy = POLICY(NULL).breaker};
+    struct bench bench = {.policy = POLICY(THREE).breaker};
     play(&bench, "bbb");
     bench.now_ms = 1000;
     play(&bench, "g");
     for (int released = 0, wanted = 1; wanted <= 64; wanted *= 2, bench.now_ms += 200) {
-        while (breaker_ask(&bench.breaker, &bench.policy, true, bench.now_ms).held)
+        while (breaker_ask(&bench.breaker, &bench.policy, (struct applicant){.waited = true},
+                           bench.now_ms)
+                   .held)
             released++;
         assert_int_equal(released, wanted);
     }
@@ -124,18 +134,20 @@ TEST(the_number_of_waiting_requests_let_go_doubles_every_200_ms)
 
 TEST(no_order_of_events_leaves_it_stuck)
 {
-    struct breaker_policy policy = POLICY(NULL).breaker;
+    struct breaker_policy policy = POLICY(THREE).breaker;
     for (uint64_t seed = 0; seed < 3000; seed++) {
         struct random random = {seed};
         struct permit permits[8] = {0};
         struct bench bench = {.policy = policy};
         bench.policy.probes = 1 + random_below(&random, 3);
-        bench.policy.failure_threshold = 1 + random_below(&random, 3);
+        bench.policy.failure_threshold = seed % 2 ? SETTING_AUTO : 1 + random_below(&random, 3);
+        bench.breaker.is_endpoint = seed % 4 == 1;
         for (int event = 0; event < 200; event++) {
             struct permit *permit = &permits[random_below(&random, COUNT_OF(permits))];
             bench.now_ms += random_below(&random, 4) ? 0 : random_below(&random, 3000);
+            bench.subject = (uint32_t)random_below(&random, 5);
             if (permit->held)
-                settle(&bench, permit, (enum health)random_below(&random, 3));
+                settle(&bench, permit, (enum health)random_below(&random, 4));
             else
                 *permit = ask(&bench);
         }
@@ -149,7 +161,112 @@ TEST(no_order_of_events_leaves_it_stuck)
     }
 }
 
-RUN_TESTS(T(only_failures_in_a_row_open_it),
+/* ---- failure_threshold = auto ---- */
+
+static struct bench a_host(void)
+{
+    return (struct bench){.policy = POLICY(NULL).breaker};
+}
+
+static struct bench an_endpoint(void)
+{
+    return (struct bench){.breaker.is_endpoint = true, .policy = POLICY(NULL).breaker};
+}
+
+TEST(a_host_opens_for_three_endpoints_and_not_for_two)
+{
+    struct bench bench = a_host();
+    for (bench.subject = 1; bench.subject <= 2; bench.subject++)
+        play(&bench, "bbbbbbbbbbbbbbbbbbbbbbbbb");
+    assert_int_equal(bench.breaker.state, BREAKER_CLOSED);
+    play(&bench, "b");
+    assert_opens_for(&bench, 1000);
+}
+
+TEST(three_requests_without_a_connection_open_the_host_and_not_their_endpoint)
+{
+    struct bench host = a_host();
+    struct bench endpoint = an_endpoint();
+    play(&host, "uuu");
+    play(&endpoint, "uuuuuu");
+    assert_int_equal(host.breaker.state, BREAKER_OPEN);
+    assert_int_equal(endpoint.breaker.state, BREAKER_CLOSED);
+    play(&endpoint, "bbb");
+    assert_int_equal(endpoint.breaker.state, BREAKER_OPEN);
+}
+
+TEST(it_does_not_open_within_a_second_of_a_success)
+{
+    struct bench bench = an_endpoint();
+    play(&bench, "g");
+    bench.now_ms += 999;
+    play(&bench, "bbbbbbbbbbbbbbbbbbbbbbbbbbbbbb");
+    bench.now_ms += 1;
+    play(&bench, "b");
+    assert_int_equal(bench.breaker.state, BREAKER_OPEN);
+}
+
+/* Returns how often it has opened. The requests are too far apart for a success to protect it. */
+static int play_chance(struct bench *bench, struct random *random, double rate, int requests)
+{
+    int openings = 0;
+    for (int i = 0; i < requests; i++, bench->now_ms += 3000) {
+        bool was_closed = bench->breaker.state == BREAKER_CLOSED;
+        play(bench, random_unit(random) < rate ? "b" : "g");
+        openings += was_closed && bench->breaker.state == BREAKER_OPEN;
+    }
+    return openings;
+}
+
+TEST(chance_seldom_opens_it_and_an_outage_does_within_twenty_requests)
+{
+    int openings = 0;
+    for (uint64_t seed = 0; seed < 100; seed++) {
+        struct random random = {seed};
+        struct bench bench = an_endpoint();
+        double rate = 0.1 * (double)(1 + seed % 4);
+        play_chance(&bench, &random, rate, 50);
+        openings += play_chance(&bench, &random, rate, 1000);
+        play(&bench, "g");
+        assert_int_equal(play_chance(&bench, &random, 1, 20), 1);
+    }
+    /* Three in a row would open it some 1,600 times in these 100,000 requests. */
+    assert_in_range(openings, 0, 10);
+}
+
+TEST(a_request_for_something_else_need_not_wait_out_a_long_open_time)
+{
+    struct bench bench = an_endpoint();
+    play(&bench, "bb");
+    for (const int *ms = (int[]){1000, 2000, 3000, 0}; *ms; ms++) {
+        play(&bench, "b");
+        assert_opens_for(&bench, *ms);
+    }
+    play(&bench, "b");
+    bench.subject++;
+    assert_opens_for(&bench, 1000);
+    play(&bench, "g");
+}
+
+TEST(a_probe_that_outlives_any_failure_lets_others_follow)
+{
+    struct bench bench = an_endpoint();
+    play(&bench, "bbb");
+    bench.now_ms = 1000;
+    assert_true(ask(&bench).probe);
+    bench.now_ms += 499;
+    assert_false(ask(&bench).held);
+    bench.now_ms += 1;
+    assert_true(ask(&bench).held && ask(&bench).held);
+}
+
+RUN_TESTS(T(a_host_opens_for_three_endpoints_and_not_for_two),
+          T(three_requests_without_a_connection_open_the_host_and_not_their_endpoint),
+          T(it_does_not_open_within_a_second_of_a_success),
+          T(chance_seldom_opens_it_and_an_outage_does_within_twenty_requests),
+          T(a_request_for_something_else_need_not_wait_out_a_long_open_time),
+          T(a_probe_that_outlives_any_failure_lets_others_follow),
+          T(only_failures_in_a_row_open_it),
           T(the_open_time_doubles_to_its_limit_and_starts_over_after_a_recovery),
           T(half_open_admits_only_its_probes_and_an_abandoned_one_frees_its_place),
           T(a_probe_that_never_ends_does_not_keep_it_shut),

@@ -48,6 +48,7 @@ static struct situation random_situation(const struct policy *policy, const stru
     s.traits.keyed = !s.traits.read && coin(random);
     s.traits.repeatable = s.traits.read || s.traits.keyed || coin(random);
     s.traits.conditional = !s.traits.read && coin(random);
+    s.traits.single_use = !random_below(random, 4);
     s.has_fallback = coin(random);
     return s;
 }
@@ -60,9 +61,9 @@ static void check_promises(const struct situation *s, struct verdict verdict, bo
         return;
     assert_false(may_have_acted && !s->traits.repeatable);
     assert_false(may_have_acted && s->traits.conditional && result->failure);
-    assert_false(result->sent && !s->replayable);
+    assert_false(result->sent && (!s->replayable || s->traits.single_use));
     assert_false(s->committed && !s->resumable);
-    assert_true(verdict.delay_ms < s->time_left_ms);
+    assert_true(verdict.delay_ms < s->time_left_ms + (verdict.action == ACTION_REDIAL));
     if (verdict.action == ACTION_FALL_BACK)
         assert_false(s->committed || (!s->traits.read && (sent_before || result->sent)));
     if (verdict.action == ACTION_RETRY && result->sent)
@@ -72,15 +73,17 @@ static void check_promises(const struct situation *s, struct verdict verdict, bo
 
 TEST(no_run_of_results_breaks_a_promise_or_goes_on_for_ever)
 {
-    struct policy policy = POLICY("retry.any_method_statuses=429");
+    struct policy policies[] = {
+        POLICY("retry.any_method_statuses=429"),
+        POLICY("retry.any_method_statuses=429", "retry.strategy=exponential")};
     int verdicts[ACTION_GIVE_UP + 1] = {0};
     for (uint64_t seed = 0; seed < 100000; seed++) {
         struct random random = {seed};
         struct result result;
-        struct situation s = random_situation(&policy, &result, &random);
+        struct situation s = random_situation(&policies[seed % 2], &result, &random);
         struct history history = {0};
         struct verdict verdict = {ACTION_RETRY};
-        for (int sends = 1; sends_again(verdict); sends++) {
+        for (int sends = 1; sends_again(verdict); sends += verdict.action != ACTION_REDIAL) {
             assert_in_range(sends, 1, 1 + 3 + 1 + 1); /* first, retries, resend, fallback */
             result = random_result(&random);
             s.replayable = random_below(&random, 8);
@@ -89,6 +92,8 @@ TEST(no_run_of_results_breaks_a_promise_or_goes_on_for_ever)
             s.budget_has_room = random_below(&random, 8);
             s.time_left_ms = random_below(&random, 20000) - 1000;
             s.random = random_unit(&random);
+            s.age_ms += 1 + random_below(&random, 1000);
+            s.upstream_mostly_fails = !random_below(&random, 4);
             bool sent_before = history.sent;
             verdict = decide(&s, &history);
             check_promises(&s, verdict, sent_before);
@@ -96,7 +101,8 @@ TEST(no_run_of_results_breaks_a_promise_or_goes_on_for_ever)
             verdicts[verdict.action]++;
         }
     }
-    assert_true(verdicts[ACTION_RETRY] && verdicts[ACTION_RESEND] && verdicts[ACTION_FALL_BACK]);
+    assert_true(verdicts[ACTION_RETRY] && verdicts[ACTION_RESEND] && verdicts[ACTION_FALL_BACK] &&
+                verdicts[ACTION_REDIAL]);
 }
 
 TEST(retry_after_is_a_floor_with_a_little_jitter_above_it)
@@ -113,12 +119,12 @@ TEST(retry_after_is_a_floor_with_a_little_jitter_above_it)
 
 TEST(a_retry_that_the_breaker_refuses_is_spent_and_keeps_the_schedule)
 {
-    struct policy policy = POLICY("retry.jitter=none");
+    struct policy policy = POLICY("retry.jitter=none", "retry.strategy=exponential");
     struct result result = {.failure = FAILURE_BREAKER_OPEN, .retry_after_ms = NO_RETRY_AFTER};
     struct situation s = a_get(&policy, &result);
     struct history history = {0};
     assert_int_equal(decide(&s, &history).reason, REASON_BREAKER_OPEN);
-    history.retries = 1;
+    history.retries = history.step = 1;
     assert_int_equal(decide(&s, &history).delay_ms, 2000);
     assert_int_equal(decide(&s, &history).delay_ms, 4000);
     assert_int_equal(decide(&s, &history).reason, REASON_BREAKER_OPEN);
@@ -126,7 +132,7 @@ TEST(a_retry_that_the_breaker_refuses_is_spent_and_keeps_the_schedule)
 
 TEST(only_a_probe_that_the_network_failed_goes_back_to_wait_for_free)
 {
-    struct policy policy = POLICY("breaker.when_open=wait");
+    struct policy policy = POLICY("breaker.when_open=wait", "retry.strategy=exponential");
     struct result result = {
         .failure = FAILURE_REFUSED, .probe = true, .retry_after_ms = NO_RETRY_AFTER};
     struct situation s = a_get(&policy, &result);
@@ -136,6 +142,78 @@ TEST(only_a_probe_that_the_network_failed_goes_back_to_wait_for_free)
     result.failure = FAILURE_BREAKER_OPEN;
     s.time_left_ms = -5;
     assert_int_equal(decide(&s, &(struct history){.retries = 1}).reason, REASON_BREAKER_OPEN);
+}
+
+/* ---- strategy = auto ---- */
+
+/* Fails a GET in the same way until it is given up. The list of delays ends with 0. */
+static void assert_delays(struct situation s, const int *delays_ms, enum reason reason)
+{
+    struct history history = {0};
+    s.traits.max_retries = max_retries(&s.policy->retry);
+    for (; *delays_ms; delays_ms++) {
+        assert_int_equal(decide(&s, &history).delay_ms, *delays_ms);
+        s.age_ms += *delays_ms + s.result->duration_ms;
+    }
+    assert_int_equal(decide(&s, &history).reason, reason);
+}
+
+TEST(the_quick_retries_are_left_out_after_429_and_while_most_attempts_fail)
+{
+    struct policy policy = POLICY("retry.jitter=none");
+    struct result result = {.status = 503, .sent = true, .retry_after_ms = NO_RETRY_AFTER};
+    struct situation s = a_get(&policy, &result);
+    assert_delays(s, (int[]){25, 50, 150, 1000, 2000, 4000, 0}, REASON_EXHAUSTED);
+    s.upstream_mostly_fails = true;
+    assert_delays(s, (int[]){1000, 2000, 4000, 0}, REASON_EXHAUSTED);
+    s.upstream_mostly_fails = false;
+    result.status = 429;
+    assert_delays(s, (int[]){1000, 2000, 4000, 0}, REASON_EXHAUSTED);
+}
+
+TEST(no_retry_begins_nine_seconds_after_the_first_failure_unless_a_setting_says_so)
+{
+    struct policy policy = POLICY("retry.jitter=none");
+    struct result result = {
+        .status = 503, .sent = true, .retry_after_ms = NO_RETRY_AFTER, .duration_ms = 2500};
+    struct situation s = a_get(&policy, &result);
+    s.age_ms = 30000;
+    assert_delays(s, (int[]){25, 50, 150, 1000, 0}, REASON_DEADLINE);
+    char *const lifters[] = {"retry.max_retry_after=5s", "timeouts.total=10m",
+                             "breaker.when_open=wait"};
+    for (size_t i = 0; i < COUNT_OF(lifters); i++) {
+        policy = POLICY("retry.jitter=none", lifters[i]);
+        assert_delays(s, (int[]){25, 50, 150, 1000, 2000, 4000, 0}, REASON_EXHAUSTED);
+    }
+}
+
+TEST(no_wait_outlasts_an_app_whose_patience_is_known)
+{
+    struct policy policy = POLICY("retry.jitter=none");
+    struct result result = {.status = 503, .sent = true, .retry_after_ms = NO_RETRY_AFTER};
+    struct situation s = a_get(&policy, &result);
+    s.answer_by_ms = 1700;
+    assert_delays(s, (int[]){25, 50, 150, 1000, 0}, REASON_DEADLINE);
+}
+
+TEST(a_request_without_a_connection_waits_nine_seconds_and_spends_no_retry)
+{
+    struct policy policy = POLICY(NULL);
+    struct result result = {.failure = FAILURE_REFUSED, .retry_after_ms = NO_RETRY_AFTER};
+    struct situation s = a_get(&policy, &result);
+    struct history history = {0};
+    for (; s.age_ms < 9000; s.age_ms += 250) {
+        struct verdict verdict = decide(&s, &history);
+        assert_int_equal(verdict.action, ACTION_REDIAL);
+        assert_int_equal(verdict.delay_ms, 9000 - s.age_ms);
+    }
+    assert_int_equal(history.retries, 0);
+    assert_int_equal(decide(&s, &history).reason, REASON_DEADLINE);
+    s.has_fallback = true;
+    assert_int_equal(decide(&s, &(struct history){0}).action, ACTION_FALL_BACK);
+    s.has_fallback = false;
+    s.traits.max_retries = 0;
+    assert_int_equal(decide(&s, &(struct history){0}).reason, REASON_EXHAUSTED);
 }
 
 TEST(a_request_is_hedged_once)
@@ -192,7 +270,11 @@ TEST(the_percentile_follows_the_upstream)
     assert_in_range(latency_percentile_ms(&latency, 950), 11, 12);
 }
 
-RUN_TESTS(T(no_run_of_results_breaks_a_promise_or_goes_on_for_ever),
+RUN_TESTS(T(the_quick_retries_are_left_out_after_429_and_while_most_attempts_fail),
+          T(no_retry_begins_nine_seconds_after_the_first_failure_unless_a_setting_says_so),
+          T(no_wait_outlasts_an_app_whose_patience_is_known),
+          T(a_request_without_a_connection_waits_nine_seconds_and_spends_no_retry),
+          T(no_run_of_results_breaks_a_promise_or_goes_on_for_ever),
           T(retry_after_is_a_floor_with_a_little_jitter_above_it),
           T(a_retry_that_the_breaker_refuses_is_spent_and_keeps_the_schedule),
           T(only_a_probe_that_the_network_failed_goes_back_to_wait_for_free),

@@ -8,6 +8,7 @@
 
 enum half_close { HALF_CLOSE_CANCEL, HALF_CLOSE_WAIT };
 enum transport_choice { TRANSPORT_AUTO, TRANSPORT_CURL };
+enum via { VIA_AUTO, VIA_ON };
 enum log_level { LOG_LEVEL_ERROR, LOG_LEVEL_WARNING, LOG_LEVEL_INFO, LOG_LEVEL_DEBUG };
 enum log_format { LOG_FORMAT_TEXT, LOG_FORMAT_JSON };
 
@@ -18,6 +19,7 @@ struct proxy_config {
     int64_t workers; /* or SETTING_AUTO */
     enum transport_choice transport;
     enum half_close half_close;
+    enum via via;
     int64_t drain_timeout_ms;
     struct range_list allow_clients;
     char *auth_file;

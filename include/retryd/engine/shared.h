@@ -1,6 +1,7 @@
 /* What there is one of in a daemon, however many workers it has. Any thread may use it. */
 #pragma once
 
+#include "retryd/engine/apps.h"
 #include "retryd/io/interceptor.h"
 #include "retryd/observe/history.h"
 #include "retryd/observe/log.h"
@@ -15,9 +16,10 @@ struct shared {
     struct metrics *metrics;
     struct recent *recent;
     struct upstreams *upstreams;
+    struct apps apps;
     struct rig *rig; /* NULL when it is off */
     int64_t started_ms;
-    char pseudonym[24]; /* this instance, in Via */
+    char pseudonym[24]; /* this instance, in Via and CDN-Loop */
     struct address *own_addresses;
     size_t own_address_count;
 

@@ -1,4 +1,5 @@
-/* Where a message's body ends (RFC 9112 6), and a strict decoder that follows it there. No I/O. */
+/* Where a message's body ends (RFC 9112 6), and a decoder that follows it there. It is strict, but
+ * that a response may end its lines with LF, and loses a trailer that is illegal. No I/O. */
 #pragma once
 
 #include "retryd/http/head.h"
@@ -25,6 +26,8 @@ struct body_decoder {
     int64_t remaining;      /* of the body or of this chunk */
     int64_t overhead;       /* bytes of chunk extensions, less the data that came with them */
     const char *why;        /* for BODY_BAD */
+    bool is_untidy;         /* it has taken what a request is refused for */
+    bool line_was_bare;     /* the last one ended with LF alone */
     struct buffer trailers; /* those to pass on, as "Name: value" lines */
 };
 

@@ -20,6 +20,7 @@ struct head {
     struct slice method, target; /* of a request */
     int status;                  /* of a response */
     struct slice phrase;
+    bool is_tidied;
     struct field *fields;
     size_t field_count;
     uint64_t present;   /* a bit for each enum header */
@@ -34,7 +35,11 @@ struct head {
 
 // NOLINTEND(bugprone-macro-parentheses)
 
-enum head_kind { HEAD_REQUEST, HEAD_RESPONSE };
+enum head_kind {
+    HEAD_REQUEST,
+    HEAD_RESPONSE,
+    HEAD_TIDIED, /* a response that tidy.c has rewritten: values may have control bytes */
+};
 
 /* Why a message is not acceptable, with the status that a request gets for it. 0: it is. */
 struct flaw {
@@ -68,6 +73,8 @@ const struct field *head_find(const struct head *head, enum header header);
 /* Its value, or an empty slice. */
 struct slice head_value(const struct head *head, enum header header);
 size_t head_count(const struct head *head, enum header header);
+/* Its value as a time since the Unix epoch, or -1 if it is not a date with a time of day. */
+int64_t head_date_ms(const struct head *head, enum header header);
 /* Whether any field of that name has `item` in its comma-separated list. */
 bool head_lists(const struct head *head, enum header header, const char *item);
 /* Whether Connection makes a header or a trailer of this name hop-by-hop. */

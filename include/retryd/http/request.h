@@ -33,7 +33,7 @@ struct flaw request_parse(struct request *request, struct slice bytes, const str
 void request_fini(struct request *request);
 
 bool request_method_is(const struct request *request, const char *method);
-/* Whether Via says that the request has passed the proxy called `pseudonym`. */
+/* Whether Via or CDN-Loop says that the request has passed the proxy called `pseudonym`. */
 bool request_came_via(const struct request *request, const char *pseudonym);
 /* Whether it authenticates the connection and not just itself, as NTLM and Negotiate do. */
 bool request_authenticates_connection(const struct request *request);

@@ -8,13 +8,18 @@ enum { LENGTH_UNKNOWN = -1 };
 
 /* Offsets are into the whole encoded representation. Zeroed, nothing can be resumed. */
 struct resume {
-    char *etag; /* NULL if the response cannot be resumed */
+    char *validator; /* an ETag or a date; NULL if the response cannot be resumed */
+    bool by_date;    /* which only the server that gave it can vouch for */
     char *encoding;
     int64_t next;  /* the first byte that the client lacks */
     int64_t end;   /* one past the last byte that it is owed, or LENGTH_UNKNOWN */
     int64_t total; /* or LENGTH_UNKNOWN */
     int64_t skip;  /* bytes at the start of the current answer that the client already has */
     bool without_range;
+    /* Of an encoded body: the last bytes that the client has. Any that come again must match. */
+    struct buffer tail;
+    bool wants_overlap;
+    bool has_diverged;
 };
 
 /* Notes what the client is about to get. */
@@ -27,7 +32,7 @@ void resume_write_fields(const struct resume *resume, struct buffer *out);
 
 enum resume_fit {
     RESUME_FITS,
-    RESUME_ASK_AGAIN, /* the range was refused, but asking for everything may do */
+    RESUME_ASK_AGAIN, /* this answer proves nothing, but another way of asking may */
     RESUME_MISFITS,
 };
 
@@ -35,7 +40,10 @@ enum resume_fit {
 enum resume_fit resume_accept(struct resume *resume, const struct head *response,
                               struct framing framing, const char **why);
 
-/* The part of the current answer's next bytes that the client is owed. */
+/* The part of the current answer's next bytes that the client is owed. None once it `has_diverged`.
+ */
 struct slice resume_filter(struct resume *resume, struct slice bytes);
+/* Whether bytes must pass through that, and cannot just be counted in `next`. */
+bool resume_reads_body(const struct resume *resume);
 /* Whether the client is known to lack bytes, however the current answer ends. */
 bool resume_is_short(const struct resume *resume);

@@ -25,6 +25,8 @@ struct url {
 const char *endpoint_parse(struct slice text, int default_port, struct endpoint *endpoint);
 /* An absolute http or https URL. Its slices point into `text`. */
 const char *url_parse(struct slice text, struct url *url);
+/* The same in a request, where a user name and password are dropped, and not refused. */
+const char *url_parse_target(struct slice text, struct url *url);
 
 /* False if the host is a name. */
 bool endpoint_address(const struct endpoint *endpoint, struct address *address);

@@ -10,7 +10,8 @@ bool request_has_key(const struct request *request);
 bool request_needs_key(const struct request *request, const struct retry_policy *policy);
 struct traits request_traits(const struct request *request, const struct policy *policy);
 
-/* Whether its sender will read another request on the connection (RFC 9112 9.3). */
+/* Whether its sender will read another request on the connection (RFC 9112 9.3), and can be trusted
+ * to be in step. */
 bool response_keeps_alive(const struct head *response);
 
 /* The wait that a response asks for, or NO_RETRY_AFTER if it names none or a malformed one. */

@@ -48,6 +48,8 @@ void stream_fini(struct stream *stream, bool reset);
 /* The same on the heap. Freeing NULL does nothing. */
 struct stream *stream_new(int fd, struct task *owner);
 void stream_free(struct stream *stream, bool reset);
+/* Frees a stream that has not been used, and leaves its descriptor to the caller. */
+int stream_take_socket(struct stream *stream);
 /* Takes the layer. */
 void stream_set_layer(struct stream *stream, struct stream_layer *layer);
 

@@ -9,6 +9,7 @@ enum { HISTORY_RECORDS = 1000, HISTORY_SECONDS = 120 };
 
 struct totals {
     int64_t outcomes[OUTCOME_COUNT];
+    int64_t gave_up_waiting; /* of those that were cancelled */
     int64_t retries;
 };
 

@@ -1,34 +1,50 @@
-/* A circuit breaker. It counts requests by how they ended, after their retries. A zeroed breaker is
- * closed. Each permit that it grants must be settled exactly once. */
+/* A circuit breaker, of a host or of one of its endpoints. It counts requests by how they ended,
+ * after their retries. A zeroed breaker is a host's, and closed. Each permit that it grants must be
+ * settled exactly once. */
 #pragma once
 
 #include "retryd/policy/policy.h"
-#include "retryd/policy/window.h"
+#include "retryd/policy/streak.h"
 
 /* The values are those of the retryd_breaker_state metric. */
 enum breaker_state { BREAKER_CLOSED, BREAKER_OPEN, BREAKER_HALF_OPEN, BREAKER_STATE_COUNT };
 
-/* What a request has shown about its upstream. */
-enum health { HEALTH_UNKNOWN, HEALTH_GOOD, HEALTH_BAD };
-
 enum breaker_mode { BREAKER_AUTO, BREAKER_FORCED_OPEN, BREAKER_FORCED_CLOSED, BREAKER_MODE_COUNT };
 
+enum health { HEALTH_UNKNOWN, HEALTH_GOOD, HEALTH_BAD, HEALTH_UNREACHABLE };
+
+/* What a request has shown about its upstream. Zeroed, it is nothing. */
+struct evidence {
+    enum health health;
+    int64_t duration_ms; /* of the attempt that showed it */
+};
+
 struct breaker {
+    bool is_endpoint;
     enum breaker_mode mode;
     enum breaker_state state;
     uint64_t generation; /* counts state changes */
     int64_t changed_ms;
     int64_t open_for_ms;
-    int64_t failures_in_a_row;
+    int64_t failure_took_ms; /* the one that last opened it */
+    struct streak streak;
     struct window window; /* marked: failures */
     int64_t probes_out;
     int64_t last_probe_ms;
     int64_t released; /* waiting requests let go since it closed */
 };
 
+/* A request, as a breaker sees it. */
+struct applicant {
+    uint32_t
+        subject; /* a hash: of its endpoint for a host's breaker, or else of its whole target */
+    bool waited; /* in a queue; it is paced, so that the queue does not land all at once */
+};
+
 struct permit {
     bool held;
     bool probe;
+    uint32_t subject;
     uint64_t generation;
 };
 
@@ -41,16 +57,24 @@ void breaker_force(struct breaker *breaker, enum breaker_mode mode, int64_t now_
 
 /* Lets time pass: an open breaker whose time is up becomes half-open. */
 void breaker_tick(struct breaker *breaker, int64_t now_ms);
+/* How long until that happens, or -1 if it will not. */
+int64_t breaker_probe_in_ms(const struct breaker *breaker, int64_t now_ms);
 
-/* The earliest time for a permit, unless a probe is settled before. A request that `waited` in a
- * queue is paced after a recovery, so that the queue does not land on the upstream at once. */
+/* The earliest time for a permit, unless a probe is settled before. */
 int64_t breaker_next_permit_ms(const struct breaker *breaker, const struct breaker_policy *policy,
-                               bool waited);
+                               struct applicant applicant);
 
 /* The permit is not `held` if the breaker refuses. */
-struct permit breaker_ask(struct breaker *breaker, const struct breaker_policy *policy, bool waited,
-                          int64_t now_ms);
+struct permit breaker_ask(struct breaker *breaker, const struct breaker_policy *policy,
+                          struct applicant applicant, int64_t now_ms);
+/* The same for a request that has waited for the host and has just got a connection. It goes ahead
+ * whatever the breaker says, so with failure_threshold = auto it may as well be a probe. */
+struct permit breaker_ask_connected(struct breaker *breaker, const struct breaker_policy *policy,
+                                    struct applicant applicant, int64_t now_ms);
 
 /* HEALTH_UNKNOWN abandons the permit. Does nothing with one that is not held. */
 void breaker_settle(struct breaker *breaker, const struct breaker_policy *policy,
-                    struct permit *permit, enum health health, int64_t now_ms);
+                    struct permit *permit, struct evidence evidence, int64_t now_ms);
+
+/* What a request that probed its endpoint has shown about the host, given its permit there. */
+struct evidence endpoint_probe_on_host(struct evidence evidence, const struct permit *host);

@@ -12,8 +12,12 @@ struct traits {
     bool keyed;       /* it carries an idempotency key that the policy honours */
     bool repeatable;  /* keyed, or one of retry.methods */
     bool conditional; /* a write with a precondition */
+    bool single_use;  /* signed with a nonce, so that a second copy would be refused */
     bool hedgeable;
-    int64_t max_retries, total_ms; /* the policy's, or less if the client has asked for less */
+    /* The policy's, or less if the client has asked for less. */
+    int64_t max_retries;
+    int64_t total_ms;  /* no wait or attempt begins after this... */
+    int64_t cutoff_ms; /* ...and one under way is ended after this */
 };
 
 enum { NO_RETRY_AFTER = -1 };
@@ -23,6 +27,7 @@ struct result {
     enum failure failure;
     int status; /* 0 if no final head came */
     int64_t retry_after_ms;
+    int64_t duration_ms;
     bool sent;  /* some of the request may have reached the upstream */
     bool stale; /* a kept-alive connection died before any of the answer came */
     bool probe;
@@ -31,7 +36,10 @@ struct result {
 /* What has happened to a request so far. Starts zeroed; only this module changes it. */
 struct history {
     int64_t retries;
+    int64_t step; /* of the schedule; ahead of `retries` if quick steps were left out */
     double previous_delay_ms;
+    int64_t retry_by_ms;   /* an age; 0 before the first failure */
+    int64_t connect_by_ms; /* an age; 0 unless it is waiting for a connection */
     bool sent;
     bool resent;
     bool name_was_missing;
@@ -48,13 +56,17 @@ struct situation {
     bool resumable;              /* the rest of that response can be asked for */
     bool has_fallback;
     bool budget_has_room;
-    int64_t time_left_ms;
-    double random; /* in [0, 1) */
+    bool upstream_mostly_fails;
+    int64_t age_ms;       /* of the request */
+    int64_t answer_by_ms; /* the age at which its app is known to leave, less a margin; or 0 */
+    int64_t time_left_ms; /* of traits.total_ms */
+    double random;        /* in [0, 1) */
 };
 
 enum action {
     ACTION_PROCEED,   /* take the answer, or go on waiting for it */
     ACTION_RETRY,     /* after delay_ms */
+    ACTION_REDIAL,    /* once the upstream takes connections again, within delay_ms */
     ACTION_RESEND,    /* at once, on a fresh connection; counts as no attempt */
     ACTION_HEDGE,     /* beside the try that is running */
     ACTION_FALL_BACK, /* at once, to the route's fallback */
@@ -64,18 +76,26 @@ enum action {
 struct verdict {
     enum action action;
     enum reason reason; /* for GIVE_UP and FALL_BACK */
+    const char *why;    /* the same as a clause, which may be more exact than reason_in_words() */
     int64_t delay_ms;
     bool draws_budget;
 };
 
 struct verdict decide(const struct situation *situation, struct history *history);
 
+/* For a retry that is still under way at `answer_by_ms`. */
+struct verdict verdict_on_leaving_app(void);
+
 /* Whether giving up on this result would lead to the fallback. */
 bool may_fall_back(const struct situation *situation, const struct history *history);
 bool result_lost_the_answer(const struct result *result);
+/* Whether another replica may well do better: after 502, 503, 504, a reset or a timeout. */
+bool result_blames_replica(const struct result *result);
+/* Whether a request may go out again whatever becomes of a copy that has been sent. */
+bool traits_allow_repeat(const struct traits *traits);
 
 /* A resume has made progress: the next cut starts with all its retries again. */
 void history_renew(struct history *history);
 
 /* "Is the upstream sick?" is a separate question from "may we retry?". */
-enum health result_health(const struct result *result, const struct breaker_policy *policy);
+struct evidence result_evidence(const struct result *result, const struct breaker_policy *policy);

@@ -6,7 +6,7 @@
 #include "retryd/base/slice.h"
 #include "retryd/base/units.h"
 
-enum strategy { STRATEGY_FIXED, STRATEGY_LINEAR, STRATEGY_EXPONENTIAL };
+enum strategy { STRATEGY_FIXED, STRATEGY_LINEAR, STRATEGY_EXPONENTIAL, STRATEGY_AUTO };
 enum jitter { JITTER_PROPORTIONAL, JITTER_NONE, JITTER_FULL, JITTER_EQUAL, JITTER_DECORRELATED };
 enum key_policy { KEY_HONOR, KEY_IGNORE, KEY_ADD };
 enum when_open { WHEN_OPEN_REJECT, WHEN_OPEN_WAIT };
@@ -35,13 +35,14 @@ struct hedge_policy {
 };
 
 struct retry_policy {
-    int64_t max_retries;
+    int64_t max_retries; /* or SETTING_AUTO */
     enum strategy strategy;
+    const char *strategy_selected_by; /* the key that stood in for `strategy`, or NULL */
     enum jitter jitter;
     int64_t base_delay_ms;
     int64_t multiplier_per_mille;
     int64_t max_delay_ms;
-    int64_t max_retry_after_ms;
+    int64_t max_retry_after_ms; /* or SETTING_AUTO */
     struct status_set statuses;
     struct status_set any_method_statuses;
     struct method_set methods;
@@ -55,9 +56,8 @@ struct retry_policy {
 
 struct timeouts {
     int64_t connect_ms;
-    int64_t response_ms; /* or SETTING_AUTO */
-    int64_t total_ms;
-    int64_t idle_ms;
+    int64_t response_ms, total_ms, idle_ms; /* or SETTING_AUTO */
+    bool response_is_written;
     int64_t tunnel_idle_ms;
     int64_t client_header_ms;
 };
@@ -65,7 +65,7 @@ struct timeouts {
 struct breaker_policy {
     bool enabled;
     enum when_open when_open;
-    int64_t failure_threshold;      /* or SETTING_OFF */
+    int64_t failure_threshold;      /* or SETTING_OFF, or SETTING_AUTO */
     int64_t failure_rate_per_mille; /* or SETTING_OFF */
     int64_t window_ms;
     int64_t min_requests;
@@ -83,5 +83,22 @@ struct policy {
 bool status_set_has(const struct status_set *set, int status);
 bool method_set_has(const struct method_set *set, struct slice method);
 
-/* `timeouts.response` with `auto` resolved. */
+/* The keys of these names, with `auto` resolved. */
+int64_t max_retries(const struct retry_policy *retry);
+int64_t max_retry_after_ms(const struct retry_policy *retry);
 int64_t response_timeout_ms(const struct timeouts *timeouts, bool repeatable);
+int64_t total_timeout_ms(const struct timeouts *timeouts);
+int64_t idle_timeout_ms(const struct timeouts *timeouts);
+
+/* `timeouts.total` for an attempt that is under way. */
+int64_t cutoff_ms(const struct timeouts *timeouts);
+/* `timeouts.idle` for a response body. One of undeclared length may be an event stream. */
+int64_t response_idle_timeout_ms(const struct timeouts *timeouts, bool length_is_declared);
+/* How long an attempt lasts that the test rig has made hang, since nothing else would end it. */
+int64_t hang_timeout_ms(const struct timeouts *timeouts, bool repeatable);
+
+/* OkHttp gives up after 10 s. */
+enum { RETRY_WINDOW_MS = 9000 };
+
+/* How long after a request's first failure a retry may begin: RETRY_WINDOW_MS or FOREVER_MS. */
+int64_t retry_window_ms(const struct policy *policy);

@@ -35,7 +35,8 @@ struct transfer_order {
     const struct endpoint *dial;          /* `endpoint` itself, unless the client came by CONNECT */
     const struct parent_url *parent;      /* or NULL */
     const struct address_list *addresses; /* of the parent, or else of `dial` */
-    int spare_socket;                     /* connected to `dial`, or -1. The transfer takes it. */
+    size_t preferred; /* a kept-alive connection must lead to one of this many first addresses */
+    int spare_socket; /* connected to `dial`, or -1. The transfer takes it. */
     const char *client_cert, *client_key; /* or NULL */
     struct slice method, authority, target;
     struct slice fields; /* "Name: value" lines with CRLF; Host and the framing are among them */
@@ -50,8 +51,9 @@ struct transfer_order {
 struct transfer {
     const struct transfer_methods *methods;
     struct buffer inbox;
-    bool sent;   /* it has a connection, and from then on bytes may have left */
-    bool reused; /* that connection had served before */
+    bool sent;           /* it has a connection, and from then on bytes may have left */
+    bool reused;         /* that connection had served before */
+    struct address peer; /* where it leads */
     bool ended;
     enum failure failure; /* why it ended, if that was not the end of the answer or a clean close */
     const char *why;
@@ -86,9 +88,16 @@ void transfer_run(struct transfer *transfer, bool wants_input);
 void transfer_end_answer(struct transfer *transfer);
 /* Sends no more of the body, and lets go of the spool. */
 void transfer_stop_upload(struct transfer *transfer);
-/* After a tunnel's transfer has ended well, or an upgrade's 101 was taken from the inbox. What else
- * was in the inbox is the stream's first input. */
+/* After the transfer of a tunnel, or of an upgrade that got a 101, has ended well. What else was in
+ * the inbox is the stream's first input. */
 struct stream *transfer_take_stream(struct transfer *transfer);
-/* The connection is used again only if the transfer has ended and the owner found it `in_step`: one
- * whole answer, which did not ask for a close. */
-void transfer_free(struct transfer *transfer, bool in_step);
+
+/* What is to become of a transfer's connection. None is kept unless the transfer has ended. */
+enum disposal {
+    DISPOSAL_KEEP,      /* there was one whole answer, which did not ask for a close */
+    DISPOSAL_KEEP_LAST, /* the same, but others are to be offered first */
+    DISPOSAL_CLOSE,     /* unless it is HTTP/2, which cannot get out of step */
+    DISPOSAL_REPLACE,   /* closed even then, once its other streams are over */
+};
+
+void transfer_free(struct transfer *transfer, enum disposal disposal);

@@ -24,7 +24,8 @@ function showTotals({ totals, active_requests: active }) {
   const share = (/** @type {number} */ part) => `${+((100 * part) / (totals.requests || 1)).toFixed(1)}%`;
   showFigure('requests', totals.requests, `${count(active)} under way`);
   showFigure('rescued', totals.recovered, `${share(totals.recovered)}, with ${count(totals.retries)} retries in all`);
-  showFigure('failed', failed, `${share(failed)}, ${count(totals.rejected)} of them turned away`);
+  const gaveUp = totals.gave_up_waiting ? `; ${count(totals.gave_up_waiting)} more gave up waiting` : '';
+  showFigure('failed', failed, `${share(failed)}, ${count(totals.rejected)} of them turned away${gaveUp}`);
 }
 
 /** @param {Status} status @param {boolean} isEmpty */

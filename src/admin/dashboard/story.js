@@ -6,7 +6,8 @@ import { duration, make } from './page.js';
  *            duration_ms: number, delay_ms: number}} Attempt
  * @typedef {{id: number, time: string, method: ?string, url: ?string, route: ?string, status: ?number,
  *            outcome: string, reason: ?string, detail: ?string, request_id: ?string, injected: ?string,
- *            traceparent: ?string, duration_ms: number, attempt_count: number, attempts: Attempt[]}} Access
+ *            gave_up_waiting?: boolean, traceparent: ?string, duration_ms: number, attempt_count: number,
+ *            attempts: Attempt[]}} Access
  */
 
 /**
@@ -29,6 +30,7 @@ function verdict(record) {
   if (record.reason) return `Not retried${further}, because ${reasons[record.reason] ?? record.reason}.${detail}`;
   if (record.outcome === 'recovered') return `Rescued: the app got ${record.status} after ${record.attempt_count} attempts.`;
   if (record.outcome === 'ok') return 'Answered on the first attempt.';
+  if (record.gave_up_waiting) return 'The app gave up waiting: it left while retryd waited to retry.';
   return `${record.outcome === 'cancelled' ? 'Cancelled.' : 'Ended by retryd.'}${detail}`;
 }
 
@@ -63,14 +65,19 @@ function waterfall(record) {
 }
 
 /** @param {Access} record @returns {HTMLElement} */
+function outcomePill({ outcome, gave_up_waiting: gaveUp }) {
+  if (gaveUp) return make('span', 'pill failed', 'gave up waiting');
+  return make('span', `pill ${outcome === 'ok' ? 'neutral' : outcome}`, outcome === 'recovered' ? 'rescued' : outcome);
+}
+
+/** @param {Access} record @returns {HTMLElement} */
 export function createRequestRow(record) {
   const dots = record.attempts.slice(-8).map((attempt) => make('i', toneOf(record, attempt)));
   const row = make('details', '', make('summary', '',
     make('span', 'quiet wide', new Date(record.time).toLocaleTimeString('en-GB')),
     make('span', 'mono url', record.method ?? '–'), make('span', 'mono url', record.url ?? 'not understood'),
     make('span', 'dots', ...dots), make('span', 'mono number', String(record.status ?? '–')),
-    make('span', `pill ${record.outcome === 'ok' ? 'neutral' : record.outcome}`,
-      record.outcome === 'recovered' ? 'rescued' : record.outcome),
+    outcomePill(record),
     make('span', 'number quiet wide', duration(record.duration_ms))));
   row.addEventListener('toggle', () => row.append(waterfall(record)), { once: true });
   return row;

@@ -51,7 +51,7 @@ class Client:
         head = self.wire.head_bytes(method, path, headers) + b"\r\n"
         # To HTTP/1.0, a body of unknown length ends with the connection, and only a reset shows a cut.
         if method == "GET" and self.dice.random() < 0.05:
-            head = head.replace(b"HTTP/1.1", b"HTTP/1.0", 1)
+            head = head.replace(b"HTTP/1.1", b"HTTP/1.0\r\nX-Old: 1", 1)
         return head, body
 
     def check(self, number, size, response):

@@ -52,7 +52,7 @@ class WildOrigin(Origin):
         serve = {"body": content(number, size, version), "etag": f'"{version}"', "chunked": dice.random() < 0.3,
                  "ranges": dice.random() < 0.8, "then": dice.choice([close, reset]), "headers": headers}
         roll = dice.random()
-        if request["Via"].startswith("1.0") and roll < 0.2:
+        if request["X-Old"] and roll < 0.2:
             download(**{**serve, "chunked": True, "cut_after": size // 2, "etag": f'W/"{version}"'})(request)
         elif roll < 0.04:
             answer(503, BUSY, headers)(request)

@@ -48,12 +48,13 @@ class Lab(contextlib.ExitStack):
         return origin if down else origin.start()
 
     def proxy(self, ini="", env=None, popen=None, **settings):
-        """A keyword such as retry_max_retries=2 becomes --set retry.max_retries=2."""
+        """A keyword such as retry_max_retries=2 becomes --set retry.max_retries=2. None leaves it unset."""
         merged = {**self.settings, "dns.servers": self.dns.address}
         if self.intercepts:
             merged.update({"tls.intercept": "*", "tls.ca_dir": self.ca_file.parent,
                            "tls.trust": self.identity.certificate})
         merged.update({name.replace("_", ".", 1): value for name, value in settings.items()})
+        merged = {name: value for name, value in merged.items() if value is not None}
         config = self.scratch("retryd.ini", ini)
         arguments = ["-c", config, *(f"--set={name}={value}" for name, value in merged.items())]
         proxy = Proxy(self, arguments, env, **(popen or {}))
@@ -61,6 +62,10 @@ class Lab(contextlib.ExitStack):
         self.callback(proxy.stop)
         proxy.wait_until_ready()
         return proxy
+
+    def stock_proxy(self, ini="", **settings):
+        """With the default delays, and so with the default strategy."""
+        return self.proxy(ini, **{"retry_base_delay": None, "retry_jitter": None, **settings})
 
     def run(self, *command, env=None, **options):
         return subprocess.run(list(map(str, command)), env={**self.env, **(env or {})}, timeout=90,

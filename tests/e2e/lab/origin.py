@@ -62,7 +62,7 @@ def download(body, etag='"v1"', cut_after=None, ranges=True, chunked=False, head
         status, start, end = 200, 0, len(body)
         fields = {"ETag": etag, **(headers or {})} if etag else dict(headers or {})
         wanted = re.fullmatch(r"bytes=(\d+)-(\d*)", request["Range"] or "")
-        if wanted and ranges and request["If-Range"] in (None, etag):
+        if wanted and ranges and request["If-Range"] in (None, etag or fields.get("Last-Modified")):
             status, start, end = 206, int(wanted[1]), min(int(wanted[2] or end) + 1, end)
             if start >= len(body):
                 return answer(416, b"", {"Content-Range": f"bytes */{len(body)}"})(request)
@@ -90,7 +90,8 @@ class Origin:
         self.listener = socket.socket(socket.AF_INET6 if ":" in ip else socket.AF_INET)
         self.listener.bind((ip, port))
         self.listener.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)  # for whoever restarts it
-        self.port = self.listener.getsockname()[1]
+        self.address = self.listener.getsockname()[:2]
+        self.port = self.address[1]
         self.host = name or (f"[{ip}]" if ":" in ip else ip)
         self.authority = f"{self.host}:{self.port}"
         self.url = f"{'https' if tls else 'http'}://{self.authority}"

@@ -59,7 +59,7 @@ def flaky_httpbin():
     seen = []
 
     def application(environ, start_response):
-        seen.append(environ.get("HTTP_VIA"))
+        seen.append(environ.get("HTTP_CDN_LOOP"))
         if len(seen) % 2 == 0:
             return httpbin.app(environ, start_response)
         environ["wsgi.input"].read(int(environ.get("CONTENT_LENGTH") or 0))

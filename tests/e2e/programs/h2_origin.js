@@ -4,6 +4,8 @@ const tries = {};
 const [cert, key] = process.argv.slice(2).map((path) => fs.readFileSync(path));
 const server = require('http2').createSecureServer({ cert, key });
 
+let sessions = 0;
+server.on('session', (session) => { session.number = ++sessions; });
 server.on('stream', (stream, headers) => {
   const path = headers[':path'];
   const body = [];
@@ -15,6 +17,9 @@ server.on('stream', (stream, headers) => {
       stream.respond({ ':status': 200 });
       stream.write('some');
       setTimeout(() => stream.destroy(new Error('cut')), 200);
+    } else if (path === '/bad-first-session') {
+      stream.respond({ ':status': stream.session.number === 1 ? 503 : 200 });
+      stream.end(String(stream.session.number));
     } else if (tries[path] === 1) {
       stream.respond({ ':status': 503, 'content-length': 0 }, { endStream: true });
     } else {

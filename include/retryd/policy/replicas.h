@@ -1,0 +1,34 @@
+/* Steers attempts away from the replica of an upstream that has just failed. Replicas hide behind
+ * the addresses of a name, or behind a balancer, where each connection leads to one. */
+#pragma once
+
+#include "retryd/base/address.h"
+
+enum { MAX_AVOIDED = 8, MAX_REPLACEMENTS_A_SECOND = 4 };
+
+/* The addresses that have failed in the last 30 s. Zeroed, there are none. */
+struct avoided {
+    size_t count;
+    struct setback {
+        struct address address;
+        bool unreachable;
+        int64_t ms;
+    } items[MAX_AVOIDED]; /* oldest first */
+};
+
+void avoided_add(struct avoided *avoided, const struct address *address, bool unreachable,
+                 int64_t now_ms);
+void avoided_remove(struct avoided *avoided, const struct address *address);
+void avoided_expire(struct avoided *avoided, int64_t now_ms);
+
+/* Sorts them: the rest, as they were; those that failed, longest ago first; those that took no
+ * connection. Returns how many are as good as the first. */
+size_t avoided_sort(const struct avoided *avoided, struct address_list *addresses);
+
+/* When an upstream's connections were last given up for new ones. Zeroed, none was. */
+struct replacements {
+    int64_t free_at_ms[MAX_REPLACEMENTS_A_SECOND];
+};
+
+/* Whether another may be, which then counts. A server in trouble can do without handshakes. */
+bool replacements_take(struct replacements *replacements, int64_t now_ms);

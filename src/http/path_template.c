@@ -1,0 +1,40 @@
+#include "retryd/http/path_template.h"
+
+static const byte_set hex_or_dash = {
+    ['0' ... '9'] = 1, ['a' ... 'f'] = 1, ['A' ... 'F'] = 1, ['-'] = 1};
+
+/* A number, a date, a UUID, a hash, a token or a mail address; but not v2, oauth2 or sha256. */
+static bool looks_like_id(struct slice segment)
+{
+    size_t digits = 0;
+    for (size_t i = 0; i < segment.len; i++)
+        digits += segment.ptr[i] >= '0' && segment.ptr[i] <= '9';
+    bool is_hex = segment.len >= 8 && slice_span(segment, hex_or_dash) == segment.len;
+    return (digits > 0 && (digits == segment.len || is_hex)) || digits >= 4 ||
+           (digits >= 2 && segment.len >= 16) || slice_find(segment, "@") < segment.len ||
+           memmem(segment.ptr, segment.len, "%40", 3);
+}
+
+static size_t append(struct path_template *template, size_t length, struct slice text)
+{
+    for (size_t i = 0; i < text.len && length < MAX_TEMPLATE_LENGTH; i++)
+        template->text[length++] =
+            (char)(text.ptr[i] >= ' ' && text.ptr[i] <= '~' ? text.ptr[i] : '?');
+    return length;
+}
+
+struct path_template path_template_of(struct slice method, struct slice path)
+{
+    struct path_template template;
+    size_t length = append(&template, append(&template, 0, method), SLICE(" /"));
+    /* Parameters can also follow a semicolon, as session ids do. */
+    struct slice rest = slice_skip(slice_first(path, slice_find(path, "?#;")), 1);
+    while (rest.len && length < MAX_TEMPLATE_LENGTH) {
+        struct slice segment;
+        bool more = slice_cut(&rest, '/', &segment);
+        length = append(&template, length, looks_like_id(segment) ? SLICE("{id}") : segment);
+        length = append(&template, length, more ? SLICE("/") : SLICE(""));
+    }
+    template.text[length] = '\0';
+    return template;
+}
