@@ -6,7 +6,7 @@ groups:
         expr: retryd_breaker_state == 1 or (retryd_breaker_state == 2 and changes(retryd_breaker_state[2m]) > 0)
         for: 2m
         annotations:
-          summary: "The breaker of {{ $labels.upstream }} has not closed for two minutes."
+          summary: "The breaker of {{ $labels.upstream }}{{ with $labels.scope }} ({{ . }}){{ end }} has not closed for two minutes."
       - alert: RetrydRequestsFailing
         expr: >
           sum by (instance, upstream) (rate(retryd_requests_total{outcome=~"failed|rejected"}[5m]))

@@ -21,7 +21,7 @@ static const struct {
     {"exponential, full jitter", STRATEGY_EXPONENTIAL, JITTER_FULL},
     {"decorrelated jitter", STRATEGY_EXPONENTIAL, JITTER_DECORRELATED},
     {"auto", STRATEGY_AUTO, JITTER_PROPORTIONAL},
-    {"auto, a retryd for each client", STRATEGY_AUTO, JITTER_PROPORTIONAL, true},
+    {"the same, a retryd for each client", STRATEGY_AUTO, JITTER_PROPORTIONAL, true},
 };
 
 enum { RUN_COUNT = COUNT_OF(variants) + 1 };
@@ -136,5 +136,5 @@ const struct command command_simulate = {
     .details =
         "Runs the real retry code in virtual time. Each client has one request to make, and\n"
         "breakers and budgets are left out. Every row uses your configuration, with the\n"
-        "strategy and jitter that it names; the `auto` rows also use `max_retries = auto`.",
+        "strategy and jitter that it names; the two for `auto` also use `max_retries = auto`.",
 };
