@@ -55,7 +55,8 @@ function(add_layer name)
     target_link_libraries(${name} PUBLIC ${ARGN})
 endfunction()
 
-add_layer(base m Threads::Threads)
+add_layer(os)
+add_layer(base os m Threads::Threads)
 add_layer(certs base PkgConfig::openssl PkgConfig::curl)
 add_layer(policy base)
 add_layer(http policy PkgConfig::curl)
@@ -72,6 +73,7 @@ add_layer(rig io)
 add_layer(engine transport rig)
 add_layer(server engine)
 add_layer(admin server)
+add_layer(daemon admin)
 
 file(GLOB dashboard CONFIGURE_DEPENDS src/admin/dashboard/*)
 add_custom_command(OUTPUT assets.c DEPENDS ${dashboard} cmake/embed.cmake
@@ -80,9 +82,10 @@ add_custom_command(OUTPUT assets.c DEPENDS ${dashboard} cmake/embed.cmake
 target_sources(admin PRIVATE assets.c)
 target_include_directories(admin PRIVATE src/admin)
 
-file(GLOB app_sources CONFIGURE_DEPENDS src/app/*.c)
-add_executable(retryd ${app_sources})
-target_link_libraries(retryd PRIVATE admin)
+file(GLOB_RECURSE cli_sources CONFIGURE_DEPENDS src/cli/*.c)
+add_executable(retryd ${cli_sources})
+target_include_directories(retryd PRIVATE src/cli)
+target_link_libraries(retryd PRIVATE daemon)
 
 include(cmake/manuals.cmake)
 include(cmake/install.cmake)

@@ -1,5 +1,7 @@
 #include "retryd/base/address.h"
 
+#include "retryd/os/sockets.h"
+
 #include <arpa/inet.h>
 #include <stdio.h>
 #include <string.h>
@@ -112,7 +114,7 @@ bool address_is_local(const struct address *address)
 {
     if (address_is_loopback(address) || address_is_unspecified(address))
         return true;
-    int fd = socket(address->any.sa_family, SOCK_DGRAM | SOCK_CLOEXEC, 0);
+    int fd = os_socket(address->any.sa_family, SOCK_DGRAM);
     if (fd < 0)
         return false;
     bool has_route = connect(fd, &address->any, address_size(address)) == 0;

@@ -1,8 +1,7 @@
 /* A cache of freed blocks for each thread, so that steady traffic never goes to malloc(). glibc's
  * own holds seven blocks of a size, and a batch of requests frees hundreds. */
 #include "retryd/base/memory.h"
-
-#include <malloc.h>
+#include "retryd/os/process.h"
 
 enum {
     /* glibc's blocks hold 24, 40, 56... bytes, and asking for just those wastes nothing. */
@@ -65,7 +64,7 @@ void recycle(void *memory)
         return;
     /* Only a block of a rank's own size, or a step more, which glibc may give. Others would pile
      * up, since the need that they were made for does not look here. */
-    size_t size = malloc_usable_size(memory);
+    size_t size = os_block_size(memory);
     size_t rank = rank_for(size + 1) - 1;
     if (rank == 0 || size > size_of_rank(rank) + STEP_BYTES ||
         kept.bytes + size_of_rank(rank) > max_kept_bytes) {

@@ -149,3 +149,11 @@ bool slice_to_number(struct slice slice, int64_t *number)
     *number = value;
     return slice.len > 0;
 }
+
+const char *slice_find_last(struct slice slice, char byte)
+{
+    while (slice.len--)
+        if (slice.ptr[slice.len] == byte)
+            return slice.ptr + slice.len;
+    return NULL;
+}

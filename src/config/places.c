@@ -47,7 +47,7 @@ static bool parse_parent(const struct option_info *option, struct slice text, vo
             why, "expected http://, https:// or socks5h:// and then [USER:PASSWORD@]HOST[:PORT]");
     parent->speaks_http = parent->scheme[0] == 'h';
 
-    const char *at = memrchr(text.ptr, '@', text.len);
+    const char *at = slice_find_last(text, '@');
     struct slice password = slice_first(text, at ? (size_t)(at - text.ptr) : 0);
     struct slice user = SLICE("");
     if (at) {

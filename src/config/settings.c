@@ -75,7 +75,7 @@ void settings_read_environment(struct settings *settings, char *const *environme
 /* A section's own name may have dots, and so may a route's key: "route a.b.retry.max_retries". */
 static bool split_name(struct slice *name, struct slice *section)
 {
-    const char *dot = name->len ? memrchr(name->ptr, '.', name->len) : NULL;
+    const char *dot = slice_find_last(*name, '.');
     if (!dot)
         return false;
     *section = slice_first(*name, (size_t)(dot - name->ptr));

@@ -62,7 +62,7 @@ const char *endpoint_parse(struct slice text, int default_port, struct endpoint 
 /* Browsers end the authority at a backslash, so what follows one is not the host to everybody. */
 static struct slice without_userinfo(struct slice authority)
 {
-    const char *at = memrchr(authority.ptr, '@', authority.len);
+    const char *at = slice_find_last(authority, '@');
     return at && slice_find(authority, "\\") == authority.len
                ? slice_skip(authority, (size_t)(at + 1 - authority.ptr))
                : authority;

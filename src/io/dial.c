@@ -1,5 +1,7 @@
 #include "retryd/io/dial.h"
 
+#include "retryd/os/sockets.h"
+
 #include <errno.h>
 #include <unistd.h>
 
@@ -59,7 +61,7 @@ static void note_failure(struct dial *dial, int error)
 static void begin_next(struct dial *dial)
 {
     const struct address *address = &dial->addresses.items[dial->begun++];
-    int fd = socket(address->any.sa_family, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
+    int fd = os_socket(address->any.sa_family, SOCK_STREAM);
     if (fd < 0 ||
         (connect(fd, &address->any, address_size(address)) != 0 && errno != EINPROGRESS)) {
         note_failure(dial, errno);

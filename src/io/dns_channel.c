@@ -1,6 +1,7 @@
 #include "dns_channel.h"
 
 #include "retryd/base/buffer.h"
+#include "retryd/os/process.h"
 
 /* A silent server is given up after 1 s + 2 s, within the default timeouts.connect. */
 enum { FIRST_TIMEOUT_MS = 1000, TRIES = 2 };
@@ -50,8 +51,7 @@ static bool look_at_file(struct dns_channel *channel)
     if (stat(channel->resolv_conf, now) != 0)
         *now = (struct stat){0};
     return now->st_ino != before.st_ino || now->st_size != before.st_size ||
-           now->st_mtim.tv_sec != before.st_mtim.tv_sec ||
-           now->st_mtim.tv_nsec != before.st_mtim.tv_nsec;
+           os_modified_ns(now) != os_modified_ns(&before);
 }
 
 static int start(struct dns_channel *channel)

@@ -2,9 +2,9 @@
 
 #include "retryd/base/memory.h"
 #include "retryd/base/thread.h"
+#include "retryd/os/events.h"
+#include "retryd/os/sockets.h"
 
-#include <fcntl.h>
-#include <sys/eventfd.h>
 #include <unistd.h>
 
 /* A turn runs the tasks that were ready, and this many more. Then the sockets are looked at, so
@@ -39,10 +39,10 @@ static void on_turn(evutil_socket_t fd, short what, void *context)
     for (size_t runs = loop->ready_count + EXTRA_RUNS; runs > 0 && loop->ready_count; runs--) {
         struct task *task = TAILQ_FIRST(&loop->ready);
         dequeue(task);
-        clock_hold();
+        clock_hold_at(clock_now_ms());
         task->run(task);
+        clock_release();
     }
-    clock_release();
     loop->turn_is_coming = !TAILQ_EMPTY(&loop->ready);
     if (loop->turn_is_coming)
         evtimer_add(loop->turn, &(struct timeval){0});
@@ -52,9 +52,8 @@ static void on_bell(evutil_socket_t fd, short what, void *context)
 {
     (void)what;
     struct loop *loop = context;
-    eventfd_t rings = 0;
     HOLD(&loop->calls_lock);
-    eventfd_read(fd, &rings);
+    os_take_notices(fd);
     for (struct task *task = TAILQ_FIRST(&loop->called); task; task = TAILQ_NEXT(task, call_link)) {
         task->called = false;
         task_wake(task);
@@ -84,15 +83,14 @@ static void close_and_free(struct loop *loop)
 struct loop *loop_new(void)
 {
     struct loop *loop = xcalloc(sizeof *loop);
-    loop->bell_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
+    loop->bell_fd = os_notifier();
     loop->pipe[0] = loop->pipe[1] = -1;
-    if (loop->bell_fd >= 0 && pipe2(loop->pipe, O_CLOEXEC | O_NONBLOCK) == 0)
+    if (loop->bell_fd >= 0 && os_splice_pipe(loop->pipe, PIPE_BYTES) == 0)
         loop->base = new_base();
     if (!loop->base) {
         close_and_free(loop);
         return NULL;
     }
-    fcntl(loop->pipe[0], F_SETPIPE_SZ, PIPE_BYTES); /* if refused, splicing takes more calls */
     TAILQ_INIT(&loop->ready);
     TAILQ_INIT(&loop->called);
     pthread_mutex_init(&loop->calls_lock, NULL);
@@ -173,7 +171,7 @@ void task_wake_from_afar(struct task *task)
     if (task->called)
         return;
     if (TAILQ_EMPTY(&loop->called))
-        eventfd_write(loop->bell_fd, 1);
+        os_notify(loop->bell_fd);
     task->called = true;
     TAILQ_INSERT_TAIL(&loop->called, task, call_link);
 }

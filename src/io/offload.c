@@ -1,9 +1,9 @@
 #include "retryd/io/offload.h"
 
 #include "retryd/base/memory.h"
-
 #include "retryd/base/thread.h"
-#include <sys/eventfd.h>
+#include "retryd/os/events.h"
+
 #include <unistd.h>
 
 STAILQ_HEAD(job_queue, job);
@@ -41,7 +41,7 @@ static void *work_off(void *context)
         job->work(job);
         pthread_mutex_lock(&offload->lock);
         STAILQ_INSERT_TAIL(&offload->finished, job, link);
-        eventfd_write(offload->signal_fd, 1);
+        os_notify(offload->signal_fd);
     }
     pthread_mutex_unlock(&offload->lock);
     return NULL;
@@ -52,8 +52,7 @@ static void on_finished(evutil_socket_t fd, short what, void *context)
     (void)what;
     struct offload *offload = context;
     struct job_queue batch = STAILQ_HEAD_INITIALIZER(batch);
-    eventfd_t count = 0;
-    eventfd_read(fd, &count);
+    os_take_notices(fd);
     pthread_mutex_lock(&offload->lock);
     STAILQ_CONCAT(&batch, &offload->finished);
     pthread_mutex_unlock(&offload->lock);
@@ -71,7 +70,7 @@ struct offload *offload_new(struct loop *loop)
     STAILQ_INIT(&offload->waiting);
     STAILQ_INIT(&offload->finished);
     /* It is read only when it has been signalled, or to wait for just that. */
-    offload->signal_fd = eventfd(0, EFD_CLOEXEC);
+    offload->signal_fd = os_notifier();
     if (offload->signal_fd < 0 || !thread_start(&offload->thread, work_off, offload)) {
         close(offload->signal_fd);
         free(offload);

@@ -1,8 +1,9 @@
 #include "retryd/io/stream.h"
 
+#include "retryd/os/sockets.h"
+
 #include <assert.h>
 #include <errno.h>
-#include <fcntl.h>
 #include <netinet/in.h>
 #include <netinet/tcp.h>
 #include <poll.h>
@@ -48,7 +49,7 @@ void socket_tune(int fd)
     set_option(fd, IPPROTO_TCP, TCP_NOTSENT_LOWAT, MAX_UNSENT_BYTES);
     set_option(fd, IPPROTO_TCP, TCP_NODELAY, 1);
     set_option(fd, SOL_SOCKET, SO_KEEPALIVE, 1);
-    set_option(fd, IPPROTO_TCP, TCP_KEEPIDLE, KEEPALIVE_SECONDS);
+    os_set_keepalive_idle(fd, KEEPALIVE_SECONDS);
 }
 
 void stream_init(struct stream *stream, int fd, struct task *owner)
@@ -268,8 +269,7 @@ int64_t stream_splice(struct stream *from, struct stream *to, int64_t most)
     const int *pipe = loop_pipe(loop);
     if (!may_read(from) || !stream_flush(to))
         return 0;
-    ssize_t count = splice(from->fd, NULL, pipe[1], NULL, (size_t)MIN(most, to->splice_bytes),
-                           SPLICE_F_NONBLOCK);
+    ssize_t count = os_splice(from->fd, pipe[1], (size_t)MIN(most, to->splice_bytes));
     /* splice() stops at TCP urgent data as if nothing followed. Only a read gets past it. */
     if (count == 0 || (count < 0 && errno == EAGAIN)) {
         stream_fill(from, 1);
@@ -279,7 +279,7 @@ int64_t stream_splice(struct stream *from, struct stream *to, int64_t most)
     task_wake(from->owner);
     if (count <= 0)
         return 0;
-    ssize_t written = splice(pipe[0], NULL, to->fd, NULL, (size_t)count, SPLICE_F_NONBLOCK);
+    ssize_t written = os_splice(pipe[0], to->fd, (size_t)count);
     to->write_failed = written < 0 && errno != EAGAIN;
     if (written > 0)
         note_write(to);

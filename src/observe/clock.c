@@ -17,9 +17,9 @@ int64_t clock_now_ms(void)
     return held_ms ? held_ms : read_ms(CLOCK_MONOTONIC);
 }
 
-void clock_hold(void)
+void clock_hold_at(int64_t now_ms)
 {
-    held_ms = read_ms(CLOCK_MONOTONIC);
+    held_ms = now_ms;
 }
 
 void clock_release(void)

@@ -30,3 +30,8 @@ int64_t json_number_at(const json_t *object, const char *key)
 {
     return json_integer_value(json_object_get(object, key));
 }
+
+const char *json_text_or_empty(const json_t *object, const char *key)
+{
+    return json_text_at(object, key) ? json_text_at(object, key) : "";
+}

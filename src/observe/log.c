@@ -158,3 +158,12 @@ uint64_t log_dropped(struct log *log)
 {
     return sink_dropped(log->messages) + sink_dropped(log->file);
 }
+
+void log_notes(struct log *log, const struct config_notes *notes)
+{
+    for (size_t i = 0; i < notes->count; i++) {
+        const struct config_note *note = &notes->items[i];
+        log_message(log, note->is_error ? LOG_LEVEL_ERROR : LOG_LEVEL_WARNING, "%s: %s",
+                    note->origin, note->message);
+    }
+}

@@ -67,7 +67,7 @@ static void work_hash(struct job *job)
         check->doorman->closing ? NULL : crypt_rn(check->password, check->hash, work, sizeof *work);
     check->is_right &=
         hashed && strlen(hashed) == length && CRYPTO_memcmp(hashed, check->hash, length) == 0;
-    explicit_bzero(check->password, strlen(check->password));
+    OPENSSL_cleanse(check->password, strlen(check->password));
     free(work);
 }
 

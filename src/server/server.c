@@ -1,12 +1,14 @@
 #include "retryd/server/server.h"
 
+#include "retryd/os/process.h"
+#include "retryd/os/sockets.h"
+
 #include "client.h"
 #include "screen.h"
 
 #include <errno.h>
 #include <event2/listener.h>
 #include <inttypes.h>
-#include <sched.h>
 #include <string.h>
 
 enum {
@@ -119,12 +121,9 @@ static void run_resume_accepting(struct task *task)
 
 static size_t count_workers(const struct config *config)
 {
-    cpu_set_t cpus;
     if (config->proxy.workers != SETTING_AUTO)
         return (size_t)config->proxy.workers;
-    return sched_getaffinity(0, sizeof cpus, &cpus) == 0
-               ? (size_t)MIN(CPU_COUNT(&cpus), MAX_WORKERS)
-               : MAX_WORKERS;
+    return (size_t)MIN(MAX(os_usable_cpus(), 1), MAX_WORKERS);
 }
 
 /* Each client needs a descriptor of its own and one towards its upstream. */
@@ -179,8 +178,7 @@ static void accept_backlog(struct entrance *entrance)
     for (int count = 0; count < SOMAXCONN; count++) {
         struct address peer;
         socklen_t size = sizeof peer;
-        int fd = accept4(evconnlistener_get_fd(entrance->socket), &peer.any, &size,
-                         SOCK_NONBLOCK | SOCK_CLOEXEC);
+        int fd = os_accept(evconnlistener_get_fd(entrance->socket), &peer.any, &size);
         if (fd < 0)
             return;
         on_accepted(entrance->socket, fd, &peer.any, (int)size, entrance);

@@ -6,6 +6,8 @@
  * and nothing is let through after that. */
 #include "curl_private.h"
 
+#include "retryd/os/sockets.h"
+
 #include <errno.h>
 #include <openssl/ssl.h>
 #include <stdio.h>
@@ -35,9 +37,8 @@ static curl_socket_t on_socket_open(void *context, curlsocktype purpose, struct 
             transfer->dial = dial_new(&transfer->allowed, transfer->connect_ms, transfer->owner);
         return CURL_SOCKET_BAD;
     }
-    int fd = transfer->uses_spare
-                 ? transfer->spare_socket
-                 : socket(peer->family, peer->socktype | SOCK_CLOEXEC, peer->protocol);
+    int fd =
+        transfer->uses_spare ? transfer->spare_socket : os_socket(peer->family, peer->socktype);
     transfer->spare_socket = -1;
     if (fd < 0) {
         transfer->socket_errno = errno;

@@ -10,7 +10,7 @@ TEST(a_block_is_big_enough_wherever_it_came_from)
     for (int i = 0; i < 50000; i++) {
         size_t size = (size_t)random_below(&random, INT64_C(1) << (1 + random_below(&random, 19)));
         void *block = i % 4 ? xmalloc(size) : must(malloc(size + 1));
-        assert_true(malloc_usable_size(block) >= size);
+        assert_true(os_block_size(block) >= size);
         recycle(block);
         assert_true(kept.bytes <= max_kept_bytes);
     }

@@ -47,6 +47,9 @@ struct slice slice_trim(struct slice slice);
 /* The index of the first byte that is in `set`, or the length. */
 size_t slice_find(struct slice slice, const char *set);
 
+/* Where `byte` is last, or NULL. */
+const char *slice_find_last(struct slice slice, char byte);
+
 typedef bool byte_set[256];
 /* How many of the first bytes are in `set`. */
 size_t slice_span(struct slice slice, const byte_set set);

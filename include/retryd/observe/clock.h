@@ -5,7 +5,7 @@
 
 int64_t clock_now_ms(void);
 /* In between, the steady clock stands still for this thread, and costs nothing to read. */
-void clock_hold(void);
+void clock_hold_at(int64_t now_ms);
 void clock_release(void);
 
 int64_t clock_unix_ms(void);

@@ -21,3 +21,4 @@ void log_access(struct log *log, const struct record *record);
 
 /* Lines lost to a destination that was blocked or full. */
 uint64_t log_dropped(struct log *log);
+void log_notes(struct log *log, const struct config_notes *notes);

@@ -1,15 +1,15 @@
 /* The proxy as a service: its announcements, its signals and its end. */
 #include "loading.h"
-#include "reloader.h"
+#include "retryd/daemon/reloader.h"
 
 #include "retryd/io/systemd.h"
+#include "retryd/os/events.h"
 
 #include <errno.h>
 #include <inttypes.h>
 #include <signal.h>
 #include <stdio.h>
 #include <string.h>
-#include <sys/signalfd.h>
 #include <unistd.h>
 
 enum { DRAIN_CHECK_MS = 10 };
@@ -99,12 +99,10 @@ static void on_signal(evutil_socket_t fd, short what, void *context)
 {
     (void)what;
     struct service *service = context;
-    struct signalfd_siginfo info;
-    if (read(fd, &info, sizeof info) != sizeof info)
-        return;
-    if (info.ssi_signo == SIGHUP)
+    int number = os_take_signal(fd).number;
+    if (number == SIGHUP)
         reloader_ask(service->reloader);
-    else
+    else if (number)
         stop(service);
 }
 
@@ -159,7 +157,13 @@ static int catch_signals(void)
     sigaddset(&signals, SIGINT);
     sigaddset(&signals, SIGTERM);
     pthread_sigmask(SIG_BLOCK, &signals, NULL);
-    return signalfd(-1, &signals, SFD_NONBLOCK | SFD_CLOEXEC);
+    return os_signal_source(&signals);
+}
+
+static struct config *on_config_wanted(const void *invocation, const char *path,
+                                       struct config_notes *notes)
+{
+    return load_config_quietly(invocation, path, notes);
 }
 
 static void run_service(const struct invocation *invocation, struct config *config,
@@ -170,7 +174,8 @@ static void run_service(const struct invocation *invocation, struct config *conf
     if (daemon_init(&service.daemon, config, ports, NULL, why)) {
         log_notes(service.daemon.shared.log, notes);
         open_admin_port(&service);
-        service.reloader = reloader_new(&service.daemon, service.admin, invocation);
+        service.reloader =
+            reloader_new(&service.daemon, service.admin, on_config_wanted, invocation);
         if (service.reloader && signal_fd >= 0)
             run_until_stopped(&service, signal_fd);
         else

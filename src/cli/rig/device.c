@@ -1,7 +1,7 @@
 /* `retryd device`: prints, as a shell script, the steps that point a device at this daemon. */
 #include "loading.h"
-#include "ports.h"
 #include "remote.h"
+#include "retryd/daemon/ports.h"
 
 #include <stdio.h>
 #include <string.h>

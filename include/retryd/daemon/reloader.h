@@ -2,15 +2,19 @@
  * pointer. Requests that are under way keep the configuration that they began with. */
 #pragma once
 
-#include "cli.h"
-#include "daemon.h"
 #include "retryd/admin/admin.h"
+#include "retryd/daemon/daemon.h"
 
 struct reloader;
 
+/* Reads the file at `path`, which may be NULL, with the other sources that the daemon began with.
+ */
+typedef struct config *config_loader(const void *context, const char *path,
+                                     struct config_notes *notes);
+
 /* NULL if the system has no descriptor or thread to spare. */
-struct reloader *reloader_new(struct daemon *daemon, struct admin *admin,
-                              const struct invocation *invocation);
+struct reloader *reloader_new(struct daemon *daemon, struct admin *admin, config_loader *load,
+                              const void *context);
 /* Finishes what has been asked for. */
 void reloader_free(struct reloader *reloader);
 

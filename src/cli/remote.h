@@ -27,3 +27,6 @@ char *remote_escape(const char *text);
  */
 int remote_command(const struct invocation *invocation, const char *method, const char *path,
                    json_t *body, void (*print)(const json_t *answer));
+/* Sends `body` with the operands from `first` on, which are KEY=VALUE, as further members. */
+int remote_command_with_pairs(const struct invocation *invocation, int first, const char *method,
+                              const char *path, json_t *body, void (*print)(const json_t *));

@@ -1,8 +1,9 @@
 /* A running proxy: builds the parts in order, and takes them down in reverse. */
 #pragma once
 
-#include "ports.h"
 #include "retryd/certs/bundle.h"
+#include "retryd/daemon/ports.h"
+#include "retryd/os/process.h"
 #include "retryd/server/server.h"
 
 struct daemon {
@@ -11,7 +12,7 @@ struct daemon {
     struct server *server;
     struct ports ports; /* the admin port's descriptors are still here, for whoever serves it */
     int trust_fd;       /* or -1 */
-    char *trust_path;
+    char trust_path[MEMORY_FILE_PATH_SIZE];
 };
 
 /* Takes the configuration and the ports. `also_trust` may be NULL. False with the cause in `why`.

@@ -1,6 +1,6 @@
 #include "loading.h"
 
-#include "preflight.h"
+#include "retryd/daemon/preflight.h"
 
 #include <stdio.h>
 #include <unistd.h>
@@ -51,15 +51,6 @@ struct config *load_config_of_daemon(const struct invocation *invocation,
                                      struct config_notes *notes)
 {
     return load(invocation, (struct config_sources){0}, notes);
-}
-
-void log_notes(struct log *log, const struct config_notes *notes)
-{
-    for (size_t i = 0; i < notes->count; i++) {
-        const struct config_note *note = &notes->items[i];
-        log_message(log, note->is_error ? LOG_LEVEL_ERROR : LOG_LEVEL_WARNING, "%s: %s",
-                    note->origin, note->message);
-    }
 }
 
 struct config *load_config(const struct invocation *invocation)

@@ -1,7 +1,6 @@
-#include "reloader.h"
+#include "retryd/daemon/reloader.h"
 
 #include "changes.h"
-#include "loading.h"
 #include "retryd/io/systemd.h"
 
 #include <inttypes.h>
@@ -11,7 +10,8 @@
 struct reloader {
     struct daemon *daemon;
     struct admin *admin;
-    const struct invocation *invocation;
+    config_loader *load;
+    const void *context;
     struct offload *offload;
     uint64_t begun, ended, wanted;
 
@@ -55,9 +55,8 @@ static void work_prepare(struct job *job)
     struct config_notes *notes = &reloader->notes;
     check_source(reloader->old->path, notes);
     /* The same file: if it has gone, the defaults must not take the place of its guards. */
-    reloader->new = notes->errors
-                        ? NULL
-                        : load_config_quietly(reloader->invocation, reloader->old->path, notes);
+    reloader->new =
+        notes->errors ? NULL : reloader->load(reloader->context, reloader->old->path, notes);
     if (reloader->new)
         check_against_daemon(reloader);
     if (!notes->errors)
@@ -134,15 +133,15 @@ static void on_prepared(struct job *job)
         begin(reloader);
 }
 
-struct reloader *reloader_new(struct daemon *daemon, struct admin *admin,
-                              const struct invocation *invocation)
+struct reloader *reloader_new(struct daemon *daemon, struct admin *admin, config_loader *load,
+                              const void *context)
 {
     struct offload *offload = offload_new(daemon->loop);
     if (!offload)
         return NULL;
     struct reloader *reloader = xcalloc(sizeof *reloader);
-    *reloader =
-        (struct reloader){daemon, admin, invocation, offload, .job = {work_prepare, on_prepared}};
+    *reloader = (struct reloader){daemon,  admin,   load,
+                                  context, offload, .job = {work_prepare, on_prepared}};
     return reloader;
 }
 

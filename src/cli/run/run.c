@@ -1,8 +1,8 @@
 /* `retryd run`: one command behind a proxy of its own. */
 #include "child.h"
 #include "child_env.h"
-#include "daemon.h"
 #include "loading.h"
+#include "retryd/daemon/daemon.h"
 
 #include "retryd/certs/authority.h"
 

@@ -1,10 +1,9 @@
-#include "daemon.h"
+#include "retryd/daemon/daemon.h"
 
 #include <curl/curl.h>
 #include <errno.h>
 #include <signal.h>
 #include <string.h>
-#include <sys/mman.h>
 #include <sys/resource.h>
 #include <unistd.h>
 
@@ -23,11 +22,10 @@ static void keep_as_file(struct daemon *daemon, const struct bundle *bundle, str
 {
     struct buffer pem = {0};
     bundle_write_pem(bundle, &pem);
-    daemon->trust_fd = memfd_create("retryd-trust", MFD_CLOEXEC);
+    daemon->trust_fd = os_memory_file("retryd-trust", daemon->trust_path);
     if (daemon->trust_fd < 0 ||
         write(daemon->trust_fd, buffer_slice(&pem).ptr, pem.len) != (ssize_t)pem.len)
         complain(why, "cannot keep the trusted certificates: %s", strerror(errno));
-    daemon->trust_path = xformat("/proc/self/fd/%d", daemon->trust_fd);
     buffer_clear(&pem);
 }
 
@@ -52,8 +50,10 @@ static bool start_server(struct daemon *daemon, int64_t descriptors, struct buff
     struct ports *ports = &daemon->ports;
     for (size_t i = 0; i < ports->count; i++)
         shared_add_own_address(&daemon->shared, &ports->items[i].address);
-    daemon->server = server_new(&daemon->shared, daemon->loop,
-                                &(struct server_options){descriptors, daemon->trust_path}, why);
+    daemon->server = server_new(
+        &daemon->shared, daemon->loop,
+        &(struct server_options){descriptors, daemon->trust_fd < 0 ? NULL : daemon->trust_path},
+        why);
     for (size_t i = 0; daemon->server && i < ports->count; i++) {
         struct port *port = &ports->items[i];
         if (port->role == PORT_ADMIN)
@@ -93,6 +93,5 @@ void daemon_fini(struct daemon *daemon)
     ports_fini(&daemon->ports);
     if (daemon->trust_fd >= 0)
         close(daemon->trust_fd);
-    free(daemon->trust_path);
     curl_global_cleanup();
 }

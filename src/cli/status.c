@@ -1,4 +1,4 @@
-/* `retryd status` and `retryd breaker`. */
+#include "breaker.h"
 #include "remote.h"
 
 #include <inttypes.h>
@@ -13,27 +13,11 @@ static const char *colour_of(const char *state)
     return strcmp(state, "open") == 0 ? "\x1b[31m" : "\x1b[33m";
 }
 
-static const char *text_or_empty(const json_t *object, const char *key)
-{
-    return json_text_at(object, key) ? json_text_at(object, key) : "";
-}
-
 static char *name_of(const json_t *row)
 {
     const char *scope = json_text_at(row, "scope");
-    return xformat("%s%s%s%s", text_or_empty(row, "upstream"), scope ? " (" : "",
+    return xformat("%s%s%s%s", json_text_or_empty(row, "upstream"), scope ? " (" : "",
                    scope ? scope : "", scope ? ")" : "");
-}
-
-static char *state_of(const json_t *row)
-{
-    const char *state = text_or_empty(row, "state");
-    if (strcmp(text_or_empty(row, "mode"), "auto") != 0)
-        return xformat("%s, forced", state);
-    if (json_is_integer(json_object_get(row, "probe_in_ms")))
-        return xformat("open, probe in %" PRId64 "s",
-                       (json_number_at(row, "probe_in_ms") + 999) / 1000);
-    return xstrdup(strcmp(state, "half_open") == 0 ? "half-open" : state);
 }
 
 static void print_upstreams(const json_t *rows)
@@ -52,9 +36,9 @@ static void print_upstreams(const json_t *rows)
            "RESCUED", "FAILED", "RETRIES", "WAITING", "GAVE UP");
     json_array_foreach (rows, i, row) {
         char *name = name_of(row);
-        char *state = state_of(row);
+        char *state = breaker_in_words(row);
         printf("%-*s  %s%-19s%s", width, name,
-               colours ? colour_of(text_or_empty(row, "state")) : "", state,
+               colours ? colour_of(json_text_or_empty(row, "state")) : "", state,
                colours ? "\x1b[0m" : "");
         for (const char *const *key =
                  (const char *const[]){"requests", "recovered", "failed", "retries", "waiting",
@@ -73,7 +57,7 @@ static void print_status(const json_t *status)
     const json_t *upstreams = json_object_get(status, "upstreams");
     const char *proxy = json_string_value(json_array_get(json_object_get(status, "proxy"), 0));
     int64_t seconds = json_number_at(status, "uptime_ms") / 1000;
-    printf("retryd %s on %s, up %" PRId64 ":%02d:%02d\n", text_or_empty(status, "version"),
+    printf("retryd %s on %s, up %" PRId64 ":%02d:%02d\n", json_text_or_empty(status, "version"),
            proxy ? proxy : "", seconds / 3600, (int)(seconds / 60 % 60), (int)(seconds % 60));
     printf("%" PRId64 " requests: %" PRId64 " rescued, %" PRId64 " failed",
            json_number_at(totals, "requests"), json_number_at(totals, "recovered"),
@@ -140,28 +124,6 @@ static int status(const struct invocation *invocation)
     return exit_status;
 }
 
-static void print_breaker(const json_t *row)
-{
-    char *state = state_of(row);
-    printf("%s: %s\n", text_or_empty(row, "upstream"), state);
-    free(state);
-}
-
-static int breaker(const struct invocation *invocation)
-{
-    char *name = remote_escape(invocation->operands[0]);
-    char *path = xformat("upstreams/%s/breaker", name);
-    int exit_status =
-        is_one_of(invocation->operands[1], "open closed auto")
-            ? remote_command(invocation, "PUT", path,
-                             json_pack("{ss}", "mode", invocation->operands[1]), print_breaker)
-            : usage_error(invocation, "expected open, closed or auto, not '%s'",
-                          invocation->operands[1]);
-    free(path);
-    free(name);
-    return exit_status;
-}
-
 const struct command command_status = {
     .name = "status",
     .operands = "",
@@ -169,16 +131,4 @@ const struct command command_status = {
     .run = status,
     .summary = "Show a running daemon's upstreams and breakers",
     .details = "Breakers that are not closed come first, then the upstreams used most recently.",
-};
-
-const struct command command_breaker = {
-    .name = "breaker",
-    .operands = "HOST:PORT open|closed|auto",
-    .min_operands = 2,
-    .max_operands = 2,
-    .flags = WITH_REMOTE,
-    .run = breaker,
-    .summary = "Force an upstream's breaker, or let it go",
-    .details =
-        "A forced breaker stays as it is until `auto`, which closes it and starts counting\nagain.",
 };

@@ -170,3 +170,19 @@ int remote_command(const struct invocation *invocation, const char *method, cons
     remote_fini(&remote);
     return status;
 }
+
+int remote_command_with_pairs(const struct invocation *invocation, int first, const char *method,
+                              const char *path, json_t *body, void (*print)(const json_t *))
+{
+    for (int i = first; i < invocation->operand_count; i++) {
+        const char *pair = invocation->operands[i];
+        const char *equals = strchr(pair, '=');
+        if (!equals || json_object_setn_new(body, pair, (size_t)(equals - pair),
+                                            json_from_text(equals + 1)) != 0) {
+            json_decref(body);
+            return usage_error(
+                invocation, "expected KEY=VALUE, not '%s'; quote a value that has a space", pair);
+        }
+    }
+    return remote_command(invocation, method, path, body, print);
+}

@@ -1,8 +1,9 @@
-#include "ports.h"
+#include "retryd/daemon/ports.h"
 
 #include "retryd/certs/authority.h"
 #include "retryd/config/access.h"
 #include "retryd/io/systemd.h"
+#include "retryd/os/sockets.h"
 
 #include <errno.h>
 #include <string.h>
@@ -108,7 +109,7 @@ static bool bind_port(struct port *port, struct buffer *why)
 {
     const struct address *address = &port->address;
     int on = 1;
-    int fd = socket(address->any.sa_family, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
+    int fd = os_socket(address->any.sa_family, SOCK_STREAM);
     port->fd = fd;
     /* [::] means IPv6 alone on every system, so that 0.0.0.0 can stand beside it. */
     if (fd >= 0 && address->any.sa_family == AF_INET6)

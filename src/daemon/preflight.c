@@ -1,4 +1,4 @@
-#include "preflight.h"
+#include "retryd/daemon/preflight.h"
 
 #include "retryd/base/file.h"
 #include "retryd/certs/authority.h"

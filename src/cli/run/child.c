@@ -1,12 +1,13 @@
 #include "child.h"
 
+#include "retryd/os/events.h"
+
 #include "cli.h"
 
 #include <errno.h>
 #include <signal.h>
 #include <spawn.h>
 #include <string.h>
-#include <sys/signalfd.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -22,15 +23,13 @@ static void on_signal(evutil_socket_t fd, short what, void *context)
 {
     (void)what;
     struct child *child = context;
-    struct signalfd_siginfo info;
-    if (read(fd, &info, sizeof info) != sizeof info)
-        return;
-    if (info.ssi_signo == SIGCHLD) {
+    struct caught_signal caught = os_take_signal(fd);
+    if (caught.number == SIGCHLD) {
         if (waitpid(child->pid, &child->status, WNOHANG) == child->pid)
             loop_stop(child->loop);
-    } else if (info.ssi_code != SI_KERNEL) {
+    } else if (caught.number && !caught.is_from_terminal) {
         /* What the terminal sends has reached the child already. */
-        kill(child->pid, (int)info.ssi_signo);
+        kill(child->pid, caught.number);
     }
 }
 
@@ -75,7 +74,7 @@ int child_run(char **command, struct loop *loop, const struct rlimit *open_files
         sigaddset(&signals, watched[i]);
     signal(SIGCHLD, SIG_DFL); /* if it were ignored, the status would be lost */
     pthread_sigmask(SIG_BLOCK, &signals, &mask);
-    int fd = signalfd(-1, &signals, SFD_NONBLOCK | SFD_CLOEXEC);
+    int fd = os_signal_source(&signals);
     int error = fd < 0 ? errno : spawn(&child, command, &mask, open_files);
     *started = error == 0;
     if (*started) {

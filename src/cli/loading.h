@@ -3,7 +3,7 @@
 
 #include "cli.h"
 
-#include "retryd/observe/log.h"
+#include "retryd/config/config.h"
 
 /* From the file, the environment and --set. Without -c, the file is `path`, or with NULL the usual
  * one. NULL on an error. */
@@ -21,4 +21,3 @@ struct config *load_config_within(const struct invocation *invocation, char *con
 
 /* Prints them, and empties the list. */
 void print_notes(struct config_notes *notes);
-void log_notes(struct log *log, const struct config_notes *notes);

@@ -1,0 +1,18 @@
+/* What systems do differently with sockets. These return as the system calls do. */
+#pragma once
+
+#include <stddef.h>
+#include <sys/socket.h>
+#include <sys/types.h>
+
+/* Both are non-blocking, and closed on exec. */
+int os_socket(int family, int type);
+int os_accept(int listener, struct sockaddr *peer, socklen_t *size);
+
+/* How long a TCP connection is silent before the first keepalive probe. */
+void os_set_keepalive_idle(int fd, int seconds);
+
+/* A pipe to splice through, of that size if the system allows it. */
+int os_splice_pipe(int ends[2], int bytes);
+/* Moves bytes between a socket and such a pipe without a copy, and never waits. */
+ssize_t os_splice(int from, int to, size_t most);

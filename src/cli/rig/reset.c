@@ -1,0 +1,25 @@
+#include "remote.h"
+
+#include <stdio.h>
+
+static void print_reset(const json_t *answer)
+{
+    (void)answer;
+    puts(
+        "Back to the file's faults and network; breakers, budgets, history and audit are cleared.");
+}
+
+static int reset(const struct invocation *invocation)
+{
+    return remote_command(invocation, "POST", "reset", NULL, print_reset);
+}
+
+const struct command command_reset = {
+    .name = "reset",
+    .operands = "",
+    .flags = WITH_REMOTE,
+    .run = reset,
+    .summary = "Start afresh between tests",
+    .details = "Goes back to the file's faults and network, and clears breakers, budgets, "
+               "history\nand the audit.",
+};

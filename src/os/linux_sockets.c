@@ -1,0 +1,34 @@
+#include "retryd/os/sockets.h"
+
+#include <fcntl.h>
+#include <netinet/in.h>
+#include <netinet/tcp.h>
+#include <unistd.h>
+
+int os_socket(int family, int type)
+{
+    return socket(family, type | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
+}
+
+int os_accept(int listener, struct sockaddr *peer, socklen_t *size)
+{
+    return accept4(listener, peer, size, SOCK_NONBLOCK | SOCK_CLOEXEC);
+}
+
+void os_set_keepalive_idle(int fd, int seconds)
+{
+    setsockopt(fd, IPPROTO_TCP, TCP_KEEPIDLE, &seconds, sizeof seconds);
+}
+
+int os_splice_pipe(int ends[2], int bytes)
+{
+    int result = pipe2(ends, O_CLOEXEC | O_NONBLOCK);
+    if (result == 0)
+        fcntl(ends[0], F_SETPIPE_SZ, bytes); /* if refused, splicing takes more calls */
+    return result;
+}
+
+ssize_t os_splice(int from, int to, size_t most)
+{
+    return splice(from, NULL, to, NULL, most, SPLICE_F_NONBLOCK);
+}
