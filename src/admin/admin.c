@@ -1,5 +1,5 @@
 /* The port itself: its routes and the dashboard's files. */
-#include "call.h"
+#include "api_call.h"
 
 #include <event2/buffer.h>
 #include <event2/bufferevent.h>
@@ -11,7 +11,7 @@ enum { MAX_REQUEST_BYTES = 64 * 1024, TIMEOUT_SECONDS = 30, ACCEPT_PAUSE_US = 10
 struct api_route {
     const char *method;
     const char *path; /* with at most one star */
-    void (*serve)(struct call *call);
+    void (*serve)(struct api_call *call);
 };
 
 static const struct api_route routes[] = {
@@ -32,7 +32,7 @@ static const struct api_route routes[] = {
     {"POST", "/api/v1/reload", serve_reload},
 };
 
-static const char *method_of(const struct call *call)
+static const char *method_of(const struct api_call *call)
 {
     switch (evhttp_request_get_command(call->request)) {
     case EVHTTP_REQ_GET:
@@ -49,25 +49,25 @@ static const char *method_of(const struct call *call)
     }
 }
 
-static bool read_body(struct call *call)
+static bool read_body(struct api_call *call)
 {
-    struct slice rest = call_header(call, "Content-Type");
+    struct slice rest = api_header(call, "Content-Type");
     struct slice type;
     slice_cut(&rest, ';', &type);
     /* A form cannot send this type, and a script may only after asking. */
     if (!slice_is_nocase(slice_trim(type), "application/json"))
-        return call_fail(call, 415, "a write needs Content-Type: application/json");
+        return api_fail(call, 415, "a write needs Content-Type: application/json");
     struct evbuffer *input = evhttp_request_get_input_buffer(call->request);
     size_t length = evbuffer_get_length(input);
     json_error_t error = {0};
     call->body = length ? json_loadb((const char *)evbuffer_pullup(input, -1), length,
                                      JSON_REJECT_DUPLICATES, &error)
                         : json_object();
-    return json_is_object(call->body) || call_fail(call, 400, "the body is not a JSON object%s%s",
-                                                   call->body ? "" : ": ", error.text);
+    return json_is_object(call->body) || api_fail(call, 400, "the body is not a JSON object%s%s",
+                                                  call->body ? "" : ": ", error.text);
 }
 
-static void dispatch(struct call *call, const struct api_route *route, struct slice path)
+static void dispatch(struct api_call *call, const struct api_route *route, struct slice path)
 {
     const char *query = evhttp_uri_get_query(evhttp_request_get_evhttp_uri(call->request));
     const char *star = strchr(route->path, '*');
@@ -79,7 +79,7 @@ static void dispatch(struct call *call, const struct api_route *route, struct sl
         free(encoded);
     }
     if (evhttp_parse_query_str(query ? query : "", &call->query) != 0)
-        call_fail(call, 400, "the query is not a list of name=value");
+        api_fail(call, 400, "the query is not a list of name=value");
     else if (strcmp(route->method, "GET") == 0 || read_body(call))
         route->serve(call);
     evhttp_clear_headers(&call->query);
@@ -87,7 +87,7 @@ static void dispatch(struct call *call, const struct api_route *route, struct sl
     free(call->name);
 }
 
-static bool serve_asset(struct call *call, struct slice path)
+static bool serve_asset(struct api_call *call, struct slice path)
 {
     static const char *const types[][2] = {
         {"*.html", "text/html; charset=utf-8"},
@@ -100,15 +100,15 @@ static bool serve_asset(struct call *call, struct slice path)
         for (size_t i = 0; slice_is(name, asset->name) && i < COUNT_OF(types); i++) {
             if (!slice_glob(slice_of(types[i][0]), name))
                 continue;
-            call_respond(call, 200, types[i][1],
-                         (struct slice){(const char *)asset->bytes, asset->size});
+            api_respond(call, 200, types[i][1],
+                        (struct slice){(const char *)asset->bytes, asset->size});
             return true;
         }
     }
     return false;
 }
 
-static void route_call(struct call *call, struct slice path)
+static void route_call(struct api_call *call, struct slice path)
 {
     struct buffer allowed = {0};
     const struct api_route *found = NULL;
@@ -121,13 +121,13 @@ static void route_call(struct call *call, struct slice path)
     }
     if (found) {
         /* A probe has no token, and learns nothing. */
-        if (found->serve == serve_health || call_is_authorized(call))
+        if (found->serve == serve_health || api_is_authorized(call))
             dispatch(call, found, path);
     } else if (allowed.len) {
-        call_add_header(call, "Allow", buffer_text(&allowed));
-        call_fail(call, 405, "this path takes %s", buffer_text(&allowed));
+        api_add_header(call, "Allow", buffer_text(&allowed));
+        api_fail(call, 405, "this path takes %s", buffer_text(&allowed));
     } else {
-        call_fail(call, 404, "no such path");
+        api_fail(call, 404, "no such path");
     }
     buffer_clear(&allowed);
 }
@@ -135,16 +135,16 @@ static void route_call(struct call *call, struct slice path)
 static void on_request(struct evhttp_request *request, void *context)
 {
     struct admin *admin = context;
-    struct call call = {.admin = admin,
-                        .shared = admin->shared,
-                        .config = admin->shared->config,
-                        .request = request};
+    struct api_call call = {.admin = admin,
+                            .shared = admin->shared,
+                            .config = admin->shared->config,
+                            .request = request};
     const char *text = evhttp_uri_get_path(evhttp_request_get_evhttp_uri(request));
     struct slice path = slice_of(text ? text : "");
-    call_add_header(&call, "Cache-Control", "no-store");
-    call_add_header(&call, "X-Content-Type-Options", "nosniff");
-    call_add_header(&call, "Content-Security-Policy", "default-src 'self'; frame-ancestors 'none'");
-    if (!call_is_from_no_foreign_page(&call) ||
+    api_add_header(&call, "Cache-Control", "no-store");
+    api_add_header(&call, "X-Content-Type-Options", "nosniff");
+    api_add_header(&call, "Content-Security-Policy", "default-src 'self'; frame-ancestors 'none'");
+    if (!api_is_from_no_foreign_page(&call) ||
         (strcmp(method_of(&call), "GET") == 0 && serve_asset(&call, path)))
         return;
     route_call(&call, path);

@@ -1,6 +1,6 @@
 /* Access records as server-sent events. Proxied traffic only wakes a task here. That task sends a
  * bounded batch a few times a second, and a viewer that cannot keep up misses records. */
-#include "call.h"
+#include "api_call.h"
 
 #include <event2/buffer.h>
 #include <event2/bufferevent.h>
@@ -125,18 +125,18 @@ static uint64_t end_of_history(struct recent *recent)
     return recent->end;
 }
 
-void serve_events(struct call *call)
+void serve_events(struct api_call *call)
 {
     struct viewers *viewers = call->admin->viewers;
     struct filter filter;
-    if (!call_allows_parameters(call, "upstream outcome") || !call_filter(call, &filter))
+    if (!api_allows_parameters(call, "upstream outcome") || !api_filter(call, &filter))
         return;
     if (viewers->count == MAX_VIEWERS) {
-        call_fail(call, 429, "%d viewers are watching already", MAX_VIEWERS);
+        api_fail(call, 429, "%d viewers are watching already", MAX_VIEWERS);
         return;
     }
     if (evhttp_request_get_command(call->request) == EVHTTP_REQ_HEAD) {
-        call_respond(call, 200, "text/event-stream", SLICE(""));
+        api_respond(call, 200, "text/event-stream", SLICE(""));
         return;
     }
     struct viewer *viewer = xcalloc(sizeof *viewer);
@@ -148,7 +148,7 @@ void serve_events(struct call *call)
     /* A viewer has nothing more to say, so its silence is fine and its talk is not stored. */
     bufferevent_set_timeouts(socket_of(viewer), NULL, &(struct timeval){.tv_sec = STUCK_SECONDS});
     bufferevent_setwatermark(socket_of(viewer), EV_READ, 0, 4096);
-    call_add_header(call, "Content-Type", "text/event-stream");
+    api_add_header(call, "Content-Type", "text/event-stream");
     evhttp_send_reply_start(call->request, 200, NULL);
     task_wake(&viewers->task);
 }

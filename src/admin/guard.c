@@ -1,12 +1,12 @@
 /* Who may use the admin port. */
-#include "call.h"
+#include "api_call.h"
 
 #include <openssl/crypto.h>
 
-static bool has_token(const struct call *call)
+static bool has_token(const struct api_call *call)
 {
     const char *token = call->config->secrets.admin_token;
-    struct slice given = call_header(call, "Authorization");
+    struct slice given = api_header(call, "Authorization");
     if (!token || !slice_consume(&given, "Bearer "))
         return false;
     given = slice_trim(given);
@@ -15,23 +15,23 @@ static bool has_token(const struct call *call)
 
 /* Any web page can make a browser send requests here, and can point its own name at this address.
  * It cannot know the token, so whoever has that may call us by a name. */
-bool call_is_from_no_foreign_page(struct call *call)
+bool api_is_from_no_foreign_page(struct api_call *call)
 {
-    struct slice host = call_header(call, "Host");
-    struct slice origin = call_header(call, "Origin");
+    struct slice host = api_header(call, "Host");
+    struct slice origin = api_header(call, "Origin");
     if (host.ptr && !host_header_is_local(host) && !has_token(call))
-        return call_fail(call, 403, "Host must be an IP address or localhost");
+        return api_fail(call, 403, "Host must be an IP address or localhost");
     if (origin.ptr && !(slice_consume(&origin, "http://") && slice_equal_nocase(origin, host)))
-        return call_fail(call, 403, "requests from other origins are refused");
+        return api_fail(call, 403, "requests from other origins are refused");
     return true;
 }
 
-bool call_is_authorized(struct call *call)
+bool api_is_authorized(struct api_call *call)
 {
     if (!call->config->secrets.admin_token || has_token(call))
         return true;
-    call_add_header(call, "WWW-Authenticate", "Bearer realm=\"retryd\"");
-    return call_fail(call, 401, "%s; send Authorization: Bearer with what is in admin.token_file",
-                     call_header(call, "Authorization").ptr ? "the token is wrong"
-                                                            : "a token is needed");
+    api_add_header(call, "WWW-Authenticate", "Bearer realm=\"retryd\"");
+    return api_fail(call, 401, "%s; send Authorization: Bearer with what is in admin.token_file",
+                    api_header(call, "Authorization").ptr ? "the token is wrong"
+                                                          : "a token is needed");
 }

@@ -1,5 +1,5 @@
 /* Calls that wait for a reload to end. */
-#include "call.h"
+#include "api_call.h"
 
 enum { MAX_WAITING_CALLS = 64 };
 
@@ -9,11 +9,11 @@ struct waiting_call {
     STAILQ_ENTRY(waiting_call) link;
 };
 
-void serve_reload(struct call *call)
+void serve_reload(struct api_call *call)
 {
     struct admin *admin = call->admin;
     if (admin->waiting_count == MAX_WAITING_CALLS) {
-        call_fail(call, 429, "%d calls are waiting for a reload already", MAX_WAITING_CALLS);
+        api_fail(call, 429, "%d calls are waiting for a reload already", MAX_WAITING_CALLS);
         return;
     }
     struct waiting_call *waiting = xcalloc(sizeof *waiting);
@@ -28,8 +28,8 @@ void admin_answer_reload(struct admin *admin, uint64_t number, json_t *answer)
         struct waiting_call *waiting = STAILQ_FIRST(&admin->waiting);
         STAILQ_REMOVE_HEAD(&admin->waiting, link);
         admin->waiting_count--;
-        call_respond_json(&(struct call){.request = waiting->request},
-                          json_object_get(answer, "error") ? 400 : 200, json_incref(answer));
+        api_respond_json(&(struct api_call){.request = waiting->request},
+                         json_object_get(answer, "error") ? 400 : 200, json_incref(answer));
         free(waiting);
     }
     json_decref(answer);

@@ -1,35 +1,35 @@
 /* Steering the test rig. */
-#include "call.h"
+#include "api_call.h"
 
-#include "retryd/engine/upstream.h"
+#include "retryd/upstream/upstream.h"
 
 #include <string.h>
 
-static bool rig_is_on(struct call *call)
+static bool rig_is_on(struct api_call *call)
 {
     return call->shared->rig ||
-           call_fail(call, 409,
-                     "the test rig is off; start retryd with --set rig.enabled=on, or put "
-                     "`enabled = on` under [rig] in its file");
+           api_fail(call, 409,
+                    "the test rig is off; start retryd with --set rig.enabled=on, or put "
+                    "`enabled = on` under [rig] in its file");
 }
 
-static bool listener_exists(struct call *call, const char *name)
+static bool listener_exists(struct api_call *call, const char *name)
 {
     return !name || named_list_find(&call->config->listeners, name) ||
-           call_fail(call, 400, "there is no [listener %.64s]", name);
+           api_fail(call, 400, "there is no [listener %.64s]", name);
 }
 
 /* NULL for a member that is missing, null or empty. */
-static const char *member(const struct call *call, const char *key)
+static const char *member(const struct api_call *call, const char *key)
 {
     const char *text = json_text_at(call->body, key);
     return text && *text ? text : NULL;
 }
 
-void serve_faults(struct call *call)
+void serve_faults(struct api_call *call)
 {
     if (rig_is_on(call))
-        call_respond_json(call, 200, faults_to_json(&call->shared->rig->faults));
+        api_respond_json(call, 200, faults_to_json(&call->shared->rig->faults));
 }
 
 static void write_value(json_t *value, struct buffer *out)
@@ -45,7 +45,8 @@ static void write_value(json_t *value, struct buffer *out)
 }
 
 /* The members go through the file's own parser, so that both take and refuse the same. */
-static struct config *load_fault(struct call *call, const char *name, struct config_notes *notes)
+static struct config *load_fault(struct api_call *call, const char *name,
+                                 struct config_notes *notes)
 {
     char **assignments = xcalloc((json_object_size(call->body) + 3) * sizeof *assignments);
     size_t count = 0;
@@ -70,25 +71,25 @@ static struct config *load_fault(struct call *call, const char *name, struct con
     return config;
 }
 
-static void fail_with_notes(struct call *call, const struct config_notes *notes)
+static void fail_with_notes(struct api_call *call, const struct config_notes *notes)
 {
     struct buffer text = {0};
     for (size_t i = 0; i < notes->count; i++) {
         const char *message = strstr(notes->items[i].text, ": ");
         buffer_printf(&text, "%s%s", i ? "\n" : "", message ? message + 2 : notes->items[i].text);
     }
-    call_fail(call, 400, "%s", buffer_text(&text));
+    api_fail(call, 400, "%s", buffer_text(&text));
     buffer_clear(&text);
 }
 
-void serve_new_fault(struct call *call)
+void serve_new_fault(struct api_call *call)
 {
     const char *name = member(call, "name");
     if (!rig_is_on(call) || !listener_exists(call, member(call, "listener")))
         return;
     struct faults *faults = &call->shared->rig->faults;
     if (!name || !is_section_name(slice_of(name))) {
-        call_fail(call, 400, "a fault needs a name of up to 64 letters, digits, - _ and dots");
+        api_fail(call, 400, "a fault needs a name of up to 64 letters, digits, - _ and dots");
         return;
     }
     struct config_notes notes = {0};
@@ -96,27 +97,27 @@ void serve_new_fault(struct call *call)
     if (!config)
         fail_with_notes(call, &notes);
     else if (faults->count >= MAX_FAULTS)
-        call_fail(call, 409, "there are %d faults already", MAX_FAULTS);
+        api_fail(call, 409, "there are %d faults already", MAX_FAULTS);
     else
-        call_respond_json(
+        api_respond_json(
             call, 201,
             faults_add(faults, config, (const struct fault *)config->faults.items[0], false));
     config_notes_clear(&notes);
     config_release(config);
 }
 
-void serve_fault_removal(struct call *call)
+void serve_fault_removal(struct api_call *call)
 {
     if (!rig_is_on(call))
         return;
     json_t *removed = faults_remove(&call->shared->rig->faults, call->name);
     if (removed)
-        call_respond_json(call, 200, removed);
+        api_respond_json(call, 200, removed);
     else
-        call_fail(call, 404, "there is no fault '%.64s'", call->name);
+        api_fail(call, 404, "there is no fault '%.64s'", call->name);
 }
 
-void serve_network(struct call *call)
+void serve_network(struct api_call *call)
 {
     if (!rig_is_on(call))
         return;
@@ -132,17 +133,17 @@ void serve_network(struct call *call)
                                                          "upstream", "listener", "match");
     json_object_set_new(answer, "active", active);
     json_object_set_new(answer, "profiles", profiles);
-    call_respond_json(call, 200, answer);
+    api_respond_json(call, 200, answer);
 }
 
-void serve_new_network(struct call *call)
+void serve_new_network(struct api_call *call)
 {
     const char *profile = member(call, "profile");
     const char *side = member(call, "side");
     struct coverage coverage = {side && strcmp(side, "client") == 0 ? SIDE_CLIENT : SIDE_UPSTREAM,
                                 member(call, "listener"), member(call, "match")};
     struct buffer why = {0};
-    if (!rig_is_on(call) || !call_allows_members(call, "profile side listener match") ||
+    if (!rig_is_on(call) || !api_allows_members(call, "profile side listener match") ||
         !listener_exists(call, coverage.listener))
         return;
     struct networks *networks = &call->shared->rig->networks;
@@ -156,24 +157,24 @@ void serve_new_network(struct call *call)
     else
         networks_set(networks, call->config, profile, &coverage, &why);
     if (why.len)
-        call_fail(call, 400, "%s", buffer_text(&why));
+        api_fail(call, 400, "%s", buffer_text(&why));
     else
         serve_network(call);
     buffer_clear(&why);
 }
 
-void serve_audit(struct call *call)
+void serve_audit(struct api_call *call)
 {
     if (rig_is_on(call))
-        call_respond_json(call, 200, audit_to_json(call->shared->rig->audit));
+        api_respond_json(call, 200, audit_to_json(call->shared->rig->audit));
 }
 
-void serve_reset(struct call *call)
+void serve_reset(struct api_call *call)
 {
     struct shared *shared = call->shared;
     if (shared->rig)
         rig_restore(shared->rig, call->config, true);
     upstreams_reset(shared->upstreams);
     recent_clear(shared->recent);
-    call_respond_json(call, 200, json_pack("{sb}", "ok", true));
+    api_respond_json(call, 200, json_pack("{sb}", "ok", true));
 }

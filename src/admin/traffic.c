@@ -1,22 +1,22 @@
 /* What the proxy has done and is doing. */
-#include "call.h"
+#include "api_call.h"
 
-#include "retryd/engine/upstream.h"
+#include "retryd/upstream/upstream.h"
 
 #include <string.h>
 
 enum { USUAL_UPSTREAMS = 1000, MOST_UPSTREAMS = 100000 };
 
-void serve_health(struct call *call)
+void serve_health(struct api_call *call)
 {
-    call_respond(call, 200, "text/plain", SLICE("ok\n"));
+    api_respond(call, 200, "text/plain", SLICE("ok\n"));
 }
 
-void serve_metrics(struct call *call)
+void serve_metrics(struct api_call *call)
 {
     struct buffer text = {0};
     shared_write_metrics(call->shared, &text);
-    call_respond(call, 200, "text/plain; version=0.0.4; charset=utf-8", buffer_slice(&text));
+    api_respond(call, 200, "text/plain; version=0.0.4; charset=utf-8", buffer_slice(&text));
     buffer_clear(&text);
 }
 
@@ -60,7 +60,7 @@ static json_t *delays_to_json(struct metrics *metrics)
     return list;
 }
 
-void serve_status(struct call *call)
+void serve_status(struct api_call *call)
 {
     struct shared *shared = call->shared;
     struct totals totals = recent_totals(shared->recent);
@@ -75,18 +75,18 @@ void serve_status(struct call *call)
         delays_to_json(shared->metrics), "reasons", reasons));
     json_object_set_new(status, "rig", json_boolean(shared->rig));
     call->admin->hooks.describe(call->admin->hooks.context, status);
-    call_respond_json(call, 200, status);
+    api_respond_json(call, 200, status);
 }
 
-void serve_upstreams(struct call *call)
+void serve_upstreams(struct api_call *call)
 {
     int64_t limit = 0;
-    if (call_allows_parameters(call, "limit") &&
-        call_limit(call, USUAL_UPSTREAMS, MOST_UPSTREAMS, &limit))
-        call_respond_json(call, 200, upstreams_to_json(call->shared->upstreams, (size_t)limit));
+    if (api_allows_parameters(call, "limit") &&
+        api_limit(call, USUAL_UPSTREAMS, MOST_UPSTREAMS, &limit))
+        api_respond_json(call, 200, upstreams_to_json(call->shared->upstreams, (size_t)limit));
 }
 
-void serve_forced_breaker(struct call *call)
+void serve_forced_breaker(struct api_call *call)
 {
     struct endpoint endpoint;
     const char *flaw = endpoint_parse(slice_of(call->name), NO_PORT, &endpoint);
@@ -94,23 +94,23 @@ void serve_forced_breaker(struct call *call)
     enum breaker_mode mode = BREAKER_AUTO;
     while (wanted && mode < BREAKER_MODE_COUNT && strcmp(wanted, breaker_mode_name(mode)) != 0)
         mode++;
-    if (!call_allows_members(call, "mode"))
+    if (!api_allows_members(call, "mode"))
         return;
     if (flaw || endpoint.port <= 0) {
-        call_fail(call, 400, "an upstream is HOST:PORT, as in api.example.com:443");
+        api_fail(call, 400, "an upstream is HOST:PORT, as in api.example.com:443");
     } else if (!wanted || mode == BREAKER_MODE_COUNT) {
-        call_fail(call, 400, "mode is open, closed or auto");
+        api_fail(call, 400, "mode is open, closed or auto");
     } else {
         json_t *row = upstreams_force(call->shared->upstreams, endpoint_format(&endpoint).text,
                                       mode, call->config->limits.max_upstreams);
         if (row)
-            call_respond_json(call, 200, row);
+            api_respond_json(call, 200, row);
         else
-            call_fail(call, 409, "limits.max_upstreams other upstreams are in use or forced");
+            api_fail(call, 409, "limits.max_upstreams other upstreams are in use or forced");
     }
 }
 
-bool call_filter(struct call *call, struct filter *filter)
+bool api_filter(struct api_call *call, struct filter *filter)
 {
     const char *upstream = evhttp_find_header(&call->query, "upstream");
     const char *outcome = evhttp_find_header(&call->query, "outcome");
@@ -119,9 +119,9 @@ bool call_filter(struct call *call, struct filter *filter)
         if (strcmp(outcome, outcome_name(i)) == 0)
             filter->outcome = i;
     if (outcome && filter->outcome < 0)
-        return call_fail(call, 400, "outcome is ok, recovered, failed, rejected or cancelled");
+        return api_fail(call, 400, "outcome is ok, recovered, failed, rejected or cancelled");
     return !upstream || !endpoint_parse(slice_of(upstream), NO_PORT, &filter->upstream) ||
-           call_fail(call, 400, "upstream is HOST or HOST:PORT");
+           api_fail(call, 400, "upstream is HOST or HOST:PORT");
 }
 
 bool filter_passes(const struct filter *filter, const struct record *record)
@@ -136,13 +136,13 @@ bool filter_passes(const struct filter *filter, const struct record *record)
             (wanted->port == NO_PORT || (slice_to_number(rest, &port) && port == wanted->port)));
 }
 
-void serve_requests(struct call *call)
+void serve_requests(struct api_call *call)
 {
     struct recent *recent = call->shared->recent;
     struct filter filter;
     int64_t limit = 0;
-    if (!call_allows_parameters(call, "upstream outcome limit") || !call_filter(call, &filter) ||
-        !call_limit(call, HISTORY_RECORDS, HISTORY_RECORDS, &limit))
+    if (!api_allows_parameters(call, "upstream outcome limit") || !api_filter(call, &filter) ||
+        !api_limit(call, HISTORY_RECORDS, HISTORY_RECORDS, &limit))
         return;
     json_t *list = json_array();
     HOLD(&recent->lock);
@@ -152,5 +152,5 @@ void serve_requests(struct call *call)
         if (filter_passes(&filter, record))
             json_array_append_new(list, record_to_json(record));
     }
-    call_respond_json(call, 200, list);
+    api_respond_json(call, 200, list);
 }

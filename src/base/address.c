@@ -80,6 +80,11 @@ void address_set_port(struct address *address, int port)
     *(is_v6(address) ? &address->v6.sin6_port : &address->v4.sin_port) = htons((uint16_t)port);
 }
 
+bool address_is_set(const struct address *address)
+{
+    return address->any.sa_family != AF_UNSPEC;
+}
+
 bool address_same_ip(const struct address *a, const struct address *b)
 {
     if (a->any.sa_family != b->any.sa_family)

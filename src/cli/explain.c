@@ -4,6 +4,7 @@
 #include "strategy.h"
 
 #include "retryd/http/traits.h"
+#include "retryd/http1/request.h"
 #include "retryd/policy/backoff.h"
 
 #include <ctype.h>

@@ -14,7 +14,7 @@
 
 enum { DRAIN_CHECK_MS = 10 };
 
-struct service {
+struct serving {
     struct daemon daemon;
     struct admin *admin;
     struct reloader *reloader;
@@ -58,38 +58,38 @@ static void announce(struct daemon *daemon)
 /* A worker that hangs is as bad as a daemon that does. */
 static void run_watchdog(struct task *task)
 {
-    struct service *service = CONTAINER_OF(task, struct service, watchdog);
-    if (server_take_roll_call(service->daemon.server))
+    struct serving *serving = CONTAINER_OF(task, struct serving, watchdog);
+    if (server_check_liveness(serving->daemon.server))
         systemd_notify("WATCHDOG=1");
     task_wake_at(task, clock_now_ms() + MAX(1, systemd_watchdog_ms() / 4));
 }
 
 static void run_drain(struct task *task)
 {
-    struct service *service = CONTAINER_OF(task, struct service, drain);
-    int64_t left = server_client_count(service->daemon.server);
-    if (left && !task_due(task, service->drain_until_ms)) {
+    struct serving *serving = CONTAINER_OF(task, struct serving, drain);
+    int64_t left = server_client_count(serving->daemon.server);
+    if (left && !task_due(task, serving->drain_until_ms)) {
         task_wake_at(task, clock_now_ms() + DRAIN_CHECK_MS);
         return;
     }
     if (left)
-        log_message(service->daemon.shared.log, LOG_LEVEL_WARNING,
+        log_message(serving->daemon.shared.log, LOG_LEVEL_WARNING,
                     "stopping now, with %" PRId64 " connection%s still open", left,
                     left == 1 ? "" : "s");
     loop_stop(task->loop);
 }
 
-static void stop(struct service *service)
+static void stop(struct serving *serving)
 {
-    struct shared *shared = &service->daemon.shared;
+    struct shared *shared = &serving->daemon.shared;
     const struct config *config = shared->config;
-    service->drain_until_ms =
+    serving->drain_until_ms =
         shared->draining ? 0 : clock_now_ms() + config->proxy.drain_timeout_ms;
-    task_wake(&service->drain);
+    task_wake(&serving->drain);
     if (shared->draining)
         return;
     systemd_notify("STOPPING=1\nSTATUS=Letting requests finish");
-    server_drain(service->daemon.server);
+    server_drain(serving->daemon.server);
     log_message(shared->log, LOG_LEVEL_INFO,
                 "stopping: requests have %s to finish, or until a second signal",
                 duration_format(config->proxy.drain_timeout_ms).text);
@@ -98,53 +98,53 @@ static void stop(struct service *service)
 static void on_signal(evutil_socket_t fd, short what, void *context)
 {
     (void)what;
-    struct service *service = context;
+    struct serving *serving = context;
     int number = os_take_signal(fd).number;
     if (number == SIGHUP)
-        reloader_ask(service->reloader);
+        reloader_ask(serving->reloader);
     else if (number)
-        stop(service);
+        stop(serving);
 }
 
 static void on_status_wanted(void *context, json_t *status)
 {
-    const struct daemon *daemon = &((struct service *)context)->daemon;
+    const struct daemon *daemon = &((struct serving *)context)->daemon;
     ports_describe(&daemon->ports, daemon->shared.config, status);
 }
 
 static uint64_t on_reload_wanted(void *context)
 {
-    return reloader_ask(((struct service *)context)->reloader);
+    return reloader_ask(((struct serving *)context)->reloader);
 }
 
-static void open_admin_port(struct service *service)
+static void open_admin_port(struct serving *serving)
 {
-    struct daemon *daemon = &service->daemon;
-    service->admin = admin_new(&daemon->shared, daemon->loop,
-                               &(struct admin_hooks){service, on_status_wanted, on_reload_wanted});
+    struct daemon *daemon = &serving->daemon;
+    serving->admin = admin_new(&daemon->shared, daemon->loop,
+                               &(struct admin_hooks){serving, on_status_wanted, on_reload_wanted});
     for (size_t i = 0; i < daemon->ports.count; i++) {
         struct port *port = &daemon->ports.items[i];
         if (port->role != PORT_ADMIN)
             continue;
-        admin_accept_from(service->admin, port->fd);
+        admin_accept_from(serving->admin, port->fd);
         port->fd = -1;
     }
 }
 
-static void run_until_stopped(struct service *service, int signal_fd)
+static void run_until_stopped(struct serving *serving, int signal_fd)
 {
-    struct loop *loop = service->daemon.loop;
+    struct loop *loop = serving->daemon.loop;
     struct event *signalled =
-        must(event_new(loop_base(loop), signal_fd, EV_READ | EV_PERSIST, on_signal, service));
+        must(event_new(loop_base(loop), signal_fd, EV_READ | EV_PERSIST, on_signal, serving));
     event_add(signalled, NULL);
-    task_init(&service->drain, loop, run_drain);
-    task_init(&service->watchdog, loop, run_watchdog);
+    task_init(&serving->drain, loop, run_drain);
+    task_init(&serving->watchdog, loop, run_watchdog);
     if (systemd_watchdog_ms() != FOREVER_MS)
-        task_wake(&service->watchdog);
-    announce(&service->daemon);
+        task_wake(&serving->watchdog);
+    announce(&serving->daemon);
     loop_run(loop);
-    task_fini(&service->watchdog);
-    task_fini(&service->drain);
+    task_fini(&serving->watchdog);
+    task_fini(&serving->drain);
     event_free(signalled);
 }
 
@@ -166,24 +166,24 @@ static struct config *on_config_wanted(const void *invocation, const char *path,
     return load_config_quietly(invocation, path, notes);
 }
 
-static void run_service(const struct invocation *invocation, struct config *config,
-                        struct config_notes *notes, struct ports ports, struct buffer *why)
+static void run_daemon(const struct invocation *invocation, struct config *config,
+                       struct config_notes *notes, struct ports ports, struct buffer *why)
 {
-    struct service service = {0};
+    struct serving serving = {0};
     int signal_fd = catch_signals();
-    if (daemon_init(&service.daemon, config, ports, NULL, why)) {
-        log_notes(service.daemon.shared.log, notes);
-        open_admin_port(&service);
-        service.reloader =
-            reloader_new(&service.daemon, service.admin, on_config_wanted, invocation);
-        if (service.reloader && signal_fd >= 0)
-            run_until_stopped(&service, signal_fd);
+    if (daemon_init(&serving.daemon, config, ports, NULL, why)) {
+        log_notes(serving.daemon.shared.log, notes);
+        open_admin_port(&serving);
+        serving.reloader =
+            reloader_new(&serving.daemon, serving.admin, on_config_wanted, invocation);
+        if (serving.reloader && signal_fd >= 0)
+            run_until_stopped(&serving, signal_fd);
         else
             complain(why, "cannot start: %s", strerror(errno));
-        reloader_free(service.reloader);
-        admin_free(service.admin);
+        reloader_free(serving.reloader);
+        admin_free(serving.admin);
     }
-    daemon_fini(&service.daemon);
+    daemon_fini(&serving.daemon);
     close(signal_fd);
 }
 
@@ -201,7 +201,7 @@ static int serve(const struct invocation *invocation)
     ports_plan(&ports, config, true);
     bool is_sound = ports_inherit(&ports, &why) && ports_are_guarded(&ports, config, &why);
     if (is_sound) {
-        run_service(invocation, config, &notes, ports, &why);
+        run_daemon(invocation, config, &notes, ports, &why);
     } else {
         ports_fini(&ports);
         config_release(config);

@@ -1,305 +1,247 @@
-#include "exchange_private.h"
+#include "exchange.h"
 
-static void succeed_or_fail(struct exchange *exchange)
+/* Puts the verdict's reason on record, with what the reason alone does not say. */
+static void record_reason(struct exchange *exchange)
 {
-    struct record *record = &exchange->record;
-    bool took_more = exchange->attempt->record.kind != ATTEMPT_FIRST;
-    if (record->reason != REASON_NONE)
-        end_request(exchange, OUTCOME_FAILED);
-    else
-        end_request(exchange, took_more ? OUTCOME_RECOVERED : OUTCOME_OK);
-}
-
-/* ---- Giving up ---- */
-
-/* Puts on record what the reason alone does not say. */
-static void explain_reason(struct exchange *exchange)
-{
-    struct record *record = &exchange->record;
-    const char *why = exchange->verdict.why;
+    struct record *record = exchange->order->record;
+    const struct verdict *verdict = &exchange->verdict;
+    record->reason = verdict->action == ACTION_GIVE_UP ? verdict->reason : REASON_NONE;
     if (record->reason == REASON_BODY_TOO_LARGE) {
-        record_set_detail(record, spool_why_not_replayable(exchange->body));
-    } else if (record->reason && record->reason == exchange->verdict.reason &&
-               why != reason_in_words(record->reason)) {
+        record_set_detail(record, spool_why_not_replayable(exchange->order->body));
+    } else if (record->reason && verdict->why != reason_in_words(record->reason)) {
         char *both = xformat("%s%s%s", record->detail ? record->detail : "",
-                             record->detail ? "; " : "", why);
+                             record->detail ? "; " : "", verdict->why);
         record_set_detail(record, both);
         free(both);
     }
 }
 
-/* As it would have come directly. */
-static void send_cut(struct exchange *exchange)
-{
-    const struct response *response = exchange->attempt->response;
-    exchange->record.status = response->head.status;
-    reply_begin(exchange->reply, &response->head, response->framing, stamp_of(exchange));
-    reply_body(exchange->reply, buffer_slice(&response->body));
-    reply_cut(exchange->reply);
-}
-
-static bool has_cut_answer(const struct exchange *exchange)
-{
-    const struct attempt *attempt = exchange->attempt;
-    return attempt && attempt->response &&
-           !(exchange->kept &&
-             status_set_has(&exchange->policy->retry.statuses, attempt->result.status));
-}
-
-static void send_kept(struct exchange *exchange)
-{
-    struct response *kept = exchange->kept;
-    exchange->record.status = kept->head.status;
-    reply_whole(exchange->reply, &kept->head, kept->framing, buffer_slice(&kept->body),
-                buffer_slice(&kept->decoder.trailers), stamp_of(exchange));
-}
-
-static void send_failure(struct exchange *exchange)
-{
-    const struct failure_info *info = failure_info(exchange->last.failure);
-    struct record *record = &exchange->record;
-    bool refused = exchange->last.failure == FAILURE_BREAKER_OPEN;
-    struct refusal refusal = refused ? ticket_refusal(&exchange->ticket) : (struct refusal){0};
-    char *explanation = xformat("%s: %s%s%s%s%s.\nNot retried%s, because %s.",
-                                ticket_upstream_name(&exchange->ticket), info->phrase,
-                                *refusal.endpoint.text ? " for " : "", refusal.endpoint.text,
-                                record->detail ? ": " : "", record->detail ? record->detail : "",
-                                record->attempt_count > 1 ? " further" : "", exchange->verdict.why);
-    struct problem problem = {
-        .status = info->status,
-        .phrase = info->phrase,
-        .proxy_error = info->proxy_error,
-        .explanation = explanation,
-        .retry_after_ms = refused ? MAX(1, refusal.open_for_ms) : 0,
-    };
-    record->status = info->status;
-    reply_problem(exchange->reply, &problem, stamp_of(exchange));
-    free(explanation);
-}
-
-static bool loses_response(struct exchange *exchange)
-{
-    if (exchange->sabotage.action.kind != FAULT_LOSE_RESPONSE)
-        return false;
-    rigging_sever(exchange, REPLY_RESET);
-    return true;
-}
-
-void give_up(struct exchange *exchange)
-{
-    if (loses_response(exchange))
-        return;
-    bool turned_away =
-        exchange->record.attempt_count == 0 || exchange->last.failure == FAILURE_DENIED;
-    if (exchange->reply->committed)
-        reply_cut(exchange->reply);
-    else if (has_cut_answer(exchange))
-        send_cut(exchange);
-    else if (exchange->kept)
-        send_kept(exchange);
-    else
-        send_failure(exchange);
-    explain_reason(exchange);
-    end_request(exchange, turned_away ? OUTCOME_REJECTED : OUTCOME_FAILED);
-}
-
 /* ---- Taking an answer ---- */
 
-static void settle_breaker(struct exchange *exchange)
-{
-    ticket_settle(&exchange->ticket, result_evidence(&exchange->last, &exchange->policy->breaker));
-}
-
-static void open_tunnel(struct exchange *exchange)
+enum step step_hold(struct exchange *exchange)
 {
     struct attempt *attempt = exchange->attempt;
-    exchange->stream = attempt_take_stream(attempt);
-    exchange->record.status = attempt->result.status;
-    exchange->session->spare_since_ms = clock_now_ms();
-    if (exchange->request->is_connect) {
-        reply_tunnel_established(exchange->reply);
-    } else {
-        settle_breaker(exchange);
-        reply_switching_protocols(exchange->reply, &attempt->response->head, stamp_of(exchange));
-    }
-    succeed_or_fail(exchange);
+    struct framing framing = attempt->response->framing;
+    if (framing.kind != FRAMING_LENGTH ||
+        framing.length > exchange->order->policy->retry.hold_response_bytes)
+        return STEP_COMMIT;
+    attempt_run(attempt, (struct demand){0}, framing.length);
+    if (attempt->state == ATTEMPT_FAILED)
+        return STEP_JUDGE;
+    return attempt->state == ATTEMPT_WHOLE || exchange_is_due(exchange, exchange->step_until_ms)
+               ? STEP_COMMIT
+               : STEP_HOLD;
 }
 
-static void commit(struct exchange *exchange)
+enum step step_commit(struct exchange *exchange)
 {
-    struct attempt *attempt = exchange->attempt;
-    const struct response *response = attempt->response;
-    settle_breaker(exchange);
-    if (loses_response(exchange))
-        return;
-    explain_reason(exchange);
-    if (exchange->policy->retry.resume && !exchange->history.fell_back)
-        resume_init(&exchange->resume, exchange->request, &response->head, response->framing);
-    if (attempt_peer(attempt))
-        exchange->source = *attempt_peer(attempt);
-    else if (exchange->resume.by_date)
+    const struct order *order = exchange->order;
+    const struct attempt *attempt = exchange->attempt;
+    struct response *response = attempt->response;
+    /* A success has yet to arrive whole, and a tunnel to be used. */
+    if (order->request->is_connect)
+        exchange->evidence = (struct evidence){0};
+    if (order->request->is_connect || response->head.status >= 300)
+        settle_permit(exchange);
+    record_reason(exchange);
+    if (order->policy->retry.resume && !exchange->history.fell_back)
+        resume_init(&exchange->resume, order->request, &response->head, response->framing);
+    exchange->source = attempt->steering.peer;
+    if (exchange->resume.by_date && !address_is_set(&exchange->source))
         resume_fini(&exchange->resume);
     if (exchange_age_ms(exchange) >= LEAST_PATIENCE_MS && exchange_app(exchange))
-        apps_note_waiting(&exchange->engine->shared->apps, exchange_app(exchange),
+        apps_note_waiting(exchange->engine->apps, exchange_app(exchange),
                           exchange_age_ms(exchange));
     exchange->resumed_at = -1;
-    exchange->record.status = response->head.status;
-    reply_begin(exchange->reply, &response->head, response->framing, stamp_of(exchange));
-    attempt->body_limit = 0;
-    /* Only bytes that nobody has to frame, filter or slow down. */
-    if (response->framing.kind == FRAMING_LENGTH && !exchange->engine->shared->rig &&
-        !resume_reads_body(&exchange->resume))
-        attempt->bypass = exchange->reply->stream;
-    exchange->step = STEP_RELAY;
+    exchange->committed = true;
+    exchange->event = (struct call_event){EVENT_HEAD, .response = response};
+    return STEP_RELAY;
 }
 
-static void accept_resumed(struct exchange *exchange)
+enum step step_join(struct exchange *exchange)
 {
-    struct attempt *attempt = exchange->attempt;
-    const struct response *response = attempt->response;
+    const struct response *response = exchange->attempt->response;
     const char *why = NULL;
-    if (exchange->verdict.action == ACTION_GIVE_UP) {
-        settle_breaker(exchange);
-        record_set_detail(&exchange->record, "the upstream did not send the rest");
-        give_up(exchange);
-        return;
-    }
     enum resume_fit fit =
         resume_accept(&exchange->resume, &response->head, response->framing, &why);
-    settle_breaker(exchange);
     if (fit != RESUME_FITS) {
-        attempt_fail(attempt, fit == RESUME_ASK_AGAIN ? FAILURE_CUT : FAILURE_NOT_RESUMED, why);
-        judge_attempt(exchange);
-        return;
+        attempt_fail(exchange->attempt, fit == RESUME_ASK_AGAIN ? FAILURE_CUT : FAILURE_NOT_RESUMED,
+                     why);
+        return STEP_JUDGE;
     }
     count_for_upstream(exchange, METRIC_RESUMES, NULL);
     exchange->resumed_at = exchange->resume.next;
-    exchange->step = STEP_RELAY;
-}
-
-void accept_answer(struct exchange *exchange)
-{
-    struct attempt *attempt = exchange->attempt;
-    if (exchange->request->is_connect || attempt->result.status == 101) {
-        open_tunnel(exchange);
-        return;
-    }
-    struct framing framing = attempt->response->framing;
-    if (exchange->reply->committed) {
-        accept_resumed(exchange);
-    } else if (framing.kind == FRAMING_LENGTH &&
-               framing.length <= exchange->policy->retry.hold_response_bytes) {
-        attempt->body_limit = framing.length;
-        exchange->step = STEP_HOLD;
-        exchange->step_until_ms = MIN(clock_now_ms() + HOLD_MS, exchange_cutoff_ms(exchange));
-    } else {
-        commit(exchange);
-    }
-}
-
-bool step_hold(struct exchange *exchange)
-{
-    struct attempt *attempt = exchange->attempt;
-    run_attempts(exchange);
-    if (attempt->state == ATTEMPT_FAILED)
-        judge_attempt(exchange);
-    else if (attempt->state == ATTEMPT_WHOLE || task_due(exchange->owner, exchange->step_until_ms))
-        commit(exchange);
-    else
-        return false;
-    return true;
+    return STEP_RELAY;
 }
 
 /* ---- Relaying it ---- */
 
-static void handle_cut(struct exchange *exchange)
+/* Leaves in the attempt's body what the client is owed. */
+static void filter_body(struct resume *resume, struct buffer *body)
 {
-    if (exchange->resume.next > exchange->resumed_at) {
-        history_renew(&exchange->history);
-        exchange->deadline_ms = clock_now_ms() + exchange->traits.total_ms;
-    }
-    /* The probe's place was given back with the head. */
-    exchange->attempt->result.probe = false;
-    judge_attempt(exchange);
+    struct slice all = buffer_slice(body);
+    struct slice owed = resume_filter(resume, all);
+    size_t before = owed.len ? (size_t)(owed.ptr - all.ptr) : 0;
+    body->len = before + owed.len;
+    buffer_drop(body, before);
 }
 
-/* How far the body has gone past the place where the test rig is to cut it. */
-static int64_t bytes_past_cut(const struct exchange *exchange)
+static bool has_all(const struct exchange *exchange)
 {
-    const struct fault_action *fault = &exchange->sabotage.action;
-    return fault->kind == FAULT_CUT ? MAX(0, exchange->relayed_bytes - fault->amount) : 0;
+    const struct attempt *attempt = exchange->attempt;
+    const struct resume *resume = &exchange->resume;
+    /* A resumed answer may go on past what the client asked for. */
+    return !resume->has_diverged &&
+           ((attempt->state == ATTEMPT_WHOLE && !resume_is_short(resume)) ||
+            (resume->validator && resume->next == resume->end &&
+             (attempt->response->framing.kind == FRAMING_LENGTH || exchange->resumed_at >= 0)));
 }
 
-/* Returns how much of the response's bytes it has taken. */
-static size_t pass_on(struct exchange *exchange)
-{
-    struct buffer *body = &exchange->attempt->response->body;
-    size_t count = tether_grant(&exchange->session->tether, DOWN, body->len);
-    struct slice bytes = resume_filter(&exchange->resume, slice_first(buffer_slice(body), count));
-    exchange->relayed_bytes += (int64_t)bytes.len;
-    reply_body(exchange->reply, slice_first(bytes, bytes.len - (size_t)bytes_past_cut(exchange)));
-    buffer_drop(body, count);
-    return count;
-}
-
-bool step_relay(struct exchange *exchange)
+static enum step handle_cut(struct exchange *exchange)
 {
     struct attempt *attempt = exchange->attempt;
-    struct response *response = attempt->response;
-    struct resume *resume = &exchange->resume;
-    attempt_run(attempt);
-    resume->next += attempt->bypassed;
-    attempt->bypassed = 0;
-    if (response->body.len && !reply_has_room(exchange->reply))
-        return false;
-    /* One piece a turn, so that a fast download holds nobody up. */
-    if (pass_on(exchange) > 0 && (attempt->state < ATTEMPT_WHOLE || response->body.len))
-        task_wake(exchange->owner);
-    if (bytes_past_cut(exchange)) {
-        rigging_sever(exchange, REPLY_CLOSE);
-        return true;
-    }
-    if (response->body.len)
-        return false;
-
-    /* A resumed answer may go on past what the client asked for. */
-    bool has_all = resume->validator && resume->next == resume->end && !resume->has_diverged &&
-                   (exchange->reply->framing == FRAMING_LENGTH || exchange->resumed_at >= 0);
-    if (resume->has_diverged)
+    if (exchange->resume.has_diverged)
         attempt_fail(attempt, FAILURE_NOT_RESUMED,
                      "the upstream sent other bytes for the same range");
-    else if (attempt->state == ATTEMPT_WHOLE && resume_is_short(resume))
+    else if (attempt->state == ATTEMPT_WHOLE)
         attempt_fail(attempt, FAILURE_CUT, "the upstream sent only a part of the rest");
-    if (attempt->state == ATTEMPT_WHOLE || has_all) {
-        reply_finish(exchange->reply, buffer_slice(&response->decoder.trailers));
-        succeed_or_fail(exchange);
-    } else if (attempt->state == ATTEMPT_FAILED) {
-        handle_cut(exchange);
-    } else {
-        return false;
+    if (exchange->resume.next > exchange->resumed_at) {
+        history_renew(&exchange->history);
+        exchange->deadline_ms = clock_now_ms() + exchange->order->traits.total_ms;
     }
-    return true;
+    return STEP_JUDGE;
+}
+
+/* Others wait for a probe, so it succeeds once its body has flowed for a while. */
+static void end_long_probe(struct exchange *exchange)
+{
+    if (!lease_is_probe(&exchange->lease) || !exchange_is_due(exchange, exchange->step_until_ms))
+        return;
+    settle_permit(exchange);
+    lease_ask(&exchange->lease, false);
+}
+
+enum step step_relay(struct exchange *exchange)
+{
+    struct attempt *attempt = exchange->attempt;
+    struct demand demand = exchange->demand;
+    if (exchange->resumed_at >= 0 || resume_reads_body(&exchange->resume) ||
+        attempt->response->framing.kind != FRAMING_LENGTH)
+        demand.sink = NULL;
+    if (attempt->state < ATTEMPT_WHOLE)
+        attempt_run(attempt, demand, 0);
+    end_long_probe(exchange);
+    if (attempt->body.len && demand.paused)
+        return STEP_RELAY;
+    bool had_data = attempt->body.len || attempt->spliced;
+    exchange->resume.next += attempt->spliced;
+    filter_body(&exchange->resume, &attempt->body);
+    /* Before the last bytes go, or the client's next request could meet the breaker as it was. */
+    if (has_all(exchange))
+        settle_permit(exchange);
+    if (attempt->body.len || attempt->spliced) {
+        exchange->event =
+            (struct call_event){EVENT_DATA, .data = &attempt->body, .spliced = attempt->spliced};
+        attempt->spliced = 0;
+        return STEP_RELAY;
+    }
+    if (has_all(exchange)) {
+        bool took_more = attempt->record.kind != ATTEMPT_FIRST;
+        finish(exchange, exchange->order->record->reason ? OUTCOME_FAILED
+                         : took_more                     ? OUTCOME_RECOVERED
+                                                         : OUTCOME_OK);
+        exchange->event = (struct call_event){EVENT_END, .trailers = &attempt->trailers};
+        return STEP_LINGER;
+    }
+    if (attempt->state >= ATTEMPT_WHOLE || exchange->resume.has_diverged)
+        return handle_cut(exchange);
+    if (had_data)
+        task_wake(exchange->order->owner);
+    return STEP_RELAY;
 }
 
 /* An upstream may answer first and read on, so an upload is let finish while it moves. */
-bool step_settle(struct exchange *exchange)
+enum step step_linger(struct exchange *exchange)
 {
     struct attempt *attempt = exchange->attempt;
-    attempt_run(attempt);
-    bool uploads = exchange_is_finishing_upload(exchange);
-    int64_t until_ms = MAX(exchange->step_until_ms,
-                           MIN(attempt->progress_ms, clock_now_ms()) +
-                               (uploads ? idle_timeout_ms(&exchange->policy->timeouts) : HOLD_MS));
-    if (!attempt_has_settled(attempt) &&
-        ((uploads && attempt_awaits_client(attempt)) || !task_due(exchange->owner, until_ms)))
-        return false;
-    if (attempt->result.status == 101)
-        exchange->stream = attempt_take_stream(attempt);
-    if (uploads && !exchange->stream) {
-        log_message(exchange->engine->shared->log, LOG_LEVEL_WARNING,
+    const struct order *order = exchange->order;
+    if (attempt->state == ATTEMPT_WHOLE)
+        exchange->event = attempt_run(attempt, (struct demand){0}, 0);
+    bool uploads = attempt_uploads(attempt);
+    bool must_finish = uploads || attempt->result.status == 101;
+    int64_t patience_ms = must_finish ? idle_timeout_ms(&order->policy->timeouts) : HOLD_MS;
+    if (attempt->state == ATTEMPT_WHOLE && !exchange->event.kind &&
+        (attempt_awaits_client(attempt) ||
+         !exchange_is_due(exchange, attempt->progress_ms + patience_ms)))
+        return STEP_LINGER;
+    if (uploads)
+        log_message(exchange->engine->log, LOG_LEVEL_WARNING,
                     "%s answered %d, and then did not take the rest of the request body",
-                    endpoint_format(&exchange->request->url.endpoint).text, attempt->result.status);
+                    endpoint_format(&order->request->url.endpoint).text, attempt->result.status);
+    if (!exchange->event.kind)
+        exchange->event.kind = EVENT_CLOSED;
+    return STEP_OVER;
+}
+
+/* ---- Giving up ---- */
+
+static char *explain_failure(struct exchange *exchange, const struct refusal *refusal)
+{
+    const struct record *record = exchange->order->record;
+    return xformat(
+        "%s: %s%s%s%s%s.\nNot retried%s, because %s.", lease_upstream_name(&exchange->lease),
+        failure_info(exchange->last.failure)->phrase, *refusal->endpoint.text ? " for " : "",
+        refusal->endpoint.text, record->detail ? ": " : "", record->detail ? record->detail : "",
+        record->attempt_count > 1 ? " further" : "", exchange->verdict.why);
+}
+
+static enum step answer_in_place(struct exchange *exchange, enum outcome outcome)
+{
+    const struct failure_info *info = failure_info(exchange->last.failure);
+    bool refused = exchange->last.failure == FAILURE_BREAKER_OPEN;
+    struct refusal refusal = refused ? lease_refusal(&exchange->lease) : (struct refusal){0};
+    char *explanation = explain_failure(exchange, &refusal);
+    record_reason(exchange);
+    enum step next =
+        exchange_fail(exchange, outcome,
+                      &(struct problem){info->status, info->phrase, info->proxy_error, explanation,
+                                        refused ? MAX(1, refusal.open_for_ms) : 0});
+    free(explanation);
+    return next;
+}
+
+enum step step_give_up(struct exchange *exchange)
+{
+    const struct order *order = exchange->order;
+    struct attempt *attempt = exchange->attempt;
+    bool turned_away =
+        order->record->attempt_count == 0 || exchange->last.failure == FAILURE_DENIED;
+    enum outcome outcome = turned_away ? OUTCOME_REJECTED : OUTCOME_FAILED;
+    if (exchange->committed) {
+        if (!exchange->last.failure)
+            record_set_detail(order->record, "the upstream did not send the rest");
+        if (exchange->evidence.health != HEALTH_UNREACHABLE &&
+            exchange->last.failure != FAILURE_LOCAL)
+            exchange->evidence.health = HEALTH_BAD;
+        record_reason(exchange);
+        return exchange_fail(exchange, outcome, NULL);
     }
-    exchange->step = STEP_OVER;
-    return true;
+    /* A cut answer is given as it would have come directly, unless the same has come whole. */
+    if (attempt && attempt->response &&
+        !(exchange->kept &&
+          status_set_has(&order->policy->retry.statuses, attempt->result.status))) {
+        call_free(exchange->kept, DISPOSAL_KEEP);
+        exchange->kept = attempt_take_answer(attempt);
+    }
+    if (!exchange->kept)
+        return answer_in_place(exchange, outcome);
+    record_reason(exchange);
+    finish(exchange, outcome);
+    return STEP_REPLAY;
+}
+
+enum step step_replay(struct exchange *exchange)
+{
+    exchange->event = call_next(exchange->kept, exchange->demand);
+    return STEP_REPLAY;
 }

@@ -1,68 +1,49 @@
-#include "exchange_private.h"
+#include "exchange.h"
 
-static enum freshness freshness_for(const struct exchange *exchange,
-                                    const struct reputation *reputation)
+static enum freshness freshness_for(const struct exchange *exchange, bool drops_connections)
 {
+    const struct order *order = exchange->order;
     if (exchange->verdict.action == ACTION_RESEND || exchange->wants_new_connection)
         return CONNECTION_NEW;
-    /* A connection that authenticated is the only one that will do, however long it was idle. */
-    if (exchange->session->pool)
+    if (traits_allow_repeat(&order->traits) &&
+        !(order->body && spool_why_not_replayable(order->body)))
         return CONNECTION_ANY;
-    if (traits_allow_repeat(&exchange->traits) &&
-        !(exchange->body && spool_why_not_replayable(exchange->body)))
-        return CONNECTION_ANY;
-    return reputation->drops_connections ? CONNECTION_NEW : CONNECTION_YOUNG;
+    return drops_connections ? CONNECTION_NEW : CONNECTION_YOUNG;
 }
 
-static bool is_unreachable(const struct avoided *avoided, const struct address *address)
+void steer(struct exchange *exchange, struct steering *steering)
 {
-    for (size_t i = 0; i < avoided->count; i++)
-        if (avoided->items[i].unreachable && address_same_ip(&avoided->items[i].address, address))
-            return true;
-    return false;
-}
-
-void steer_attempt(struct exchange *exchange, struct attempt_order *order)
-{
-    struct reputation reputation;
-    ticket_get_reputation(&exchange->ticket, &reputation);
-    order->freshness = freshness_for(exchange, &reputation);
-    order->avoided = reputation.avoided;
+    steering->freshness =
+        freshness_for(exchange, lease_get_reputation(&exchange->lease, &steering->avoided));
     exchange->wants_new_connection = false;
-    for (size_t i = 0; exchange->tried && i < exchange->tried->count; i++) {
-        const struct address *address = &exchange->tried->items[i].address;
-        avoided_add(&order->avoided, address, is_unreachable(&order->avoided, address), 0);
-    }
+    if (exchange->tried)
+        avoided_add_all(&steering->avoided, exchange->tried);
     /* Replicas may each have an ETag of their own for the same file. */
-    bool is_first_resume = exchange->reply->committed && exchange->history.retries <= 1;
-    order->takes_only_favourite = exchange->resume.by_date;
+    bool is_first_resume = exchange->committed && exchange->history.retries <= 1;
+    steering->takes_only_favourite = exchange->resume.by_date;
     if (is_first_resume || exchange->resume.by_date)
-        order->favourite = &exchange->source;
+        steering->favourite = &exchange->source;
 }
 
-void steering_follow(struct exchange *exchange, struct attempt *attempt)
+void steering_note_connected(struct exchange *exchange, const struct attempt *attempt)
 {
-    if (attempt->is_known_to_be_connected || !attempt_has_connected(attempt))
-        return;
-    attempt->is_known_to_be_connected = true;
-    if (attempt->is_redial || !attempt->transfer || !attempt->transfer->reused)
-        ticket_note_connected(&exchange->ticket, attempt->is_redial);
-    attempt->result.probe = ticket_is_probe(&exchange->ticket);
-    if (attempt_passed_over(attempt))
-        ticket_note_unreachable(&exchange->ticket, attempt_passed_over(attempt));
+    bool has_redialled = exchange->verdict.action == ACTION_REDIAL;
+    exchange->order->record->was_sent |= attempt->result.sent;
+    if (has_redialled || !attempt->steering.reused)
+        lease_note_connected(&exchange->lease, has_redialled);
+    if (address_is_set(&attempt->steering.passed_over))
+        lease_note_unreachable(&exchange->lease, &attempt->steering.passed_over);
 }
 
 void steer_away(struct exchange *exchange, struct attempt *attempt)
 {
-    const struct address *peer = attempt_peer(attempt);
-    if (peer && attempt->lookup.addresses.count > 1) {
+    const struct steering *steering = &attempt->steering;
+    if (address_is_set(&steering->peer) && steering->has_other_addresses) {
         exchange->tried = exchange->tried ? exchange->tried : xcalloc(sizeof *exchange->tried);
-        avoided_add(exchange->tried, peer, false, 0);
+        avoided_add(exchange->tried, &steering->peer, false, 0);
     }
-    if (!attempt->transfer || !attempt->result.sent || !result_blames_replica(&attempt->result) ||
-        exchange->session->pool)
+    if (!attempt->result.sent || !result_blames_replica(&attempt->result))
         return;
-    exchange->wants_new_connection = ticket_may_replace_connection(&exchange->ticket);
-    attempt->disposal = MAX(attempt->disposal,
-                            exchange->wants_new_connection ? DISPOSAL_REPLACE : DISPOSAL_KEEP_LAST);
+    exchange->wants_new_connection = lease_may_replace_connection(&exchange->lease);
+    attempt->disposal = exchange->wants_new_connection ? DISPOSAL_REPLACE : DISPOSAL_KEEP_LAST;
 }

@@ -1,5 +1,7 @@
 #include "retryd/http/header.h"
 
+#include "retryd/base/memory.h"
+
 static const struct {
     const char *name;
     bool hop_by_hop;
@@ -57,4 +59,31 @@ enum header header_named(struct slice name)
 bool header_is_hop_by_hop(enum header header)
 {
     return headers[header].hop_by_hop;
+}
+
+const byte_set token_bytes = {
+    ['a' ... 'z'] = 1, ['A' ... 'Z'] = 1, ['0' ... '9'] = 1, ['#' ... '\''] = 1, ['!'] = 1,
+    ['*'] = 1,         ['+'] = 1,         ['-'] = 1,         ['.'] = 1,          ['^'] = 1,
+    ['_'] = 1,         ['`'] = 1,         ['|'] = 1,         ['~'] = 1,
+};
+
+bool is_token(struct slice text)
+{
+    return text.len > 0 && slice_span(text, token_bytes) == text.len;
+}
+
+/* No list of names can be complete, so this errs on the side of withholding. */
+bool is_credential(struct slice name)
+{
+    static const char *const signs[] = {
+        "auth",     "cookie",  "token",      "secret",    "api-key",          "apikey",
+        "password", "session", "credential", "signature", "subscription-key", "access-key"};
+    char *dashed = slice_dup(name);
+    for (char *low_line = dashed; (low_line = strchr(low_line, '_'));)
+        *low_line = '-';
+    bool found = false;
+    for (size_t i = 0; i < COUNT_OF(signs); i++)
+        found |= strcasestr(dashed, signs[i]) != NULL;
+    free(dashed);
+    return found;
 }

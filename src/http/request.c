@@ -110,17 +110,12 @@ static bool asks_for_upgrade(const struct request *request)
            !head_lists(head, HEADER_UPGRADE, "h2c");
 }
 
-struct flaw request_parse(struct request *request, struct slice bytes, const struct scope *scope)
+struct flaw request_interpret(struct request *request, const struct scope *scope)
 {
-    *request =
-        (struct request){.max_forwards = -1, .max_retries = INT64_MAX, .timeout_ms = FOREVER_MS};
     const struct head *head = &request->head;
-    struct flaw flaw = head_parse(&request->head, HEAD_REQUEST, bytes);
-    if (!flaw.status)
-        flaw = framing_of_request(head, &request->framing);
-    if (flaw.status)
-        return flaw;
-
+    request->max_forwards = -1;
+    request->max_retries = INT64_MAX;
+    request->timeout_ms = FOREVER_MS;
     request->is_connect = request_method_is(request, "CONNECT");
     request->keep_alive =
         !wants(head, "close") && (head->minor_version > 0 || wants(head, "keep-alive"));

@@ -1,6 +1,5 @@
 #include "retryd/http/resume.h"
 
-#include <inttypes.h>
 #include <string.h>
 
 enum { OVERLAP_BYTES = 512 };
@@ -119,16 +118,15 @@ static int64_t first_wanted(const struct resume *resume)
     return resume->next - (resume->wants_overlap ? OVERLAP_BYTES : 0);
 }
 
-void resume_write_fields(const struct resume *resume, struct buffer *out)
+struct short_text resume_range(const struct resume *resume)
 {
-    if (resume->without_range)
-        return;
-    buffer_printf(out, "Range: bytes=%" PRId64 "-", first_wanted(resume));
+    struct short_text range;
+    char *end = stpcpy(digits_write(stpcpy(range.text, "bytes="), first_wanted(resume)), "-");
     /* After the last byte there is no range left to name, and one that ends before it starts is
      * invalid (RFC 9110 14.1.1). */
     if (resume->end != resume->total && resume->next < resume->end)
-        buffer_printf(out, "%" PRId64, resume->end - 1);
-    buffer_printf(out, "\r\nIf-Range: %s\r\n", resume->validator);
+        digits_write(end, resume->end - 1);
+    return range;
 }
 
 /* RFC 9110 15.3.7 allows that, but the bytes may as well be those of the plain file. */

@@ -53,6 +53,14 @@ bool result_blames_replica(const struct result *result)
     return result->status >= 502 && result->status <= 504;
 }
 
+bool traits_may_need_replay(const struct traits *traits, const struct retry_policy *policy)
+{
+    for (int status = FIRST_ERROR_STATUS; !traits->repeatable && status <= LAST_STATUS; status++)
+        if (status_set_has(&policy->any_method_statuses, status))
+            return true;
+    return traits->repeatable;
+}
+
 bool traits_allow_repeat(const struct traits *traits)
 {
     return traits->repeatable && !traits->conditional && !traits->single_use;

@@ -28,6 +28,15 @@ void avoided_add(struct avoided *avoided, const struct address *address, bool un
     avoided->items[avoided->count++] = (struct setback){*address, unreachable, now_ms};
 }
 
+void avoided_add_all(struct avoided *avoided, const struct avoided *more)
+{
+    for (const struct setback *each = more->items; each < more->items + more->count; each++) {
+        size_t at = find(avoided, &each->address);
+        avoided_add(avoided, &each->address, at < avoided->count && avoided->items[at].unreachable,
+                    each->ms);
+    }
+}
+
 void avoided_remove(struct avoided *avoided, const struct address *address)
 {
     remove_at(avoided, find(avoided, address));

@@ -1,4 +1,4 @@
-/* Groups sightings into streaks, and keeps what the rules find. */
+/* Groups observations into streaks, and keeps what the rules find. */
 #include "audit_rules.h"
 
 #include "retryd/base/thread.h"
@@ -60,7 +60,7 @@ void audit_free(struct audit *audit)
 }
 
 static void report(struct audit *audit, struct watched *watched, enum rule_id rule,
-                   const struct sighting *retry, const char *evidence)
+                   const struct observation *retry, const char *evidence)
 {
     const struct rule_info *info = &audit_rules[rule];
     char *key = xformat("%s %s %s %s", info->name, retry->listener ? retry->listener : "",
@@ -85,7 +85,8 @@ static void report(struct audit *audit, struct watched *watched, enum rule_id ru
     free(key);
 }
 
-static void judge_retry(struct audit *audit, struct watched *watched, const struct sighting *retry)
+static void judge_retry(struct audit *audit, struct watched *watched,
+                        const struct observation *retry)
 {
     struct streak *streak = &watched->streak;
     audit->retries++;
@@ -103,26 +104,26 @@ static void judge_retry(struct audit *audit, struct watched *watched, const stru
     }
 }
 
-static struct watched *watch(struct audit *audit, const struct sighting *sighting)
+static struct watched *watch(struct audit *audit, const struct observation *observation)
 {
     struct watched *watched = xcalloc(sizeof *watched);
-    watched->identity = sighting->identity;
-    watched->streak.first_unix_ms = sighting->unix_ms;
+    watched->identity = observation->identity;
+    watched->streak.first_unix_ms = observation->unix_ms;
     if (HASH_COUNT(audit->watched) == MAX_WATCHED_REQUESTS)
         forget(audit, audit->watched);
     return watched;
 }
 
-void audit_observe(struct audit *audit, const struct sighting *sighting)
+void audit_observe(struct audit *audit, const struct observation *observation)
 {
     HOLD(&audit->lock);
     struct watched *watched = NULL;
-    HASH_FIND(hh, audit->watched, &sighting->identity, sizeof sighting->identity, watched);
+    HASH_FIND(hh, audit->watched, &observation->identity, sizeof observation->identity, watched);
     audit->requests++;
     if (watched) {
         HASH_DEL(audit->watched, watched);
-        const struct sighting *previous = &watched->streak.previous;
-        int64_t gap_ms = sighting->start_ms - previous->end_ms;
+        const struct observation *previous = &watched->streak.previous;
+        int64_t gap_ms = observation->start_ms - previous->end_ms;
         if (gap_ms > LONGEST_GAP_MS + MAX(previous->retry_after_ms, 0)) {
             free(watched);
             watched = NULL;
@@ -131,15 +132,15 @@ void audit_observe(struct audit *audit, const struct sighting *sighting)
              */
             watched->is_crowded = true;
         } else if (!watched->is_crowded) {
-            judge_retry(audit, watched, sighting);
+            judge_retry(audit, watched, observation);
         }
     }
-    if (sighting->status && sighting->status < 400) {
+    if (observation->status && observation->status < 400) {
         free(watched);
         return;
     }
-    watched = watched ? watched : watch(audit, sighting);
-    watched->streak.previous = *sighting;
+    watched = watched ? watched : watch(audit, observation);
+    watched->streak.previous = *observation;
     watched->streak.previous.method = watched->streak.previous.url =
         watched->streak.previous.listener = NULL;
     // NOLINTNEXTLINE(clang-analyzer-unix.Malloc): it cannot follow the table's head in HASH_DEL

@@ -22,12 +22,12 @@ static void write_gaps(const struct streak *streak, struct buffer *evidence)
     buffer_add_text(evidence, " ms between tries");
 }
 
-static int64_t gap_ms(const struct streak *streak, const struct sighting *retry)
+static int64_t gap_ms(const struct streak *streak, const struct observation *retry)
 {
     return MAX(0, retry->start_ms - streak->previous.end_ms);
 }
 
-static void judge_safety(const struct streak *streak, const struct sighting *retry,
+static void judge_safety(const struct streak *streak, const struct observation *retry,
                          struct buffer *evidence)
 {
     int status = streak->previous.status;
@@ -46,7 +46,7 @@ static void judge_safety(const struct streak *streak, const struct sighting *ret
         buffer_add_text(evidence, ", with no Idempotency-Key");
 }
 
-static void judge_permanence(const struct streak *streak, const struct sighting *retry,
+static void judge_permanence(const struct streak *streak, const struct observation *retry,
                              struct buffer *evidence)
 {
     int status = streak->previous.status;
@@ -58,7 +58,7 @@ static void judge_permanence(const struct streak *streak, const struct sighting 
                       gap_ms(streak, retry), status);
 }
 
-static void judge_backoff(const struct streak *streak, const struct sighting *retry,
+static void judge_backoff(const struct streak *streak, const struct observation *retry,
                           struct buffer *evidence)
 {
     (void)retry;
@@ -89,7 +89,7 @@ static bool follows(const struct streak *streak, const double shape[KEPT_GAPS])
     return true;
 }
 
-static void judge_jitter(const struct streak *streak, const struct sighting *retry,
+static void judge_jitter(const struct streak *streak, const struct observation *retry,
                          struct buffer *evidence)
 {
     (void)retry;
@@ -108,7 +108,7 @@ static void judge_jitter(const struct streak *streak, const struct sighting *ret
     }
 }
 
-static void judge_count(const struct streak *streak, const struct sighting *retry,
+static void judge_count(const struct streak *streak, const struct observation *retry,
                         struct buffer *evidence)
 {
     if (streak->retries > MOST_RETRIES)
@@ -116,7 +116,7 @@ static void judge_count(const struct streak *streak, const struct sighting *retr
                       duration_format(MAX(1, retry->unix_ms - streak->first_unix_ms)).text);
 }
 
-static void judge_retry_after(const struct streak *streak, const struct sighting *retry,
+static void judge_retry_after(const struct streak *streak, const struct observation *retry,
                               struct buffer *evidence)
 {
     int64_t asked_ms = streak->previous.retry_after_ms;

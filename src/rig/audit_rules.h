@@ -17,7 +17,7 @@ enum { KEPT_GAPS = 4 };
 
 /* A request that has failed, and its repeats so far. */
 struct streak {
-    struct sighting previous; /* without its strings */
+    struct observation previous; /* without its strings */
     int64_t first_unix_ms;
     int64_t retries;
     int64_t new_keys;
@@ -31,7 +31,7 @@ struct rule_info {
     const char *fix;
     /* `retry` has been counted in `streak`, but is not `previous` yet. Writes evidence if broken.
      */
-    void (*judge)(const struct streak *streak, const struct sighting *retry,
+    void (*judge)(const struct streak *streak, const struct observation *retry,
                   struct buffer *evidence);
 };
 

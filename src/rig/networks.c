@@ -3,12 +3,12 @@
 #include <stdio.h>
 #include <string.h>
 
-static void update_tethers(struct networks *networks)
+static void update_shapers(struct networks *networks)
 {
-    for (struct tether *tether = LIST_FIRST(&networks->tethers); tether;
-         tether = LIST_NEXT(tether, link)) {
-        tether_update(tether);
-        task_wake_from_afar(tether->owner);
+    for (struct shaper *shaper = LIST_FIRST(&networks->shapers); shaper;
+         shaper = LIST_NEXT(shaper, link)) {
+        shaper_update(shaper);
+        task_wake_from_afar(shaper->owner);
     }
 }
 
@@ -30,7 +30,7 @@ static void run_timelines(struct task *task)
             /* After a suspend, it goes on from now and does not replay every step. */
             enter_phase(network, (network->current + 1) % network->phase_count,
                         MAX(network->phase_ends_ms, clock_now_ms() - SECOND_MS));
-            update_tethers(networks);
+            update_shapers(networks);
         }
     }
 }
@@ -89,7 +89,7 @@ void networks_clear(struct networks *networks, const struct coverage *coverage)
 {
     HOLD(&networks->lock);
     remove_where(networks, coverage, false);
-    update_tethers(networks);
+    update_shapers(networks);
 }
 
 static void copy_phases(struct active_network *network, const struct config *config,
@@ -136,7 +136,7 @@ bool networks_set(struct networks *networks, const struct config *config, const 
     remove_where(networks, coverage, true);
     LIST_INSERT_HEAD(&networks->active, network, link);
     networks->count++;
-    update_tethers(networks);
+    update_shapers(networks);
     task_wake(&networks->task);
     return true;
 }

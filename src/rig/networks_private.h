@@ -1,4 +1,4 @@
-/* Shared by the networks and their tethers. */
+/* Shared by the networks and their shapers. */
 #pragma once
 
 #include "retryd/rig/networks.h"
@@ -24,4 +24,4 @@ struct active_network {
 };
 
 /* Finds its networks afresh, and notes an outage. With the lock held. */
-void tether_update(struct tether *tether);
+void shaper_update(struct shaper *shaper);

@@ -2,9 +2,12 @@
 
 #include <event2/util.h>
 
-struct rig *rig_new(struct loop *loop, struct config *config)
+struct rig *rig_new(struct loop *loop, struct config *config, struct log *log,
+                    struct metrics *metrics)
 {
     struct rig *rig = xcalloc(sizeof *rig);
+    rig->log = log;
+    rig->metrics = metrics;
     faults_init(&rig->faults);
     networks_init(&rig->networks, loop);
     rig->audit = audit_new();

@@ -53,7 +53,7 @@ static bool linger(struct client *client)
     struct stream *stream = &client->stream;
     stream_shut(stream);
     discard_input(stream);
-    int64_t pause_ms = client->engine->shared->draining ? DRAIN_IDLE_MS : LINGER_PAUSE_MS;
+    int64_t pause_ms = client->worker->shared->draining ? DRAIN_IDLE_MS : LINGER_PAUSE_MS;
     int64_t until_ms =
         MIN(MAX(client->since_ms, stream->read_ms) + pause_ms, client->since_ms + LINGER_MS);
     if (!stream->at_end && !stream->error && !task_due(&client->task, until_ms))
@@ -66,21 +66,22 @@ static bool linger(struct client *client)
 
 static void client_free(struct client *client)
 {
-    if (client->exchange)
-        exchange_free(client->exchange);
-    pass_end(&client->pass);
+    client_end_transaction(client, DISPOSAL_CLOSE);
+    free(client->tunnel.filter);
+    login_end(&client->login);
     body_decoder_fini(&client->decoder);
     buffer_clear(&client->content);
     stream_free(client->tunnel.upstream, client->reset);
     stream_fini(&client->stream, client->reset);
     request_fini(&client->request);
     free(client->scope);
-    session_fini(&client->session);
+    shaper_detach(&client->shaper);
+    affinity_fini(&client->affinity);
     task_fini(&client->task);
     LIST_REMOVE(client, link);
     config_release(client->config);
     --*client->counted_in;
-    client->engine->shared->connections--;
+    client->worker->shared->connections--;
     free(client);
 }
 
@@ -88,17 +89,18 @@ static void client_run(struct task *task)
 {
     static bool (*const steps[CLIENT_GONE])(struct client *) = {
         [CLIENT_READING_HEAD] = client_read_head,
-        [CLIENT_AT_THE_DOOR] = client_await_pass,
+        [CLIENT_AUTHENTICATING] = client_await_login,
         [CLIENT_BEING_SERVED] = client_serve,
         [CLIENT_DRAINING] = drain,
         [CLIENT_LINGERING] = linger,
         [CLIENT_SNIFFING] = client_sniff,
+        [CLIENT_DIALLING] = client_await_dial,
         [CLIENT_RELAYING] = client_relay,
     };
     /* A pipeline of requests that need no upstream could otherwise keep the loop for ever. */
     enum { STEPS_PER_RUN = 16 };
     struct client *client = CONTAINER_OF(task, struct client, task);
-    engine_follow_config(client->engine);
+    worker_follow_config(client->worker);
     for (int count = 0; client->state != CLIENT_GONE; count++) {
         if (count == STEPS_PER_RUN)
             task_wake(task);
@@ -111,17 +113,16 @@ static void client_run(struct task *task)
 struct client *client_new(struct worker *worker, const struct arrival *arrival,
                           _Atomic int64_t *count)
 {
-    struct engine *engine = &worker->engine;
     struct client *client = xcalloc(sizeof *client);
-    session_init(&client->session, arrival->listener, &arrival->peer);
-    client->doorman = worker->doorman;
-    client->engine = engine;
-    task_init(&client->task, engine->loop, client_run);
+    client->caller =
+        (struct caller){arrival->listener, arrival->peer, &client->affinity, &client->shaper};
+    client->worker = worker;
+    task_init(&client->task, worker->task.loop, client_run);
     stream_init(&client->stream, arrival->fd, &client->task);
     client_enter(client, CLIENT_READING_HEAD);
     LIST_INSERT_HEAD(&worker->clients, client, link);
     client->counted_in = count;
-    engine->shared->connections++;
+    worker->shared->connections++;
     task_wake(&client->task);
     return client;
 }
@@ -129,13 +130,13 @@ struct client *client_new(struct worker *worker, const struct arrival *arrival,
 void client_close(struct client *client, const struct problem *problem)
 {
     client->request.keep_alive = false;
-    if (client->exchange)
-        exchange_abort(client->exchange, problem);
-    else if (client->state == CLIENT_AT_THE_DOOR)
+    bool is_tunnel = client->state >= CLIENT_SNIFFING;
+    if (client->transaction)
+        client_abort(client, problem);
+    else if (client->state == CLIENT_AUTHENTICATING)
         client_refuse(client, problem);
     stream_suspect_input(&client->stream);
     discard_input(&client->stream);
-    client->reset = !stream_flush(&client->stream) || client->reply.end == REPLY_RESET ||
-                    client->tunnel.upstream;
+    client->reset = !stream_flush(&client->stream) || client->reply.end == REPLY_RESET || is_tunnel;
     client_free(client);
 }

@@ -1,9 +1,10 @@
 /* One client connection: its requests one after another, or a tunnel. It frees itself. */
 #pragma once
 
-#include "retryd/engine/exchange.h"
-#include "retryd/engine/tunnel.h"
-#include "worker.h"
+#include "reply.h"
+#include "retryd/http1/request.h"
+#include "transaction.h"
+#include "tunnel.h"
 
 /* While the daemon drains, a connection with nothing under way is given this long to be used or
  * closed by its client. */
@@ -11,23 +12,25 @@ enum { DRAIN_IDLE_MS = 500 };
 
 enum client_state {
     CLIENT_READING_HEAD,
-    CLIENT_AT_THE_DOOR, /* its credentials are being checked */
+    CLIENT_AUTHENTICATING, /* its credentials are being checked */
     CLIENT_BEING_SERVED,
     CLIENT_DRAINING,  /* the response is complete, and some of it is still queued */
     CLIENT_LINGERING, /* we have closed our side, and discard what still comes */
     CLIENT_SNIFFING,  /* a CONNECT has succeeded: what will the client speak? */
+    CLIENT_DIALLING,  /* its tunnel is to be relayed, and may have no upstream yet */
     CLIENT_RELAYING,
     CLIENT_GONE,
 };
 
 struct client {
     struct task task;
-    struct engine *engine;
-    struct doorman *doorman;
+    struct worker *worker;
     struct config *config; /* that of its latest request; `scope` points into it */
     struct stream stream;
     struct scope *scope; /* NULL on a plain proxy connection, where every byte counts */
-    struct session session;
+    struct caller caller;
+    struct affinity affinity;
+    struct shaper shaper;
     enum client_state state;
     int64_t since_ms; /* in this state */
     int64_t idle_ms;  /* how long this request's bodies, or the tunnel, may be silent */
@@ -37,13 +40,13 @@ struct client {
     bool head_has_begun;
     bool owes_first_request; /* after we have shown it a certificate */
     struct request request;
-    struct pass pass;
+    struct login login;
     struct body_decoder decoder;
     struct buffer content;  /* decoded, and not yet in the spool */
     int64_t body_wanted_ms; /* since when the client has had room to send */
     bool awaits_continue;   /* it owes no body until it hears from the upstream */
     struct reply reply;
-    struct exchange *exchange;
+    struct transaction *transaction;
 
     struct tunnel tunnel;
     _Atomic int64_t *counted_in;
@@ -61,11 +64,16 @@ void client_set_scope(struct client *client, const struct scope *scope);
 
 /* The states. Each returns whether it has moved on, so that the next should run at once. */
 bool client_read_head(struct client *client);
-bool client_await_pass(struct client *client);
+bool client_await_login(struct client *client);
 bool client_serve(struct client *client);
 bool client_sniff(struct client *client);
+bool client_await_dial(struct client *client);
 bool client_relay(struct client *client);
 
-/* Answers the current request, if there is one, without an exchange. */
+/* Answers the current request, if there is one, with no call. */
 void client_refuse(struct client *client, const struct problem *problem);
+/* Ends the request under way with `problem`, or if its response has begun, with a cut. */
+void client_abort(struct client *client, const struct problem *problem);
+void client_end_transaction(struct client *client, enum disposal disposal);
+/* `upstream` is NULL after a CONNECT. */
 void client_begin_tunnel(struct client *client, struct stream *upstream);

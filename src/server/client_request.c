@@ -1,17 +1,22 @@
-/* Reading a request from a client, and serving it. */
+/* Reading a request's head from a client, and letting it in. */
 #include "client.h"
 
-#include "screen.h"
+#include "access.h"
 
 #include <ctype.h>
-
-enum { READ_AHEAD_BYTES = 64 * 1024, RESET_CHECK_MS = 1000 };
 
 void client_refuse(struct client *client, const struct problem *problem)
 {
     reply_init(&client->reply, &client->stream, &client->request,
-               client->engine->shared->pseudonym);
-    exchange_refuse(client->engine, &client->reply, &client->session, problem);
+               client->worker->shared->pseudonym);
+    struct transaction *transaction =
+        transaction_new(client->worker->shared, &client->request, &client->caller);
+    transaction->record.status = problem->status;
+    reply_problem(&client->reply, problem, &transaction->record);
+    transaction_stop(transaction,
+                     problem->status < FIRST_ERROR_STATUS ? OUTCOME_OK : OUTCOME_REJECTED,
+                     problem->explanation);
+    transaction_free(transaction, DISPOSAL_CLOSE);
     client_enter(client, CLIENT_DRAINING);
 }
 
@@ -23,8 +28,6 @@ static void refuse_and_close(struct client *client, struct flaw flaw)
     client_refuse(client, &problem);
 }
 
-/* ---- Reading a head ---- */
-
 static bool is_in_tunnel(const struct client *client)
 {
     return client->scope && client->scope->kind == SCOPE_TUNNEL;
@@ -33,14 +36,14 @@ static bool is_in_tunnel(const struct client *client)
 /* A listener's base URL may change with a reload. */
 static void follow_config(struct client *client)
 {
-    if (client->config == client->engine->config)
+    if (client->config == client->worker->config)
         return;
     config_release(client->config);
-    client->config = config_hold(client->engine->config);
-    if (!client->session.listener || is_in_tunnel(client))
+    client->config = config_hold(client->worker->config);
+    if (!client->caller.listener || is_in_tunnel(client))
         return;
     const struct base_url *base =
-        &config_listener(client->config, client->session.listener)->upstream;
+        &config_listener(client->config, client->caller.listener)->upstream;
     client_set_scope(client, base->text ? &(struct scope){SCOPE_BASE_URL, base->url} : NULL);
 }
 
@@ -56,37 +59,37 @@ static void begin_request(struct client *client, size_t head_length)
         refuse_and_close(client, flaw);
         return;
     }
-    struct problem problem = screen_client(client->config, &client->session.peer, &words);
+    struct problem problem = access_check_client(client->config, &client->caller.address, &words);
     if (problem.status) {
         request->keep_alive = false;
         client_refuse(client, &problem);
         return;
     }
-    client->pass.state = PASS_GRANTED;
+    client->login.state = LOGIN_GRANTED;
     /* Within a tunnel, the CONNECT has shown the credentials. */
     if (client->config->secrets.users && !is_in_tunnel(client))
-        pass_ask(&client->pass, client->doorman, &client->config->secrets,
-                 head_value(&request->head, HEADER_PROXY_AUTHORIZATION), &client->task);
-    client_enter(client, CLIENT_AT_THE_DOOR);
+        login_ask(&client->login, client->worker->authenticator, &client->config->secrets,
+                  head_value(&request->head, HEADER_PROXY_AUTHORIZATION), &client->task);
+    client_enter(client, CLIENT_AUTHENTICATING);
 }
 
-bool client_await_pass(struct client *client)
+bool client_await_login(struct client *client)
 {
     struct request *request = &client->request;
-    if (client->pass.state == PASS_PENDING)
+    if (client->login.state == LOGIN_PENDING)
         return false;
-    struct problem problem = screen_pass(request, client->pass.state);
+    struct problem problem = access_check_login(request, client->login.state);
     if (!problem.status)
-        problem = screen_request(request, client->engine->shared->pseudonym);
+        problem = access_check_request(request, client->worker->shared->pseudonym);
     if (problem.status) {
         client_refuse(client, &problem);
         return true;
     }
     body_decoder_init(&client->decoder, &request->head, request->framing);
-    reply_init(&client->reply, &client->stream, request, client->engine->shared->pseudonym);
-    client->exchange =
-        exchange_new(client->engine, &client->reply, &client->session, &client->task);
-    client->idle_ms = idle_timeout_ms(exchange_timeouts(client->exchange));
+    reply_init(&client->reply, &client->stream, request, client->worker->shared->pseudonym);
+    client->transaction = transaction_new(client->worker->shared, request, &client->caller);
+    transaction_start(client->transaction, client->worker, client->config, &client->task);
+    client->idle_ms = idle_timeout_ms(&client->transaction->order.policy->timeouts);
     client_enter(client, CLIENT_BEING_SERVED);
     client->body_wanted_ms = client->since_ms;
     client->awaits_continue = request->expects_continue;
@@ -104,7 +107,7 @@ static void skip_blank_lines(struct buffer *in)
 static void end_between_requests(struct client *client)
 {
     struct stream *stream = &client->stream;
-    struct shared *shared = client->engine->shared;
+    struct shared *shared = client->worker->shared;
     if (client->owes_first_request && !shared->draining) {
         interceptor_explain_leaving(shared->interceptor, stream, client->scope->url.endpoint.host);
         shared->refused_handshakes += stream->error || stream->at_end;
@@ -116,7 +119,7 @@ static void end_between_requests(struct client *client)
 
 bool client_read_head(struct client *client)
 {
-    const struct config *config = client->engine->config;
+    const struct config *config = client->worker->config;
     struct stream *stream = &client->stream;
     size_t limit = (size_t)config->limits.max_header_bytes;
     client->idle_ms = idle_timeout_ms(&config->policy.timeouts);
@@ -129,11 +132,11 @@ bool client_read_head(struct client *client)
         client->since_ms = clock_now_ms();
     }
     size_t length = head_measure(input, &client->scanned);
-    int64_t patience_ms = client->engine->shared->draining && input.len == 0
+    int64_t patience_ms = client->worker->shared->draining && input.len == 0
                               ? DRAIN_IDLE_MS
                               : config->policy.timeouts.client_header_ms;
     bool late = !length && task_due(&client->task, client->since_ms + patience_ms);
-    client->reset = !length && client->session.tether.torn[SIDE_CLIENT];
+    client->reset = !length && client->shaper.torn[SIDE_CLIENT];
     if (length)
         begin_request(client, length);
     else if (client->reset)
@@ -160,105 +163,4 @@ bool client_read_head(struct client *client)
     else if (stream->drained)
         task_wake(&client->task);
     return client->state != CLIENT_READING_HEAD;
-}
-
-/* ---- Serving a request ---- */
-
-static void abort_request(struct client *client, struct flaw flaw)
-{
-    struct problem problem = problem_from_flaw(flaw);
-    exchange_abort(client->exchange, &problem);
-}
-
-static void read_body(struct client *client, struct spool *spool)
-{
-    struct stream *stream = &client->stream;
-    struct body_decoder *decoder = &client->decoder;
-    struct buffer *content = &client->content;
-    if (!spool_has_room(spool)) {
-        client->body_wanted_ms = FOREVER_MS;
-        return;
-    }
-    stream_fill(stream, READ_AHEAD_BYTES);
-    client->awaits_continue &=
-        stream->in.len == 0 && !client->reply.continued && !client->reply.committed;
-    if (content->len == 0)
-        body_decode(decoder, &stream->in, content);
-    if (content->len || client->awaits_continue || client->body_wanted_ms == FOREVER_MS)
-        client->body_wanted_ms = clock_now_ms();
-    bool had_content = content->len > 0;
-    exchange_add_body(client->exchange, content);
-    if (content->len)
-        return;
-
-    if (decoder->state == BODY_WHOLE) {
-        spool_finish(spool, buffer_slice(&decoder->trailers));
-        client->reply.request_is_read = true;
-    } else if (decoder->state == BODY_BAD) {
-        abort_request(client, (struct flaw){400, decoder->why});
-    } else if (had_content) {
-        task_wake(&client->task);
-    } else if (stream->at_end || stream->error) {
-        exchange_cancel(client->exchange, "the client left before the end of its body");
-    } else if (task_due(&client->task,
-                        MAX(client->body_wanted_ms, stream->written_ms) + client->idle_ms)) {
-        abort_request(client, (struct flaw){408, "the body was silent for timeouts.idle"});
-    }
-}
-
-/* Looking for a reset right behind the request takes a system call. Most requests are answered
- * before that is due. */
-static bool is_worth_watching(struct client *client)
-{
-    const struct stream *stream = &client->stream;
-    return !stream->drained || task_due(&client->task, stream->read_ms + RESET_CHECK_MS);
-}
-
-/* Why the request is not worth going on with, or NULL. */
-static const char *why_abandoned(struct client *client)
-{
-    struct stream *stream = &client->stream;
-    if (exchange_is_finishing_upload(client->exchange))
-        return NULL;
-    if (stream->write_failed || (is_worth_watching(client) && stream_is_broken(stream)))
-        return "the client's connection broke";
-    if ((stream->at_end || stream->hung_up) &&
-        client->engine->config->proxy.half_close == HALF_CLOSE_CANCEL)
-        return "the client closed its side; see proxy.half_close";
-    if (stream->out.len && task_due(&client->task, stream->written_ms + client->idle_ms))
-        return "the client read nothing for timeouts.idle";
-    return NULL;
-}
-
-static void end_exchange(struct client *client)
-{
-    struct stream *upstream = exchange_take_stream(client->exchange);
-    body_decoder_fini(&client->decoder);
-    buffer_clear(&client->content);
-    if (upstream) {
-        client_begin_tunnel(client, upstream);
-        return;
-    }
-    exchange_free(client->exchange);
-    client->exchange = NULL;
-    client_enter(client, CLIENT_DRAINING);
-}
-
-bool client_serve(struct client *client)
-{
-    struct spool *spool = exchange_body(client->exchange);
-    client->request.keep_alive &= !client->engine->shared->draining;
-    stream_flush(&client->stream);
-    if (spool && !spool_is_whole(spool))
-        read_body(client, spool);
-    else if (is_worth_watching(client))
-        stream_fill(&client->stream, READ_AHEAD_BYTES);
-    if (!exchange_run(client->exchange)) {
-        const char *why = why_abandoned(client);
-        if (!why)
-            return false;
-        exchange_cancel(client->exchange, why);
-    }
-    end_exchange(client);
-    return true;
 }

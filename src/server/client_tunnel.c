@@ -1,55 +1,61 @@
 /* What becomes of a connection after CONNECT or an upgrade. */
 #include "client.h"
 
-#include "retryd/http/sniff.h"
+#include "retryd/http1/sniff.h"
 
-#include <fcntl.h>
-
-/* A protocol that merely starts like HTTP, and then waits for an answer, is held this long. So is
- * an upstream's wordless end: if requests follow, they can be retried on another connection. */
-enum { UNDECIDED_PAUSE_MS = 500 };
-
-static void drop_exchange(struct client *client)
-{
-    exchange_free(client->exchange);
-    client->exchange = NULL;
-    request_fini(&client->request);
-}
-
-static void relay_untouched(struct client *client)
-{
-    client->tunnel.fault = exchange_tunnel_is_opaque(client->exchange);
-    drop_exchange(client);
-    client_enter(client, CLIENT_RELAYING);
-}
+enum {
+    /* A protocol that merely starts like HTTP, and then waits for an answer, is held this long. So
+     * is an upstream's wordless end: if requests follow, they can be retried on another connection.
+     */
+    UNDECIDED_PAUSE_MS = 500,
+    /* A CONNECT that has not been dialled is after this much silence: the server may speak first.
+     */
+    LAZY_DIAL_MS = 100,
+    /* If that fails, the client has until then to begin a request, which a fallback may serve. */
+    FAILED_DIAL_PATIENCE_MS = 2000,
+};
 
 void client_begin_tunnel(struct client *client, struct stream *upstream)
 {
     client->tunnel = (struct tunnel){&client->stream, upstream,
-                                     exchange_timeouts(client->exchange)->tunnel_idle_ms,
-                                     &client->session.tether};
+                                     client->transaction->order.policy->timeouts.tunnel_idle_ms};
     client->head_has_begun = false;
-    if (client->request.is_connect)
-        client_enter(client, CLIENT_SNIFFING);
-    else
-        relay_untouched(client);
+    client_enter(client, upstream ? CLIENT_DIALLING : CLIENT_SNIFFING);
 }
 
-/* From here on, requests are read from the tunnel, and each makes its own attempts. */
+static void follow_dial(struct client *client, bool is_wanted)
+{
+    struct transaction *transaction = client->transaction;
+    if (transaction->is_on_record)
+        return;
+    struct call_event event = transaction_next(transaction, (struct demand){.paused = !is_wanted});
+    if (event.kind == EVENT_TUNNEL)
+        client->tunnel.upstream = event.stream;
+    if (event.kind)
+        transaction_record(transaction);
+}
+
+/* The CONNECT has done its work, whatever has become of a dial. */
+static void drop_request(struct client *client, enum disposal disposal)
+{
+    transaction_stop(client->transaction, OUTCOME_OK, NULL);
+    client_end_transaction(client, disposal);
+    request_fini(&client->request);
+}
+
+/* From here on, requests are read from the tunnel. They will tell how the upstream is. */
 static void look_inside(struct client *client, const struct endpoint *name, bool tls)
 {
+    struct shared *shared = client->worker->shared;
     const struct endpoint *target = &client->request.url.endpoint;
     client_set_scope(client, &(struct scope){SCOPE_TUNNEL, .url = {tls, *name}, .dial = *target});
-    if (!client->tunnel.upstream->layer)
-        session_keep_spare(&client->session,
-                           fcntl(client->tunnel.upstream->fd, F_DUPFD_CLOEXEC, 0));
-    stream_free(client->tunnel.upstream, false);
+    affinity_keep_spare(&client->affinity, client->tunnel.upstream);
     client->tunnel.upstream = NULL;
     if (tls)
-        interceptor_accept(client->engine->shared->interceptor, &client->stream, name->host);
+        interceptor_accept(shared->interceptor, &client->stream, name->host);
     client->owes_first_request = tls;
-    client->engine->shared->parsed_tunnels++;
-    drop_exchange(client);
+    shared->parsed_tunnels++;
+    drop_request(client, DISPOSAL_CLOSE);
     client_enter(client, CLIENT_READING_HEAD);
 }
 
@@ -61,17 +67,32 @@ static void take_tls(struct client *client, const struct hello *hello)
         name.port = client->request.url.endpoint.port;
     }
     if (hello->takes_http_1_1 &&
-        pattern_list_matches(&client->engine->config->tls.intercept, &name, NULL)) {
+        pattern_list_matches(&client->worker->config->tls.intercept, &name, NULL)) {
         look_inside(client, &name, true);
         return;
     }
-    client->engine->shared->sealed_tunnels++;
-    relay_untouched(client);
+    client->worker->shared->sealed_tunnels++;
+    client_enter(client, CLIENT_DIALLING);
 }
 
 static bool has_ended(const struct stream *stream)
 {
-    return stream->at_end || stream->error;
+    return stream && (stream->at_end || stream->error);
+}
+
+static bool is_torn(const struct client *client)
+{
+    return client->shaper.torn[SIDE_CLIENT] ||
+           (client->tunnel.upstream && client->shaper.torn[SIDE_UPSTREAM]);
+}
+
+static int64_t sniffing_patience_ms(const struct client *client, enum protocol protocol)
+{
+    if (protocol == PROTOCOL_PARTIAL_HELLO)
+        return client->worker->config->policy.timeouts.client_header_ms;
+    if (client->stream.in.len || has_ended(client->tunnel.upstream))
+        return UNDECIDED_PAUSE_MS;
+    return client->transaction->has_failed ? FAILED_DIAL_PATIENCE_MS : client->tunnel.idle_ms;
 }
 
 bool client_sniff(struct client *client)
@@ -80,26 +101,47 @@ bool client_sniff(struct client *client)
     struct hello hello;
     stream_flush(stream);
     stream_fill(stream, MAX_SNIFFED_BYTES);
-    stream_fill(client->tunnel.upstream, 1);
-    enum protocol protocol = sniff(buffer_slice(&stream->in), &hello);
-    int64_t patience_ms = protocol == PROTOCOL_PARTIAL_HELLO
-                              ? client->engine->config->policy.timeouts.client_header_ms
-                              : UNDECIDED_PAUSE_MS;
-    int64_t until_ms =
-        MAX(client->since_ms, stream->read_ms) +
-        (stream->in.len || has_ended(client->tunnel.upstream) ? patience_ms
-                                                              : client->tunnel.idle_ms);
-    bool upstream_spoke_first = client->tunnel.upstream->in.len > 0;
-    if (protocol == PROTOCOL_HTTP && !upstream_spoke_first)
+    follow_dial(client, !stream->in.len && !has_ended(stream) &&
+                            task_due(&client->task, client->since_ms + LAZY_DIAL_MS));
+    struct stream *upstream = client->tunnel.upstream;
+    if (upstream)
+        stream_fill(upstream, 1);
+    enum protocol protocol =
+        upstream && upstream->in.len ? PROTOCOL_OTHER : sniff(buffer_slice(&stream->in), &hello);
+    if (protocol == PROTOCOL_HTTP)
         look_inside(client, &client->request.url.endpoint, false);
-    else if (protocol == PROTOCOL_TLS && !upstream_spoke_first)
+    else if (protocol == PROTOCOL_TLS)
         take_tls(client, &hello);
-    else if (protocol == PROTOCOL_OTHER || upstream_spoke_first || has_ended(stream) ||
-             client->session.tether.torn[SIDE_CLIENT] ||
-             client->session.tether.torn[SIDE_UPSTREAM] || task_due(&client->task, until_ms))
-        relay_untouched(client);
-    else
+    else if (protocol == PROTOCOL_OTHER || has_ended(stream) || is_torn(client) ||
+             task_due(&client->task, MAX(client->since_ms, stream->read_ms) +
+                                         sniffing_patience_ms(client, protocol)))
+        client_enter(client, CLIENT_DIALLING);
+    return client->state != CLIENT_SNIFFING;
+}
+
+static bool has_left(struct client *client)
+{
+    struct stream *stream = &client->stream;
+    return stream_is_broken(stream) || is_torn(client) ||
+           (stream->at_end && !stream->in.len &&
+            client->worker->config->proxy.half_close == HALF_CLOSE_CANCEL);
+}
+
+bool client_await_dial(struct client *client)
+{
+    struct tunnel *tunnel = &client->tunnel;
+    struct rig *rig = client->worker->shared->rig;
+    bool gives_up = !tunnel->upstream && has_left(client);
+    follow_dial(client, !gives_up);
+    if (!tunnel->upstream && !gives_up && !client->transaction->is_on_record)
         return false;
+    if (tunnel->upstream && rig)
+        tunnel->filter = tunnel_filter_new(rig, &client->transaction->order);
+    /* A tunnel in which nothing is said tells the breaker nothing. */
+    bool is_used = tunnel->upstream && (client->stream.in.len || tunnel->upstream->in.len);
+    drop_request(client, is_used ? DISPOSAL_KEEP : DISPOSAL_CLOSE);
+    client->reset = !tunnel->upstream;
+    client_enter(client, tunnel->upstream ? CLIENT_RELAYING : CLIENT_GONE);
     return true;
 }
 

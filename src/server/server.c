@@ -3,8 +3,8 @@
 #include "retryd/os/process.h"
 #include "retryd/os/sockets.h"
 
+#include "access.h"
 #include "client.h"
-#include "screen.h"
 
 #include <errno.h>
 #include <event2/listener.h>
@@ -21,12 +21,12 @@ enum {
     WORKER_DESCRIPTORS = 12,
 };
 
-struct entrance {
+struct acceptor {
     struct server *server;
     const char *listener;
     bool lives_on;
     struct evconnlistener *socket;
-    SLIST_ENTRY(entrance) link;
+    SLIST_ENTRY(acceptor) link;
 };
 
 struct server {
@@ -34,7 +34,7 @@ struct server {
     struct worker *workers[MAX_WORKERS];
     size_t worker_count, next_worker;
     int64_t possible_connections; /* for which there are descriptors */
-    SLIST_HEAD(, entrance) entrances;
+    SLIST_HEAD(, acceptor) acceptors;
     struct task resume_accepting;
     int64_t next_warning_ms;
 };
@@ -87,12 +87,12 @@ static void on_accepted(struct evconnlistener *socket, evutil_socket_t fd, struc
     (void)socket, (void)peer_size;
     static const struct problem too_many = {503, "Too Many Connections", "connection_limit_reached",
                                             "limits.max_connections is reached", SECOND_MS};
-    const struct entrance *entrance = context;
-    struct server *server = entrance->server;
+    const struct acceptor *acceptor = context;
+    struct server *server = acceptor->server;
     const struct config *config = server->shared->config;
-    struct arrival arrival = {fd, address_from(peer), entrance->listener};
+    struct arrival arrival = {fd, address_from(peer), acceptor->listener};
     struct short_text words;
-    struct problem problem = screen_client(config, &arrival.peer, &words);
+    struct problem problem = access_check_client(config, &arrival.peer, &words);
     if (problem.status)
         turn_away(server, &arrival, &problem);
     else if (server_client_count(server) >=
@@ -105,7 +105,7 @@ static void on_accepted(struct evconnlistener *socket, evutil_socket_t fd, struc
 /* Out of descriptors, the socket would stay readable and the loop would spin. */
 static void on_accept_failed(struct evconnlistener *socket, void *context)
 {
-    struct server *server = ((struct entrance *)context)->server;
+    struct server *server = ((struct acceptor *)context)->server;
     warn_now_and_then(server, strerror(errno));
     evconnlistener_disable(socket);
     task_wake_at(&server->resume_accepting, clock_now_ms() + ACCEPT_PAUSE_MS);
@@ -114,9 +114,9 @@ static void on_accept_failed(struct evconnlistener *socket, void *context)
 static void run_resume_accepting(struct task *task)
 {
     struct server *server = CONTAINER_OF(task, struct server, resume_accepting);
-    for (struct entrance *entrance = SLIST_FIRST(&server->entrances); entrance;
-         entrance = SLIST_NEXT(entrance, link))
-        evconnlistener_enable(entrance->socket);
+    for (struct acceptor *acceptor = SLIST_FIRST(&server->acceptors); acceptor;
+         acceptor = SLIST_NEXT(acceptor, link))
+        evconnlistener_enable(acceptor->socket);
 }
 
 static size_t count_workers(const struct config *config)
@@ -144,7 +144,9 @@ struct server *server_new(struct shared *shared, struct loop *loop,
     struct server *server = xcalloc(sizeof *server);
     size_t count = count_workers(shared->config);
     int64_t idle = MIN(options->descriptors / 8, MAX_IDLE_CONNECTIONS);
-    struct transport_options transport = {MAX(1, idle / (int64_t)count), options->trust_path};
+    struct transport_options transport = {MAX(1, idle / (int64_t)count), options->trust_path,
+                                          shared->pseudonym, &shared->own_addresses,
+                                          &shared->upstream_connections};
     server->shared = shared;
     task_init(&server->resume_accepting, loop, run_resume_accepting);
     for (; server->worker_count < count; server->worker_count++) {
@@ -163,48 +165,48 @@ struct server *server_new(struct shared *shared, struct loop *loop,
 
 void server_accept_from(struct server *server, int fd, const char *listener, bool lives_on)
 {
-    struct entrance *entrance = xcalloc(sizeof *entrance);
-    *entrance = (struct entrance){server, listener, lives_on};
-    entrance->socket =
-        must(evconnlistener_new(loop_base(server->resume_accepting.loop), on_accepted, entrance,
+    struct acceptor *acceptor = xcalloc(sizeof *acceptor);
+    *acceptor = (struct acceptor){server, listener, lives_on};
+    acceptor->socket =
+        must(evconnlistener_new(loop_base(server->resume_accepting.loop), on_accepted, acceptor,
                                 LEV_OPT_CLOSE_ON_FREE | LEV_OPT_CLOSE_ON_EXEC, 0, fd));
-    evconnlistener_set_error_cb(entrance->socket, on_accept_failed);
-    SLIST_INSERT_HEAD(&server->entrances, entrance, link);
+    evconnlistener_set_error_cb(acceptor->socket, on_accept_failed);
+    SLIST_INSERT_HEAD(&server->acceptors, acceptor, link);
 }
 
 /* Closing a socket resets the clients that the kernel has let in already. */
-static void accept_backlog(struct entrance *entrance)
+static void accept_backlog(struct acceptor *acceptor)
 {
     for (int count = 0; count < SOMAXCONN; count++) {
         struct address peer;
         socklen_t size = sizeof peer;
-        int fd = os_accept(evconnlistener_get_fd(entrance->socket), &peer.any, &size);
+        int fd = os_accept(evconnlistener_get_fd(acceptor->socket), &peer.any, &size);
         if (fd < 0)
             return;
-        on_accepted(entrance->socket, fd, &peer.any, (int)size, entrance);
+        on_accepted(acceptor->socket, fd, &peer.any, (int)size, acceptor);
     }
 }
 
 void server_drain(struct server *server)
 {
-    while (!SLIST_EMPTY(&server->entrances)) {
-        struct entrance *entrance = SLIST_FIRST(&server->entrances);
-        SLIST_REMOVE_HEAD(&server->entrances, link);
-        if (!entrance->lives_on)
-            accept_backlog(entrance);
-        evconnlistener_free(entrance->socket);
-        free(entrance);
+    while (!SLIST_EMPTY(&server->acceptors)) {
+        struct acceptor *acceptor = SLIST_FIRST(&server->acceptors);
+        SLIST_REMOVE_HEAD(&server->acceptors, link);
+        if (!acceptor->lives_on)
+            accept_backlog(acceptor);
+        evconnlistener_free(acceptor->socket);
+        free(acceptor);
     }
     server->shared->draining = true;
     for (size_t i = 0; i < server->worker_count; i++)
         worker_wake(server->workers[i]);
 }
 
-bool server_take_roll_call(struct server *server)
+bool server_check_liveness(struct server *server)
 {
     bool all_answered = true;
     for (size_t i = 0; i < server->worker_count; i++)
-        all_answered &= worker_take_roll_call(server->workers[i]);
+        all_answered &= worker_check_liveness(server->workers[i]);
     return all_answered;
 }
 

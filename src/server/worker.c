@@ -13,12 +13,12 @@ static void adopt_arrivals(struct worker *worker)
     }
 }
 
-static void run_errands(struct task *task)
+static void run_worker(struct task *task)
 {
     struct worker *worker = CONTAINER_OF(task, struct worker, task);
     worker->is_called = false;
     adopt_arrivals(worker);
-    if (worker->engine.shared->draining && !worker->knows_of_drain) {
+    if (worker->shared->draining && !worker->knows_of_drain) {
         worker->knows_of_drain = true;
         for (struct client *client = LIST_FIRST(&worker->clients); client;
              client = LIST_NEXT(client, link))
@@ -36,11 +36,13 @@ static void *run_loop(void *loop)
 
 static bool start(struct worker *worker, struct buffer *why)
 {
-    struct loop *loop = worker->engine.loop;
-    worker->doorman = doorman_new(loop);
+    struct loop *loop = worker->task.loop;
+    worker->authenticator = authenticator_new(loop);
+    worker->spools = (struct spool_store){offload_new(loop), &worker->shared->spool_bytes};
+    bool has_helpers = worker->authenticator && worker->spools.offload;
     worker->has_thread =
-        worker->doorman && worker->has_own_loop && thread_start(&worker->thread, run_loop, loop);
-    return (worker->doorman && worker->has_thread == worker->has_own_loop) ||
+        has_helpers && worker->has_own_loop && thread_start(&worker->thread, run_loop, loop);
+    return (has_helpers && worker->has_thread == worker->has_own_loop) ||
            complain(why, "cannot start a worker's thread; lower proxy.workers");
 }
 
@@ -53,10 +55,12 @@ struct worker *worker_new(struct shared *shared, struct loop *loop,
         return NULL;
     }
     struct worker *worker = xcalloc(sizeof *worker);
+    worker->shared = shared;
+    worker->config = shared_hold_config(shared);
     worker->has_own_loop = own_loop != NULL;
     pthread_mutex_init(&worker->arrivals_lock, NULL);
-    task_init(&worker->task, loop ? loop : own_loop, run_errands);
-    if (engine_init(&worker->engine, shared, worker->task.loop, options, why) && start(worker, why))
+    task_init(&worker->task, loop ? loop : own_loop, run_worker);
+    if (chain_init(&worker->chain, shared, worker->task.loop, options, why) && start(worker, why))
         return worker;
     worker_free(worker);
     return NULL;
@@ -78,11 +82,13 @@ void worker_free(struct worker *worker)
     adopt_arrivals(worker);
     while (!LIST_EMPTY(&worker->clients))
         client_close(LIST_FIRST(&worker->clients), &stopping);
-    doorman_free(worker->doorman);
-    engine_fini(&worker->engine);
+    authenticator_free(worker->authenticator);
+    chain_fini(&worker->chain);
+    offload_free(worker->spools.offload);
+    config_release(worker->config);
     task_fini(&worker->task);
     if (worker->has_own_loop)
-        loop_free(worker->engine.loop);
+        loop_free(worker->task.loop);
     free(worker);
 }
 
@@ -102,10 +108,18 @@ void worker_hand_over(struct worker *worker, const struct arrival *arrival)
     worker_wake(worker);
 }
 
-bool worker_take_roll_call(struct worker *worker)
+bool worker_check_liveness(struct worker *worker)
 {
     bool answered = !worker->is_called;
     worker->is_called = true;
     worker_wake(worker);
     return answered;
+}
+
+void worker_follow_config(struct worker *worker)
+{
+    if (worker->config == worker->shared->config)
+        return;
+    config_release(worker->config);
+    worker->config = shared_hold_config(worker->shared);
 }

@@ -2,8 +2,8 @@
  * connection needs a lock. The functions here are for the main thread. */
 #pragma once
 
-#include "doorman.h"
-#include "retryd/engine/engine.h"
+#include "auth.h"
+#include "chain.h"
 
 /* A connection that has just been accepted. */
 struct arrival {
@@ -13,8 +13,11 @@ struct arrival {
 };
 
 struct worker {
-    struct engine engine;
-    struct doorman *doorman;
+    struct shared *shared;
+    struct config *config;
+    struct chain chain;
+    struct spool_store spools;
+    struct authenticator *authenticator;
     LIST_HEAD(, client) clients;
     _Atomic int64_t load;        /* clients, and arrivals that are about to be */
     _Atomic int64_t turned_away; /* clients that only wait to read their refusal */
@@ -41,4 +44,7 @@ void worker_hand_over(struct worker *worker, const struct arrival *arrival);
 /* Has it look at what has changed in the daemon. */
 void worker_wake(struct worker *worker);
 /* Whether it has had a turn since the last call. */
-bool worker_take_roll_call(struct worker *worker);
+bool worker_check_liveness(struct worker *worker);
+
+/* For its own thread. Takes up the daemon's configuration, if that has been reloaded. */
+void worker_follow_config(struct worker *worker);

@@ -1,4 +1,4 @@
-#include "carrier.h"
+#include "transfer.h"
 
 #include <string.h>
 
@@ -69,8 +69,8 @@ static void send_request(struct conversation *conversation, struct transfer *tra
 
 static void receive(struct transfer *transfer, struct stream *stream)
 {
-    if (transfer->bypass_bytes && stream_can_splice(stream, transfer->bypass))
-        transfer->bypass_bytes -= stream_splice(stream, transfer->bypass, transfer->bypass_bytes);
+    if (transfer->sink_bytes && stream_can_splice(stream, transfer->sink))
+        transfer->sink_bytes -= stream_splice(stream, transfer->sink, transfer->sink_bytes);
     else
         stream_read(stream, 1);
     buffer_move(&transfer->inbox, &stream->in, stream->in.len);

@@ -67,8 +67,7 @@ static CURLSH *share_sessions(void)
     return share;
 }
 
-struct multi *multi_new(struct loop *loop, const struct transport_options *options,
-                        _Atomic int64_t *connections)
+struct multi *multi_new(struct loop *loop, const struct transport_options *options)
 {
     struct multi *multi = xcalloc(sizeof *multi);
     multi->sockets = (struct watch_set){loop, on_socket_ready, multi, NULL};
@@ -76,7 +75,7 @@ struct multi *multi_new(struct loop *loop, const struct transport_options *optio
     multi->sessions = share_sessions();
     multi->max_idle = options->max_idle;
     multi->trust_path = options->trust_path;
-    multi->links.count = connections;
+    multi->links.count = options->connections;
     task_init(&multi->task, loop, run_timers);
     return multi;
 }

@@ -1,10 +1,10 @@
 /* Shared by the parts of the libcurl transport. */
 #pragma once
 
-#include "carrier.h"
 #include "curl_links.h"
 #include "retryd/io/dial.h"
 #include "retryd/io/watch.h"
+#include "transfer.h"
 
 #include <curl/curl.h>
 

@@ -2,39 +2,39 @@
 
 #include <uthash.h>
 
-struct bay_key {
+struct bucket_key {
     uint64_t name;
     struct address address;
     uint32_t zero; /* in place of padding, since the bytes are compared */
 };
 
 /* The connections to one place. It lives as long as any of them. */
-struct bay {
-    struct bay_key key;
-    struct shelf *shelf;
+struct bucket {
+    struct bucket_key key;
+    struct pool_group *pool_group;
     TAILQ_HEAD(, connection) idle; /* the one used last first */
     size_t connections;
     UT_hash_handle hh;
 };
 
-struct shelf {
-    struct bay *bays;
+struct pool_group {
+    struct bucket *buckets;
 };
 
 struct connection {
     struct task task; /* owns the stream while it is idle */
     struct stream *stream;
     struct pool *pool;
-    struct bay *bay;
+    struct bucket *bucket;
     bool is_idle;
     int64_t idle_since_ms;
-    TAILQ_ENTRY(connection) in_bay;
+    TAILQ_ENTRY(connection) in_bucket;
     TAILQ_ENTRY(connection) by_age;
 };
 
 struct pool {
     struct loop *loop;
-    struct shelf *common;
+    struct pool_group *common;
     TAILQ_HEAD(, connection) idle; /* oldest first */
     int64_t idle_count, max_idle;
     _Atomic int64_t *count;
@@ -43,19 +43,19 @@ struct pool {
 static void leave_idle(struct connection *connection)
 {
     connection->is_idle = false;
-    TAILQ_REMOVE(&connection->bay->idle, connection, in_bay);
+    TAILQ_REMOVE(&connection->bucket->idle, connection, in_bucket);
     TAILQ_REMOVE(&connection->pool->idle, connection, by_age);
     connection->pool->idle_count--;
 }
 
 static void close_connection(struct connection *connection)
 {
-    struct bay *bay = connection->bay;
+    struct bucket *bucket = connection->bucket;
     if (connection->is_idle)
         leave_idle(connection);
-    if (--bay->connections == 0) {
-        HASH_DEL(bay->shelf->bays, bay);
-        free(bay);
+    if (--bucket->connections == 0) {
+        HASH_DEL(bucket->pool_group->buckets, bucket);
+        free(bucket);
     }
     --*connection->pool->count;
     stream_free(connection->stream, false);
@@ -84,55 +84,57 @@ static void run_idle(struct task *task)
         close_connection(connection);
 }
 
-struct shelf *shelf_new(void)
+struct pool_group *pool_group_new(void)
 {
-    return xcalloc(sizeof(struct shelf));
+    return xcalloc(sizeof(struct pool_group));
 }
 
-void shelf_free(struct shelf *shelf)
+void pool_group_free(struct pool_group *pool_group)
 {
-    while (shelf->bays)
+    while (pool_group->buckets)
         // NOLINTNEXTLINE(clang-analyzer-unix.Malloc): it cannot follow HASH_DEL's new head
-        close_connection(TAILQ_FIRST(&shelf->bays->idle));
-    free(shelf);
+        close_connection(TAILQ_FIRST(&pool_group->buckets->idle));
+    free(pool_group);
 }
 
 struct pool *pool_new(struct loop *loop, int64_t max_idle, _Atomic int64_t *count)
 {
     struct pool *pool = xcalloc(sizeof *pool);
-    *pool = (struct pool){loop, shelf_new(), .max_idle = max_idle, .count = count};
+    *pool = (struct pool){loop, pool_group_new(), .max_idle = max_idle, .count = count};
     TAILQ_INIT(&pool->idle);
     return pool;
 }
 
 void pool_free(struct pool *pool)
 {
-    shelf_free(pool->common);
+    pool_group_free(pool->common);
     free(pool);
 }
 
-static struct bay *find_bay(struct pool *pool, const struct pool_place *place, bool may_create)
+static struct bucket *find_bucket(struct pool *pool, const struct pool_place *place,
+                                  bool may_create)
 {
-    struct shelf *shelf = place->shelf ? place->shelf : pool->common;
-    struct bay_key key = {place->name, place->address, 0};
-    struct bay *bay = NULL;
+    struct pool_group *pool_group = place->pool_group ? place->pool_group : pool->common;
+    struct bucket_key key = {place->name, place->address, 0};
+    struct bucket *bucket = NULL;
     struct slice address = {(const char *)&place->address, address_size(&place->address)};
     unsigned hash = (unsigned)slice_hash(address, place->name);
-    HASH_FIND_BYHASHVALUE(hh, shelf->bays, &key, sizeof key, hash, bay);
-    if (bay || !may_create)
-        return bay;
-    bay = xcalloc(sizeof *bay);
-    *bay = (struct bay){key, shelf};
-    TAILQ_INIT(&bay->idle);
-    HASH_ADD_BYHASHVALUE(hh, shelf->bays, key, sizeof key, hash, bay);
-    return bay;
+    HASH_FIND_BYHASHVALUE(hh, pool_group->buckets, &key, sizeof key, hash, bucket);
+    if (bucket || !may_create)
+        return bucket;
+    bucket = xcalloc(sizeof *bucket);
+    *bucket = (struct bucket){key, pool_group};
+    TAILQ_INIT(&bucket->idle);
+    HASH_ADD_BYHASHVALUE(hh, pool_group->buckets, key, sizeof key, hash, bucket);
+    return bucket;
 }
 
 struct connection *pool_take(struct pool *pool, const struct pool_place *place,
                              enum freshness freshness, struct task *owner)
 {
-    for (struct bay *bay; freshness != CONNECTION_NEW && (bay = find_bay(pool, place, false));) {
-        struct connection *connection = TAILQ_FIRST(&bay->idle);
+    for (struct bucket *bucket;
+         freshness != CONNECTION_NEW && (bucket = find_bucket(pool, place, false));) {
+        struct connection *connection = TAILQ_FIRST(&bucket->idle);
         if (!connection || (freshness == CONNECTION_YOUNG &&
                             clock_now_ms() - connection->idle_since_ms >= YOUNG_MS))
             return NULL;
@@ -157,8 +159,8 @@ struct connection *pool_adopt(struct pool *pool, const struct pool_place *place,
     task_init(&connection->task, pool->loop, run_idle);
     connection->stream = stream;
     connection->pool = pool;
-    connection->bay = find_bay(pool, place, true);
-    connection->bay->connections++;
+    connection->bucket = find_bucket(pool, place, true);
+    connection->bucket->connections++;
     ++*pool->count;
     return connection;
 }
@@ -180,9 +182,9 @@ void connection_release(struct connection *connection, enum disposal disposal)
     connection->is_idle = true;
     connection->idle_since_ms = clock_now_ms();
     if (disposal == DISPOSAL_KEEP_LAST)
-        TAILQ_INSERT_TAIL(&connection->bay->idle, connection, in_bay);
+        TAILQ_INSERT_TAIL(&connection->bucket->idle, connection, in_bucket);
     else
-        TAILQ_INSERT_HEAD(&connection->bay->idle, connection, in_bay);
+        TAILQ_INSERT_HEAD(&connection->bucket->idle, connection, in_bucket);
     TAILQ_INSERT_TAIL(&pool->idle, connection, by_age);
     task_wake_at(&connection->task, connection->idle_since_ms + YOUNG_MS);
     if (++pool->idle_count > pool->max_idle)

@@ -2,10 +2,10 @@
  * the name that it was opened for, and the one used last is offered first. */
 #pragma once
 
-#include "carrier.h"
+#include "transfer.h"
 
 /* Connections that the same requests may use. The pool has a common one. */
-struct shelf;
+struct pool_group;
 struct connection;
 
 /* It keeps up to `max_idle`, and counts all its connections, in use or not, in `count`. */
@@ -13,11 +13,11 @@ struct pool *pool_new(struct loop *loop, int64_t max_idle, _Atomic int64_t *coun
 /* These close the connections, none of which may be in use. */
 void pool_free(struct pool *pool);
 
-struct shelf *shelf_new(void);
-void shelf_free(struct shelf *shelf);
+struct pool_group *pool_group_new(void);
+void pool_group_free(struct pool_group *pool_group);
 
 struct pool_place {
-    struct shelf *shelf; /* NULL: the common one */
+    struct pool_group *pool_group; /* NULL: the common one */
     struct address address;
     uint64_t name; /* a hash */
 };

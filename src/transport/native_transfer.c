@@ -106,7 +106,7 @@ struct transfer *native_start(struct pool *pool, const struct transfer_order *or
         .public.methods = &methods,
         .purpose = order->purpose,
         .pool = pool,
-        .place.shelf = order->pool ? order->pool->shelf : NULL,
+        .place.pool_group = order->pool ? order->pool->pool_group : NULL,
         .place.name = slice_hash(slice_of(order->endpoint->host), 0),
     };
     conversation_init(&transfer->conversation, order);

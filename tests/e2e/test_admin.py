@@ -18,7 +18,8 @@ def test_the_openapi_file_lists_exactly_the_routes_there_are():
 
 
 def test_upstreams_show_their_breakers_with_the_tripped_ones_first(lab):
-    sick, well, proxy = lab.origin(503), lab.origin(503, 200), lab.proxy(breaker_open_timeout="1m")
+    sick, well = lab.origin(503), lab.origin(503, 200)
+    proxy = lab.proxy(breaker_open_timeout="1m", breaker_failure_threshold=3)
     for origin in sick, sick, sick, well:
         proxy.fetch(origin)
     first, second = proxy.api("upstreams")

@@ -131,7 +131,7 @@ def test_the_shipped_files_load_without_a_warning(lab, path):
 
 def test_the_shipped_file_shows_the_true_defaults(lab):
     shipped = (ROOT / "conf/retryd.ini").read_text().split("\n[route")[0]
-    assert "\n;max_retries = 3" in shipped
+    assert "\n;max_retries = auto" in shipped
     assert dump(lab, shipped.replace("\n; ", "\n# ").replace("\n;", "\n")) == dump(lab, "")
 
 

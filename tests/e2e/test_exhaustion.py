@@ -5,13 +5,13 @@ import resource
 import socket
 import ssl
 import threading
-from pathlib import Path
 
 import pytest
 
 from lab.lab import in_parallel
 from lab.names import SILENT
 from lab.origin import after, sequence
+from lab.wall_clock import WallClock
 from lab.wire import chunk, eventually
 
 # The sanitizer would otherwise keep freed memory back, and it would look like growth.
@@ -166,15 +166,13 @@ def test_a_flood_of_names_to_intercept_overruns_only_the_cache(tls_lab):
 
 @pytest.mark.parametrize("days", [400, -400])
 def test_a_jump_of_the_wall_clock_moves_no_timer(lab, days):
-    shim, clock = lab.scratch("wall_clock.so"), lab.scratch("clock")
-    lab.run("cc", "-shared", "-fPIC", "-o", shim, Path(__file__).parent / "programs/wall_clock.c", check=True)
+    clock = WallClock(lab)
     origin, dead = lab.origin(503, 200), lab.origin(503)
-    proxy = lab.proxy(retry_base_delay="400ms", breaker_failure_threshold=1, breaker_open_timeout="1h", env={
-        "LD_PRELOAD": str(shim), "WALL_CLOCK": str(clock), "ASAN_OPTIONS": "verify_asan_link_order=0"})
+    proxy = lab.proxy(retry_base_delay="400ms", breaker_failure_threshold=1, breaker_open_timeout="1h", env=clock.env)
     proxy.fetch(dead, "POST")
     wire = proxy.towards(origin).request()
     eventually(lambda: origin.requests)
-    clock.symlink_to(str(days))
+    clock.move(days * 86400)
     assert wire.response().verdict == (200, 2, None) and origin.gaps()[0] > 0.39
     assert proxy.fetch(dead).verdict == (503, 0, "breaker_open")
     before, during, later = proxy.records(3)

@@ -100,7 +100,8 @@ def test_one_devices_trouble_opens_no_breaker_for_another(lab):
     one, other = (proxy.connect(proxy.listener_port(name), prefix=origin.url) for name in "ab")
     assert [one.request().response()["Retryd-Reason"] for _ in range(4)][-1] == "breaker_open"
     assert other.request().response().status == proxy.fetch(origin).status == 200
-    assert {row["scope"]: row["state"] for row in proxy.api("upstreams")} == {"a": "open", None: "closed"}
+    assert {row["scope"]: row["state"] for row in proxy.api("upstreams")} == {
+        "a GET /": "open", "a": "closed", None: "closed"}
 
 
 def test_a_reset_goes_back_to_the_file_and_clears_everything(lab):

@@ -60,7 +60,7 @@ def test_an_open_breaker_sends_even_a_post_straight_to_the_fallback(lab):
     main, standby = lab.origin(503), lab.origin()
     proxy = with_fallback(lab, standby, breaker_failure_threshold=1, breaker_open_timeout="1m")
     proxy.fetch(main)
-    assert proxy.connect(prefix=main.url).request("POST", body=b"1").response().verdict == (200, 1, None)
+    assert proxy.fetch(main, "POST", body=b"1").verdict == (200, 1, None)
     assert (len(main.requests), standby.requests[1].body) == (4, b"1")
 
 
@@ -99,4 +99,4 @@ def test_a_request_that_falls_back_counts_as_failed_where_it_came_from(lab):
     proxy = with_fallback(lab, standby)
     assert proxy.fetch(origin).status == 200
     rows = {row["upstream"]: (row["requests"], row["failed"]) for row in proxy.api("upstreams")}
-    assert rows == {origin.authority: (1 + lab.intercepts, 1), standby.authority: (1, 0)}
+    assert rows == {origin.authority: (1, 1), standby.authority: (1, 0)}

@@ -10,6 +10,7 @@ import pytest
 from lab.identity import Identity
 from lab.origin import answer, reset, sequence
 from lab.proxy import ROOT
+from lab.wall_clock import WallClock
 from lab.wire import chunk, eventually
 
 
@@ -34,21 +35,6 @@ def test_a_request_in_a_tunnel_is_served_though_the_dialled_connection_has_just_
     eventually(lambda: origin.talk is None)
     time.sleep(0.02)
     assert wire.request().response().verdict == (200, 1, None)
-
-
-def test_the_dial_of_a_parsed_tunnel_is_no_success_for_the_breaker(lab):
-    origin, proxy = lab.origin(503), lab.proxy(retry_max_retries=0, breaker_open_timeout="1m")
-    assert [proxy.tunnel(origin.authority).request().response().status for _ in range(3)] == [503] * 3
-    assert proxy.fetch(origin).verdict == (503, 0, "breaker_open")
-
-
-def test_the_dial_of_an_opaque_tunnel_is_one(lab):
-    origin = lab.origin(down=True, talk=lambda wire: wire.send("hi"))
-    proxy = lab.proxy(retry_max_retries=0, breaker_failure_threshold=1, breaker_open_timeout="1ms")
-    proxy.fetch(origin)
-    eventually(lambda: proxy.metric("retryd_breaker_state") == 2)
-    assert proxy.tunnel(origin.start().authority).read() == b"hi"
-    assert proxy.metric("retryd_breaker_state") == 0
 
 
 @pytest.mark.parametrize("opening", [b"PRI * HTTP/2.0\r\n\r\nSM\r\n\r\n", b"SSH-2.0-x\r\n", b"PING", b"GET key\r\n",
@@ -214,9 +200,13 @@ def test_a_client_that_waits_for_the_server_to_speak_gets_a_hint_in_the_log(tls_
 
 
 def test_resuming_sessions_does_not_outlast_the_certificate(lab):
-    identity = Identity(lab.folder)
-    identity.expire_in(5)
-    origin = lab.origin(answer(headers={"Connection": "close"}), tls=identity.server_context())
-    proxy = lab.proxy(tls_trust=identity.certificate, proxy_workers=1)
-    assert proxy.fetch(origin).status == 200
-    eventually(lambda: time.sleep(0.3) or b"certificate has expired" in proxy.fetch(origin).body)
+    """The proxy's wall clock is moved on, so the time that it takes to start plays no part."""
+    identity, resumed = Identity(lab.folder), []
+    identity.expire_in(600)
+    origin = lab.origin(sequence(lambda request: resumed.append(request.wire.sock.session_reused),
+                                 answer(headers={"Connection": "close"})), tls=identity.server_context())
+    clock = WallClock(lab)
+    proxy = lab.proxy(env=clock.env, tls_trust=identity.certificate, proxy_workers=1)
+    assert ([proxy.fetch(origin).status for _ in range(2)], resumed) == ([200, 200], [False, True])
+    clock.move(700)
+    assert b"certificate has expired" in proxy.fetch(origin).body

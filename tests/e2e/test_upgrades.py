@@ -77,6 +77,7 @@ def test_an_upgrade_with_a_body_relays_only_after_the_101_and_the_whole_body(lab
 
 def test_what_follows_the_body_of_a_declined_upgrade_is_read_as_a_request(lab):
     origin = lab.origin()
-    wire = lab.proxy().towards(origin).request("POST", headers=ASK, body=b"body").send("GET / HTTP/1.1\r\nA : b\r\n\r\n")
+    wire = lab.proxy().towards(origin).request("POST", headers=ASK, body=b"body")
+    wire.send("GET / HTTP/1.1\r\nA : b\r\n\r\n")
     assert (wire.response().status, wire.response().status) == (200, 400)
     assert [request.body for request in origin.requests] == [b"body"]

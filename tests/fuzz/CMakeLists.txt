@@ -1,6 +1,6 @@
 file(GLOB target_sources CONFIGURE_DEPENDS fuzz*.c)
 add_library(fuzz_targets OBJECT libfuzzer.c ${target_sources})
-target_link_libraries(fuzz_targets PUBLIC config)
+target_link_libraries(fuzz_targets PUBLIC config http1)
 if(RETRYD_SANITIZE MATCHES fuzzer)
     # Steering by the checks' own branches would only dilute the corpus.
     target_compile_options(fuzz_targets PRIVATE -fno-sanitize=fuzzer-no-link)
@@ -18,4 +18,4 @@ foreach(corpus ${corpora})
 endforeach()
 
 add_executable(framer framer.c)
-target_link_libraries(framer PRIVATE http)
+target_link_libraries(framer PRIVATE http1)

@@ -4,8 +4,8 @@
  * KIND is request, response, or head for a response to HEAD.
  * Out: a line with refused, short, or else whole or tidied and then in hex: the method and target
  * or the status, the fields, the content, the trailers, and what follows the message. */
-#include "retryd/http/request.h"
-#include "retryd/http/tidy.h"
+#include "retryd/http1/request.h"
+#include "retryd/http1/tidy.h"
 
 #include <stdio.h>
 

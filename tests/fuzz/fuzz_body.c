@@ -2,7 +2,7 @@
 #include "fuzz.h"
 
 #include "retryd/base/units.h"
-#include "retryd/http/body.h"
+#include "retryd/http1/body.h"
 
 #include <string.h>
 

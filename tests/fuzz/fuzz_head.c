@@ -2,8 +2,9 @@
 #include "fuzz.h"
 
 #include "retryd/http/path_template.h"
-#include "retryd/http/tidy.h"
 #include "retryd/http/traits.h"
+#include "retryd/http1/request.h"
+#include "retryd/http1/tidy.h"
 
 #include <string.h>
 

@@ -1,7 +1,7 @@
 /* The input is a tunnel's first bytes; then a handshake message; then a server name. */
 #include "fuzz.h"
 
-#include "retryd/http/sniff.h"
+#include "retryd/http1/sniff.h"
 
 #include <string.h>
 

@@ -4,6 +4,7 @@
 #include "fuzz.h"
 
 #include "retryd/http/resume.h"
+#include "retryd/http1/body.h"
 
 #include <string.h>
 
@@ -90,18 +91,12 @@ static void deliver(struct download *download, const struct answer *answer, enum
 
 static void check_asking(const struct download *download)
 {
-    struct buffer fields = {0};
-    resume_write_fields(&download->resume, &fields);
-    struct slice rest = buffer_slice(&fields);
-    struct slice range;
-    if (slice_cut(&rest, '\n', &range)) {
-        int64_t last = number_after(range, '-');
-        assert(number_after(range, '=') ==
-               download->next - (download->resume.wants_overlap ? 512 : 0));
-        assert(last == -1 || (last >= download->next && last == download->end - 1));
-        assert(starts_with(rest, SLICE("If-Range: ")) && !starts_with(rest, SLICE("If-Range: W/")));
-    }
-    buffer_clear(&fields);
+    struct short_text range = resume_range(&download->resume);
+    int64_t last = number_after(slice_of(range.text), '-');
+    assert(number_after(slice_of(range.text), '=') ==
+           download->next - (download->resume.wants_overlap ? 512 : 0));
+    assert(last == -1 || (last >= download->next && last == download->end - 1));
+    assert(!starts_with(slice_of(download->resume.validator), SLICE("W/")));
 }
 
 static bool is_gzipped(const struct answer *answer)

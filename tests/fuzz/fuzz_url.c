@@ -2,6 +2,7 @@
 #include "fuzz.h"
 
 #include "retryd/http/location.h"
+#include "retryd/http1/request.h"
 
 #include <curl/curl.h>
 #include <string.h>

@@ -3,19 +3,19 @@
 #include "retryd/policy/backoff.h"
 #include "retryd/rig/audit.h"
 
-static const struct sighting failed_get = {
+static const struct observation failed_get = {
     .identity = 1, .method = "GET", .url = "http://a.test/", .status = 503, .retry_after_ms = -1};
 
 /* The gaps end with -1. Returns the rules that were broken, each followed by a space. */
-static char *judge(struct sighting sighting, const int64_t *gaps_ms)
+static char *judge(struct observation observation, const int64_t *gaps_ms)
 {
     struct audit *audit = audit_new();
     struct buffer rules = {0};
-    audit_observe(audit, &sighting);
+    audit_observe(audit, &observation);
     for (; *gaps_ms != -1; gaps_ms++) {
-        sighting.start_ms = sighting.end_ms + *gaps_ms;
-        sighting.end_ms = sighting.start_ms + 40;
-        audit_observe(audit, &sighting);
+        observation.start_ms = observation.end_ms + *gaps_ms;
+        observation.end_ms = observation.start_ms + 40;
+        audit_observe(audit, &observation);
     }
     json_t *report = audit_to_json(audit);
     const json_t *findings = json_object_get(report, "findings");
@@ -26,9 +26,9 @@ static char *judge(struct sighting sighting, const int64_t *gaps_ms)
     return buffer_take_text(&rules);
 }
 
-static void assert_rules(struct sighting sighting, const int64_t *gaps_ms, const char *wanted)
+static void assert_rules(struct observation observation, const int64_t *gaps_ms, const char *wanted)
 {
-    char *rules = judge(sighting, gaps_ms);
+    char *rules = judge(observation, gaps_ms);
     assert_string_equal(rules, wanted);
     free(rules);
 }
@@ -45,7 +45,7 @@ TEST(timing_is_judged_only_with_enough_evidence)
 
 TEST(a_wait_that_the_server_dictates_is_no_mistake)
 {
-    struct sighting told = failed_get;
+    struct observation told = failed_get;
     told.retry_after_ms = 1000;
     assert_rules(told, (int64_t[]){1001, 1001, 1001, 1001, -1}, "");
     assert_rules(told, (int64_t[]){800, -1}, "ignored_retry_after ");
@@ -53,7 +53,7 @@ TEST(a_wait_that_the_server_dictates_is_no_mistake)
 
 TEST(parallel_copies_and_long_pauses_are_no_retries)
 {
-    struct sighting post = failed_get;
+    struct observation post = failed_get;
     post.method = "POST";
     assert_rules(post, (int64_t[]){10, -1}, "unsafe_retry ");
     assert_rules(post, (int64_t[]){-30, 5, 5, 5, 5, -1}, "");
@@ -90,10 +90,10 @@ TEST(findings_are_bounded)
     struct audit *audit = audit_new();
     for (uint64_t i = 0; i < (uint64_t)2 * MAX_WATCHED_REQUESTS; i++) {
         char *url = xformat("http://a.test/%d", (int)i);
-        struct sighting sighting = {
+        struct observation observation = {
             .identity = i, .method = "POST", .url = url, .status = 503, .retry_after_ms = -1};
-        audit_observe(audit, &sighting);
-        audit_observe(audit, &sighting);
+        audit_observe(audit, &observation);
+        audit_observe(audit, &observation);
         free(url);
     }
     json_t *report = audit_to_json(audit);

@@ -1,6 +1,7 @@
 #include "unit.h"
 
 #include "retryd/http/request.h"
+#include "retryd/http1/request.h"
 
 #include <inttypes.h>
 

@@ -1,6 +1,6 @@
 #include "unit.h"
 
-#include "retryd/http/sniff.h"
+#include "retryd/http1/sniff.h"
 
 #include <assert.h>
 #include <openssl/ssl.h>

@@ -2,7 +2,7 @@
  */
 #pragma once
 
-#include "retryd/engine/shared.h"
+#include "retryd/server/shared.h"
 
 struct admin;
 

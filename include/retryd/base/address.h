@@ -35,6 +35,8 @@ socklen_t address_size(const struct address *address);
 int address_port(const struct address *address);
 void address_set_port(struct address *address, int port);
 
+/* A zeroed one is not. */
+bool address_is_set(const struct address *address);
 bool address_same_ip(const struct address *a, const struct address *b);
 bool address_is_loopback(const struct address *address);
 /* 0.0.0.0 or ::, which dial this machine. */

@@ -1,25 +1,30 @@
-/* What every exchange on one loop works with. Only that loop's thread may use it. */
+/* Retries, breakers, resumes, hedges and fallbacks: a service whose calls make calls. It knows
+ * nothing of sockets, of framing or of the test rig. One of its calls is an exchange, whose steps
+ * are drawn in docs/architecture.md.
+ *
+ * An exchange fills in the order's record, its outcome too, before it gives END or FAILURE. Whoever
+ * frees one sooner sets the outcome first. The stream of a CONNECT counts as a success only if the
+ * call is freed with DISPOSAL_KEEP. */
 #pragma once
 
 #include "retryd/base/random.h"
-#include "retryd/engine/shared.h"
-#include "retryd/io/resolver.h"
-#include "retryd/transport/transport.h"
+#include "retryd/call/call.h"
+#include "retryd/observe/history.h"
+#include "retryd/upstream/apps.h"
+#include "retryd/upstream/upstream.h"
 
+/* Only one loop's thread may use it. */
 struct engine {
-    struct shared *shared;
-    struct config *config;
-    struct loop *loop;
-    struct resolver *resolver;
-    struct transport *transport;
-    struct spool_store spools;
+    struct service service;
+    struct service *next; /* which makes each attempt */
+    struct upstreams *upstreams;
+    struct apps *apps; /* NULL: no app's patience is learnt */
+    struct log *log;
+    struct metrics *metrics;
+    struct recent *recent;
     struct random random;
+    void (*on_step)(int from, int to); /* or NULL */
 };
 
-/* False with the cause in `why`. Call engine_fini() either way. */
-bool engine_init(struct engine *engine, struct shared *shared, struct loop *loop,
-                 const struct transport_options *options, struct buffer *why);
-void engine_fini(struct engine *engine);
-
-/* Takes up the daemon's configuration, if that has been reloaded. */
-void engine_follow_config(struct engine *engine);
+/* For the member `service`. */
+struct call *exchange_start(struct service *service, const struct order *order);

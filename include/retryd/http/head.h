@@ -1,4 +1,4 @@
-/* The head of an HTTP/1 message, and a strict parser for it (RFC 9112 2 to 5). No I/O. */
+/* The head of a message, as fields, whichever protocol has brought it. */
 #pragma once
 
 #include "retryd/base/buffer.h"
@@ -35,11 +35,21 @@ struct head {
 
 // NOLINTEND(bugprone-macro-parentheses)
 
-enum head_kind {
-    HEAD_REQUEST,
-    HEAD_RESPONSE,
-    HEAD_TIDIED, /* a response that tidy.c has rewritten: values may have control bytes */
+/* How the end of a body shows. */
+enum framing_kind {
+    FRAMING_NONE,
+    FRAMING_LENGTH,
+    FRAMING_CHUNKED, /* no length is declared, but the end is marked */
+    FRAMING_CLOSE,
 };
+
+struct framing {
+    enum framing_kind kind;
+    int64_t length; /* for FRAMING_LENGTH */
+};
+
+/* Whether any body byte can follow. */
+bool framing_has_content(struct framing framing);
 
 /* Why a message is not acceptable, with the status that a request gets for it. 0: it is. */
 struct flaw {
@@ -49,24 +59,11 @@ struct flaw {
 
 #define NO_FLAW ((struct flaw){0, NULL})
 
-/* The length of the head that `input` starts with, blank line included, or 0 if it is not all
- * there. `scanned` starts at 0 and carries the progress from one call to the next. */
-size_t head_measure(struct slice input, size_t *scanned);
-
-/* Parses what head_measure() found. Call head_fini() whatever the result. */
-struct flaw head_parse(struct head *head, enum head_kind kind, struct slice bytes);
+/* Its name and value must outlive the head. */
+void head_add(struct head *head, struct field field);
 /* Gives back the memory that it does not need. */
 void head_shrink(struct head *head);
 void head_fini(struct head *head);
-
-/* One "name: value" line without its ending. */
-struct flaw field_parse(struct slice line, enum head_kind kind, struct field *field);
-void field_write(struct buffer *out, struct slice name, struct slice value);
-/* Upgrade is hop-by-hop, so passing it on means saying it afresh. */
-void head_write_upgrade(const struct head *head, struct buffer *out);
-/* The Via line for passing this message on (RFC 9110 7.6.3). */
-void head_write_via(const struct head *head, const char *pseudonym, struct buffer *out);
-bool is_token(struct slice text);
 
 /* The first field of that name, or NULL. */
 const struct field *head_find(const struct head *head, enum header header);

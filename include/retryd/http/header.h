@@ -50,3 +50,8 @@ enum header {
 enum header header_named(struct slice name);
 /* Whether it is about one connection, whatever Connection says (RFC 9110 7.6.1). */
 bool header_is_hop_by_hop(enum header header);
+bool is_credential(struct slice name);
+
+/* RFC 9110 5.6.2. */
+extern const byte_set token_bytes;
+bool is_token(struct slice text);

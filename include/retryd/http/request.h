@@ -1,7 +1,7 @@
 /* A client's request head, checked and understood. No I/O. */
 #pragma once
 
-#include "retryd/http/body.h"
+#include "retryd/http/head.h"
 #include "retryd/http/target.h"
 
 /* Where a request goes that names only a path. */
@@ -27,9 +27,9 @@ struct request {
     int64_t timeout_ms;   /* from Retryd-Timeout; FOREVER_MS if there is none */
 };
 
-/* `scope` may be NULL. Call request_fini() whatever the result. The host in `url` is empty unless
- * it was understood. */
-struct flaw request_parse(struct request *request, struct slice bytes, const struct scope *scope);
+/* Fills in the rest from its head and framing. `scope` may be NULL. The host in `url` is empty
+ * unless it was understood. */
+struct flaw request_interpret(struct request *request, const struct scope *scope);
 void request_fini(struct request *request);
 
 bool request_method_is(const struct request *request, const char *method);

@@ -27,8 +27,9 @@ void resume_init(struct resume *resume, const struct request *request, const str
                  struct framing framing);
 void resume_fini(struct resume *resume);
 
-/* Adds the Range and If-Range lines that ask for the rest. */
-void resume_write_fields(const struct resume *resume, struct buffer *out);
+/* The value of Range that asks for the rest, with the validator as If-Range. Unless
+ * `without_range`. */
+struct short_text resume_range(const struct resume *resume);
 
 enum resume_fit {
     RESUME_FITS,

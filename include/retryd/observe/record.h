@@ -41,6 +41,7 @@ struct record {
     char *request_id, *traceparent; /* as the client sent them */
     int status;                     /* 0 if the client got none */
     enum outcome outcome;
+    bool was_sent;        /* some attempt has had a connection */
     bool gave_up_waiting; /* the client left while retryd waited to retry */
     enum reason reason;
     char *injected; /* the last fault or network that struck it */

@@ -91,6 +91,8 @@ bool may_fall_back(const struct situation *situation, const struct history *hist
 bool result_lost_the_answer(const struct result *result);
 /* Whether another replica may well do better: after 502, 503, 504, a reset or a timeout. */
 bool result_blames_replica(const struct result *result);
+/* Whether any result could lead to a second copy, so that its body is worth keeping. */
+bool traits_may_need_replay(const struct traits *traits, const struct retry_policy *policy);
 /* Whether a request may go out again whatever becomes of a copy that has been sent. */
 bool traits_allow_repeat(const struct traits *traits);
 

@@ -18,6 +18,8 @@ struct avoided {
 
 void avoided_add(struct avoided *avoided, const struct address *address, bool unreachable,
                  int64_t now_ms);
+/* As the latest to have failed. One that took no connection stays so. */
+void avoided_add_all(struct avoided *avoided, const struct avoided *more);
 void avoided_remove(struct avoided *avoided, const struct address *address);
 void avoided_expire(struct avoided *avoided, int64_t now_ms);
 

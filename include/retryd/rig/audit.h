@@ -7,7 +7,7 @@
 enum { MAX_WATCHED_REQUESTS = 4096, MAX_FINDINGS = 500 };
 
 /* One request, as the app experienced it. */
-struct sighting {
+struct observation {
     uint64_t identity;    /* a hash of listener, method, URL, range and body */
     uint64_t credentials; /* a hash of those headers */
     uint64_t key;         /* a hash of its idempotency key, or 0 */
@@ -24,5 +24,5 @@ void audit_free(struct audit *audit);
 void audit_clear(struct audit *audit);
 
 /* In the order in which they end. */
-void audit_observe(struct audit *audit, const struct sighting *sighting);
+void audit_observe(struct audit *audit, const struct observation *observation);
 json_t *audit_to_json(struct audit *audit);

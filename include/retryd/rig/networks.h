@@ -1,5 +1,5 @@
-/* Simulated networks, and the tethers by which connections feel them. Networks are changed on the
- * loop that they were made with. A tether may be on any. */
+/* Simulated networks, and the shapers that impose them on client connections. Networks are changed
+ * on the loop that they were made with. A shaper may be on any. */
 #pragma once
 
 #include "retryd/io/loop.h"
@@ -8,15 +8,15 @@
 enum { MAX_ACTIVE_NETWORKS = 256 };
 
 struct active_network;
-struct tether;
+struct shaper;
 
 struct networks {
     struct task task;     /* moves timelines on */
-    pthread_mutex_t lock; /* over the rest, and over what tethers know of it */
+    pthread_mutex_t lock; /* over the rest, and over what shapers know of it */
     struct random random;
     LIST_HEAD(, active_network) active; /* newest first */
     size_t count;
-    LIST_HEAD(, tether) tethers;
+    LIST_HEAD(, shaper) shapers;
 };
 
 /* Whom a network covers. NULL stands for all. */
@@ -39,33 +39,35 @@ json_t *networks_to_json(const struct networks *networks);
 bool networks_single_out(struct networks *networks, const char *listener);
 
 /* Zeroed or detached, it is on a perfect network. */
-struct tether {
+struct shaper {
     struct networks *networks;
     struct task *owner;
     struct endpoint *endpoint;
     char *path; /* NULL for a tunnel */
     const char *listener;
     struct active_network *on[SIDE_COUNT];
-    _Atomic bool torn[SIDE_COUNT]; /* that side has gone offline; the owner resets this */
+    _Atomic bool torn[SIDE_COUNT];    /* that side has gone offline; the owner resets this */
+    struct fault_action stream_fault; /* which has struck an upgrade, and goes on in its stream */
     struct {
         size_t credit;  /* bytes reserved... */
         int64_t due_ms; /* ...and when they have crossed */
     } lanes[DIRECTION_COUNT];
-    LIST_ENTRY(tether) link;
+    LIST_ENTRY(shaper) link;
 };
 
 /* The owner is woken whenever its networks change. */
-void tether_attach(struct tether *tether, struct networks *networks, const struct subject *subject,
+void shaper_attach(struct shaper *shaper, struct networks *networks, const struct subject *subject,
                    struct task *owner);
-void tether_detach(struct tether *tether);
+void shaper_detach(struct shaper *shaper);
 
 struct surroundings {
     enum reach reach;
     char network[MAX_NAME_LENGTH + 1]; /* empty if there is none */
 };
 
-struct surroundings tether_surroundings(const struct tether *tether, enum side side);
+struct surroundings shaper_surroundings(const struct shaper *shaper, enum side side);
 /* One round trip, with its jitter drawn. */
-int64_t tether_latency_ms(struct tether *tether, enum side side);
-/* How many of `wanted` bytes may pass now. If not all, the owner is woken when more may. */
-size_t tether_grant(struct tether *tether, enum direction direction, size_t wanted);
+int64_t shaper_latency_ms(struct shaper *shaper, enum side side);
+/* How many of `wanted` bytes may pass now. If not all, the owner is woken when more may. Only the
+ * slower side holds any back; SIDE_COUNT stands for whichever that is. */
+size_t shaper_grant(struct shaper *shaper, enum side side, enum direction direction, size_t wanted);

@@ -1,6 +1,8 @@
 /* The test rig. With rig.enabled off there is none, and nothing here is called. */
 #pragma once
 
+#include "retryd/observe/log.h"
+#include "retryd/observe/metrics.h"
 #include "retryd/rig/audit.h"
 #include "retryd/rig/networks.h"
 
@@ -8,10 +10,13 @@ struct rig {
     struct faults faults;
     struct networks networks;
     struct audit *audit;
+    struct log *log;
+    struct metrics *metrics;
 };
 
-struct rig *rig_new(struct loop *loop, struct config *config);
-/* Every tether must be detached. */
+struct rig *rig_new(struct loop *loop, struct config *config, struct log *log,
+                    struct metrics *metrics);
+/* Every shaper must be detached. */
 void rig_free(struct rig *rig);
 
 /* Back to the faults and networks of `config`. With `wholly`, faults that were added since and the

@@ -2,7 +2,7 @@
  * main thread accepts, is the first worker, and is the only one to call these. */
 #pragma once
 
-#include "retryd/engine/engine.h"
+#include "retryd/server/shared.h"
 
 struct server;
 
@@ -26,4 +26,4 @@ void server_drain(struct server *server);
 int64_t server_client_count(const struct server *server);
 
 /* Whether every worker has had a turn since the last call. */
-bool server_take_roll_call(struct server *server);
+bool server_check_liveness(struct server *server);

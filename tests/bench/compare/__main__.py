@@ -28,6 +28,7 @@ def parse_options():
     parser.add_argument("--seconds", type=positive, default=2, metavar="S", help="the length of each (default: 2)")
     parser.add_argument("--only", type=lambda text: text.lower().split(","), default=list(proxies.COMMANDS),
                         metavar="PROXY,...", help=f"some of {', '.join(proxies.COMMANDS)}")
+    parser.add_argument("--baseline", metavar="BINARY", help="another build of retryd, to measure beside this one")
     parser.add_argument("--svg", type=Path, metavar="FILE", help="write a chart of small, crowd and large")
     options = parser.parse_intermixed_args()
     for given, known in (options.names, SCENARIOS), (options.only, proxies.COMMANDS):

@@ -24,6 +24,10 @@ def retryd(stage, port, origin, work, ini="", settings=None):
     return [BINARY, "-c", stage.file("retryd.ini", ini), *(f"--set={key}={value}" for key, value in settings.items())]
 
 
+def baseline(stage, *arguments, **options):
+    return [stage.baseline, *retryd(stage, *arguments, **options)[1:]]
+
+
 def nginx_proxy(stage, port, origin, work):
     # It tries each entry of an upstream once, so the origin is listed once for each attempt.
     # It cannot wait between them, so to repeat a 429 would only add load.
@@ -119,6 +123,7 @@ def mitmproxy(stage, port, origin, work):
 
 COMMANDS = {
     "retryd": retryd,
+    "retryd-baseline": baseline,
     "retryd-log": functools.partial(retryd, settings={"log.access": "access.log"}),
     "retryd-curl": functools.partial(retryd, settings={"proxy.transport": "curl"}),
     "retryd-wait": functools.partial(retryd, settings={"breaker.when_open": "wait"}),
@@ -126,7 +131,8 @@ COMMANDS = {
 }
 LABELS = {
     "retryd-log": "retryd, access log on", "retryd-curl": "retryd, transport = curl",
-    "retryd-wait": "retryd, when_open = wait", "haproxy": "HAProxy", "squid": "Squid",
+    "retryd-wait": "retryd, when_open = wait", "retryd-baseline": "retryd, the baseline",
+    "haproxy": "HAProxy", "squid": "Squid",
 }
 
 

@@ -11,7 +11,8 @@ from .streams import TUNNELS, Source, Streams
 
 def forwarding(stage, size, clients, bound):
     origin = NginxOrigin(stage)
-    names = stage.chosen("retryd", "retryd-log", "retryd-curl", "nginx", "haproxy", "squid", "tinyproxy")
+    names = stage.chosen("retryd", "retryd-baseline", "retryd-log", "retryd-curl", "nginx", "haproxy", "squid",
+                         "tinyproxy")
     table = interleave(stage, names, lambda name: Load(
         proxies.start(stage, name, origin, work=size), origin, f"/{size}", clients))
     share = ratio(table, "cpu_us", "retryd", "nginx", "haproxy")
@@ -21,7 +22,7 @@ def forwarding(stage, size, clients, bound):
 
 def tunnel(stage):
     source = Source(stage)
-    table = interleave(stage, stage.chosen("retryd", "squid", "tinyproxy"), lambda name: Streams(
+    table = interleave(stage, stage.chosen("retryd", "retryd-baseline", "squid", "tinyproxy"), lambda name: Streams(
         proxies.start(stage, name, source, work="large"), source))
     share = ratio(table, "cpu_seconds", "retryd", "squid")
     return Result(figures(table, TUNNEL_COLUMNS), [at_most("CPU per GiB over Squid's", share, 0.5)])

@@ -29,6 +29,7 @@ class Stage(contextlib.ExitStack):
     def __init__(self, options):
         super().__init__()
         self.rounds, self.seconds, self.only = options.rounds, options.seconds, options.only
+        self.baseline = options.baseline
         self.folder = Path(self.enter_context(tempfile.TemporaryDirectory(prefix="retryd-bench-")))
         self.folder.chmod(0o755)  # Squid gives up root, then reads its files
         self.numbers = itertools.count()
@@ -38,7 +39,7 @@ class Stage(contextlib.ExitStack):
         self.env["HOME"] = str(self.folder)
 
     def chosen(self, *names):
-        return [name for name in names if name in self.only]
+        return [name for name in names if name in self.only and (self.baseline or name != "retryd-baseline")]
 
     def file(self, name, text=""):
         path = self.folder / f"{next(self.numbers)}-{name}"

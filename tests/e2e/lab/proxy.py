@@ -100,7 +100,9 @@ class Proxy:
 
     def metric(self, name, **labels):
         wanted = [f'{key}="{value}"' for key, value in labels.items()]
-        samples = (line.rsplit(" ", 1) for line in self.admin("/metrics").body.decode().splitlines())
+        text = self.admin("/metrics").body.decode()
+        assert re.search(rf"# TYPE {re.sub('_(count|sum|bucket)$', '', name)} ", text), f"there is no {name}"
+        samples = (line.rsplit(" ", 1) for line in text.splitlines())
         return sum(float(value) for series, value in samples
                    if series.split("{")[0] == name and all(label in series for label in wanted))
 

@@ -1,0 +1,63 @@
+/* What a call is asked to do. It, and all that it points to, outlives the call. */
+#pragma once
+
+#include "retryd/config/config.h"
+#include "retryd/http/request.h"
+#include "retryd/io/spool.h"
+#include "retryd/observe/record.h"
+#include "retryd/policy/decide.h"
+#include "retryd/policy/replicas.h"
+
+/* The client's connection, and what some services keep from one of its requests to the next. */
+struct caller {
+    const char *listener; /* NULL for the main port */
+    struct address address;
+    struct affinity *affinity; /* the transport's */
+    struct shaper *shaper;     /* the test rig's */
+};
+
+/* Which kept-alive connection will do. */
+enum freshness {
+    CONNECTION_ANY,
+    CONNECTION_YOUNG, /* idle for under a second: the request could not be sent again */
+    CONNECTION_NEW,
+};
+
+/* The way to an upstream: what the engine wants of it, and what the services below have found. */
+struct steering {
+    enum freshness freshness;
+    struct avoided avoided;
+    const struct address *favourite; /* to try before any other, or NULL */
+    bool takes_only_favourite;
+
+    bool is_resolving;
+    bool has_other_addresses;
+    bool reused;
+    struct address peer;                /* of the upstream itself, and so unset through a parent */
+    struct address passed_over;         /* set if a dial has tried this one first, in vain */
+    char injected[MAX_NAME_LENGTH + 1]; /* the fault or network that has struck, or empty */
+};
+
+struct order {
+    const struct request *request;
+    struct spool *body; /* NULL if there is none. One call at a time reads it. */
+    const struct caller *caller;
+    struct task *owner; /* which is woken when the call may have news */
+    struct record *record;
+
+    const struct config *config;
+    const struct route *route; /* or NULL */
+    const struct policy *policy;
+    struct traits traits;
+    const char *partition; /* with breakers and budgets of its own, or NULL */
+    int64_t started_ms;
+    int64_t deadline_ms; /* of traits.total_ms */
+
+    /* From the engine, for one attempt. */
+    struct steering *steering;
+    bool is_fallback;
+    bool is_anonymous; /* shows no client certificate */
+};
+
+/* Sets the second group of members from the request. */
+void order_apply_config(struct order *order, const struct config *config);

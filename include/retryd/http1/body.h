@@ -1,0 +1,39 @@
+/* Where a message's body ends (RFC 9112 6), and a decoder that follows it there. It is strict, but
+ * that a response may end its lines with LF, and loses a trailer that is illegal. No I/O. */
+#pragma once
+
+#include "retryd/http1/head.h"
+
+struct flaw framing_of_request(const struct head *head, struct framing *framing);
+struct flaw framing_of_response(const struct head *head, bool answers_head,
+                                struct framing *framing);
+
+enum body_state { BODY_DATA, BODY_CHUNK_SIZE, BODY_CHUNK_END, BODY_TRAILERS, BODY_WHOLE, BODY_BAD };
+
+struct body_decoder {
+    const struct head *head;
+    enum framing_kind kind;
+    enum body_state state;
+    int64_t remaining;      /* of the body or of this chunk */
+    int64_t overhead;       /* bytes of chunk extensions, less the data that came with them */
+    const char *why;        /* for BODY_BAD */
+    bool is_untidy;         /* it has taken what a request is refused for */
+    bool line_was_bare;     /* the last one ended with LF alone */
+    struct buffer trailers; /* those to pass on, as "Name: value" lines */
+};
+
+/* The head must outlive the decoding. */
+void body_decoder_init(struct body_decoder *decoder, const struct head *head,
+                       struct framing framing);
+void body_decoder_fini(struct body_decoder *decoder);
+
+/* `count` bytes of a body with a declared length have gone by undecoded. */
+void body_decoder_skip(struct body_decoder *decoder, int64_t count);
+
+/* Adds nothing for no bytes, which would be the last chunk. */
+void chunk_write(struct buffer *out, struct slice bytes);
+void chunk_write_last(struct buffer *out, struct slice trailers);
+
+/* Consumes all of `in` that belongs to this body and can be understood yet, and adds the content to
+ * `out`. A FRAMING_CLOSE body never becomes whole: only the caller sees the connection end. */
+void body_decode(struct body_decoder *decoder, struct buffer *in, struct buffer *out);

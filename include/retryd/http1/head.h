@@ -1,0 +1,25 @@
+/* A strict parser for the head of an HTTP/1 message, and its writing (RFC 9112 2 to 5). No I/O. */
+#pragma once
+
+#include "retryd/http/head.h"
+
+enum head_kind {
+    HEAD_REQUEST,
+    HEAD_RESPONSE,
+    HEAD_TIDIED, /* a response that tidy.c has rewritten: values may have control bytes */
+};
+
+/* The length of the head that `input` starts with, blank line included, or 0 if it is not all
+ * there. `scanned` starts at 0 and carries the progress from one call to the next. */
+size_t head_measure(struct slice input, size_t *scanned);
+
+/* Parses what head_measure() found. Call head_fini() whatever the result. */
+struct flaw head_parse(struct head *head, enum head_kind kind, struct slice bytes);
+
+/* One "name: value" line without its ending. */
+struct flaw field_parse(struct slice line, enum head_kind kind, struct field *field);
+void field_write(struct buffer *out, struct slice name, struct slice value);
+/* Upgrade is hop-by-hop, so passing it on means saying it afresh. */
+void head_write_upgrade(const struct head *head, struct buffer *out);
+/* The Via line for passing this message on (RFC 9110 7.6.3). */
+void head_write_via(const struct head *head, const char *pseudonym, struct buffer *out);

@@ -1,0 +1,43 @@
+/* Where the test rig meets traffic. With it off, none of this is in the chain. */
+#pragma once
+
+#include "retryd/call/call.h"
+#include "retryd/rig/rig.h"
+
+/* Plays one side's faults and network on each call to `next`. Its neighbours cannot tell it from
+ * the real thing. */
+struct fault_filter {
+    struct service service;
+    struct service *next;
+    struct rig *rig;
+    enum side side;
+};
+
+/* For the member `service`. */
+struct call *fault_filter_start(struct service *service, const struct order *order);
+
+/* The same for the bytes of a tunnel that is relayed. */
+struct tunnel_filter {
+    struct shaper *shaper;
+    struct fault_action fault;
+    int64_t downloaded;
+    bool flowing[DIRECTION_COUNT];
+    int64_t held_until_ms[DIRECTION_COUNT];
+};
+
+struct tunnel_filter *tunnel_filter_new(struct rig *rig, const struct order *order);
+/* How much of what `from` holds may pass now. The caller passes just that. */
+size_t tunnel_filter_admit(struct tunnel_filter *filter, struct stream *from,
+                           enum direction direction);
+bool tunnel_filter_breaks(const struct tunnel_filter *filter, const struct stream *client,
+                          const struct stream *upstream);
+
+/* What became of a request, as its app saw it. */
+struct experience {
+    uint64_t body_hash;
+    int64_t retry_after_ms; /* negative: none */
+    bool is_cut;
+};
+
+void rig_audit_request(struct rig *rig, const struct order *order,
+                       const struct experience *experience);

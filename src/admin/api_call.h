@@ -1,0 +1,92 @@
+/* One request to the admin port, and the handlers that answer it. */
+#pragma once
+
+#include "retryd/admin/admin.h"
+
+#include <event2/http.h>
+#include <event2/keyvalq_struct.h>
+
+struct viewers;
+
+struct admin {
+    struct shared *shared;
+    struct admin_hooks hooks;
+    struct evhttp *http;
+    struct loop *loop;
+    struct viewers *viewers;
+    STAILQ_HEAD(, waiting_call) waiting; /* for a reload */
+    int waiting_count;
+};
+
+struct api_call {
+    struct admin *admin;
+    struct shared *shared;
+    struct config *config;
+    struct evhttp_request *request;
+    char *name; /* what the route's star stood for, decoded */
+    struct evkeyvalq query;
+    json_t *body; /* of a write: an object */
+};
+
+/* call.c */
+/* Its `ptr` is NULL if there is none. */
+struct slice api_header(const struct api_call *call, const char *name);
+void api_respond(struct api_call *call, int status, const char *type, struct slice body);
+/* Takes the JSON. */
+void api_respond_json(struct api_call *call, int status, json_t *json);
+/* Responds with {"error": ...}, and returns false. */
+bool api_fail(struct api_call *call, int status, const char *format, ...) PRINTF_LIKE(3);
+void api_add_header(struct api_call *call, const char *name, const char *value);
+/* These respond with 400 and return false if the request is wrong. Names are separated by spaces.
+ */
+bool api_allows_parameters(struct api_call *call, const char *names);
+bool api_allows_members(struct api_call *call, const char *names);
+bool api_limit(struct api_call *call, int64_t usual, int64_t most, int64_t *limit);
+
+/* guard.c */
+/* These respond with 403 or 401 if they return false. */
+bool api_is_from_no_foreign_page(struct api_call *call);
+bool api_is_authorized(struct api_call *call);
+
+/* reload_api.c */
+void serve_reload(struct api_call *call);
+
+/* traffic.c */
+void serve_health(struct api_call *call);
+void serve_metrics(struct api_call *call);
+void serve_status(struct api_call *call);
+void serve_upstreams(struct api_call *call);
+void serve_forced_breaker(struct api_call *call);
+void serve_requests(struct api_call *call);
+
+/* Which records a query asks for. */
+struct filter {
+    struct endpoint upstream; /* an empty host: any */
+    int outcome;              /* -1: any */
+};
+
+bool api_filter(struct api_call *call, struct filter *filter);
+bool filter_passes(const struct filter *filter, const struct record *record);
+
+/* rig_api.c */
+void serve_faults(struct api_call *call);
+void serve_new_fault(struct api_call *call);
+void serve_fault_removal(struct api_call *call);
+void serve_network(struct api_call *call);
+void serve_new_network(struct api_call *call);
+void serve_audit(struct api_call *call);
+void serve_reset(struct api_call *call);
+
+/* events.c */
+struct viewers *viewers_new(struct recent *recent, struct loop *loop);
+void viewers_free(struct viewers *viewers);
+void serve_events(struct api_call *call);
+
+/* The dashboard's files, which the build turns into C. The list ends with a NULL name. */
+struct asset {
+    const char *name;
+    const unsigned char *bytes;
+    size_t size;
+};
+
+extern const struct asset assets[];

@@ -1,0 +1,15 @@
+#include "retryd/call/order.h"
+
+#include "retryd/http/traits.h"
+
+void order_apply_config(struct order *order, const struct config *config)
+{
+    const struct request *request = order->request;
+    order->config = config;
+    order->route = config_route(config, &request->url.endpoint,
+                                request->is_connect ? NULL : &request->url.path);
+    order->policy = order->route ? &order->route->policy : &config->policy;
+    order->traits = request_traits(request, order->policy);
+    order->started_ms = clock_now_ms();
+    order->deadline_ms = order->started_ms + order->traits.total_ms;
+}

@@ -1,0 +1,175 @@
+#include "exchange.h"
+
+#include <inttypes.h>
+
+enum { MAX_KEPT_BYTES = 64 * 1024 };
+
+static bool has_fallback(const struct order *order)
+{
+    const struct route *route = order->route;
+    /* A tunnel's contents are meant for the host that the client named. */
+    return route && route->fallback.text && !order->request->is_connect &&
+           (route->fallback.url.tls || !order->request->url.tls);
+}
+
+struct situation situation_of(const struct exchange *exchange, const struct result *result)
+{
+    const struct order *order = exchange->order;
+    return (struct situation){
+        .policy = order->policy,
+        .traits = order->traits,
+        .result = result,
+        .replayable = !order->body || !spool_why_not_replayable(order->body),
+        .committed = exchange->committed,
+        .resumable = exchange->resume.validator != NULL,
+        .has_fallback = has_fallback(order),
+        .age_ms = exchange_age_ms(exchange),
+        .answer_by_ms = exchange->answer_by_ms,
+        .time_left_ms = exchange->deadline_ms - clock_now_ms(),
+    };
+}
+
+struct verdict get_verdict(struct exchange *exchange, const struct result *result)
+{
+    const struct attempt *attempt = result ? exchange->attempt : NULL;
+    struct outlook outlook = lease_report(&exchange->lease, attempt ? result : NULL,
+                                          attempt ? &attempt->steering.peer : NULL);
+    struct situation situation = situation_of(exchange, result);
+    situation.budget_has_room = outlook.budget_has_room;
+    situation.upstream_mostly_fails = outlook.mostly_fails;
+    situation.random = random_unit(&exchange->engine->random);
+    struct verdict verdict = decide(&situation, &exchange->history);
+    if (verdict.draws_budget)
+        lease_spend_budget(&exchange->lease);
+    return verdict;
+}
+
+static void take_result(struct exchange *exchange, const struct attempt *attempt)
+{
+    const struct order *order = exchange->order;
+    const struct result *result = &attempt->result;
+    exchange->cause = exchange->last = *result;
+    exchange->last.probe = lease_is_probe(&exchange->lease);
+    bool client_was_hasty = result->failure && client_set_the_deadline(exchange) &&
+                            clock_now_ms() >= exchange->deadline_ms;
+    exchange->evidence =
+        client_was_hasty ? (struct evidence){0} : result_evidence(result, &order->policy->breaker);
+    record_set_detail(order->record, attempt->why);
+    /* An older "not acted on" would mislead, now that this copy may have been. */
+    if (result->sent && (!order->traits.repeatable ||
+                         (order->traits.conditional && result_lost_the_answer(result)))) {
+        call_free(exchange->kept, DISPOSAL_KEEP);
+        exchange->kept = NULL;
+    }
+    if ((result->failure || result->status >= FIRST_ERROR_STATUS) && exchange_app(exchange))
+        exchange->answer_by_ms = apps_answer_by_ms(exchange->engine->apps, exchange_app(exchange));
+}
+
+/* The verdict is to send again, and nothing more is wanted of the attempt that led to it. */
+static enum step move_on(struct exchange *exchange)
+{
+    const struct verdict *verdict = &exchange->verdict;
+    end_attempt(exchange, &exchange->attempt);
+    if (verdict->action == ACTION_FALL_BACK) {
+        count_for_upstream(exchange, METRIC_FALLBACKS, NULL);
+        lease_count_outcome(&exchange->lease, OUTCOME_FAILED, false);
+        lease_close(&exchange->lease);
+        exchange->next_kind = ATTEMPT_FALLBACK;
+        exchange->wants_new_connection = false;
+        return STEP_OPEN;
+    }
+    exchange->next_kind = exchange->committed ? ATTEMPT_RESUME : exchange->next_kind;
+    exchange->next_delay_ms += verdict->delay_ms;
+    if (verdict->action == ACTION_REDIAL)
+        return STEP_REDIAL;
+    log_message(exchange->engine->log, LOG_LEVEL_DEBUG, "#%" PRIu64 " goes again in %s",
+                exchange->order->record->id, duration_format(verdict->delay_ms).text);
+    return STEP_BACKOFF;
+}
+
+enum step step_judge(struct exchange *exchange)
+{
+    struct attempt *attempt = exchange->attempt;
+    const struct result *result = &exchange->last;
+    if (attempt)
+        take_result(exchange, attempt);
+    exchange->verdict = get_verdict(exchange, result);
+    enum action action = exchange->verdict.action;
+    bool is_answered = attempt && !result->failure;
+    if (action == ACTION_RESEND)
+        return STEP_SEND;
+    /* A probe is one attempt. Anything else counts by how the request ends at this upstream. */
+    if (action == ACTION_FALL_BACK || (result->probe && action != ACTION_PROCEED))
+        settle_permit(exchange);
+    if (attempt && (action != ACTION_PROCEED || result_blames_replica(result)))
+        steer_away(exchange, attempt);
+
+    if (action == ACTION_GIVE_UP && (!is_answered || exchange->committed))
+        return STEP_GIVE_UP;
+    if (action == ACTION_PROCEED || action == ACTION_GIVE_UP) {
+        exchange->step_until_ms = MIN(clock_now_ms() + HOLD_MS, exchange_cutoff_ms(exchange));
+        return exchange->committed ? STEP_JOIN : STEP_HOLD;
+    }
+    exchange->step_until_ms = clock_now_ms() + exchange->verdict.delay_ms;
+    return is_answered && !exchange->committed ? STEP_SET_ASIDE : move_on(exchange);
+}
+
+/* Returns whether more is to come that would still fit. */
+static bool read_aside(struct attempt *attempt)
+{
+    attempt->stops_upload = true;
+    if (attempt->state == ATTEMPT_RECEIVING)
+        attempt_run(attempt, (struct demand){0}, MAX_KEPT_BYTES);
+    return attempt->state == ATTEMPT_RECEIVING && attempt->body.len <= MAX_KEPT_BYTES &&
+           attempt->response->framing.length <= MAX_KEPT_BYTES;
+}
+
+void keep_response(struct exchange *exchange, struct attempt *attempt)
+{
+    read_aside(attempt);
+    if (attempt->state != ATTEMPT_WHOLE || attempt->body.len > MAX_KEPT_BYTES)
+        return;
+    call_free(exchange->kept, DISPOSAL_KEEP);
+    exchange->kept = attempt_take_answer(attempt);
+}
+
+enum step step_set_aside(struct exchange *exchange)
+{
+    struct attempt *attempt = exchange->attempt;
+    int64_t head_ms = exchange->step_until_ms - exchange->verdict.delay_ms;
+    if (read_aside(attempt) &&
+        !exchange_is_due(exchange, MIN(head_ms + HOLD_MS, exchange->deadline_ms)))
+        return STEP_SET_ASIDE;
+    if (attempt->state == ATTEMPT_RECEIVING && clock_now_ms() >= exchange->deadline_ms) {
+        exchange->verdict =
+            (struct verdict){ACTION_GIVE_UP, REASON_DEADLINE, reason_in_words(REASON_DEADLINE)};
+        return STEP_COMMIT;
+    }
+    keep_response(exchange, attempt);
+    return move_on(exchange);
+}
+
+enum step step_backoff(struct exchange *exchange)
+{
+    if (!exchange_is_due(exchange, exchange->step_until_ms))
+        return STEP_BACKOFF;
+    if (clock_now_ms() < exchange->deadline_ms)
+        return STEP_ADMIT;
+    /* The timer ran late. An attempt now would be cut off before it had connected. */
+    if (!exchange->last.failure)
+        exchange->last.failure = FAILURE_RESPONSE_TIMEOUT;
+    return STEP_JUDGE;
+}
+
+enum step step_redial(struct exchange *exchange)
+{
+    enum redial turn = lease_ask_to_redial(&exchange->lease);
+    bool is_late = exchange_is_due(exchange, exchange->step_until_ms);
+    if (turn == REDIAL_LATER && !is_late)
+        return STEP_REDIAL;
+    /* The verdict's delay was only the longest. */
+    exchange->next_delay_ms -= exchange->step_until_ms - clock_now_ms();
+    if (turn == REDIAL_IS_UP_TO_BREAKER)
+        return STEP_ADMIT;
+    return is_late ? STEP_JUDGE : STEP_SEND;
+}

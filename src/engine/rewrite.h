@@ -1,0 +1,18 @@
+/* What the engine changes in a client's request for one attempt. */
+#pragma once
+
+#include "retryd/config/config.h"
+#include "retryd/http/resume.h"
+
+/* Each may be NULL. */
+struct rewrite {
+    const struct base_url *fallback;
+    bool drops_credentials;
+    const char *added_key;
+    const struct resume *resume;
+};
+
+/* NULL if there is nothing to change. It points into the request, the key and the resume. */
+struct request *request_rewrite(const struct request *request, const struct rewrite *rewrite);
+/* A version 4 UUID (RFC 9562 5.4). */
+char *new_idempotency_key(void);

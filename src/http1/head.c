@@ -1,0 +1,188 @@
+#include "retryd/http1/head.h"
+
+static struct flaw bad(const char *why)
+{
+    return (struct flaw){400, why};
+}
+
+/* RFC 9110 5.5. */
+static const byte_set text_bytes = {['\t'] = 1, [' ' ... '~'] = 1, [0x80 ... 0xff] = 1};
+
+static bool has_control_character(struct slice text)
+{
+    return slice_span(text, text_bytes) < text.len;
+}
+
+size_t head_measure(struct slice input, size_t *scanned)
+{
+    struct slice rest = slice_skip(input, *scanned);
+    struct slice line;
+    while (slice_cut(&rest, '\n', &line)) {
+        *scanned = input.len - rest.len;
+        if (line.len == 0 || slice_is(line, "\r")) {
+            *scanned = 0;
+            return input.len - rest.len;
+        }
+    }
+    return 0;
+}
+
+static struct flaw next_line(struct slice *rest, enum head_kind kind, struct slice *line)
+{
+    slice_cut(rest, '\n', line);
+    if (line->len && line->ptr[line->len - 1] == '\r')
+        line->len--;
+    /* RFC 9112 2.2 leaves a bare LF to the recipient. Small embedded servers do send it. */
+    else if (kind == HEAD_REQUEST)
+        return bad("a line ends with LF instead of CRLF");
+    return NO_FLAW;
+}
+
+static struct flaw parse_version(struct head *head, struct slice text)
+{
+    int64_t major = 0;
+    int64_t minor = 0;
+    if (text.len != 8 || !slice_is(slice_first(text, 5), "HTTP/") || text.ptr[6] != '.' ||
+        !slice_to_number((struct slice){text.ptr + 5, 1}, &major) ||
+        !slice_to_number((struct slice){text.ptr + 7, 1}, &minor))
+        return bad("the first line is not HTTP");
+    if (major != 1)
+        return (struct flaw){505, "only HTTP/1.0 and HTTP/1.1 are spoken here"};
+    head->minor_version = minor > 0;
+    return NO_FLAW;
+}
+
+static struct flaw parse_request_line(struct head *head, struct slice line)
+{
+    struct slice method;
+    struct slice target;
+    slice_cut(&line, ' ', &method);
+    slice_cut(&line, ' ', &target);
+    if (!is_token(method) || target.len == 0 || has_control_character(target) ||
+        slice_find(target, "\t") < target.len)
+        return bad("the request line is not METHOD TARGET VERSION");
+    head->method = method;
+    head->target = target;
+    return parse_version(head, line);
+}
+
+static struct flaw parse_status_line(struct head *head, struct slice line)
+{
+    struct slice version;
+    struct slice code;
+    int64_t status = 0;
+    slice_cut(&line, ' ', &version);
+    slice_cut(&line, ' ', &code);
+    if (code.len != 3 || !slice_to_number(code, &status) || status < 100 ||
+        has_control_character(line))
+        return bad("the status line is not VERSION CODE PHRASE");
+    head->status = (int)status;
+    head->phrase = line;
+    return parse_version(head, version);
+}
+
+static const char *what_is_wrong_with_name(struct slice line)
+{
+    if (line.len && slice_find(line, " \t") == 0)
+        return "a header is folded over two lines";
+    if (slice_find(line, ":") == line.len)
+        return "a header line has no colon";
+    return "a header name is empty or has a space or another illegal character";
+}
+
+struct flaw field_parse(struct slice line, enum head_kind kind, struct field *field)
+{
+    struct slice name = slice_first(line, slice_span(line, token_bytes));
+    struct slice rest = slice_skip(line, name.len);
+    /* RFC 9112 5.1: space before the colon is an error in a request, and cut from a response. */
+    if (kind != HEAD_REQUEST)
+        rest = slice_trim(rest);
+    if (name.len == 0 || !slice_consume(&rest, ":"))
+        return bad(what_is_wrong_with_name(line));
+    struct slice value = slice_trim(rest);
+    if (kind != HEAD_TIDIED && has_control_character(value))
+        return bad("a header value has a control character");
+    enum header header = header_named(name);
+    *field = (struct field){name, value, header, header_is_hop_by_hop(header)};
+    return NO_FLAW;
+}
+
+static struct flaw mark_connection_options(struct head *head)
+{
+    size_t options = 0;
+    FOR_EACH_FIELD (connection, head) {
+        if (connection->header != HEADER_CONNECTION)
+            continue;
+        struct slice rest = connection->value;
+        struct slice option;
+        while (slice_next_item(&rest, ",", &option)) {
+            if (++options > MAX_CONNECTION_OPTIONS)
+                return (struct flaw){431, "Connection lists more than 32 options"};
+            if (header_is_hop_by_hop(header_named(option)))
+                continue;
+            head->hops = array_extend(head->hops, head->hop_count, sizeof option);
+            head->hops[head->hop_count++] = option;
+        }
+    }
+    for (size_t i = 0; head->hop_count && i < head->field_count; i++)
+        head->fields[i].hop_by_hop |= head_names_hop(head, head->fields[i].name);
+    return NO_FLAW;
+}
+
+static struct flaw parse_fields(struct head *head, enum head_kind kind, struct slice rest)
+{
+    size_t room = kind == HEAD_REQUEST ? 6 : 12; /* enough for most */
+    head->fields = xmalloc(room * sizeof *head->fields);
+    for (struct slice line;;) {
+        struct flaw flaw = next_line(&rest, kind, &line);
+        if (flaw.status || line.len == 0)
+            return flaw.status ? flaw : mark_connection_options(head);
+        if (head->field_count == MAX_FIELDS)
+            return (struct flaw){431, "there are more than 1000 headers"};
+        if (head->field_count == room) {
+            room *= 2;
+            head->fields = xrealloc(head->fields, room * sizeof *head->fields);
+        }
+        flaw = field_parse(line, kind, &head->fields[head->field_count]);
+        if (flaw.status)
+            return flaw;
+        head->present |= UINT64_C(1) << head->fields[head->field_count++].header;
+    }
+}
+
+struct flaw head_parse(struct head *head, enum head_kind kind, struct slice bytes)
+{
+    *head = (struct head){.bytes = xmemdup(bytes.ptr, bytes.len), .is_tidied = kind == HEAD_TIDIED};
+    struct slice rest = {head->bytes, bytes.len};
+    struct slice line;
+    struct flaw flaw = next_line(&rest, kind, &line);
+    if (!flaw.status)
+        flaw =
+            kind == HEAD_REQUEST ? parse_request_line(head, line) : parse_status_line(head, line);
+    return flaw.status ? flaw : parse_fields(head, kind, rest);
+}
+
+void field_write(struct buffer *out, struct slice name, struct slice value)
+{
+    buffer_add(out, name);
+    buffer_add(out, SLICE(":"));
+    if (value.len)
+        buffer_add(out, SLICE(" "));
+    buffer_add(out, value);
+    buffer_add(out, SLICE("\r\n"));
+}
+
+void head_write_upgrade(const struct head *head, struct buffer *out)
+{
+    FOR_EACH_FIELD (field, head)
+        if (field->header == HEADER_UPGRADE)
+            field_write(out, field->name, field->value);
+    buffer_add_text(out, "Connection: Upgrade\r\n");
+}
+
+void head_write_via(const struct head *head, const char *pseudonym, struct buffer *out)
+{
+    buffer_add(out, head->minor_version ? SLICE("Via: 1.1 ") : SLICE("Via: 1.0 "));
+    buffer_add_text(out, pseudonym);
+    buffer_add_text(out, "\r\n");
+}

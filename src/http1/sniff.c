@@ -1,0 +1,127 @@
+#include "retryd/http1/sniff.h"
+
+#include <ctype.h>
+
+enum {
+    RECORD_HANDSHAKE = 22,
+    HANDSHAKE_CLIENT_HELLO = 1,
+    EXTENSION_SERVER_NAME = 0,
+    EXTENSION_ALPN = 16,
+    MAX_METHOD_LENGTH = 32,
+};
+
+/* Reading past the end gives zeros and marks the cursor. */
+struct cursor {
+    struct slice rest;
+    bool short_of_bytes;
+};
+
+static struct slice take(struct cursor *cursor, size_t count)
+{
+    struct slice taken = slice_first(cursor->rest, count);
+    cursor->short_of_bytes |= taken.len < count;
+    cursor->rest = slice_skip(cursor->rest, count);
+    return taken;
+}
+
+static size_t take_number(struct cursor *cursor, size_t width)
+{
+    struct slice bytes = take(cursor, width);
+    size_t number = 0;
+    for (size_t i = 0; i < bytes.len; i++)
+        number = number << 8 | (unsigned char)bytes.ptr[i];
+    return number;
+}
+
+/* A run of bytes behind its length (RFC 8446 3.4). */
+static struct cursor take_vector(struct cursor *cursor, size_t width)
+{
+    return (struct cursor){take(cursor, take_number(cursor, width)), false};
+}
+
+static bool read_server_name(struct cursor extension, struct hello *hello)
+{
+    struct cursor list = take_vector(&extension, 2);
+    bool is_host_name = take_number(&list, 1) == 0;
+    struct slice name = take_vector(&list, 2).rest;
+    return is_host_name && !list.short_of_bytes &&
+           !endpoint_parse(name, NO_PORT, &hello->server_name) &&
+           hello->server_name.port == NO_PORT;
+}
+
+static bool offers_http_1_1(struct cursor extension)
+{
+    for (struct cursor list = take_vector(&extension, 2); list.rest.len;)
+        if (slice_is(take_vector(&list, 1).rest, "http/1.1"))
+            return true;
+    return false;
+}
+
+static bool read_hello(struct cursor body, struct hello *hello)
+{
+    *hello = (struct hello){.takes_http_1_1 = true};
+    take(&body, 2 + 32);   /* version, random */
+    take_vector(&body, 1); /* session */
+    take_vector(&body, 2); /* cipher suites */
+    take_vector(&body, 1); /* compression methods */
+    struct cursor extensions = body.rest.len ? take_vector(&body, 2) : body;
+    while (extensions.rest.len) {
+        size_t type = take_number(&extensions, 2);
+        struct cursor extension = take_vector(&extensions, 2);
+        if (type == EXTENSION_SERVER_NAME && !read_server_name(extension, hello))
+            return false;
+        if (type == EXTENSION_ALPN)
+            hello->takes_http_1_1 = offers_http_1_1(extension);
+    }
+    return !body.short_of_bytes && !extensions.short_of_bytes;
+}
+
+/* A ClientHello may be spread over several records. */
+static enum protocol sniff_tls(struct slice bytes, struct hello *hello)
+{
+    struct cursor records = {bytes, false};
+    struct buffer handshake = {0};
+    enum protocol protocol = PROTOCOL_PARTIAL_HELLO;
+    while (protocol == PROTOCOL_PARTIAL_HELLO && records.rest.len) {
+        struct slice start = take(&records, 2); /* the type, and the major version */
+        take(&records, 1);
+        buffer_add(&handshake, take_vector(&records, 2).rest);
+        struct cursor message = {buffer_slice(&handshake), false};
+        bool is_hello = handshake.len == 0 || take_number(&message, 1) == HANDSHAKE_CLIENT_HELLO;
+        struct cursor body = take_vector(&message, 3);
+        if (!is_hello || !slice_equal(start, slice_first(SLICE("\x16\x03"), start.len)))
+            protocol = PROTOCOL_OTHER;
+        else if (!message.short_of_bytes)
+            protocol = read_hello(body, hello) ? PROTOCOL_TLS : PROTOCOL_OTHER;
+    }
+    buffer_clear(&handshake);
+    return protocol;
+}
+
+static enum protocol sniff_http(struct slice bytes)
+{
+    struct slice word;
+    bool has_method = slice_cut(&bytes, ' ', &word);
+    for (size_t i = 0; i < word.len; i++)
+        if (i == MAX_METHOD_LENGTH || !(isupper((unsigned char)word.ptr[i]) || word.ptr[i] == '-'))
+            return PROTOCOL_OTHER;
+    if (has_method && word.len == 0)
+        return PROTOCOL_OTHER;
+    /* With a target of any other form, the client is talking to another proxy. */
+    if (bytes.len && slice_find(bytes, "/*") != 0)
+        return PROTOCOL_OTHER;
+    bool has_target = slice_cut(&bytes, ' ', &word);
+    if (slice_find(word, "\r\n") < word.len)
+        return PROTOCOL_OTHER;
+    struct slice version = slice_first(bytes, sizeof "HTTP/1." - 1);
+    if (!slice_equal(version, slice_first(SLICE("HTTP/1."), version.len)))
+        return PROTOCOL_OTHER;
+    return has_target && slice_is(version, "HTTP/1.") ? PROTOCOL_HTTP : PROTOCOL_UNDECIDED;
+}
+
+enum protocol sniff(struct slice bytes, struct hello *hello)
+{
+    bool is_tls = bytes.len && bytes.ptr[0] == RECORD_HANDSHAKE;
+    enum protocol protocol = is_tls ? sniff_tls(bytes, hello) : sniff_http(bytes);
+    return protocol < PROTOCOL_HTTP && bytes.len >= MAX_SNIFFED_BYTES ? PROTOCOL_OTHER : protocol;
+}

@@ -1,0 +1,248 @@
+#include "draw.h"
+
+#include "retryd/http1/tidy.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+
+static const char injected[] = "injected by the test rig";
+
+/* These take the place of the server, and so read the body themselves. */
+#define STAND_IN_KINDS (KIND(FAULT_STATUS) | KIND(FAULT_RESET) | KIND(FAULT_HANG))
+
+struct fault_call {
+    struct call call;
+    const struct fault_filter *filter;
+    struct order order;
+    struct injection injection;
+    struct breakdown refusal; /* if it is to get no connection */
+    int64_t started_ms, due_ms;
+    bool pretends, sent, has_ended;
+
+    struct call *inner;
+    struct buffer held, released; /* of the body */
+    int64_t passed;
+    struct call_event postponed; /* what follows `held` */
+    struct breakdown breakdown;
+};
+
+static bool is_kind(const struct fault_call *call, unsigned kinds)
+{
+    return KIND(call->injection.action.kind) & kinds;
+}
+
+static void mark(const struct order *order, const char *name)
+{
+    free(order->record->injected);
+    order->record->injected = xstrdup(name);
+    if (order->steering)
+        snprintf(order->steering->injected, sizeof order->steering->injected, "%s", name);
+}
+
+static struct call_event fail(struct fault_call *call, enum failure failure, const char *why)
+{
+    static const struct problem no_dns = {502, "DNS Lookup Failed", "dns_error", injected, 0};
+    call->breakdown = (struct breakdown){failure, call->sent && !call->order.request->is_connect,
+                                         .is_injected = true, .why = why,
+                                         .problem = failure == FAILURE_DNS ? &no_dns : NULL};
+    return (struct call_event){EVENT_FAILURE, .breakdown = &call->breakdown};
+}
+
+/* ---- Before the next service, or in its place ---- */
+
+/* Returns whether there is no more to wait for. */
+static bool swallow_body(const struct order *order)
+{
+    struct spool *body = order->body;
+    for (struct slice bytes; body && (bytes = spool_peek(body)).len;)
+        spool_advance(body, bytes.len);
+    /* Such a client sends nothing until it hears from us. */
+    return !body || spool_reading(body) >= SPOOL_ALL_READ ||
+           (order->request->expects_continue && spool_read_offset(body) == 0);
+}
+
+static struct call *answer(const struct injection *injection, const struct request *request)
+{
+    struct response *response = response_new(0);
+    struct buffer head = {0};
+    struct buffer body = {0};
+    buffer_printf(&body, "retryd: injected by the fault %s\n", injection->name);
+    buffer_printf(&head,
+                  "HTTP/1.1 %" PRId64
+                  " Injected\r\nContent-Type: text/plain\r\nContent-Length: %zu\r\n"
+                  "Retryd-Injected: %s\r\n",
+                  injection->action.amount, body.len, injection->name);
+    if (injection->retry_after_ms != FOREVER_MS)
+        buffer_printf(&head, "Retry-After: %" PRId64 "\r\n",
+                      (injection->retry_after_ms + 999) / 1000);
+    buffer_add_text(&head, "\r\n");
+    response_head_parse(&response->head, &response->framing, buffer_slice(&head),
+                        request_method_is(request, "HEAD"));
+    buffer_clear(&head);
+    if (response->framing.kind == FRAMING_NONE)
+        buffer_clear(&body);
+    return canned_call_new(response, &body, &(struct buffer){0});
+}
+
+/* The timeouts that are off by default would leave it to last for ever. */
+static struct call_event hang(struct fault_call *call)
+{
+    const struct order *order = &call->order;
+    if (task_due(order->owner, order->deadline_ms))
+        return fail(call, FAILURE_RESPONSE_TIMEOUT, "no response within timeouts.total");
+    int64_t limit_ms = hang_timeout_ms(&order->policy->timeouts, order->traits.repeatable);
+    if (call->filter->side == SIDE_UPSTREAM && task_due(order->owner, call->started_ms + limit_ms))
+        return fail(call, FAILURE_RESPONSE_TIMEOUT, "no response within timeouts.response");
+    return NO_EVENT;
+}
+
+/* Gives an event of its own, or else sets `inner` when the time has come. */
+static struct call_event hold(struct fault_call *call)
+{
+    const struct order *order = &call->order;
+    if (call->pretends && !call->sent) {
+        call->sent = true;
+        return (struct call_event){EVENT_CONNECTED};
+    }
+    if (!task_due(order->owner, call->due_ms) ||
+        (is_kind(call, STAND_IN_KINDS) && !swallow_body(order)))
+        return NO_EVENT;
+    if (call->refusal.failure)
+        return fail(call, call->refusal.failure, call->refusal.why);
+    if (is_kind(call, KIND(FAULT_HANG)))
+        return hang(call);
+    if (is_kind(call, KIND(FAULT_RESET)))
+        return fail(call, FAILURE_RESET, injected);
+    call->inner = is_kind(call, KIND(FAULT_STATUS)) ? answer(&call->injection, order->request)
+                                                    : call_start(call->filter->next, order);
+    return NO_EVENT;
+}
+
+/* ---- On what it gives ---- */
+
+static void hold_data(struct fault_call *call, struct buffer *data)
+{
+    int64_t room =
+        is_kind(call, KIND(FAULT_CUT)) ? call->injection.action.amount - call->passed : INT64_MAX;
+    size_t count = (size_t)MIN((int64_t)data->len, room);
+    if (count < data->len)
+        call->postponed = fail(call, FAILURE_CUT, injected);
+    buffer_move(&call->held, data, count);
+    buffer_clear(data);
+    call->passed += (int64_t)count;
+}
+
+static struct call_event tamper(struct fault_call *call, struct call_event event)
+{
+    bool is_answer =
+        event.kind == EVENT_HEAD ||
+        (event.kind == EVENT_FAILURE && event.breakdown->problem && !event.breakdown->is_injected);
+    call->sent |= event.kind == EVENT_CONNECTED;
+    call->has_ended |= event.kind == EVENT_END;
+    if (is_answer && is_kind(call, KIND(FAULT_LOSE_RESPONSE)))
+        return fail(call, FAILURE_RESET, "the test rig lost the response");
+    if (event.kind == EVENT_TUNNEL && is_kind(call, KIND(FAULT_CUT)))
+        call->order.caller->shaper->stream_fault = call->injection.action;
+    return event;
+}
+
+static struct call_event pass(struct fault_call *call, struct demand demand)
+{
+    if (!call->postponed.kind) {
+        struct call_event event = call_next(
+            call->inner, (struct demand){demand.paused || call->held.len, demand.stops_upload});
+        if (event.kind == EVENT_DATA)
+            hold_data(call, event.data);
+        else
+            call->postponed = event;
+    }
+    if (call->held.len == 0) {
+        struct call_event event = call->postponed;
+        call->postponed = NO_EVENT;
+        return tamper(call, event);
+    }
+    size_t count = demand.paused ? 0
+                                 : shaper_grant(call->order.caller->shaper, call->filter->side,
+                                                DOWN, call->held.len);
+    buffer_move(&call->released, &call->held, count);
+    return count ? (struct call_event){EVENT_DATA, .data = &call->released} : NO_EVENT;
+}
+
+static struct call_event next(struct call *public, struct demand demand)
+{
+    struct fault_call *call = CONTAINER_OF(public, struct fault_call, call);
+    struct shaper *shaper = call->order.caller->shaper;
+    if (shaper->torn[call->filter->side] && !call->has_ended) {
+        struct surroundings around = shaper_surroundings(shaper, call->filter->side);
+        mark(&call->order, around.network[0] ? around.network : "offline");
+        count_injection(call->filter->rig, &call->order, "network");
+        return fail(call, FAILURE_RESET, "the test rig's network went offline");
+    }
+    struct call_event event = call->inner ? NO_EVENT : hold(call);
+    return call->inner ? pass(call, demand) : event;
+}
+
+/* ---- Its life ---- */
+
+static void free_call(struct call *public, enum disposal disposal)
+{
+    struct fault_call *call = CONTAINER_OF(public, struct fault_call, call);
+    if (call->order.body && is_kind(call, STAND_IN_KINDS))
+        spool_stop_reading(call->order.body);
+    call_free(call->inner, disposal);
+    buffer_clear(&call->held);
+    free(call);
+}
+
+/* What the side's network, or else a fault, has in store for a call that starts now. */
+static void meet(struct fault_call *call)
+{
+    const struct order *order = &call->order;
+    const struct fault_filter *filter = call->filter;
+    struct surroundings around = shaper_surroundings(order->caller->shaper, filter->side);
+    if (around.reach != REACH_OPEN) {
+        bool needs_dns = filter->side == SIDE_UPSTREAM && around.reach == REACH_BLOCKED &&
+                         !endpoint_address(&order->request->url.endpoint, &(struct address){0});
+        call->refusal =
+            (struct breakdown){needs_dns ? FAILURE_DNS : FAILURE_UNREACHABLE, .why = injected};
+        mark(order, around.network);
+        count_injection(filter->rig, order, "network");
+        return;
+    }
+    call->injection =
+        draw_fault(filter->rig, filter->side, order, order->request->is_connect ? DIAL_KINDS : ~0U);
+    if (call->injection.action.kind)
+        mark(order, call->injection.name);
+    if (is_kind(call, DIAL_KINDS))
+        call->refusal = (struct breakdown){
+            is_kind(call, KIND(FAULT_DNS)) ? FAILURE_DNS : FAILURE_REFUSED, .why = injected};
+}
+
+struct call *fault_filter_start(struct service *service, const struct order *order)
+{
+    const struct fault_filter *filter = CONTAINER_OF(service, struct fault_filter, service);
+    struct shaper *shaper = order->caller->shaper;
+    struct fault_call *call = xmalloc(sizeof *call);
+    *call = (struct fault_call){{next, free_call}, filter, *order, .started_ms = clock_now_ms()};
+    if (filter->side == SIDE_CLIENT) {
+        struct subject subject = subject_of(order);
+        shaper_attach(shaper, &filter->rig->networks, &subject, order->owner);
+        call->order.partition =
+            rig_singles_out(filter->rig, subject.listener) ? subject.listener : NULL;
+    }
+    shaper->torn[filter->side] = false;
+    meet(call);
+    call->pretends = is_kind(call, STAND_IN_KINDS | KIND(FAULT_DELAY));
+    int64_t wait_ms = shaper_latency_ms(shaper, filter->side) +
+                      (is_kind(call, KIND(FAULT_DELAY)) ? call->injection.action.amount : 0);
+    if (filter->side == SIDE_UPSTREAM && !call->pretends &&
+        wait_ms >= order->policy->timeouts.connect_ms) {
+        call->refusal = (struct breakdown){FAILURE_CONNECT_TIMEOUT,
+                                           .why = "no connection within timeouts.connect"};
+        wait_ms = order->policy->timeouts.connect_ms;
+    }
+    call->due_ms = call->started_ms + wait_ms;
+    if (order->body && is_kind(call, STAND_IN_KINDS))
+        spool_start_reading(order->body);
+    return &call->call;
+}

@@ -1,0 +1,69 @@
+#include "access.h"
+
+#include "retryd/config/access.h"
+
+#include <stdio.h>
+
+struct problem problem_from_flaw(struct flaw flaw)
+{
+    struct problem problem = {flaw.status, "Bad Request", "http_request_error", flaw.why, 0};
+    if (flaw.status == 408)
+        problem.phrase = "Request Timeout";
+    else if (flaw.status == 414)
+        problem.phrase = "URI Too Long";
+    else if (flaw.status == 431)
+        problem.phrase = "Request Header Fields Too Large";
+    else if (flaw.status == 505)
+        problem.phrase = "HTTP Version Not Supported";
+    if (flaw.status >= 500) /* RFC 9209 2.3.16 keeps http_request_error for a 4xx */
+        problem.proxy_error = "proxy_internal_response";
+    return problem;
+}
+
+struct problem access_check_client(const struct config *config, const struct address *peer,
+                                   struct short_text *words)
+{
+    if (access_allows_client(config, peer))
+        return (struct problem){0};
+    snprintf(words->text, sizeof words->text, "%.48s is not in proxy.allow_clients",
+             address_format_host(peer).text);
+    return (struct problem){403, "Client Not Allowed", "http_request_denied", words->text, 0};
+}
+
+struct problem access_check_login(const struct request *request, enum login_state state)
+{
+    if (state == LOGIN_GRANTED)
+        return (struct problem){0};
+    if (state != LOGIN_REFUSED)
+        return (struct problem){503, "Too Many Passwords To Check", "proxy_internal_error",
+                                "64 other passwords are waiting to be checked", SECOND_MS};
+    return (struct problem){407, "Proxy Authentication Required", "http_request_denied",
+                            head_find(&request->head, HEADER_PROXY_AUTHORIZATION)
+                                ? "these are not the Basic credentials of a user in proxy.auth_file"
+                                : "this proxy needs a user and password, as in "
+                                  "http_proxy=http://USER:PASSWORD@HOST:PORT",
+                            0};
+}
+
+struct problem access_check_request(const struct request *request, const char *pseudonym)
+{
+    const struct field *host = head_find(&request->head, HEADER_HOST);
+    if (request->scope && request->scope->kind == SCOPE_BASE_URL && host &&
+        !host_header_is_local(host->value))
+        return (struct problem){
+            403, "Foreign Host", "http_request_denied",
+            "this port answers only to an address or to localhost, so that no web page can use it",
+            0};
+    /* Not the 502 that RFC 9209 suggests: every proxy in the loop would retry that. */
+    if (request_came_via(request, pseudonym))
+        return (struct problem){508, "Loop Detected", "proxy_loop_detected",
+                                "this request has already passed through this proxy", 0};
+    /* RFC 9110 7.6.2 makes us the final recipient. A TRACE is not echoed: it may hold secrets. */
+    if (request->max_forwards == 0 && request_method_is(request, "OPTIONS"))
+        return (struct problem){200, "OK", "proxy_internal_response",
+                                "Max-Forwards is 0, so the proxy answers", 0};
+    if (request->max_forwards == 0)
+        return (struct problem){501, "Not Implemented", "proxy_internal_response",
+                                "Max-Forwards is 0, and the proxy does not echo a TRACE", 0};
+    return (struct problem){0};
+}

@@ -1,0 +1,35 @@
+#include "chain.h"
+
+#include <event2/util.h>
+
+bool chain_init(struct chain *chain, struct shared *shared, struct loop *loop,
+                const struct transport_options *options, struct buffer *why)
+{
+    struct rig *rig = shared->rig;
+    struct service *transport = transport_new(loop, &shared->config->dns, options, why);
+    *chain = (struct chain){
+        .first = rig ? &chain->client_side.service : &chain->lazy_connect,
+        .client_side = {{fault_filter_start}, &chain->lazy_connect, rig, SIDE_CLIENT},
+        .lazy_connect = {lazy_connect_start},
+        .engine =
+            {
+                .service = {exchange_start},
+                .next = rig ? &chain->upstream_side.service : transport,
+                .upstreams = shared->upstreams,
+                .apps =
+                    rig ? NULL : &shared->apps, /* a test has to give the same result each time */
+                .log = shared->log,
+                .metrics = shared->metrics,
+                .recent = shared->recent,
+            },
+        .upstream_side = {{fault_filter_start}, transport, rig, SIDE_UPSTREAM},
+        .transport = transport,
+    };
+    evutil_secure_rng_get_bytes(&chain->engine.random, sizeof chain->engine.random);
+    return transport != NULL;
+}
+
+void chain_fini(struct chain *chain)
+{
+    transport_free(chain->transport);
+}

@@ -1,0 +1,63 @@
+#include "chain.h"
+
+struct lazy_connect {
+    struct call call;
+    struct service *engine;
+    const struct order *order;
+    struct call *inner; /* the 200, and later the dial */
+    bool has_answered, dials;
+};
+
+/* An emulator connects to an address, and only the ClientHello will name the host. */
+static bool may_be_intercepted(const struct config *config, const struct endpoint *target)
+{
+    const struct pattern_list *patterns = &config->tls.intercept;
+    if (!endpoint_address(target, &(struct address){0}))
+        return pattern_list_matches(patterns, target, NULL);
+    for (size_t i = 0; i < patterns->count; i++)
+        if (patterns->items[i].port == NO_PORT || patterns->items[i].port == target->port)
+            return true;
+    return false;
+}
+
+static struct call_event next(struct call *call, struct demand demand)
+{
+    struct lazy_connect *lazy = CONTAINER_OF(call, struct lazy_connect, call);
+    if (lazy->has_answered && !lazy->dials) {
+        if (demand.paused)
+            return NO_EVENT;
+        call_free(lazy->inner, DISPOSAL_KEEP);
+        lazy->inner = call_start(lazy->engine, lazy->order);
+        lazy->dials = true;
+    }
+    struct call_event event;
+    do
+        event = call_next(lazy->inner, (struct demand){0});
+    while (lazy->dials && (event.kind == EVENT_HEAD || event.kind == EVENT_END));
+    lazy->has_answered |= event.kind == EVENT_END;
+    return event;
+}
+
+static void free_lazy(struct call *call, enum disposal disposal)
+{
+    struct lazy_connect *lazy = CONTAINER_OF(call, struct lazy_connect, call);
+    call_free(lazy->inner, disposal);
+    free(lazy);
+}
+
+struct call *lazy_connect_start(struct service *service, const struct order *order)
+{
+    struct chain *chain = CONTAINER_OF(service, struct chain, lazy_connect);
+    if (!order->request->is_connect ||
+        !may_be_intercepted(order->config, &order->request->url.endpoint) ||
+        transport_would_deny(chain->transport, order))
+        return call_start(&chain->engine.service, order);
+    struct lazy_connect *lazy = xmalloc(sizeof *lazy);
+    struct buffer nothing = {0};
+    *lazy =
+        (struct lazy_connect){{next, free_lazy},
+                              &chain->engine.service,
+                              order,
+                              canned_call_new(response_new(200), &(struct buffer){0}, &nothing)};
+    return &lazy->call;
+}

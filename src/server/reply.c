@@ -1,0 +1,187 @@
+#include "reply.h"
+
+#include "retryd/http/location.h"
+#include "retryd/http1/body.h"
+
+#include <inttypes.h>
+
+void reply_init(struct reply *reply, struct stream *stream, const struct request *request,
+                const char *pseudonym)
+{
+    *reply = (struct reply){
+        .stream = stream,
+        .request = request,
+        .pseudonym = pseudonym,
+        .request_is_read = !framing_has_content(request->framing),
+        .end = REPLY_CLOSE,
+    };
+}
+
+static bool client_speaks_1_1(const struct reply *reply)
+{
+    return reply->request->head.minor_version > 0;
+}
+
+static void write_field(struct reply *reply, const struct field *field)
+{
+    const struct scope *scope = reply->request->scope;
+    struct buffer *out = &reply->stream->out;
+    if (!scope || scope->kind != SCOPE_BASE_URL || field->header != HEADER_LOCATION) {
+        field_write(out, field->name, field->value);
+        return;
+    }
+    buffer_printf(out, "%.*s: ", SLICE_ARG(field->name));
+    location_write_rebased(out, field->value, reply->request);
+    buffer_add_text(out, "\r\n");
+}
+
+static void write_forwarded_head(struct reply *reply, const struct head *head)
+{
+    struct buffer *out = &reply->stream->out;
+    bool wants_length = head->status >= 200 && head->status != 204; /* RFC 9110 8.6 */
+    buffer_add_text(out, "HTTP/1.1 ");
+    buffer_add_number(out, head->status);
+    buffer_add_text(out, " ");
+    buffer_add(out, head->phrase);
+    buffer_add_text(out, "\r\n");
+    FOR_EACH_FIELD (field, head) {
+        bool is_length = field->header == HEADER_CONTENT_LENGTH;
+        /* A retryd further up has had its say; the client hears ours. */
+        bool is_stamp =
+            field->header == HEADER_RETRYD_ATTEMPTS || field->header == HEADER_RETRYD_REASON;
+        if (is_length ? wants_length : !field->hop_by_hop && !is_stamp)
+            write_field(reply, field);
+        wants_length &= !is_length;
+    }
+    head_write_via(head, reply->pseudonym, out);
+}
+
+static void end_final_head(struct reply *reply, const struct record *record)
+{
+    struct buffer *out = &reply->stream->out;
+    buffer_add_text(out, "Retryd-Attempts: ");
+    buffer_add_number(out, record->attempt_count);
+    buffer_add_text(out, "\r\n");
+    if (record->reason != REASON_NONE)
+        buffer_printf(out, "Retryd-Reason: %s\r\n", reason_name(record->reason));
+    /* After a refused CONNECT, whatever the client sent ahead is not a request. */
+    bool keep_open = reply->request->keep_alive && reply->request_is_read &&
+                     reply->framing != FRAMING_CLOSE && !reply->request->is_connect;
+    if (!keep_open)
+        buffer_add_text(out, "Connection: close\r\n");
+    else if (!client_speaks_1_1(reply))
+        buffer_add_text(out, "Connection: keep-alive\r\n");
+    buffer_add_text(out, "\r\n");
+    reply->end = keep_open ? REPLY_KEEP_OPEN : REPLY_CLOSE;
+    reply->committed = true;
+}
+
+static void write_interim(struct reply *reply, const struct head *head)
+{
+    /* RFC 9110 15.2: none to an HTTP/1.0 client. And one 100 is enough for all attempts. */
+    if (reply->committed || !client_speaks_1_1(reply) || (head->status == 100 && reply->continued))
+        return;
+    reply->continued |= head->status == 100;
+    write_forwarded_head(reply, head);
+    stream_send(reply->stream, SLICE("\r\n"));
+}
+
+static void write_switch(struct reply *reply, const struct head *head, const struct record *record)
+{
+    struct buffer *out = &reply->stream->out;
+    reply->committed = true;
+    if (reply->request->is_connect) {
+        /* With no header: the Android emulator takes any for tunnel data. */
+        buffer_add_text(out, "HTTP/1.1 200 Connection established\r\n\r\n");
+        return;
+    }
+    write_forwarded_head(reply, head);
+    head_write_upgrade(head, out);
+    buffer_printf(out, "Retryd-Attempts: %" PRId64 "\r\n\r\n", record->attempt_count);
+}
+
+static void write_head(struct reply *reply, const struct response *response,
+                       const struct record *record)
+{
+    const struct head *head = &response->head;
+    reply->framing = response->framing.kind;
+    if (reply->framing == FRAMING_CHUNKED || reply->framing == FRAMING_CLOSE)
+        reply->framing = client_speaks_1_1(reply) ? FRAMING_CHUNKED : FRAMING_CLOSE;
+    write_forwarded_head(reply, head);
+    if (head->status == 426 && head_find(head, HEADER_UPGRADE)) /* RFC 9110 15.5.22 */
+        head_write_upgrade(head, &reply->stream->out);
+    if (reply->framing == FRAMING_CHUNKED)
+        buffer_add_text(&reply->stream->out, "Transfer-Encoding: chunked\r\n");
+    end_final_head(reply, record);
+}
+
+static void write_data(struct reply *reply, struct buffer *data)
+{
+    if (reply->framing == FRAMING_CHUNKED)
+        chunk_write(&reply->stream->out, buffer_slice(data));
+    stream_send(reply->stream, reply->framing == FRAMING_CHUNKED ? SLICE("") : buffer_slice(data));
+    buffer_clear(data);
+}
+
+static void write_failure(struct reply *reply, const struct breakdown *breakdown,
+                          const struct record *record)
+{
+    if (breakdown->problem && !reply->committed)
+        reply_problem(reply, breakdown->problem, record);
+    else if (reply->committed && breakdown->failure == FAILURE_CUT)
+        reply_cut(reply);
+    else
+        reply->end = REPLY_RESET;
+}
+
+struct demand reply_demand(const struct reply *reply)
+{
+    struct stream *stream = reply->stream;
+    return (struct demand){.paused = !stream->writable && stream->out.len,
+                           .sink = reply->framing == FRAMING_LENGTH ? stream : NULL};
+}
+
+void reply_write(struct reply *reply, struct call_event event, const struct record *record)
+{
+    if (event.kind == EVENT_INTERIM)
+        write_interim(reply, &event.response->head);
+    else if (event.kind == EVENT_HEAD &&
+             (reply->request->is_connect || event.response->head.status == 101))
+        write_switch(reply, &event.response->head, record);
+    else if (event.kind == EVENT_HEAD)
+        write_head(reply, event.response, record);
+    else if (event.kind == EVENT_DATA)
+        write_data(reply, event.data);
+    else if (event.kind == EVENT_FAILURE)
+        write_failure(reply, event.breakdown, record);
+    else if (event.kind == EVENT_END && reply->framing == FRAMING_CHUNKED)
+        chunk_write_last(&reply->stream->out, buffer_slice(event.trailers));
+    if (event.kind != EVENT_HEAD && reply->stream->out.len)
+        stream_flush(reply->stream);
+}
+
+void reply_cut(struct reply *reply)
+{
+    reply->end = reply->framing == FRAMING_CLOSE ? REPLY_RESET : REPLY_CLOSE;
+}
+
+void reply_problem(struct reply *reply, const struct problem *problem, const struct record *record)
+{
+    struct buffer *out = &reply->stream->out;
+    char *body = xformat("retryd: %s\n", problem->explanation);
+    buffer_printf(out,
+                  "HTTP/1.1 %d %s\r\nContent-Type: text/plain; charset=utf-8\r\n"
+                  "Content-Length: %zu\r\nCache-Control: no-store\r\n"
+                  "X-Content-Type-Options: nosniff\r\nProxy-Status: retryd; error=%s\r\n"
+                  "Via: 1.1 %s\r\n",
+                  problem->status, problem->phrase, slice_of(body).len, problem->proxy_error,
+                  reply->pseudonym);
+    if (problem->status == 407)
+        buffer_add_text(out, "Proxy-Authenticate: Basic realm=\"retryd\", charset=\"UTF-8\"\r\n");
+    if (problem->retry_after_ms)
+        buffer_printf(out, "Retry-After: %" PRId64 "\r\n", (problem->retry_after_ms + 999) / 1000);
+    reply->framing = FRAMING_LENGTH;
+    end_final_head(reply, record);
+    stream_send(reply->stream, slice_of(request_method_is(reply->request, "HEAD") ? "" : body));
+    free(body);
+}

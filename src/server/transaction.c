@@ -1,0 +1,189 @@
+#include "transaction.h"
+
+#include "retryd/http/traits.h"
+
+enum { MAX_LOGGED_METHOD = 64, MAX_LOGGED_ID = 128 };
+
+static char *redacted_url(const struct request *request)
+{
+    const struct url *url = &request->url;
+    struct buffer text = {0};
+    if (!request->is_connect)
+        buffer_add_text(&text, url->tls ? "https://" : "http://");
+    buffer_add(&text, url->authority);
+    path_write_redacted(&text, url->path);
+    return buffer_take_text(&text);
+}
+
+/* One word, so that it cannot pass for other fields of a text record. */
+static char *logged_id(const struct request *request, enum header header)
+{
+    struct slice rest = slice_first(head_value(&request->head, header), MAX_LOGGED_ID);
+    struct buffer text = {0};
+    for (struct slice word; slice_next_item(&rest, " ", &word);) {
+        buffer_add_text(&text, text.len ? "%20" : "");
+        buffer_add_printable(&text, word);
+    }
+    return text.len ? buffer_take_text(&text) : NULL;
+}
+
+struct transaction *transaction_new(struct shared *shared, const struct request *request,
+                                    const struct caller *caller)
+{
+    struct transaction *transaction = xmalloc(sizeof *transaction);
+    struct record *record = &transaction->record;
+    *transaction = (struct transaction){
+        .shared = shared,
+        .order = {request, .caller = caller, .record = record, .started_ms = clock_now_ms()},
+        .record = {++shared->last_request_id, clock_unix_ms(), caller->address,
+                   .outcome = OUTCOME_CANCELLED},
+        .experience.retry_after_ms = NO_RETRY_AFTER,
+    };
+    if (caller->listener)
+        record->listener = xstrdup(caller->listener);
+    shared->active_requests++;
+    record->request_id = logged_id(request, HEADER_X_REQUEST_ID);
+    record->traceparent = logged_id(request, HEADER_TRACEPARENT);
+    if (request->head.method.len)
+        record->method = slice_dup(slice_first(request->head.method, MAX_LOGGED_METHOD));
+    if (request->url.endpoint.host[0]) {
+        record->url = redacted_url(request);
+        record->upstream = xstrdup(endpoint_format(&request->url.endpoint).text);
+    }
+    return transaction;
+}
+
+void transaction_start(struct transaction *transaction, struct worker *worker,
+                       const struct config *config, struct task *owner)
+{
+    struct order *order = &transaction->order;
+    struct framing framing = order->request->framing;
+    order->owner = owner;
+    order_apply_config(order, config);
+    if (order->route)
+        transaction->record.route = xstrdup(order->route->named.name);
+    if (framing_has_content(framing))
+        order->body = spool_new(
+            &worker->spools, &config->limits, framing.kind == FRAMING_LENGTH ? framing.length : -1,
+            traits_may_need_replay(&order->traits, &order->policy->retry), owner);
+    transaction->call = call_start(worker->chain.first, order);
+}
+
+static void end_call(struct transaction *transaction, enum disposal disposal)
+{
+    call_free(transaction->call, disposal);
+    transaction->call = NULL;
+}
+
+void transaction_free(struct transaction *transaction, enum disposal disposal)
+{
+    if (!transaction)
+        return;
+    end_call(transaction, disposal);
+    spool_free(transaction->order.body);
+    recycle(transaction);
+}
+
+void transaction_add_body(struct transaction *transaction, struct buffer *content)
+{
+    size_t count = shaper_grant(transaction->order.caller->shaper, SIDE_COUNT, UP, content->len);
+    if (transaction->shared->rig)
+        transaction->experience.body_hash = slice_hash(slice_first(buffer_slice(content), count),
+                                                       transaction->experience.body_hash);
+    spool_append(transaction->order.body, content, count);
+}
+
+static void note_failure(struct transaction *transaction, const struct breakdown *breakdown)
+{
+    struct record *record = &transaction->record;
+    const struct problem *problem = breakdown->problem;
+    transaction->experience.is_cut = !problem;
+    if (problem && !record->status) {
+        record->status = problem->status;
+        transaction->experience.retry_after_ms = problem->retry_after_ms;
+    }
+    if (!breakdown->is_injected)
+        return;
+    record->outcome = problem ? OUTCOME_REJECTED : OUTCOME_FAILED;
+    record->reason = REASON_NONE;
+    record_set_detail(record, problem ? problem->explanation
+                                      : "the test rig broke the client's connection");
+}
+
+struct call_event transaction_next(struct transaction *transaction, struct demand demand)
+{
+    struct record *record = &transaction->record;
+    struct call_event event = call_next(transaction->call, demand);
+    if (event.kind == EVENT_HEAD) {
+        transaction->has_begun = true;
+        record->status = event.response->head.status;
+        if (record->status >= FIRST_ERROR_STATUS && transaction->shared->rig)
+            transaction->experience.retry_after_ms =
+                response_retry_after_ms(&event.response->head, clock_unix_ms());
+    } else if (event.kind == EVENT_END && record->outcome == OUTCOME_CANCELLED) {
+        /* The answer is not the engine's. */
+        record->outcome = record->status < FIRST_ERROR_STATUS ? OUTCOME_OK : OUTCOME_FAILED;
+    } else if (event.kind == EVENT_FAILURE) {
+        note_failure(transaction, event.breakdown);
+        transaction->has_failed = true;
+    }
+    return event;
+}
+
+void transaction_record(struct transaction *transaction)
+{
+    struct shared *shared = transaction->shared;
+    struct metrics *metrics = shared->metrics;
+    struct record *record = &transaction->record;
+    if (transaction->is_on_record)
+        return;
+    if (transaction->has_failed)
+        end_call(transaction, DISPOSAL_CLOSE);
+    transaction->is_on_record = true;
+    record->duration_ms = clock_now_ms() - transaction->order.started_ms;
+    if (shared->rig && transaction->order.config && !transaction->order.request->is_connect)
+        rig_audit_request(shared->rig, &transaction->order, &transaction->experience);
+    shared->active_requests--;
+    metrics_add(metrics, METRIC_REQUESTS,
+                (struct labels){.upstream = record->upstream ? record->upstream : "none",
+                                .value = outcome_name(record->outcome)},
+                1);
+    metrics_observe(metrics, METRIC_REQUEST_DURATION, record->duration_ms);
+    if (record->reason != REASON_NONE)
+        metrics_add(metrics, METRIC_GIVE_UPS, (struct labels){.value = reason_name(record->reason)},
+                    1);
+    if (record->gave_up_waiting)
+        metrics_add(metrics, METRIC_GAVE_UP_WAITING, (struct labels){.upstream = record->upstream},
+                    1);
+    log_access(shared->log, record);
+    recent_add(shared->recent, record);
+}
+
+void transaction_stop(struct transaction *transaction, enum outcome outcome, const char *why)
+{
+    struct record *record = &transaction->record;
+    if (transaction->is_on_record)
+        return;
+    record->outcome = outcome;
+    record_set_detail(record, why);
+    /* An app that drops a response which it no longer wants has met no failure. */
+    transaction->experience.is_cut = outcome != OUTCOME_CANCELLED && transaction->has_begun;
+    end_call(transaction, DISPOSAL_CLOSE);
+    record->reason = REASON_NONE;
+    transaction_record(transaction);
+}
+
+struct problem transaction_answer(struct transaction *transaction, struct problem problem)
+{
+    struct record *record = &transaction->record;
+    record->reason = REASON_NONE;
+    /* A 503 with Retry-After invites a repeat, which a request that has been sent may not bear. */
+    if (problem.status == 503 && record->was_sent && !transaction->order.traits.repeatable) {
+        problem.status = 502;
+        problem.retry_after_ms = 0;
+        record->reason = REASON_UNSAFE_METHOD;
+    }
+    record->status = problem.status;
+    transaction->experience.retry_after_ms = problem.retry_after_ms;
+    return problem;
+}

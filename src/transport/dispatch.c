@@ -1,0 +1,216 @@
+/* The way to a connection: resolves the name, vets and ranks its addresses, and hands the request
+ * to the client that speaks there. */
+#include "http1_reader.h"
+#include "http1_writer.h"
+#include "path.h"
+#include "retryd/io/resolver.h"
+
+#include <unistd.h>
+
+struct dispatch {
+    struct call call;
+    struct transport *transport;
+    const struct order *order;
+    struct path path;
+    struct private_pool *pool;
+    struct lookup lookup;
+    size_t preferred; /* of the addresses */
+    int64_t deadline_ms;
+    struct call *inner;
+    bool had_spare, is_connected;
+    struct breakdown breakdown;
+};
+
+static struct call_event fail(struct dispatch *dispatch, struct breakdown breakdown)
+{
+    enum failure failure = breakdown.failure;
+    /* The addresses may be what is out of date. */
+    resolver_forget(dispatch->transport->resolver, dispatch->path.first_hop);
+    if (dispatch->path.parent && failure >= FAILURE_DNS && failure <= FAILURE_UNREACHABLE)
+        breakdown.why = "it is the proxy in parent.url that cannot be reached";
+    else if (dispatch->path.parent && failure == FAILURE_CONNECT_TIMEOUT)
+        breakdown.why = "no connection through the proxy in parent.url in time";
+    dispatch->breakdown = breakdown;
+    return (struct call_event){EVENT_FAILURE, .breakdown = &dispatch->breakdown};
+}
+
+/* False if the only address that would do is not among them any more. */
+static bool rank_addresses(struct dispatch *dispatch)
+{
+    struct steering *steering = dispatch->order->steering;
+    struct address_list *addresses = &dispatch->lookup.addresses;
+    dispatch->preferred = addresses->count;
+    /* A connection that has authenticated is the only one that will do. */
+    if (dispatch->path.parent || dispatch->pool)
+        return true;
+    steering->has_other_addresses = addresses->count > 1;
+    dispatch->preferred = avoided_sort(&steering->avoided, addresses);
+    if (!steering->favourite || !address_list_has_ip(addresses, steering->favourite))
+        return !steering->takes_only_favourite;
+    for (size_t at = addresses->count - 1; at > 0; at--) {
+        if (address_same_ip(&addresses->items[at], steering->favourite)) {
+            addresses->items[at] = addresses->items[at - 1];
+            addresses->items[at - 1] = *steering->favourite;
+        }
+    }
+    dispatch->preferred = 1;
+    addresses->count = steering->takes_only_favourite ? 1 : addresses->count;
+    return true;
+}
+
+static int take_spare(struct dispatch *dispatch)
+{
+    if (dispatch->path.parent || dispatch->order->is_fallback)
+        return -1;
+    int fd = affinity_take_spare(dispatch->order->caller->affinity);
+    if (fd < 0)
+        return -1;
+    struct address peer = address_of_peer(fd);
+    for (size_t i = 0; i < dispatch->preferred; i++)
+        dispatch->had_spare |= address_same_ip(&dispatch->lookup.addresses.items[i], &peer);
+    if (!dispatch->had_spare)
+        close(fd);
+    return dispatch->had_spare ? fd : -1;
+}
+
+static enum transfer_purpose purpose_of(const struct request *request)
+{
+    if (request->is_connect)
+        return TRANSFER_TUNNEL;
+    return request->is_upgrade ? TRANSFER_UPGRADE : TRANSFER_REQUEST;
+}
+
+static struct transfer *start_transfer(struct dispatch *dispatch)
+{
+    const struct order *order = dispatch->order;
+    const struct request *request = order->request;
+    const struct route *identity = order->is_anonymous ? NULL : order->route;
+    struct transport *transport = dispatch->transport;
+    bool always_via = order->config->proxy.via == VIA_ON;
+    struct buffer target = {0};
+    struct buffer fields = {0};
+    http1_write_target(request, &target);
+    /* nginx does not compress for a request that has Via. */
+    http1_write_fields(request,
+                       (struct marks){transport->options.pseudonym,
+                                      always_via || path_parent_reads(&dispatch->path, request),
+                                      !always_via},
+                       &fields);
+    struct transfer_order wanted = {
+        .purpose = purpose_of(request),
+        .tls = request->url.tls,
+        .http2 =
+            request->url.tls && order->config->tls.http2 && !request->is_upgrade && !dispatch->pool,
+        .dial = dispatch->path.dial,
+        .parent = dispatch->path.parent,
+        .spare_socket = take_spare(dispatch),
+        .preferred = dispatch->preferred,
+        .client_cert = identity ? identity->client_cert : NULL,
+        .client_key = identity ? identity->client_key : NULL,
+        .endpoint = &request->url.endpoint,
+        .addresses = &dispatch->lookup.addresses,
+        .method = request->head.method,
+        .authority = request->url.authority,
+        .target = buffer_slice(&target),
+        .fields = buffer_slice(&fields),
+        .framing = request->framing,
+        .body = order->body,
+        .freshness = dispatch->pool ? CONNECTION_ANY : order->steering->freshness,
+        .pool = dispatch->pool,
+        .connect_ms = MAX(1, dispatch->deadline_ms - clock_now_ms()),
+    };
+    if (order->body)
+        spool_start_reading(order->body);
+    struct transfer *transfer =
+        wanted.tls || wanted.parent || order->config->proxy.transport == TRANSPORT_CURL
+            ? multi_start(transport->curl, &wanted, order->owner)
+            : native_start(transport->native, &wanted, order->owner);
+    buffer_clear(&target);
+    buffer_clear(&fields);
+    return transfer;
+}
+
+static struct breakdown check_addresses(struct dispatch *dispatch)
+{
+    struct lookup *lookup = &dispatch->lookup;
+    if (lookup->failure)
+        return (struct breakdown){lookup->failure, .why = lookup->why};
+    const char *denial = path_vet(&dispatch->path, dispatch->transport->options.own_addresses,
+                                  dispatch->order->config, &lookup->addresses);
+    if (denial)
+        return (struct breakdown){FAILURE_DENIED, .why = denial};
+    if (!rank_addresses(dispatch))
+        return (struct breakdown){FAILURE_NOT_RESUMED,
+                                  .why = "the name no longer leads to the server that began it"};
+    return (struct breakdown){FAILURE_NONE};
+}
+
+static void note_connected(struct dispatch *dispatch)
+{
+    struct steering *steering = dispatch->order->steering;
+    const struct address *first = &dispatch->lookup.addresses.items[0];
+    dispatch->is_connected = true;
+    if (dispatch->path.parent)
+        steering->peer = (struct address){0};
+    else if (!steering->reused && !dispatch->had_spare && !address_same_ip(&steering->peer, first))
+        steering->passed_over = *first;
+}
+
+static struct call_event next(struct call *call, struct demand demand)
+{
+    struct dispatch *dispatch = CONTAINER_OF(call, struct dispatch, call);
+    const struct order *order = dispatch->order;
+    if (dispatch->is_connected)
+        return call_next(dispatch->inner, demand);
+    order->steering->is_resolving = !dispatch->lookup.done;
+    if (!dispatch->inner && dispatch->lookup.done) {
+        struct breakdown objection = check_addresses(dispatch);
+        if (objection.failure)
+            return fail(dispatch, objection);
+        dispatch->inner = http1_call_new(start_transfer(dispatch), order, dispatch->path.parent);
+    }
+    struct call_event event = dispatch->inner ? call_next(dispatch->inner, demand) : NO_EVENT;
+    if (event.kind == EVENT_FAILURE)
+        return fail(dispatch, *event.breakdown);
+    if (event.kind == EVENT_CONNECTED)
+        note_connected(dispatch);
+    else if (task_due(order->owner, dispatch->deadline_ms))
+        return fail(dispatch, (struct breakdown){dispatch->inner ? FAILURE_CONNECT_TIMEOUT
+                                                                 : FAILURE_DNS_TIMEOUT,
+                                                 .why = "no connection within timeouts.connect"});
+    return event;
+}
+
+static void free_dispatch(struct call *call, enum disposal disposal)
+{
+    struct dispatch *dispatch = CONTAINER_OF(call, struct dispatch, call);
+    lookup_end(&dispatch->lookup);
+    call_free(dispatch->inner, dispatch->pool ? DISPOSAL_KEEP : disposal);
+    recycle(dispatch);
+}
+
+struct call *dispatch_start(struct service *service, const struct order *order)
+{
+    struct dispatch *dispatch = xcalloc(sizeof *dispatch);
+    dispatch->call = (struct call){next, free_dispatch};
+    dispatch->transport = CONTAINER_OF(service, struct transport, service);
+    dispatch->order = order;
+    dispatch->path = path_of(order);
+    dispatch->pool = affinity_pool_for(order->caller->affinity, order->request);
+    dispatch->deadline_ms = clock_now_ms() + order->policy->timeouts.connect_ms;
+    lookup_start(&dispatch->lookup, dispatch->transport->resolver, dispatch->path.first_hop,
+                 &order->config->dns.hosts, order->owner);
+    return &dispatch->call;
+}
+
+bool transport_would_deny(struct service *service, const struct order *order)
+{
+    const struct transport *transport = CONTAINER_OF(service, struct transport, service);
+    struct path path = path_of(order);
+    struct address_list known = {0};
+    if (!path.parent && !alias_list_find(&order->config->dns.hosts, path.dial->host, &known))
+        endpoint_known_addresses(path.dial, &known);
+    for (size_t i = 0; i < known.count; i++)
+        address_set_port(&known.items[i], path.dial->port);
+    return path_vet(&path, transport->options.own_addresses, order->config, &known) != NULL;
+}

@@ -1,0 +1,78 @@
+#include "path.h"
+
+#include "retryd/config/access.h"
+
+struct path path_of(const struct order *order)
+{
+    const struct config *config = order->config;
+    const struct scope *scope = order->request->scope;
+    struct path path = {
+        .dial = scope && scope->kind == SCOPE_TUNNEL ? &scope->dial : &order->request->url.endpoint,
+        .chosen_remotely = !address_is_loopback(&order->caller->address) && !order->is_fallback &&
+                           !(scope && scope->kind == SCOPE_BASE_URL),
+    };
+    /* An alias means something on this machine only. */
+    if (config->parent.url.text && !pattern_list_matches(&config->parent.bypass, path.dial, NULL) &&
+        !alias_list_find(&config->dns.hosts, path.dial->host, NULL))
+        path.parent = &config->parent.url;
+    path.first_hop = path.parent ? &path.parent->endpoint : path.dial;
+    return path;
+}
+
+bool path_parent_reads(const struct path *path, const struct request *request)
+{
+    return path->parent && path->parent->speaks_http && !request->url.tls &&
+           path->dial == &request->url.endpoint && !request->is_upgrade;
+}
+
+static const char *drop_denied(const struct path *path, const struct config *config,
+                               struct address_list *addresses)
+{
+    const char *why = NULL;
+    size_t kept = 0;
+    for (size_t i = 0; i < addresses->count; i++) {
+        const char *denial = access_why_denied(config, &addresses->items[i], path->chosen_remotely);
+        if (denial)
+            why = denial;
+        else
+            addresses->items[kept++] = addresses->items[i];
+    }
+    addresses->count = kept;
+    return kept ? NULL : why;
+}
+
+static bool leads_to(const struct address *address, const struct address *own)
+{
+    return address_port(own) == address_port(address) &&
+           (address_same_ip(own, address) || address_is_unspecified(address) ||
+            (address_is_unspecified(own) && address_is_local(address)));
+}
+
+static bool has_own_port(const struct own_addresses *own, const struct address_list *addresses)
+{
+    for (size_t i = 0; i < addresses->count; i++)
+        for (size_t j = 0; j < own->count; j++)
+            if (leads_to(&addresses->items[i], &own->items[j]))
+                return true;
+    return false;
+}
+
+const char *path_vet(const struct path *path, const struct own_addresses *own,
+                     const struct config *config, struct address_list *addresses)
+{
+    static const char own_port[] = "that is one of retryd's own ports";
+    if (has_own_port(own, addresses))
+        return own_port;
+    if (!path->parent)
+        return drop_denied(path, config, addresses);
+    /* The parent resolves names, so only a target that needs no DNS can be judged here. */
+    struct address_list known;
+    endpoint_known_addresses(path->dial, &known);
+    if (has_own_port(own, &known))
+        return own_port;
+    size_t count = known.count;
+    drop_denied(path, config, &known);
+    return known.count < count ? "its address is denied; see proxy.deny_targets and "
+                                 "proxy.remote_loopback"
+                               : NULL;
+}

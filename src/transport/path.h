@@ -1,0 +1,21 @@
+/* The way that an attempt takes: directly or through the parent, and to which addresses. */
+#pragma once
+
+#include "retryd/transport/transport.h"
+
+struct path {
+    const struct endpoint *dial;      /* where the connection is to end up */
+    const struct parent_url *parent;  /* or NULL */
+    const struct endpoint *first_hop; /* the one of them to resolve */
+    bool chosen_remotely; /* by a client on another machine, and not by the configuration */
+};
+
+struct path path_of(const struct order *order);
+
+/* Whether the parent gets the request itself, and not just a tunnel to carry it. */
+bool path_parent_reads(const struct path *path, const struct request *request);
+
+/* Takes out those of the first hop's addresses that must not be dialled. Returns why there is no
+ * way left, or NULL. */
+const char *path_vet(const struct path *path, const struct own_addresses *own,
+                     const struct config *config, struct address_list *addresses);

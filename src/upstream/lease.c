@@ -1,0 +1,155 @@
+/* A request at its upstream: the counts, the budget, and what attempts have shown. */
+#include "upstream_private.h"
+
+static struct budget *budget_of(const struct lease *lease)
+{
+    return lease->has_own_budget ? &lease->partition->budget : &lease->upstream->budget;
+}
+
+bool lease_open(struct lease *lease, struct upstreams *upstreams, const char *name,
+                const char *scope, int64_t limit)
+{
+    const struct breaker_policy *policy = &lease->policy->breaker;
+    bool has_endpoint =
+        lease->method.len && policy->enabled && policy->failure_threshold == SETTING_AUTO;
+    struct path_template endpoint;
+    if (has_endpoint)
+        endpoint = path_template_of(lease->method, lease->path);
+    HOLD(&upstreams->lock);
+    lease->upstream = upstream_hold(upstreams, name, limit);
+    if (!lease->upstream)
+        return false;
+    lease->partition = upstream_partition(lease->upstream, scope);
+    lease->partition->host.latest_request = lease->seniority;
+    if (has_endpoint) {
+        lease->endpoint = endpoint_hold(lease->partition, &endpoint);
+        lease->endpoint->circuit.latest_request = lease->seniority;
+    }
+    budget_count_request(budget_of(lease), clock_now_ms());
+    return true;
+}
+
+void lease_close(struct lease *lease)
+{
+    if (!lease->upstream)
+        return;
+    HOLD(lock_of(lease));
+    lease_give_back(lease, (struct evidence){0});
+    queue_leave(lease);
+    if (lease->endpoint)
+        endpoint_release(lease->endpoint);
+    upstream_release(lease->upstream);
+    lease->upstream = NULL;
+}
+
+const char *lease_upstream_name(const struct lease *lease)
+{
+    return lease->upstream->name;
+}
+
+static void add_counts(struct request_counts *counts, struct request_counts more)
+{
+    counts->requests += more.requests;
+    counts->recovered += more.recovered;
+    counts->failed += more.failed;
+    counts->gave_up_waiting += more.gave_up_waiting;
+    counts->retries += more.retries;
+}
+
+static void count(struct lease *lease, struct request_counts more)
+{
+    HOLD(lock_of(lease));
+    add_counts(&lease->partition->host.counts, more);
+    if (lease->endpoint)
+        add_counts(&lease->endpoint->circuit.counts, more);
+}
+
+void lease_count_retry(struct lease *lease)
+{
+    count(lease, (struct request_counts){.retries = 1});
+}
+
+void lease_count_outcome(struct lease *lease, enum outcome outcome, bool gave_up_waiting)
+{
+    if (lease->upstream)
+        count(lease, (struct request_counts){
+                         .requests = 1,
+                         .recovered = outcome == OUTCOME_RECOVERED,
+                         .failed = outcome == OUTCOME_FAILED || outcome == OUTCOME_REJECTED,
+                         .gave_up_waiting = gave_up_waiting,
+                     });
+}
+
+static void remember(struct lease *lease, const struct result *result, const struct address *peer)
+{
+    struct upstream *upstream = lease->upstream;
+    int64_t now_ms = clock_now_ms();
+    if (result->stale)
+        upstream->drops_connections_until_ms = now_ms + MINUTE_MS;
+    if (result->stale || (result->failure && !failure_info(result->failure)->network))
+        return;
+    track_record_add(
+        &upstream->attempts,
+        result->failure || status_set_has(&lease->policy->retry.statuses, result->status), now_ms);
+    if (address_is_set(peer) && result_blames_replica(result))
+        avoided_add(&upstream->avoided, peer, false, now_ms);
+    else
+        avoided_remove(&upstream->avoided, peer);
+}
+
+struct outlook lease_report(struct lease *lease, const struct result *result,
+                            const struct address *peer)
+{
+    HOLD(lock_of(lease));
+    if (result)
+        remember(lease, result, peer);
+    return (struct outlook){
+        budget_has_room(budget_of(lease), &lease->policy->retry, clock_now_ms()),
+        track_record_is_poor(&lease->upstream->attempts, clock_now_ms()),
+    };
+}
+
+void lease_spend_budget(struct lease *lease)
+{
+    HOLD(lock_of(lease));
+    budget_spend(budget_of(lease), clock_now_ms());
+}
+
+void lease_note_unreachable(struct lease *lease, const struct address *address)
+{
+    HOLD(lock_of(lease));
+    avoided_add(&lease->upstream->avoided, address, true, clock_now_ms());
+}
+
+bool lease_may_replace_connection(struct lease *lease)
+{
+    HOLD(lock_of(lease));
+    return replacements_take(&lease->upstream->replacements, clock_now_ms());
+}
+
+bool lease_get_reputation(struct lease *lease, struct avoided *avoided)
+{
+    HOLD(lock_of(lease));
+    struct upstream *upstream = lease->upstream;
+    avoided_expire(&upstream->avoided, clock_now_ms());
+    if (upstream->avoided.count || avoided->count)
+        *avoided = upstream->avoided;
+    return clock_now_ms() < upstream->drops_connections_until_ms;
+}
+
+void lease_note_latency(struct lease *lease, int64_t ms)
+{
+    if (!lease->policy->retry.hedge.per_mille)
+        return;
+    HOLD(lock_of(lease));
+    latency_add(&lease->upstream->latency, ms);
+}
+
+int64_t lease_hedge_after_ms(struct lease *lease)
+{
+    const struct hedge_policy *hedge = &lease->policy->retry.hedge;
+    if (!hedge->per_mille)
+        return hedge->after_ms;
+    HOLD(lock_of(lease));
+    return latency_percentile_ms(&lease->upstream->latency, hedge->per_mille);
+}

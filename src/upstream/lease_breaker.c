@@ -1,0 +1,143 @@
+/* A request at the breakers of its endpoint and its host. It needs a permit from both. */
+#include "upstream_private.h"
+
+static const struct breaker_policy *policy_of(const struct lease *lease)
+{
+    return &lease->policy->breaker;
+}
+
+static bool is_host(const struct lease *lease, const struct circuit *circuit)
+{
+    return circuit == &lease->partition->host;
+}
+
+static struct permit *permit_at(struct lease *lease, const struct circuit *circuit)
+{
+    return is_host(lease, circuit) ? &lease->host_permit : &lease->endpoint_permit;
+}
+
+static struct applicant applicant_at(const struct lease *lease, const struct circuit *circuit)
+{
+    uint64_t subject = !is_host(lease, circuit) ? slice_hash(lease->path, 0)
+                       : lease->endpoint        ? lease->endpoint->key
+                                                : lease->seniority;
+    return (struct applicant){(uint32_t)subject, lease->queue == &circuit->queue};
+}
+
+static void announce(struct lease *lease, struct circuit *circuit)
+{
+    if (is_host(lease, circuit))
+        circuit_announce(circuit, lease->partition, lease->partition->scope);
+    else
+        endpoint_announce(lease->endpoint, lease);
+}
+
+static void settle_at(struct lease *lease, struct circuit *circuit, struct evidence evidence)
+{
+    breaker_settle(&circuit->breaker, policy_of(lease), permit_at(lease, circuit), evidence,
+                   clock_now_ms());
+    announce(lease, circuit);
+    queue_wake_oldest(&circuit->queue);
+}
+
+void lease_give_back(struct lease *lease, struct evidence evidence)
+{
+    if (lease->host_permit.held)
+        settle_at(lease, &lease->partition->host,
+                  lease->endpoint_permit.probe
+                      ? endpoint_probe_on_host(evidence, &lease->host_permit)
+                      : evidence);
+    if (lease->endpoint_permit.held)
+        settle_at(lease, &lease->endpoint->circuit, evidence);
+}
+
+static enum admission ask_at(struct lease *lease, struct circuit *circuit, bool waits)
+{
+    struct permit *permit = permit_at(lease, circuit);
+    bool is_first = !waits || !queue_has_older(&circuit->queue, lease);
+    if (is_first) {
+        *permit = breaker_ask(&circuit->breaker, policy_of(lease), applicant_at(lease, circuit),
+                              clock_now_ms());
+        announce(lease, circuit);
+    }
+    if (permit->held || !waits)
+        return permit->held ? ADMITTED : REFUSED;
+    queue_join(&circuit->queue, lease);
+    if (is_first)
+        task_wake_at(lease->owner, breaker_next_permit_ms(&circuit->breaker, policy_of(lease),
+                                                          applicant_at(lease, circuit)));
+    return WAITING;
+}
+
+static bool has_breaker(const struct lease *lease)
+{
+    return policy_of(lease)->enabled || lease->upstream->mode == BREAKER_FORCED_OPEN ||
+           lease->queue == &lease->partition->host.queue;
+}
+
+static bool endpoint_has_a_say(const struct lease *lease)
+{
+    return lease->endpoint && lease->upstream->mode == BREAKER_AUTO;
+}
+
+enum admission lease_ask(struct lease *lease, bool may_wait)
+{
+    bool waits = may_wait && policy_of(lease)->when_open == WHEN_OPEN_WAIT;
+    enum admission admission = ADMITTED;
+    HOLD(lock_of(lease));
+    lease_give_back(lease, (struct evidence){0});
+    if (endpoint_has_a_say(lease))
+        admission = ask_at(lease, &lease->endpoint->circuit, waits);
+    if (admission == ADMITTED && has_breaker(lease))
+        admission = ask_at(lease, &lease->partition->host, waits);
+    if (admission != ADMITTED)
+        lease_give_back(lease, (struct evidence){0});
+    if (admission != WAITING)
+        queue_leave(lease);
+    lease->dialled_ms = clock_now_ms();
+    return admission;
+}
+
+static void take_as_connected(struct lease *lease, struct circuit *circuit)
+{
+    *permit_at(lease, circuit) = breaker_ask_connected(
+        &circuit->breaker, policy_of(lease), applicant_at(lease, circuit), clock_now_ms());
+    announce(lease, circuit);
+}
+
+void lease_take_permits_as_connected(struct lease *lease)
+{
+    lease_give_back(lease, (struct evidence){0});
+    if (endpoint_has_a_say(lease))
+        take_as_connected(lease, &lease->endpoint->circuit);
+    if (has_breaker(lease))
+        take_as_connected(lease, &lease->partition->host);
+}
+
+bool lease_is_probe(const struct lease *lease)
+{
+    return lease->host_permit.probe || lease->endpoint_permit.probe;
+}
+
+void lease_settle(struct lease *lease, struct evidence evidence)
+{
+    if (!lease->host_permit.held && !lease->endpoint_permit.held)
+        return;
+    HOLD(lock_of(lease));
+    lease_give_back(lease, evidence);
+}
+
+struct refusal lease_refusal(const struct lease *lease)
+{
+    HOLD(lock_of(lease));
+    const struct breaker *host = &lease->partition->host.breaker;
+    struct refusal refusal = {MAX(0, breaker_probe_in_ms(host, clock_now_ms()))};
+    if (!lease->endpoint || !lease->endpoint->scope)
+        return refusal;
+    refusal.open_for_ms =
+        MAX(refusal.open_for_ms,
+            breaker_probe_in_ms(&lease->endpoint->circuit.breaker, clock_now_ms()));
+    if (host->state == BREAKER_CLOSED)
+        refusal.endpoint = path_template_of(lease->method, lease->path);
+    return refusal;
+}

@@ -1,0 +1,53 @@
+/* Requests that wait for their upstream to take connections again. */
+#include "upstream_private.h"
+
+#include "retryd/policy/redial.h"
+
+static bool is_up_to_breaker(const struct lease *lease)
+{
+    const struct breaker_policy *policy = &lease->policy->breaker;
+    return lease->upstream->mode == BREAKER_FORCED_OPEN ||
+           (policy->enabled && policy->when_open == WHEN_OPEN_WAIT &&
+            lease->partition->host.breaker.state != BREAKER_CLOSED);
+}
+
+/* The one that dials is out of the queue meanwhile, so a dial that hangs holds up no other. */
+static bool has_its_turn(struct lease *lease)
+{
+    struct partition *partition = lease->partition;
+    if (lease->released_ms)
+        return task_due(lease->owner, lease->released_ms);
+    queue_join(&partition->diallers, lease);
+    if (queue_has_older(&partition->diallers, lease) ||
+        !task_due(lease->owner, MAX(partition->dialled_ms, lease->dialled_ms) + REDIAL_MS))
+        return false;
+    partition->dialled_ms = clock_now_ms();
+    return true;
+}
+
+enum redial lease_ask_to_redial(struct lease *lease)
+{
+    HOLD(lock_of(lease));
+    if (!is_up_to_breaker(lease) && !has_its_turn(lease))
+        return REDIAL_LATER;
+    queue_leave(lease);
+    lease->released_ms = 0;
+    lease->dialled_ms = clock_now_ms();
+    return is_up_to_breaker(lease) ? REDIAL_IS_UP_TO_BREAKER : REDIAL_NOW;
+}
+
+void lease_note_connected(struct lease *lease, bool renews)
+{
+    HOLD(lock_of(lease));
+    struct queue *queue = &lease->partition->diallers;
+    if (renews)
+        lease_take_permits_as_connected(lease);
+    queue_wake_oldest(queue); /* and each that leaves wakes the next */
+    for (int64_t place = 0, count = queue->length; place < count; place++) {
+        struct lease *waiter = TAILQ_FIRST(&queue->leases);
+        /* An upstream that refuses only some connections must not be dialled without pause. */
+        waiter->released_ms =
+            MAX(clock_now_ms() + redial_release_ms(place, count), waiter->dialled_ms + REDIAL_MS);
+        queue_leave(waiter);
+    }
+}

@@ -1,0 +1,154 @@
+/* Upstreams as the admin API and the metrics show them, and as the API steers them. */
+#include "upstream_private.h"
+
+struct row {
+    const struct partition *partition;
+    const struct circuit *circuit;
+    const char *scope;
+};
+
+/* Brings every breaker up to date. The caller frees the rows. */
+static struct row *list_rows(struct upstreams *table, size_t *count)
+{
+    struct row *rows = NULL;
+    *count = 0;
+    for (struct upstream *upstream = table->by_name; upstream; upstream = upstream->hh.next) {
+        for (struct partition *partition = SLIST_FIRST(&upstream->partitions); partition;
+             partition = SLIST_NEXT(partition, link)) {
+            breaker_tick(&partition->host.breaker, clock_now_ms());
+            circuit_announce(&partition->host, partition, partition->scope);
+            rows = array_extend(rows, *count, sizeof *rows);
+            rows[(*count)++] = (struct row){partition, &partition->host, partition->scope};
+        }
+    }
+    endpoints_tick(table);
+    for (const struct endpoint_circuit *endpoint = TAILQ_FIRST(&table->tripped.items); endpoint;
+         endpoint = TAILQ_NEXT(endpoint, link)) {
+        rows = array_extend(rows, *count, sizeof *rows);
+        rows[(*count)++] = (struct row){endpoint->partition, &endpoint->circuit, endpoint->scope};
+    }
+    return rows;
+}
+
+void upstreams_set_gauges(struct upstreams *table)
+{
+    HOLD(&table->lock);
+    struct metrics *metrics = table->metrics;
+    size_t count = 0;
+    int64_t extra = 0;
+    int64_t waiting = 0;
+    struct row *rows = list_rows(table, &count);
+    metrics_reset_upstream_gauges(metrics);
+    for (size_t i = 0; i < count; i++) {
+        const char *name = rows[i].partition->upstream->name;
+        enum breaker_state state = rows[i].circuit->breaker.state;
+        waiting += rows[i].circuit->queue.length;
+        /* A breaker that has tripped is worth a label even when they have run out. */
+        if (metrics_tells_apart(metrics, name) ||
+            (state != BREAKER_CLOSED && extra++ < MAX_LABELLED_UPSTREAMS))
+            metrics_set(metrics, METRIC_BREAKER_STATE,
+                        (struct labels){.upstream = name, .scope = rows[i].scope}, state);
+    }
+    free(rows);
+    metrics_set(metrics, METRIC_UPSTREAMS, NO_LABELS, HASH_COUNT(table->by_name));
+    metrics_set(metrics, METRIC_WAITING, NO_LABELS, waiting);
+}
+
+static json_t *row_to_json(struct row row)
+{
+    const struct breaker *breaker = &row.circuit->breaker;
+    const struct request_counts *counts = &row.circuit->counts;
+    int64_t left_ms = breaker_probe_in_ms(breaker, clock_now_ms());
+    int64_t waiting =
+        row.circuit->queue.length + (breaker->is_endpoint ? 0 : row.partition->diallers.length);
+    return must(json_pack(
+        "{ss ss? ss ss so sI sI sI sI sI sI sI}", "upstream", row.partition->upstream->name,
+        "scope", row.scope, "state", breaker_state_name(breaker->state), "mode",
+        breaker_mode_name(breaker->mode), "probe_in_ms",
+        left_ms >= 0 ? json_integer(left_ms) : json_null(), "failures_in_a_row",
+        (json_int_t)breaker->streak.failures, "waiting", (json_int_t)waiting, "requests",
+        (json_int_t)counts->requests, "recovered", (json_int_t)counts->recovered, "failed",
+        (json_int_t)counts->failed, "gave_up_waiting", (json_int_t)counts->gave_up_waiting,
+        "retries", (json_int_t)counts->retries));
+}
+
+static bool needs_attention(const struct circuit *circuit)
+{
+    return circuit->breaker.state != BREAKER_CLOSED || circuit->breaker.mode != BREAKER_AUTO;
+}
+
+static int compare_rows(const void *left, const void *right)
+{
+    const struct circuit *a = ((const struct row *)left)->circuit;
+    const struct circuit *b = ((const struct row *)right)->circuit;
+    if (needs_attention(a) != needs_attention(b))
+        return needs_attention(a) ? -1 : 1;
+    return (a->latest_request < b->latest_request) - (a->latest_request > b->latest_request);
+}
+
+json_t *upstreams_to_json(struct upstreams *table, size_t limit)
+{
+    HOLD(&table->lock);
+    size_t count = 0;
+    struct row *rows = list_rows(table, &count);
+    json_t *list = must(json_array());
+    if (rows)
+        qsort(rows, count, sizeof *rows, compare_rows);
+    for (size_t i = 0; i < MIN(count, limit); i++)
+        json_array_append_new(list, row_to_json(rows[i]));
+    free(rows);
+    return list;
+}
+
+static void force(struct upstream *upstream, enum breaker_mode mode)
+{
+    /* A forced upstream is held like one in use, so that it is never forgotten. */
+    upstream->leases += (mode != BREAKER_AUTO) - (upstream->mode != BREAKER_AUTO);
+    upstream->mode = mode;
+    for (struct partition *partition = SLIST_FIRST(&upstream->partitions); partition;
+         partition = SLIST_NEXT(partition, link)) {
+        breaker_force(&partition->host.breaker, mode, clock_now_ms());
+        circuit_announce(&partition->host, partition, partition->scope);
+        endpoints_clear(partition);
+        queue_wake_oldest(&partition->host.queue);
+        queue_wake_oldest(&partition->diallers);
+    }
+}
+
+json_t *upstreams_force(struct upstreams *table, const char *name, enum breaker_mode mode,
+                        int64_t limit)
+{
+    HOLD(&table->lock);
+    struct upstream *upstream = upstream_hold(table, name, limit);
+    if (!upstream)
+        return NULL;
+    struct partition *partition = SLIST_EMPTY(&upstream->partitions)
+                                      ? upstream_partition(upstream, NULL)
+                                      : SLIST_FIRST(&upstream->partitions);
+    if (mode != upstream->mode)
+        force(upstream, mode);
+    json_t *row = row_to_json((struct row){partition, &partition->host, partition->scope});
+    upstream_release(upstream);
+    return row;
+}
+
+void upstreams_reset(struct upstreams *table)
+{
+    HOLD(&table->lock);
+    for (struct upstream *upstream = table->by_name; upstream; upstream = upstream->hh.next) {
+        upstream_hold(table, upstream->name, INT64_MAX);
+        force(upstream, BREAKER_AUTO);
+        upstream->budget = (struct budget){0};
+        upstream->latency = (struct latency){0};
+        upstream->attempts = (struct track_record){0};
+        upstream->avoided.count = 0;
+        upstream->drops_connections_until_ms = 0;
+        for (struct partition *partition = SLIST_FIRST(&upstream->partitions); partition;
+             partition = SLIST_NEXT(partition, link)) {
+            partition->budget = (struct budget){0};
+            partition->host.counts = (struct request_counts){0};
+        }
+        upstream_release(upstream);
+    }
+    upstreams_forget_idle(table);
+}

@@ -1,0 +1,113 @@
+/* The table of upstreams. */
+#include "upstream_private.h"
+
+#include <string.h>
+
+struct upstreams *upstreams_new(struct log *log, struct metrics *metrics)
+{
+    struct upstreams *table = xcalloc(sizeof *table);
+    pthread_mutex_init(&table->lock, NULL);
+    table->log = log;
+    table->metrics = metrics;
+    TAILQ_INIT(&table->idle);
+    TAILQ_INIT(&table->tripped.items);
+    TAILQ_INIT(&table->idle_endpoints.items);
+    return table;
+}
+
+static void forget(struct upstreams *table, struct upstream *upstream)
+{
+    if (upstream->leases == 0)
+        TAILQ_REMOVE(&table->idle, upstream, idle_link);
+    HASH_DEL(table->by_name, upstream);
+    while (!SLIST_EMPTY(&upstream->partitions)) {
+        struct partition *partition = SLIST_FIRST(&upstream->partitions);
+        SLIST_REMOVE_HEAD(&upstream->partitions, link);
+        /* Forgetting is no recovery, so it is not announced as one. */
+        for (struct endpoint_circuit *each = LIST_FIRST(&partition->endpoints); each;
+             each = LIST_NEXT(each, in_partition))
+            each->circuit.announced = BREAKER_CLOSED;
+        endpoints_clear(partition);
+        free(partition->scope);
+        free(partition);
+    }
+    free(upstream->name);
+    free(upstream);
+}
+
+void upstreams_forget_idle(struct upstreams *table)
+{
+    for (struct upstream *upstream = table->by_name, *next = NULL; upstream; upstream = next) {
+        next = upstream->hh.next;
+        if (upstream->leases == 0)
+            forget(table, upstream);
+    }
+}
+
+void upstreams_free(struct upstreams *table)
+{
+    while (table && table->by_name)
+        forget(table, table->by_name);
+    free(table);
+}
+
+struct upstream *upstream_hold(struct upstreams *table, const char *name, int64_t limit)
+{
+    struct upstream *upstream = NULL;
+    HASH_FIND_STR(table->by_name, name, upstream);
+    if (upstream) {
+        if (upstream->leases++ == 0)
+            TAILQ_REMOVE(&table->idle, upstream, idle_link);
+        return upstream;
+    }
+    if (table->by_name && HASH_COUNT(table->by_name) >= limit) {
+        if (TAILQ_EMPTY(&table->idle))
+            return NULL;
+        forget(table, TAILQ_FIRST(&table->idle));
+    }
+    upstream = xcalloc(sizeof *upstream);
+    *upstream = (struct upstream){.table = table, .name = xstrdup(name), .leases = 1};
+    HASH_ADD_KEYPTR(hh, table->by_name, upstream->name, strlen(name), upstream);
+    return upstream;
+}
+
+void upstream_release(struct upstream *upstream)
+{
+    if (--upstream->leases == 0)
+        TAILQ_INSERT_TAIL(&upstream->table->idle, upstream, idle_link);
+}
+
+struct partition *upstream_partition(struct upstream *upstream, const char *scope)
+{
+    struct partition *partition = SLIST_FIRST(&upstream->partitions);
+    for (; partition; partition = SLIST_NEXT(partition, link))
+        if (same_text(scope, partition->scope))
+            return partition;
+    partition = xcalloc(sizeof *partition);
+    partition->scope = scope ? xstrdup(scope) : NULL;
+    partition->upstream = upstream;
+    queue_init(&partition->host.queue);
+    queue_init(&partition->diallers);
+    if (upstream->mode != BREAKER_AUTO)
+        breaker_force(&partition->host.breaker, upstream->mode, clock_now_ms());
+    SLIST_INSERT_HEAD(&upstream->partitions, partition, link);
+    return partition;
+}
+
+void circuit_announce(struct circuit *circuit, const struct partition *partition, const char *scope)
+{
+    const struct upstream *upstream = partition->upstream;
+    const struct breaker *breaker = &circuit->breaker;
+    if (breaker->state == circuit->announced)
+        return;
+    circuit->announced = breaker->state;
+    const char *state = breaker_state_name(breaker->state);
+    /* A counter stays for good, so an endpoint's changes are counted with its host's. */
+    metrics_add(upstream->table->metrics, METRIC_BREAKER_TRANSITIONS,
+                (struct labels){upstream->name, partition->scope, state}, 1);
+    bool open = breaker->state == BREAKER_OPEN && breaker->mode == BREAKER_AUTO;
+    log_message(upstream->table->log, open ? LOG_LEVEL_WARNING : LOG_LEVEL_INFO,
+                "the breaker of %s%s%s is %s%s%s", upstream->name, scope ? " for " : "",
+                scope ? scope : "", state, open ? " for " : "",
+                open ? duration_format(breaker->open_for_ms).text : "");
+}

@@ -1,0 +1,122 @@
+/* Shared by the table of upstreams and the leases that use it. */
+#pragma once
+
+#include "retryd/base/thread.h"
+#include "retryd/policy/budget.h"
+#include "retryd/policy/latency.h"
+#include "retryd/upstream/upstream.h"
+
+#include <uthash.h>
+
+/* Only the oldest in it asks or keeps a timer, so a long one costs nothing while it stands. */
+struct queue {
+    TAILQ_HEAD(lease_list, lease) leases; /* oldest first */
+    int64_t length;
+};
+
+struct request_counts {
+    int64_t requests, recovered, failed, gave_up_waiting, retries;
+};
+
+/* A breaker, the requests that wait at it, and those that have been through. */
+struct circuit {
+    struct breaker breaker;
+    enum breaker_state announced;
+    struct queue queue;
+    struct request_counts counts;
+    uint64_t latest_request;
+};
+
+/* An upstream as the requests of one scope see it. */
+struct partition {
+    struct upstream *upstream;
+    char *scope; /* NULL for the common one */
+    struct circuit host;
+    LIST_HEAD(, endpoint_circuit) endpoints;
+    struct queue diallers;
+    int64_t dialled_ms;   /* by the latest of them */
+    struct budget budget; /* for leases that do not share the upstream's */
+    SLIST_ENTRY(partition) link;
+};
+
+struct endpoint_circuit {
+    uint64_t key;
+    struct partition *partition;
+    struct circuit circuit;
+    char *scope; /* the partition's and its own name; NULL unless it has tripped */
+    int64_t leases;
+    int64_t used_ms;
+    LIST_ENTRY(endpoint_circuit) in_partition;
+    TAILQ_ENTRY(endpoint_circuit) link; /* in the list of tripped or of idle ones, or in neither */
+    UT_hash_handle hh;
+};
+
+struct endpoint_list {
+    TAILQ_HEAD(, endpoint_circuit) items; /* oldest first */
+    size_t count;
+};
+
+struct upstream {
+    struct upstreams *table;
+    char *name;
+    int64_t leases;
+    enum breaker_mode mode;
+    struct budget budget;
+    struct latency latency;
+    struct track_record attempts;
+    struct avoided avoided;
+    struct replacements replacements;
+    int64_t drops_connections_until_ms;
+    SLIST_HEAD(, partition) partitions;
+    TAILQ_ENTRY(upstream) idle_link;
+    UT_hash_handle hh;
+};
+
+struct upstreams {
+    pthread_mutex_t lock; /* over all of it; the functions below need it held */
+    struct log *log;
+    struct metrics *metrics;
+    struct upstream *by_name;
+    TAILQ_HEAD(, upstream) idle; /* without leases, longest first */
+    struct endpoint_circuit *endpoints;
+    struct endpoint_list tripped, idle_endpoints;
+};
+
+static inline pthread_mutex_t *lock_of(const struct lease *lease)
+{
+    return &lease->upstream->table->lock;
+}
+
+/* upstream.c */
+/* NULL if the table is full of upstreams that are in use. */
+struct upstream *upstream_hold(struct upstreams *table, const char *name, int64_t limit);
+void upstream_release(struct upstream *upstream);
+struct partition *upstream_partition(struct upstream *upstream, const char *scope);
+void upstreams_forget_idle(struct upstreams *table);
+/* Logs and counts the breaker's change of state, if it has had one. */
+void circuit_announce(struct circuit *circuit, const struct partition *partition,
+                      const char *scope);
+
+/* endpoints.c */
+struct endpoint_circuit *endpoint_hold(struct partition *partition,
+                                       const struct path_template *name);
+void endpoint_release(struct endpoint_circuit *endpoint);
+/* After a lease that holds it has dealt with its breaker. */
+void endpoint_announce(struct endpoint_circuit *endpoint, const struct lease *lease);
+/* Lets time pass for those that have tripped. */
+void endpoints_tick(struct upstreams *table);
+/* Closes the breakers of those that are in use, and forgets the rest. */
+void endpoints_clear(struct partition *partition);
+
+/* queue.c */
+void queue_init(struct queue *queue);
+/* Leaves another first. Does nothing if it is in this one. */
+void queue_join(struct queue *queue, struct lease *lease);
+/* Does nothing if it is in none. */
+void queue_leave(struct lease *lease);
+bool queue_has_older(const struct queue *queue, const struct lease *lease);
+void queue_wake_oldest(struct queue *queue);
+
+/* lease_breaker.c */
+void lease_give_back(struct lease *lease, struct evidence evidence);
+void lease_take_permits_as_connected(struct lease *lease);
