@@ -22,6 +22,8 @@ void buffer_grow(struct buffer *buffer, size_t count)
 
 void buffer_clear(struct buffer *buffer)
 {
+    if (!buffer->memory)
+        return;
     recycle(buffer->memory);
     *buffer = (struct buffer){0};
 }

@@ -21,11 +21,25 @@ static int to_lower(char c)
     return c >= 'A' && c <= 'Z' ? c - 'A' + 'a' : c;
 }
 
+static uint64_t word_to_lower(uint64_t word)
+{
+    uint64_t low = word & EACH_BYTE(0x7f);
+    uint64_t capitals = (low + EACH_BYTE(0x80 - 'A')) & ~(low + EACH_BYTE(0x7f - 'Z')) & ~word;
+    return word | (capitals & EACH_BYTE(0x80)) >> 2;
+}
+
 bool slice_equal_nocase(struct slice a, struct slice b)
 {
     if (a.len != b.len)
         return false;
     /* What is compared is short, and mostly differs at once: strncasecmp() would cost more. */
+    enum { WORD = sizeof(uint64_t) };
+    for (size_t i = 0; a.len >= WORD; i = MIN(i + WORD, a.len - WORD)) {
+        if (word_to_lower(slice_word(a, i)) != word_to_lower(slice_word(b, i)))
+            return false;
+        if (i + WORD == a.len)
+            return true;
+    }
     for (size_t i = 0; i < a.len; i++)
         if (a.ptr[i] != b.ptr[i] && to_lower(a.ptr[i]) != to_lower(b.ptr[i]))
             return false;

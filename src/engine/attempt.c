@@ -17,6 +17,7 @@ void attempt_free(struct attempt *attempt)
 {
     call_free(attempt->call, attempt->disposal);
     response_release(attempt->response);
+    free(attempt->steering.avoided);
     buffer_clear(&attempt->body);
     buffer_clear(&attempt->trailers);
     if (attempt->rewritten)

@@ -98,13 +98,14 @@ static void free_exchange(struct call *call, enum disposal disposal)
 
 struct call *exchange_start(struct service *service, const struct order *order)
 {
+    const struct hedge_policy *hedge = &order->policy->retry.hedge;
     struct exchange *exchange = xmalloc(sizeof *exchange);
     *exchange = (struct exchange){
         .call = {drive, free_exchange},
         .engine = CONTAINER_OF(service, struct engine, service),
         .order = order,
         .deadline_ms = clock_now_ms() + order->traits.total_ms,
-        .may_hedge = order->traits.hedgeable,
+        .may_hedge = order->traits.hedgeable && (hedge->per_mille || hedge->after_ms != FOREVER_MS),
     };
     if (request_needs_key(order->request, &order->policy->retry))
         exchange->added_key = new_idempotency_key();

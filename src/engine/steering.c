@@ -13,11 +13,13 @@ static enum freshness freshness_for(const struct exchange *exchange, bool drops_
 
 void steer(struct exchange *exchange, struct steering *steering)
 {
-    steering->freshness =
-        freshness_for(exchange, lease_get_reputation(&exchange->lease, &steering->avoided));
+    struct avoided avoided;
+    steering->freshness = freshness_for(exchange, lease_get_reputation(&exchange->lease, &avoided));
     exchange->wants_new_connection = false;
     if (exchange->tried)
-        avoided_add_all(&steering->avoided, exchange->tried);
+        avoided_add_all(&avoided, exchange->tried);
+    free(steering->avoided);
+    steering->avoided = avoided.count ? xmemdup(&avoided, sizeof avoided) : NULL;
     /* Replicas may each have an ETag of their own for the same file. */
     bool is_first_resume = exchange->committed && exchange->history.retries <= 1;
     steering->takes_only_favourite = exchange->resume.by_date;

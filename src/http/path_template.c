@@ -7,12 +7,16 @@ static const byte_set hex_or_dash = {
 static bool looks_like_id(struct slice segment)
 {
     size_t digits = 0;
-    for (size_t i = 0; i < segment.len; i++)
-        digits += segment.ptr[i] >= '0' && segment.ptr[i] <= '9';
-    bool is_hex = segment.len >= 8 && slice_span(segment, hex_or_dash) == segment.len;
-    return (digits > 0 && (digits == segment.len || is_hex)) || digits >= 4 ||
-           (digits >= 2 && segment.len >= 16) || slice_find(segment, "@") < segment.len ||
-           memmem(segment.ptr, segment.len, "%40", 3);
+    bool has_at = false;
+    for (size_t i = 0; i < segment.len; i++) {
+        char c = segment.ptr[i];
+        digits += c >= '0' && c <= '9';
+        has_at |= c == '@' || (c == '%' && slice_is(slice_first(slice_skip(segment, i), 3), "%40"));
+    }
+    if (has_at || digits == 0)
+        return has_at;
+    return digits == segment.len || digits >= 4 || (digits >= 2 && segment.len >= 16) ||
+           (segment.len >= 8 && slice_span(segment, hex_or_dash) == segment.len);
 }
 
 static size_t append(struct path_template *template, size_t length, struct slice text)

@@ -46,9 +46,10 @@ static bool is_signed_for_one_use(const struct request *request)
 {
     struct slice credentials = head_value(&request->head, HEADER_AUTHORIZATION);
     struct slice query = slice_skip(request->url.path, slice_find(request->url.path, "?") + 1);
-    return head_find(&request->head, HEADER_DPOP) || has_parameter(query, "&", "oauth_nonce") ||
-           has_parameter(credentials, ", ", "oauth_nonce") ||
-           has_parameter(credentials, ", ", "nonce");
+    return head_find(&request->head, HEADER_DPOP) ||
+           (query.len && has_parameter(query, "&", "oauth_nonce")) ||
+           (credentials.len && (has_parameter(credentials, ", ", "oauth_nonce") ||
+                                has_parameter(credentials, ", ", "nonce")));
 }
 
 struct traits request_traits(const struct request *request, const struct policy *policy)

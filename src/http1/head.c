@@ -10,6 +10,12 @@ static const byte_set text_bytes = {['\t'] = 1, [' ' ... '~'] = 1, [0x80 ... 0xf
 
 static bool has_control_character(struct slice text)
 {
+    /* Nearly all words have no byte below a space or above a tilde. */
+    for (; text.len >= sizeof(uint64_t); text = slice_skip(text, sizeof(uint64_t))) {
+        uint64_t word = slice_word(text, 0);
+        if (((word - EACH_BYTE(' ')) | (word + EACH_BYTE(1)) | word) & EACH_BYTE(0x80))
+            break;
+    }
     return slice_span(text, text_bytes) < text.len;
 }
 
@@ -164,12 +170,16 @@ struct flaw head_parse(struct head *head, enum head_kind kind, struct slice byte
 
 void field_write(struct buffer *out, struct slice name, struct slice value)
 {
-    buffer_add(out, name);
-    buffer_add(out, SLICE(":"));
+    size_t length = name.len + (value.len ? 2 : 1) + value.len + 2;
+    char *line = buffer_reserve(out, length);
+    out->len += length;
+    memcpy(line, name.ptr, name.len);
+    line[name.len] = ':';
+    line[name.len + 1] = ' ';
     if (value.len)
-        buffer_add(out, SLICE(" "));
-    buffer_add(out, value);
-    buffer_add(out, SLICE("\r\n"));
+        memcpy(line + name.len + 2, value.ptr, value.len);
+    line[length - 2] = '\r';
+    line[length - 1] = '\n';
 }
 
 void head_write_upgrade(const struct head *head, struct buffer *out)

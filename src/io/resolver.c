@@ -183,7 +183,9 @@ static void ask(struct resolver *resolver, const struct endpoint *endpoint, stru
 void lookup_start(struct lookup *lookup, struct resolver *resolver, const struct endpoint *endpoint,
                   const struct alias_list *aliases, struct task *owner)
 {
-    *lookup = (struct lookup){.port = endpoint->port, .owner = owner};
+    memset(lookup, 0, offsetof(struct lookup, addresses.items));
+    lookup->port = endpoint->port;
+    lookup->owner = owner;
     struct address_list known;
     if (alias_list_find(aliases, endpoint->host, &known) ||
         endpoint_known_addresses(endpoint, &known)) {

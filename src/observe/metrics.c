@@ -32,6 +32,7 @@ struct metrics {
     pthread_mutex_t lock;
     struct source unlabelled, other;
     struct source *labelled; /* for good, up to the limit */
+    struct source *latest;   /* of those */
     struct source *passing;  /* upstreams past the limit that have a gauge set */
     struct histogram histograms[METRIC_COUNT];
 };
@@ -111,8 +112,10 @@ static struct source *own_source(struct metrics *metrics, const char *upstream)
 {
     if (!upstream)
         return &metrics->unlabelled;
-    return source_in(&metrics->labelled, upstream,
-                     HASH_COUNT(metrics->labelled) < MAX_LABELLED_UPSTREAMS);
+    if (!metrics->latest || strcmp(metrics->latest->upstream, upstream) != 0)
+        metrics->latest = source_in(&metrics->labelled, upstream,
+                                    HASH_COUNT(metrics->labelled) < MAX_LABELLED_UPSTREAMS);
+    return metrics->latest;
 }
 
 bool metrics_tells_apart(struct metrics *metrics, const char *upstream)

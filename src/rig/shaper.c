@@ -47,10 +47,21 @@ void shaper_update(struct shaper *shaper)
             shaper->torn[side] = true;
 }
 
+static void detach(struct shaper *shaper)
+{
+    if (!shaper->networks)
+        return;
+    HOLD(&shaper->networks->lock);
+    LIST_REMOVE(shaper, link);
+    free(shaper->endpoint);
+    free(shaper->path);
+    *shaper = (struct shaper){0};
+}
+
 void shaper_attach(struct shaper *shaper, struct networks *networks, const struct subject *subject,
                    struct task *owner)
 {
-    shaper_detach(shaper);
+    detach(shaper);
     shaper->networks = networks;
     shaper->owner = owner;
     shaper->endpoint = xmemdup(subject->endpoint, sizeof *subject->endpoint);
@@ -61,15 +72,16 @@ void shaper_attach(struct shaper *shaper, struct networks *networks, const struc
     shaper_update(shaper);
 }
 
-void shaper_detach(struct shaper *shaper)
+void shaper_free(struct shaper *shaper)
 {
-    if (!shaper->networks)
-        return;
-    HOLD(&shaper->networks->lock);
-    LIST_REMOVE(shaper, link);
-    free(shaper->endpoint);
-    free(shaper->path);
-    *shaper = (struct shaper){0};
+    if (shaper)
+        detach(shaper);
+    free(shaper);
+}
+
+bool shaper_is_torn(const struct shaper *shaper, enum side side)
+{
+    return shaper && shaper->torn[side];
 }
 
 struct surroundings shaper_surroundings(const struct shaper *shaper, enum side side)
@@ -112,7 +124,7 @@ static struct active_network *bottleneck(const struct shaper *shaper, enum direc
 
 size_t shaper_grant(struct shaper *shaper, enum side side, enum direction direction, size_t wanted)
 {
-    if (!shaper->networks || wanted == 0)
+    if (!shaper || wanted == 0)
         return wanted;
     HOLD(&shaper->networks->lock);
     struct active_network *network = bottleneck(shaper, direction);

@@ -75,7 +75,7 @@ static void client_free(struct client *client)
     stream_fini(&client->stream, client->reset);
     request_fini(&client->request);
     free(client->scope);
-    shaper_detach(&client->shaper);
+    shaper_free(client->caller.shaper);
     affinity_fini(&client->affinity);
     task_fini(&client->task);
     LIST_REMOVE(client, link);
@@ -114,8 +114,8 @@ struct client *client_new(struct worker *worker, const struct arrival *arrival,
                           _Atomic int64_t *count)
 {
     struct client *client = xcalloc(sizeof *client);
-    client->caller =
-        (struct caller){arrival->listener, arrival->peer, &client->affinity, &client->shaper};
+    client->caller = (struct caller){arrival->listener, arrival->peer, &client->affinity,
+                                     worker->shared->rig ? xcalloc(sizeof(struct shaper)) : NULL};
     client->worker = worker;
     task_init(&client->task, worker->task.loop, client_run);
     stream_init(&client->stream, arrival->fd, &client->task);

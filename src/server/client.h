@@ -30,7 +30,6 @@ struct client {
     struct scope *scope; /* NULL on a plain proxy connection, where every byte counts */
     struct caller caller;
     struct affinity affinity;
-    struct shaper shaper;
     enum client_state state;
     int64_t since_ms; /* in this state */
     int64_t idle_ms;  /* how long this request's bodies, or the tunnel, may be silent */

@@ -136,7 +136,7 @@ bool client_read_head(struct client *client)
                               ? DRAIN_IDLE_MS
                               : config->policy.timeouts.client_header_ms;
     bool late = !length && task_due(&client->task, client->since_ms + patience_ms);
-    client->reset = !length && client->shaper.torn[SIDE_CLIENT];
+    client->reset = !length && shaper_is_torn(client->caller.shaper, SIDE_CLIENT);
     if (length)
         begin_request(client, length);
     else if (client->reset)

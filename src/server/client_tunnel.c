@@ -82,8 +82,8 @@ static bool has_ended(const struct stream *stream)
 
 static bool is_torn(const struct client *client)
 {
-    return client->shaper.torn[SIDE_CLIENT] ||
-           (client->tunnel.upstream && client->shaper.torn[SIDE_UPSTREAM]);
+    return shaper_is_torn(client->caller.shaper, SIDE_CLIENT) ||
+           (client->tunnel.upstream && shaper_is_torn(client->caller.shaper, SIDE_UPSTREAM));
 }
 
 static int64_t sniffing_patience_ms(const struct client *client, enum protocol protocol)

@@ -7,7 +7,7 @@ static void adopt_arrivals(struct worker *worker)
 {
     HOLD(&worker->arrivals_lock);
     for (struct arrival arrival; worker->arrivals.len;) {
-        memcpy(&arrival, buffer_slice(&worker->arrivals).ptr, sizeof arrival);
+        memcpy(&arrival, worker->arrivals.memory + worker->arrivals.start, sizeof arrival);
         buffer_drop(&worker->arrivals, sizeof arrival);
         client_new(worker, &arrival, &worker->load);
     }

@@ -13,12 +13,12 @@ struct dispatch {
     const struct order *order;
     struct path path;
     struct private_pool *pool;
-    struct lookup lookup;
     size_t preferred; /* of the addresses */
     int64_t deadline_ms;
     struct call *inner;
     bool had_spare, is_connected;
     struct breakdown breakdown;
+    struct lookup lookup; /* large, and set by lookup_start() */
 };
 
 static struct call_event fail(struct dispatch *dispatch, struct breakdown breakdown)
@@ -44,7 +44,8 @@ static bool rank_addresses(struct dispatch *dispatch)
     if (dispatch->path.parent || dispatch->pool)
         return true;
     steering->has_other_addresses = addresses->count > 1;
-    dispatch->preferred = avoided_sort(&steering->avoided, addresses);
+    if (steering->avoided)
+        dispatch->preferred = avoided_sort(steering->avoided, addresses);
     if (!steering->favourite || !address_list_has_ip(addresses, steering->favourite))
         return !steering->takes_only_favourite;
     for (size_t at = addresses->count - 1; at > 0; at--) {
@@ -191,7 +192,8 @@ static void free_dispatch(struct call *call, enum disposal disposal)
 
 struct call *dispatch_start(struct service *service, const struct order *order)
 {
-    struct dispatch *dispatch = xcalloc(sizeof *dispatch);
+    struct dispatch *dispatch = xmalloc(sizeof *dispatch);
+    memset(dispatch, 0, offsetof(struct dispatch, lookup));
     dispatch->call = (struct call){next, free_dispatch};
     dispatch->transport = CONTAINER_OF(service, struct transport, service);
     dispatch->order = order;

@@ -132,7 +132,8 @@ bool lease_get_reputation(struct lease *lease, struct avoided *avoided)
     HOLD(lock_of(lease));
     struct upstream *upstream = lease->upstream;
     avoided_expire(&upstream->avoided, clock_now_ms());
-    if (upstream->avoided.count || avoided->count)
+    avoided->count = 0;
+    if (upstream->avoided.count)
         *avoided = upstream->avoided;
     return clock_now_ms() < upstream->drops_connections_until_ms;
 }

@@ -26,6 +26,8 @@ static struct applicant applicant_at(const struct lease *lease, const struct cir
 
 static void announce(struct lease *lease, struct circuit *circuit)
 {
+    if (circuit->breaker.state == circuit->announced)
+        return;
     if (is_host(lease, circuit))
         circuit_announce(circuit, lease->partition, lease->partition->scope);
     else

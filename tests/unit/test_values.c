@@ -75,6 +75,28 @@ TEST(patterns_match_host_port_and_path)
     assert_false(matches("a.test/v1/*", "a.test:443"));
 }
 
-RUN_TESTS(T(durations_and_sizes_need_a_unit_and_a_whole_result),
+TEST(case_is_ignored_as_strncasecmp_ignores_it)
+{
+    static const char bytes[] = "aAzZ@`[{-\r\xc1\xe1";
+    struct random random = {3};
+    int equal = 0;
+    for (int i = 0; i < 100000; i++) {
+        char a[24];
+        char b[sizeof a];
+        size_t length = (size_t)random_below(&random, sizeof a);
+        for (size_t at = 0; at < length; at++) {
+            a[at] = bytes[random_below(&random, sizeof bytes - 1)];
+            b[at] = (char)(a[at] ^ (random_below(&random, 8) ? 0 : 0x20));
+        }
+        bool wanted = strncasecmp(a, b, length) == 0;
+        assert_int_equal(slice_equal_nocase((struct slice){a, length}, (struct slice){b, length}),
+                         wanted);
+        equal += wanted;
+    }
+    assert_in_range(equal, 10000, 90000);
+}
+
+RUN_TESTS(T(case_is_ignored_as_strncasecmp_ignores_it),
+          T(durations_and_sizes_need_a_unit_and_a_whole_result),
           T(what_is_formatted_parses_to_the_same_value), T(a_star_matches_as_it_does_for_fnmatch),
           T(patterns_match_host_port_and_path))

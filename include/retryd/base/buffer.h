@@ -27,15 +27,17 @@ char *buffer_take_text(struct buffer *buffer);
 void buffer_grow(struct buffer *buffer, size_t count);
 
 /* Returns the end of the content, with room for `count` bytes and a NUL. */
-static inline char *buffer_reserve(struct buffer *buffer, size_t count)
+__attribute__((always_inline)) static inline char *buffer_reserve(struct buffer *buffer,
+                                                                  size_t count)
 {
-    if (!buffer->memory || buffer->start + buffer->len + count >= buffer->capacity)
+    if (buffer->start + buffer->len + count >= buffer->capacity)
         buffer_grow(buffer, count);
     return buffer->memory + buffer->start + buffer->len;
 }
 
 /* Inline, since a head is written in some fifty small pieces. */
-static inline void buffer_add(struct buffer *buffer, struct slice bytes)
+__attribute__((always_inline)) static inline void buffer_add(struct buffer *buffer,
+                                                             struct slice bytes)
 {
     if (bytes.len == 0)
         return;
@@ -44,7 +46,8 @@ static inline void buffer_add(struct buffer *buffer, struct slice bytes)
     memcpy(end, bytes.ptr, bytes.len);
 }
 
-static inline void buffer_add_text(struct buffer *buffer, const char *text)
+__attribute__((always_inline)) static inline void buffer_add_text(struct buffer *buffer,
+                                                                  const char *text)
 {
     buffer_add(buffer, slice_of(text));
 }

@@ -21,6 +21,16 @@ static inline struct slice slice_of(const char *text)
     return (struct slice){text, strlen(text)};
 }
 
+/* For looking at eight bytes at a time. */
+#define EACH_BYTE(value) (UINT64_C(0x0101010101010101) * (value))
+
+static inline uint64_t slice_word(struct slice slice, size_t at)
+{
+    uint64_t word = 0;
+    memcpy(&word, slice.ptr + at, sizeof word);
+    return word;
+}
+
 char *slice_dup(struct slice slice);
 
 bool slice_equal(struct slice a, struct slice b);
@@ -33,7 +43,8 @@ static inline bool slice_is(struct slice slice, const char *text)
 
 static inline bool slice_is_nocase(struct slice slice, const char *text)
 {
-    return slice.len == strlen(text) && slice_equal_nocase(slice, slice_of(text));
+    return slice.len == strlen(text) && (!*text || (*slice.ptr | 0x20) == (*text | 0x20)) &&
+           slice_equal_nocase(slice, slice_of(text));
 }
 
 /* The whole of `text` against a pattern in which `*` stands for any run of bytes. */

@@ -13,7 +13,7 @@ struct caller {
     const char *listener; /* NULL for the main port */
     struct address address;
     struct affinity *affinity; /* the transport's */
-    struct shaper *shaper;     /* the test rig's */
+    struct shaper *shaper;     /* the test rig's, or NULL */
 };
 
 /* Which kept-alive connection will do. */
@@ -26,7 +26,7 @@ enum freshness {
 /* The way to an upstream: what the engine wants of it, and what the services below have found. */
 struct steering {
     enum freshness freshness;
-    struct avoided avoided;
+    struct avoided *avoided;         /* or NULL */
     const struct address *favourite; /* to try before any other, or NULL */
     bool takes_only_favourite;
 

@@ -12,13 +12,15 @@ struct query;
 struct lookup {
     bool done;
     enum failure failure;
-    const char *why;               /* with a failure */
-    struct address_list addresses; /* with the endpoint's port */
+    const char *why; /* with a failure */
     /* The resolver's own. */
     int port;
     struct task *owner;
     struct query *query;
     LIST_ENTRY(lookup) link;
+
+    struct address_list
+        addresses; /* with the endpoint's port; last, since few of them are ever set */
 };
 
 /* NULL, with the cause in `why`, if c-ares cannot start. */

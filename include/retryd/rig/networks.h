@@ -38,7 +38,7 @@ void networks_clear(struct networks *networks, const struct coverage *coverage);
 json_t *networks_to_json(const struct networks *networks);
 bool networks_single_out(struct networks *networks, const char *listener);
 
-/* Zeroed or detached, it is on a perfect network. */
+/* Zeroed, it is on a perfect network. */
 struct shaper {
     struct networks *networks;
     struct task *owner;
@@ -58,7 +58,9 @@ struct shaper {
 /* The owner is woken whenever its networks change. */
 void shaper_attach(struct shaper *shaper, struct networks *networks, const struct subject *subject,
                    struct task *owner);
-void shaper_detach(struct shaper *shaper);
+/* These two take NULL, as shaper_grant() does, for a perfect network. */
+void shaper_free(struct shaper *shaper);
+bool shaper_is_torn(const struct shaper *shaper, enum side side);
 
 struct surroundings {
     enum reach reach;

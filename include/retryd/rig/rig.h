@@ -16,7 +16,7 @@ struct rig {
 
 struct rig *rig_new(struct loop *loop, struct config *config, struct log *log,
                     struct metrics *metrics);
-/* Every shaper must be detached. */
+/* Every shaper must be gone. */
 void rig_free(struct rig *rig);
 
 /* Back to the faults and networks of `config`. With `wholly`, faults that were added since and the
