@@ -4,7 +4,8 @@
 root=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd)
 
 build_packages=(gcc libc6-dev cmake make pkg-config libevent-dev libcurl4-openssl-dev libinih-dev
-    libc-ares-dev libjansson-dev libssl-dev libcrypt-dev libsystemd-dev uthash-dev ca-certificates)
+    libc-ares-dev libjansson-dev libnghttp2-dev libssl-dev libcrypt-dev libsystemd-dev uthash-dev
+    ca-certificates)
 
 # Installs those of the named Debian packages that are missing.
 need_packages() {

@@ -63,9 +63,14 @@ bool bundle_add_file(struct bundle *bundle, const char *path, struct buffer *why
     return count || complain(why, "%s has no certificate in PEM form", path);
 }
 
+const char *system_bundle_path(void)
+{
+    return curl_version_info(CURLVERSION_NOW)->cainfo;
+}
+
 void bundle_add_system(struct bundle *bundle)
 {
-    const char *path = curl_version_info(CURLVERSION_NOW)->cainfo;
+    const char *path = system_bundle_path();
     struct buffer ignored = {0};
     if (path)
         bundle_add_file(bundle, path, &ignored);

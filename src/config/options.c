@@ -117,8 +117,8 @@ static const struct option_info proxy_options[] = {
     {"workers", &type_count, AT(workers), "1", 1, MAX_WORKERS, .flags = MAY_BE_AUTO | NEEDS_RESTART,
      .help = "Threads that serve clients. `auto` is one for each CPU that the process may use."},
     {"transport", &type_keyword, AT(transport), "auto", WORDS("auto", "curl"),
-     .help = "`auto` carries cleartext with retryd's own, cheaper HTTP/1.1 client, and TLS and "
-             "parent proxies with libcurl. `curl` uses libcurl for all."},
+     .help = "`auto` carries requests with retryd's own, cheaper clients, and uses libcurl only for a "
+             "parent proxy. `curl` uses libcurl for all."},
     {"half_close", &type_keyword, AT(half_close), "cancel", WORDS("cancel", "wait"),
      .help = "What it means when a client closes its sending side while it waits: that it has "
              "left, or that it still wants the answer, as `nc -N` does."},
@@ -167,7 +167,7 @@ static const struct option_info limit_options[] = {
 #define AT(member) offsetof(struct dns_config, member)
 static const struct option_info dns_options[] = {
     {"servers", &type_servers, AT(servers), "", .flags = NEEDS_RESTART,
-     .help = "Name servers. Empty: those in `/etc/resolv.conf`, which is read again when it changes."},
+     .help = "Name servers. Empty: the system resolves names, as it does for other programs."},
     {"hosts", &type_aliases, AT(hosts), "",
      .help = "Addresses to dial for names or for other addresses, such as `10.0.2.2=127.0.0.1`. "
              "They are dialled directly, not through the parent. Repeat a name to give it several."},
@@ -186,7 +186,7 @@ static const struct option_info tls_options[] = {
     {"trust", &type_path, AT(trust), "", .flags = NEEDS_RESTART,
      .help = "A PEM file of CAs to trust for upstreams and the parent, besides the system's."},
     {"http2", &type_switch, AT(http2), "off",
-     .help = "Offer HTTP/2 to upstreams. A slow client can then cost up to 32 MiB for each request."},
+     .help = "Offer HTTP/2 to upstreams. Through libcurl, a slow client can then cost up to 32 MiB."},
     {0},
 };
 #undef AT

@@ -8,6 +8,7 @@ void attempt_start(struct attempt *attempt, struct service *service)
     attempt->state = ATTEMPT_CONNECTING;
     attempt->result = (struct result){.retry_after_ms = NO_RETRY_AFTER};
     attempt->why = NULL;
+    attempt->uploaded = 0;
     attempt->started_ms = attempt->progress_ms = clock_now_ms();
     attempt->order.steering = &attempt->steering;
     attempt->call = call_start(service, &attempt->order);
@@ -99,6 +100,7 @@ static bool take_event(struct attempt *attempt, struct call_event event)
         return true;
     case EVENT_END:
         attempt->state = ATTEMPT_WHOLE;
+        attempt->ended_abruptly = event.is_abrupt;
         buffer_add(&attempt->trailers, buffer_slice(event.trailers));
         /* RFC 9112 9.5: a refusal ends the upload. */
         attempt->stops_upload |= attempt->result.status >= 300;
@@ -106,6 +108,7 @@ static bool take_event(struct attempt *attempt, struct call_event event)
     case EVENT_FAILURE:
         attempt_fail(attempt, event.breakdown->failure, event.breakdown->why);
         attempt->result.sent = event.breakdown->sent;
+        attempt->result.unprocessed = event.breakdown->unprocessed;
         attempt->result.stale = event.breakdown->stale;
         return true;
     default:

@@ -27,6 +27,7 @@ struct attempt {
     const char *why;           /* with a failure */
     struct response *response; /* from the final head on, even if it fails later */
     struct buffer body, trailers;
+    bool ended_abruptly;
     int64_t spliced;   /* bytes before `body` that went to the sink; the owner may reset it */
     int64_t upload_ms; /* time during which the upload flowed; the same */
 

@@ -150,7 +150,8 @@ enum step step_relay(struct exchange *exchange)
         finish(exchange, exchange->order->record->reason ? OUTCOME_FAILED
                          : took_more                     ? OUTCOME_RECOVERED
                                                          : OUTCOME_OK);
-        exchange->event = (struct call_event){EVENT_END, .trailers = &attempt->trailers};
+        exchange->event = (struct call_event){EVENT_END, .trailers = &attempt->trailers,
+                                              .is_abrupt = attempt->ended_abruptly};
         return STEP_LINGER;
     }
     if (attempt->state >= ATTEMPT_WHOLE || exchange->resume.has_diverged)

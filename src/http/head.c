@@ -10,7 +10,7 @@ static_assert(HEADER_COUNT <= 64, "head.present has a bit for each");
 
 void head_add(struct head *head, struct field field)
 {
-    head->fields = xrealloc(head->fields, (head->field_count + 1) * sizeof field);
+    head->fields = array_extend(head->fields, head->field_count, sizeof field);
     head->fields[head->field_count++] = field;
     head->present |= UINT64_C(1) << field.header;
 }

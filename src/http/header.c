@@ -61,6 +61,12 @@ bool header_is_hop_by_hop(enum header header)
     return headers[header].hop_by_hop;
 }
 
+bool header_may_trail(enum header header)
+{
+    return header != HEADER_CONTENT_LENGTH && header != HEADER_HOST && header != HEADER_TRAILER &&
+           !header_is_hop_by_hop(header);
+}
+
 const byte_set token_bytes = {
     ['a' ... 'z'] = 1, ['A' ... 'Z'] = 1, ['0' ... '9'] = 1, ['#' ... '\''] = 1, ['!'] = 1,
     ['*'] = 1,         ['+'] = 1,         ['-'] = 1,         ['.'] = 1,          ['^'] = 1,

@@ -122,14 +122,6 @@ static void read_chunk_size(struct body_decoder *decoder, struct slice line)
     }
 }
 
-/* A recipient that merges trailers into the head must not find new framing or routing. */
-static bool is_passed_on(const struct body_decoder *decoder, const struct field *trailer)
-{
-    return trailer->header != HEADER_CONTENT_LENGTH && trailer->header != HEADER_HOST &&
-           trailer->header != HEADER_TRAILER && !trailer->hop_by_hop &&
-           !head_names_hop(decoder->head, trailer->name);
-}
-
 static void read_trailer(struct body_decoder *decoder, struct slice line)
 {
     if (line.len == 0) {
@@ -143,7 +135,7 @@ static void read_trailer(struct body_decoder *decoder, struct slice line)
         reject(decoder, "the trailers are larger than 32KiB");
     else if (flaw.status)
         forgive_a_response(decoder, flaw.why);
-    else if (is_passed_on(decoder, &field))
+    else if (header_may_trail(field.header) && !head_names_hop(decoder->head, field.name))
         field_write(&decoder->trailers, field.name, field.value);
 }
 

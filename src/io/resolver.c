@@ -1,17 +1,17 @@
 #include "retryd/io/resolver.h"
 
-#include "dns_channel.h"
+#include "name_service.h"
 
 #include <string.h>
 #include <uthash.h>
 
 enum {
-    MAX_CACHED_NAMES = 4096,
+    MAX_CACHED_NAMES = 10000,
     MAX_PENDING_QUERIES = 4096,
     MAX_TTL_MS = 30000,
 };
 
-/* Pending, or a cached answer. c-ares cannot cancel one query, so a pending one outlives its
+/* Pending, or a cached answer. A question cannot be taken back, so a pending one outlives its
  * lookups, and its place in the table too. */
 struct query {
     struct resolver *resolver;
@@ -24,7 +24,7 @@ struct query {
 };
 
 struct resolver {
-    struct dns_channel channel;
+    struct name_service *service;
     struct query *queries; /* oldest first */
     size_t pending;
 };
@@ -32,13 +32,10 @@ struct resolver {
 struct resolver *resolver_new(struct loop *loop, const struct dns_config *config,
                               struct buffer *why)
 {
-    struct resolver *resolver = xcalloc(sizeof *resolver);
-    int status = dns_channel_init(&resolver->channel, loop, &config->servers, "/etc/resolv.conf");
-    if (status == ARES_SUCCESS)
-        return resolver;
-    complain(why, "cannot start the DNS resolver: %s", ares_strerror(status));
-    resolver_free(resolver);
-    return NULL;
+    struct name_service *service = config->servers.count
+                                       ? dns_servers_new(loop, &config->servers, why)
+                                       : system_names_new(loop);
+    return service ? xmemdup(&(struct resolver){service}, sizeof(struct resolver)) : NULL;
 }
 
 static void unlist(struct resolver *resolver, struct query *query)
@@ -50,28 +47,25 @@ static void unlist(struct resolver *resolver, struct query *query)
         free(query);
 }
 
-static void forget_all(struct resolver *resolver)
-{
-    while (resolver->queries)
-        // NOLINTNEXTLINE(clang-analyzer-unix.Malloc): it cannot follow HASH_DEL's new head
-        unlist(resolver, resolver->queries);
-}
-
 void resolver_free(struct resolver *resolver)
 {
     if (!resolver)
         return;
-    dns_channel_fini(&resolver->channel);
-    forget_all(resolver);
+    resolver->service->free(resolver->service);
+    while (resolver->queries)
+        // NOLINTNEXTLINE(clang-analyzer-unix.Malloc): it cannot follow HASH_DEL's new head
+        unlist(resolver, resolver->queries);
     free(resolver);
 }
 
 static void succeed(struct lookup *lookup, const struct address_list *addresses)
 {
     lookup->done = true;
-    lookup->addresses = *addresses;
-    for (size_t i = 0; i < addresses->count; i++)
+    lookup->addresses.count = addresses->count;
+    for (size_t i = 0; i < addresses->count; i++) {
+        lookup->addresses.items[i] = addresses->items[i];
         address_set_port(&lookup->addresses.items[i], lookup->port);
+    }
 }
 
 static void fail(struct lookup *lookup, enum failure failure, const char *why)
@@ -81,55 +75,33 @@ static void fail(struct lookup *lookup, enum failure failure, const char *why)
     lookup->why = why;
 }
 
-static void fail_with_status(struct lookup *lookup, int status)
+void name_answer_add(struct name_answer *answer, const struct sockaddr *address)
 {
-    if (status == ARES_ENOTFOUND || status == ARES_ENODATA || status == ARES_ENONAME ||
-        status == ARES_SUCCESS)
-        fail(lookup, FAILURE_NO_SUCH_HOST, "DNS has no address for this name");
-    else if (status == ARES_EDESTRUCTION)
-        fail(lookup, FAILURE_DNS, "the system's DNS servers have just changed");
-    else if (status == ARES_ETIMEOUT)
-        fail(lookup, FAILURE_DNS_TIMEOUT, "no DNS server answered");
-    else if (status == ARES_ECONNREFUSED) /* c-ares says this for SERVFAIL too */
-        fail(lookup, FAILURE_DNS, "every DNS server failed or refused");
-    else
-        fail(lookup, FAILURE_DNS, ares_strerror(status));
+    struct address_list *list = &answer->addresses;
+    struct address added = address_from(address);
+    size_t alike = 0;
+    for (size_t i = 0; i < list->count; i++)
+        alike += list->items[i].any.sa_family == added.any.sa_family;
+    if (alike < MAX_ADDRESSES / 2 && !address_list_has_ip(list, &added))
+        list->items[list->count++] = added;
 }
 
-static void keep_addresses(struct query *query, const struct ares_addrinfo *answer)
+static void on_answer(void *context, const struct name_answer *answer)
 {
-    struct address_list *list = &query->addresses;
-    int64_t ttl_ms = MAX_TTL_MS;
-    size_t v6_count = 0;
-    for (const struct ares_addrinfo_node *node = answer->nodes; node; node = node->ai_next) {
-        /* A long run of one family must not push the other out. */
-        size_t *same_family = node->ai_family == AF_INET6 ? &v6_count : NULL;
-        if ((same_family ? v6_count : list->count - v6_count) == MAX_ADDRESSES / 2)
-            continue;
-        v6_count += same_family != NULL;
-        list->items[list->count++] = address_from(node->ai_addr);
-        ttl_ms = MIN(ttl_ms, node->ai_ttl * SECOND_MS);
-    }
-    query->expires_ms = clock_now_ms() + ttl_ms;
-}
-
-static void on_answer(void *context, int status, int timeouts, struct ares_addrinfo *answer)
-{
-    (void)timeouts;
     struct query *query = context;
     query->pending = false;
     query->resolver->pending--;
-    if (answer) {
-        keep_addresses(query, answer);
-        ares_freeaddrinfo(answer);
-    }
+    query->addresses = answer->addresses;
+    query->expires_ms = clock_now_ms() + MIN(answer->ttl_ms, MAX_TTL_MS);
     while (!LIST_EMPTY(&query->lookups)) {
         struct lookup *lookup = LIST_FIRST(&query->lookups);
         lookup_end(lookup);
         if (query->addresses.count)
             succeed(lookup, &query->addresses);
+        else if (answer->failure)
+            fail(lookup, answer->failure, answer->why);
         else
-            fail_with_status(lookup, status);
+            fail(lookup, FAILURE_NO_SUCH_HOST, "there is no address for this name");
         task_wake(lookup->owner);
     }
     if (!query->listed || query->addresses.count == 0)
@@ -177,7 +149,7 @@ static void ask(struct resolver *resolver, const struct endpoint *endpoint, stru
         unlist(resolver, resolver->queries);
     resolver->pending++;
     join(lookup, query);
-    dns_channel_ask(&resolver->channel, name.text, on_answer, query);
+    resolver->service->ask(resolver->service, name.text, on_answer, query);
 }
 
 void lookup_start(struct lookup *lookup, struct resolver *resolver, const struct endpoint *endpoint,
@@ -192,9 +164,6 @@ void lookup_start(struct lookup *lookup, struct resolver *resolver, const struct
         succeed(lookup, &known);
         return;
     }
-    /* On another network, the same names may mean other addresses. */
-    if (dns_channel_refresh(&resolver->channel))
-        forget_all(resolver);
     struct query *query = find(resolver, endpoint);
     if (query && query->pending)
         join(lookup, query);

@@ -15,6 +15,7 @@ enum {
     MAX_UNSENT_BYTES = 256 * 1024,
     /* Enough for most messages. The rest of a larger one can often be spliced, and not copied. */
     FIRST_READ_BYTES = 8 * 1024,
+    LAYER_READ_BYTES = 128 * 1024,
     SMALLEST_SPLICE_BYTES = 64 * 1024,
     /* Up to here, a copy costs less than sendmsg() does over send(). */
     MAX_JOINED_BYTES = 4096,
@@ -136,17 +137,28 @@ static bool note_read(struct stream *stream, ssize_t count)
     return true;
 }
 
+/* A layer has made one copy already, so much of its input goes straight to its place. */
 static void read_once(struct stream *stream)
 {
-    char *scratch = loop_scratch(stream->owner->loop);
-    ssize_t room = stream->is_gushing ? SCRATCH_BYTES : FIRST_READ_BYTES;
-    ssize_t count = stream->layer ? stream->layer->read(stream->layer, scratch, SCRATCH_BYTES)
-                                  : recv(stream->fd, scratch, room, 0);
-    if (!note_read(stream, count))
+    struct stream_layer *layer = stream->layer;
+    bool is_direct = layer && stream->is_gushing;
+    ssize_t room = is_direct                     ? LAYER_READ_BYTES
+                   : layer || stream->is_gushing ? SCRATCH_BYTES
+                                                 : FIRST_READ_BYTES;
+    char *place =
+        is_direct ? buffer_reserve(&stream->in, (size_t)room) : loop_scratch(stream->owner->loop);
+    ssize_t count = layer ? layer->read(layer, place, room) : recv(stream->fd, place, room, 0);
+    bool is_news = note_read(stream, count);
+    if (is_direct)
+        stream->in.len += (size_t)MAX(count, 0);
+    else
+        buffer_add(&stream->in, (struct slice){place, (size_t)MAX(count, 0)});
+    if (stream->in.len == 0)
+        buffer_clear(&stream->in);
+    if (!is_news)
         return;
-    buffer_add(&stream->in, (struct slice){scratch, (size_t)MAX(count, 0)});
-    stream->is_gushing = count == room;
-    stream->drained = count > 0 && count < room && !stream->layer && !stream->hung_up;
+    stream->is_gushing = layer ? count >= SCRATCH_BYTES / 2 : count == room;
+    stream->drained = count > 0 && (layer ? layer->is_drained : count < room) && !stream->hung_up;
     if (!stream->drained)
         task_wake(stream->owner);
 }
@@ -154,7 +166,7 @@ static void read_once(struct stream *stream)
 void stream_read(struct stream *stream, size_t limit)
 {
     bool is_made = stream->owed == READ_MADE;
-    bool is_waiting = !stream->readable && !stream->layer && stream->in.len == 0;
+    bool is_waiting = !stream->readable && stream->in.len == 0;
     stream->owed = is_waiting && !stream->at_end && !stream->error ? READ_OWED : READ_NOT_OWED;
     if (is_made && !stream->drained)
         task_wake(stream->owner);
@@ -184,7 +196,7 @@ static void note_write(struct stream *stream)
     stream->drained = false;
 }
 
-/* Like writev() for a layer, which takes a record at a time. */
+/* Like writev() for a layer, which takes only so much at a time. */
 static ssize_t write_through_layer(struct stream_layer *layer, struct slice bytes)
 {
     size_t done = 0;
@@ -249,13 +261,18 @@ bool stream_flush(struct stream *stream)
     return stream->out.len == 0;
 }
 
+void stream_shut_socket(struct stream *stream)
+{
+    if (!stream->shut)
+        shutdown(stream->fd, SHUT_WR);
+    stream->shut = true;
+}
+
 void stream_shut(struct stream *stream)
 {
     struct stream_layer *layer = stream->layer;
-    if (stream->shut || (layer && layer->shut && !layer->shut(layer)))
-        return;
-    shutdown(stream->fd, SHUT_WR);
-    stream->shut = true;
+    if (!stream->shut && (!layer || !layer->shut || layer->shut(layer)))
+        stream_shut_socket(stream);
 }
 
 bool stream_can_splice(const struct stream *from, const struct stream *to)

@@ -43,11 +43,6 @@ size_t os_block_size(void *block)
     return malloc_usable_size(block);
 }
 
-int64_t os_modified_ns(const struct stat *status)
-{
-    return (int64_t)status->st_mtim.tv_sec * 1000000000 + status->st_mtim.tv_nsec;
-}
-
 int os_memory_file(const char *name, char path[MEMORY_FILE_PATH_SIZE])
 {
     int fd = memfd_create(name, MFD_CLOEXEC);

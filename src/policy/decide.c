@@ -8,9 +8,14 @@
 /* How far above Retry-After a delay may be drawn, as a share of it. */
 static const double retry_after_spread = 0.1;
 
+static bool may_have_arrived(const struct result *result)
+{
+    return result->sent && !result->unprocessed;
+}
+
 static bool upstream_did_not_act(const struct situation *s)
 {
-    return !s->result->sent ||
+    return !may_have_arrived(s->result) ||
            status_set_has(&s->policy->retry.any_method_statuses, s->result->status);
 }
 
@@ -92,7 +97,7 @@ static struct verdict check_safety(const struct situation *s)
         if (s->traits.conditional && result_lost_the_answer(s->result))
             return give_up(REASON_UNSAFE_METHOD);
     }
-    if (s->result->sent && s->traits.single_use)
+    if (may_have_arrived(s->result) && s->traits.single_use)
         return give_up_because(REASON_UNSAFE_METHOD, "its signature is good for one use");
     if (s->committed && !s->resumable)
         return give_up(REASON_PERMANENT_ERROR);
@@ -201,7 +206,7 @@ static struct verdict await_upstream(const struct situation *s, struct history *
 
 bool may_fall_back(const struct situation *s, const struct history *history)
 {
-    bool was_sent = history->sent || s->result->sent;
+    bool was_sent = history->sent || may_have_arrived(s->result);
     bool body_is_gone = s->result->sent && !s->replayable;
     return s->has_fallback && !history->fell_back && !s->committed &&
            !(was_sent && (!s->traits.read || s->traits.single_use)) && !body_is_gone &&
@@ -221,7 +226,7 @@ static struct verdict judge_failure(const struct situation *s, struct history *h
     } else if (s->time_left_ms <= 0) {
         return give_up_because(REASON_DEADLINE, time_limit(s, history).why);
     }
-    if (result->stale && !history->resent) {
+    if ((result->stale || result->unprocessed) && !history->resent) {
         history->resent = true;
         return (struct verdict){.action = ACTION_RESEND};
     }
@@ -271,7 +276,7 @@ struct verdict decide(const struct situation *situation, struct history *history
         verdict.action = ACTION_FALL_BACK;
         history->fell_back = true;
     }
-    history->sent |= result->sent;
+    history->sent |= may_have_arrived(result);
     history->name_was_missing |= result->failure == FAILURE_NO_SUCH_HOST;
     return verdict;
 }

@@ -3,10 +3,11 @@
 #include <event2/util.h>
 
 bool chain_init(struct chain *chain, struct shared *shared, struct loop *loop,
-                const struct transport_options *options, struct buffer *why)
+                struct offload *offload, const struct transport_options *options,
+                struct buffer *why)
 {
     struct rig *rig = shared->rig;
-    struct service *transport = transport_new(loop, &shared->config->dns, options, why);
+    struct service *transport = transport_new(loop, offload, &shared->config->dns, options, why);
     *chain = (struct chain){
         .first = rig ? &chain->client_side.service : &chain->lazy_connect,
         .client_side = {{fault_filter_start}, &chain->lazy_connect, rig, SIDE_CLIENT},

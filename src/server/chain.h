@@ -16,7 +16,8 @@ struct chain {
 
 /* False with the cause in `why`. Call chain_fini() either way. */
 bool chain_init(struct chain *chain, struct shared *shared, struct loop *loop,
-                const struct transport_options *options, struct buffer *why);
+                struct offload *offload, const struct transport_options *options,
+                struct buffer *why);
 void chain_fini(struct chain *chain);
 
 /* A CONNECT that may be intercepted gets its 200 and END at once. It is dialled only if the taker

@@ -51,7 +51,7 @@ static bool drain(struct client *client)
 static bool linger(struct client *client)
 {
     struct stream *stream = &client->stream;
-    stream_shut(stream);
+    (client->reply.end == REPLY_CLOSE_ABRUPTLY ? stream_shut_socket : stream_shut)(stream);
     discard_input(stream);
     int64_t pause_ms = client->worker->shared->draining ? DRAIN_IDLE_MS : LINGER_PAUSE_MS;
     int64_t until_ms =

@@ -105,7 +105,9 @@ static void write_head(struct reply *reply, const struct response *response,
 {
     const struct head *head = &response->head;
     reply->framing = response->framing.kind;
-    if (reply->framing == FRAMING_CHUNKED || reply->framing == FRAMING_CLOSE)
+    /* Over TLS, whether a close is an end is for the client to judge, as it would directly. */
+    if (reply->framing == FRAMING_CHUNKED ||
+        (reply->framing == FRAMING_CLOSE && !reply->request->url.tls))
         reply->framing = client_speaks_1_1(reply) ? FRAMING_CHUNKED : FRAMING_CLOSE;
     write_forwarded_head(reply, head);
     if (head->status == 426 && head_find(head, HEADER_UPGRADE)) /* RFC 9110 15.5.22 */
@@ -156,6 +158,8 @@ void reply_write(struct reply *reply, struct call_event event, const struct reco
         write_failure(reply, event.breakdown, record);
     else if (event.kind == EVENT_END && reply->framing == FRAMING_CHUNKED)
         chunk_write_last(&reply->stream->out, buffer_slice(event.trailers));
+    else if (event.kind == EVENT_END && reply->framing == FRAMING_CLOSE && event.is_abrupt)
+        reply->end = REPLY_CLOSE_ABRUPTLY;
     if (event.kind != EVENT_HEAD && reply->stream->out.len)
         stream_flush(reply->stream);
 }

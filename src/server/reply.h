@@ -9,7 +9,8 @@
 enum reply_end {
     REPLY_KEEP_OPEN,
     REPLY_CLOSE,
-    REPLY_RESET, /* a close would look like the end of the body */
+    REPLY_CLOSE_ABRUPTLY, /* with no close_notify, as the upstream has */
+    REPLY_RESET,          /* a close would look like the end of the body */
 };
 
 struct reply {

@@ -16,7 +16,8 @@ enum {
     WARNING_INTERVAL_MS = 10000,
     /* Clients that may linger to read why they are refused. Any more are closed at once. */
     MAX_TURNED_AWAY = 32,
-    MAX_IDLE_CONNECTIONS = 1024,
+    RESERVED_IDLE_CONNECTIONS = 1024,
+    MAX_IDLE_CONNECTIONS = 10000,
     OWN_DESCRIPTORS = 32,
     WORKER_DESCRIPTORS = 12,
 };
@@ -34,6 +35,8 @@ struct server {
     struct worker *workers[MAX_WORKERS];
     size_t worker_count, next_worker;
     int64_t possible_connections; /* for which there are descriptors */
+    int64_t reserved_idle;
+    _Atomic int64_t max_idle; /* upstream connections of each worker */
     SLIST_HEAD(, acceptor) acceptors;
     struct task resume_accepting;
     int64_t next_warning_ms;
@@ -81,6 +84,14 @@ static void turn_away(struct server *server, const struct arrival *arrival,
         client_close(client, problem);
 }
 
+/* Idle connections may also have the descriptors that limits.max_connections leaves over. */
+static void fit_idle_connections(struct server *server, const struct config *config)
+{
+    int64_t unclaimed = 2 * MAX(0, server->possible_connections - config->limits.max_connections);
+    server->max_idle = MAX(1, MIN(server->reserved_idle + unclaimed, MAX_IDLE_CONNECTIONS) /
+                                  (int64_t)server->worker_count);
+}
+
 static void on_accepted(struct evconnlistener *socket, evutil_socket_t fd, struct sockaddr *peer,
                         int peer_size, void *context)
 {
@@ -92,6 +103,7 @@ static void on_accepted(struct evconnlistener *socket, evutil_socket_t fd, struc
     const struct config *config = server->shared->config;
     struct arrival arrival = {fd, address_from(peer), acceptor->listener};
     struct short_text words;
+    fit_idle_connections(server, config);
     struct problem problem = access_check_client(config, &arrival.peer, &words);
     if (problem.status)
         turn_away(server, &arrival, &problem);
@@ -143,10 +155,11 @@ struct server *server_new(struct shared *shared, struct loop *loop,
 {
     struct server *server = xcalloc(sizeof *server);
     size_t count = count_workers(shared->config);
-    int64_t idle = MIN(options->descriptors / 8, MAX_IDLE_CONNECTIONS);
-    struct transport_options transport = {MAX(1, idle / (int64_t)count), options->trust_path,
-                                          shared->pseudonym, &shared->own_addresses,
-                                          &shared->upstream_connections};
+    int64_t idle = MIN(options->descriptors / 8, RESERVED_IDLE_CONNECTIONS);
+    server->reserved_idle = idle;
+    struct transport_options transport = {&server->max_idle,      MAX(1, idle / (int64_t)count),
+                                          options->trust_path,    shared->pseudonym,
+                                          &shared->own_addresses, &shared->upstream_connections};
     server->shared = shared;
     task_init(&server->resume_accepting, loop, run_resume_accepting);
     for (; server->worker_count < count; server->worker_count++) {

@@ -45,6 +45,8 @@ bool shared_prepare(struct shared *shared, const struct config *config, struct b
         interceptor_free(interceptor);
         return false;
     }
+    if (transport_warning(config))
+        log_message(shared->log, LOG_LEVEL_WARNING, "%s", transport_warning(config));
     if (interceptor) {
         interceptor_announce(interceptor);
         shared->interceptor = interceptor;

@@ -62,10 +62,12 @@ void transaction_start(struct transaction *transaction, struct worker *worker,
     order_apply_config(order, config);
     if (order->route)
         transaction->record.route = xstrdup(order->route->named.name);
+    /* An HTTP/2 server may refuse any request unprocessed, after it has read the body. */
+    bool may_be_refused = config->tls.http2 && order->request->url.tls;
     if (framing_has_content(framing))
         order->body = spool_new(
             &worker->spools, &config->limits, framing.kind == FRAMING_LENGTH ? framing.length : -1,
-            traits_may_need_replay(&order->traits, &order->policy->retry), owner);
+            may_be_refused || traits_may_need_replay(&order->traits, &order->policy->retry), owner);
     transaction->call = call_start(worker->chain.first, order);
 }
 

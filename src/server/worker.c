@@ -38,7 +38,6 @@ static bool start(struct worker *worker, struct buffer *why)
 {
     struct loop *loop = worker->task.loop;
     worker->authenticator = authenticator_new(loop);
-    worker->spools = (struct spool_store){offload_new(loop), &worker->shared->spool_bytes};
     bool has_helpers = worker->authenticator && worker->spools.offload;
     worker->has_thread =
         has_helpers && worker->has_own_loop && thread_start(&worker->thread, run_loop, loop);
@@ -60,7 +59,10 @@ struct worker *worker_new(struct shared *shared, struct loop *loop,
     worker->has_own_loop = own_loop != NULL;
     pthread_mutex_init(&worker->arrivals_lock, NULL);
     task_init(&worker->task, loop ? loop : own_loop, run_worker);
-    if (chain_init(&worker->chain, shared, worker->task.loop, options, why) && start(worker, why))
+    worker->spools = (struct spool_store){offload_new(worker->task.loop), &shared->spool_bytes};
+    if (chain_init(&worker->chain, shared, worker->task.loop, worker->spools.offload, options,
+                   why) &&
+        start(worker, why))
         return worker;
     worker_free(worker);
     return NULL;
@@ -83,8 +85,8 @@ void worker_free(struct worker *worker)
     while (!LIST_EMPTY(&worker->clients))
         client_close(LIST_FIRST(&worker->clients), &stopping);
     authenticator_free(worker->authenticator);
-    chain_fini(&worker->chain);
     offload_free(worker->spools.offload);
+    chain_fini(&worker->chain);
     config_release(worker->config);
     task_fini(&worker->task);
     if (worker->has_own_loop)

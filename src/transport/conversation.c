@@ -1,5 +1,7 @@
 #include "transfer.h"
 
+#include "retryd/io/tls_client.h"
+
 #include <string.h>
 
 /* What the socket refuses of a piece is copied, so a piece is kept small. */
@@ -7,16 +9,19 @@ enum { UPLOAD_PIECE_BYTES = 128 * 1024 };
 
 void conversation_init(struct conversation *conversation, const struct transfer_order *order)
 {
-    *conversation = (struct conversation){.body = order->body,
-                                          .chunked = order->framing.kind == FRAMING_CHUNKED};
+    const struct request *request = order->order->request;
+    *conversation = (struct conversation){.body = order->order->body,
+                                          .chunked = request->framing.kind == FRAMING_CHUNKED};
     struct buffer *head = &conversation->head;
     if (order->purpose == TRANSFER_TUNNEL)
         return;
-    buffer_add(head, order->method);
+    if (conversation->body)
+        spool_start_reading(conversation->body);
+    buffer_add(head, request->head.method);
     buffer_add_text(head, " ");
-    buffer_add(head, order->target);
+    http1_write_target(request, head);
     buffer_add_text(head, " HTTP/1.1\r\n");
-    buffer_add(head, order->fields);
+    http1_write_fields(request, order->marks, head);
     buffer_add_text(head, "\r\n");
 }
 
@@ -67,16 +72,21 @@ static void send_request(struct conversation *conversation, struct transfer *tra
     stream_flush(stream);
 }
 
-static void receive(struct transfer *transfer, struct stream *stream)
+static void receive(struct conversation *conversation, struct transfer *transfer)
 {
+    struct stream *stream = conversation->stream;
     if (transfer->sink_bytes && stream_can_splice(stream, transfer->sink))
         transfer->sink_bytes -= stream_splice(stream, transfer->sink, transfer->sink_bytes);
     else
         stream_read(stream, 1);
     buffer_move(&transfer->inbox, &stream->in, stream->in.len);
     transfer->ended = stream->at_end;
-    if (stream->error)
-        transfer_fail(transfer, FAILURE_RESET, strerror(stream->error));
+    transfer->ended_abruptly = stream->layer && stream->layer->ended_abruptly;
+    if (!stream->error)
+        return;
+    const char *refusal = conversation->is_native_tls ? stream_why_we_were_refused(stream) : NULL;
+    transfer_fail(transfer, refusal ? FAILURE_CERTIFICATE : FAILURE_RESET,
+                  refusal ? refusal : strerror(stream->error));
 }
 
 bool conversation_has_sent_all(const struct conversation *conversation)
@@ -99,7 +109,7 @@ void conversation_run(struct conversation *conversation, struct transfer *transf
         return;
     send_request(conversation, transfer);
     if (wants_input && !transfer->ended)
-        receive(transfer, conversation->stream);
+        receive(conversation, transfer);
     end_if_nothing_is_left(conversation, transfer);
 }
 

@@ -1,6 +1,8 @@
 /* From libcurl's error codes to our failures. */
 #include "curl_private.h"
 
+#include "retryd/io/tls_client.h"
+
 #include <errno.h>
 #include <string.h>
 
@@ -75,6 +77,11 @@ void explain_failure(struct curl_transfer *transfer, CURLcode code)
         fail(transfer, FAILURE_TLS, words);
         break;
     case CURLE_PEER_FAILED_VERIFICATION:
+        if (strstr(words, "self") || strstr(words, "issuer"))
+            snprintf(transfer->error + strlen(transfer->error),
+                     sizeof transfer->error - strlen(transfer->error), TRUST_ADVICE);
+        fail(transfer, FAILURE_CERTIFICATE, words);
+        break;
     case CURLE_SSL_CERTPROBLEM:
     case CURLE_SSL_CACERT_BADFILE:
         fail(transfer, FAILURE_CERTIFICATE, words);

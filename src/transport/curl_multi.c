@@ -73,7 +73,7 @@ struct multi *multi_new(struct loop *loop, const struct transport_options *optio
     multi->sockets = (struct watch_set){loop, on_socket_ready, multi, NULL};
     multi->timeout_ms = FOREVER_MS;
     multi->sessions = share_sessions();
-    multi->max_idle = options->max_idle;
+    multi->max_idle = options->max_idle_in_curl;
     multi->trust_path = options->trust_path;
     multi->links.count = options->connections;
     task_init(&multi->task, loop, run_timers);

@@ -6,15 +6,16 @@ enum { READ_BUFFER_BYTES = 64 * 1024 };
 static void set_line(CURL *easy, const struct transfer_order *order)
 {
     struct buffer text = {0};
-    buffer_add(&text, order->method);
+    const struct request *request = order->order->request;
+    buffer_add(&text, request->head.method);
     curl_easy_setopt(easy, CURLOPT_CUSTOMREQUEST, buffer_text(&text));
     buffer_clear(&text);
     bool to_parent =
         order->parent && order->parent->speaks_http && !order_tunnels_through_parent(order);
     if (to_parent)
-        buffer_printf(&text, "http://%.*s", SLICE_ARG(order->authority));
-    if (!to_parent || !slice_is(order->target, "*"))
-        buffer_add(&text, order->target);
+        buffer_printf(&text, "http://%.*s", SLICE_ARG(request->url.authority));
+    if (!to_parent || request->url.path.len || !request_method_is(request, "OPTIONS"))
+        http1_write_target(request, &text);
     curl_easy_setopt(easy, CURLOPT_REQUEST_TARGET, buffer_text(&text));
     buffer_clear(&text);
 }
@@ -25,7 +26,9 @@ static void set_fields(struct curl_transfer *transfer, const struct transfer_ord
      * name, so a client's own Expect passes without libcurl waiting on it or repeating on 417. */
     transfer->fields = must(curl_slist_append(must(curl_slist_append(NULL, "Accept:")), "Expect:"));
     struct curl_slist *last = transfer->fields->next;
-    struct slice rest = order->fields;
+    struct buffer fields = {0};
+    http1_write_fields(order->order->request, order->marks, &fields);
+    struct slice rest = buffer_slice(&fields);
     struct slice line;
     while (slice_next_item(&rest, "\r\n", &line)) {
         /* libcurl adds this itself if the connection turns out to need it. */
@@ -37,6 +40,7 @@ static void set_fields(struct curl_transfer *transfer, const struct transfer_ord
         last = ((struct curl_slist *)must(curl_slist_append(last, text)))->next;
         free(text);
     }
+    buffer_clear(&fields);
     curl_easy_setopt(transfer->easy, CURLOPT_HTTPHEADER, transfer->fields);
 }
 
@@ -45,13 +49,15 @@ void set_request_options(struct curl_transfer *transfer, const struct transfer_o
     CURL *easy = transfer->easy;
     set_line(easy, order);
     set_fields(transfer, order);
-    transfer->body = order->body;
-    if (order->body) {
+    const struct request *request = order->order->request;
+    transfer->body = order->order->body;
+    if (transfer->body) {
+        spool_start_reading(transfer->body);
         curl_easy_setopt(easy, CURLOPT_UPLOAD, 1L);
         curl_easy_setopt(
             easy, CURLOPT_INFILESIZE_LARGE,
-            (curl_off_t)(order->framing.kind == FRAMING_LENGTH ? order->framing.length : -1));
-    } else if (slice_is(order->method, "HEAD")) {
+            (curl_off_t)(request->framing.kind == FRAMING_LENGTH ? request->framing.length : -1));
+    } else if (request_method_is(request, "HEAD")) {
         curl_easy_setopt(easy, CURLOPT_NOBODY, 1L);
     }
     transfer->aliases = must(curl_slist_append(NULL, "ICY "));

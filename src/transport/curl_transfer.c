@@ -233,15 +233,14 @@ static void free_transfer(struct transfer *public, enum disposal disposal)
     release_transfer(transfer);
 }
 
-struct transfer *multi_start(struct multi *multi, const struct transfer_order *order,
-                             struct task *owner)
+struct transfer *multi_start(struct multi *multi, const struct transfer_order *order)
 {
     static const struct transfer_methods methods = {run, stop_upload, end_answer, take_stream,
                                                     free_transfer};
     struct curl_transfer *transfer = xcalloc(sizeof *transfer);
     transfer->public.methods = &methods;
     transfer->multi = multi;
-    transfer->owner = owner;
+    transfer->owner = order->order->owner;
     transfer->easy = must(curl_easy_init());
     transfer->connect_ms = order->connect_ms;
     transfer->freshness = order->freshness;

@@ -1,7 +1,7 @@
 /* The way to a connection: resolves the name, vets and ranks its addresses, and hands the request
  * to the client that speaks there. */
+#include "connector.h"
 #include "http1_reader.h"
-#include "http1_writer.h"
 #include "path.h"
 #include "retryd/io/resolver.h"
 
@@ -15,6 +15,7 @@ struct dispatch {
     struct private_pool *pool;
     size_t preferred; /* of the addresses */
     int64_t deadline_ms;
+    struct connector *connector;
     struct call *inner;
     bool had_spare, is_connected;
     struct breakdown breakdown;
@@ -81,23 +82,18 @@ static enum transfer_purpose purpose_of(const struct request *request)
     return request->is_upgrade ? TRANSFER_UPGRADE : TRANSFER_REQUEST;
 }
 
-static struct transfer *start_transfer(struct dispatch *dispatch)
+static void hand_over(struct dispatch *dispatch)
 {
     const struct order *order = dispatch->order;
     const struct request *request = order->request;
     const struct route *identity = order->is_anonymous ? NULL : order->route;
     struct transport *transport = dispatch->transport;
     bool always_via = order->config->proxy.via == VIA_ON;
-    struct buffer target = {0};
-    struct buffer fields = {0};
-    http1_write_target(request, &target);
-    /* nginx does not compress for a request that has Via. */
-    http1_write_fields(request,
-                       (struct marks){transport->options.pseudonym,
-                                      always_via || path_parent_reads(&dispatch->path, request),
-                                      !always_via},
-                       &fields);
     struct transfer_order wanted = {
+        .order = order,
+        /* nginx does not compress for a request that has Via. */
+        .marks = {transport->options.pseudonym,
+                  always_via || path_parent_reads(&dispatch->path, request), !always_via},
         .purpose = purpose_of(request),
         .tls = request->url.tls,
         .http2 =
@@ -110,25 +106,15 @@ static struct transfer *start_transfer(struct dispatch *dispatch)
         .client_key = identity ? identity->client_key : NULL,
         .endpoint = &request->url.endpoint,
         .addresses = &dispatch->lookup.addresses,
-        .method = request->head.method,
-        .authority = request->url.authority,
-        .target = buffer_slice(&target),
-        .fields = buffer_slice(&fields),
-        .framing = request->framing,
-        .body = order->body,
         .freshness = dispatch->pool ? CONNECTION_ANY : order->steering->freshness,
         .pool = dispatch->pool,
         .connect_ms = MAX(1, dispatch->deadline_ms - clock_now_ms()),
     };
-    if (order->body)
-        spool_start_reading(order->body);
-    struct transfer *transfer =
-        wanted.tls || wanted.parent || order->config->proxy.transport == TRANSPORT_CURL
-            ? multi_start(transport->curl, &wanted, order->owner)
-            : native_start(transport->native, &wanted, order->owner);
-    buffer_clear(&target);
-    buffer_clear(&fields);
-    return transfer;
+    if (wanted.parent || order->config->proxy.transport == TRANSPORT_CURL)
+        dispatch->inner =
+            http1_call_new(multi_start(transport->curl, &wanted), order, wanted.parent);
+    else if (!(dispatch->inner = connector_reuse(transport, &wanted)))
+        dispatch->connector = connector_new(transport, &wanted);
 }
 
 static struct breakdown check_addresses(struct dispatch *dispatch)
@@ -157,6 +143,24 @@ static void note_connected(struct dispatch *dispatch)
         steering->passed_over = *first;
 }
 
+/* Sets `inner` when it can. */
+static struct breakdown find_connection(struct dispatch *dispatch)
+{
+    struct breakdown breakdown = {FAILURE_NONE};
+    if (!dispatch->connector) {
+        breakdown = check_addresses(dispatch);
+        if (!breakdown.failure)
+            hand_over(dispatch);
+    }
+    if (dispatch->connector)
+        dispatch->inner = connector_run(dispatch->connector, &breakdown);
+    if (dispatch->inner) {
+        connector_free(dispatch->connector);
+        dispatch->connector = NULL;
+    }
+    return breakdown;
+}
+
 static struct call_event next(struct call *call, struct demand demand)
 {
     struct dispatch *dispatch = CONTAINER_OF(call, struct dispatch, call);
@@ -165,10 +169,9 @@ static struct call_event next(struct call *call, struct demand demand)
         return call_next(dispatch->inner, demand);
     order->steering->is_resolving = !dispatch->lookup.done;
     if (!dispatch->inner && dispatch->lookup.done) {
-        struct breakdown objection = check_addresses(dispatch);
-        if (objection.failure)
-            return fail(dispatch, objection);
-        dispatch->inner = http1_call_new(start_transfer(dispatch), order, dispatch->path.parent);
+        struct breakdown breakdown = find_connection(dispatch);
+        if (breakdown.failure)
+            return fail(dispatch, breakdown);
     }
     struct call_event event = dispatch->inner ? call_next(dispatch->inner, demand) : NO_EVENT;
     if (event.kind == EVENT_FAILURE)
@@ -176,8 +179,8 @@ static struct call_event next(struct call *call, struct demand demand)
     if (event.kind == EVENT_CONNECTED)
         note_connected(dispatch);
     else if (task_due(order->owner, dispatch->deadline_ms))
-        return fail(dispatch, (struct breakdown){dispatch->inner ? FAILURE_CONNECT_TIMEOUT
-                                                                 : FAILURE_DNS_TIMEOUT,
+        return fail(dispatch, (struct breakdown){dispatch->lookup.done ? FAILURE_CONNECT_TIMEOUT
+                                                                       : FAILURE_DNS_TIMEOUT,
                                                  .why = "no connection within timeouts.connect"});
     return event;
 }
@@ -186,6 +189,7 @@ static void free_dispatch(struct call *call, enum disposal disposal)
 {
     struct dispatch *dispatch = CONTAINER_OF(call, struct dispatch, call);
     lookup_end(&dispatch->lookup);
+    connector_free(dispatch->connector);
     call_free(dispatch->inner, dispatch->pool ? DISPOSAL_KEEP : disposal);
     recycle(dispatch);
 }

@@ -121,7 +121,9 @@ static struct call_event read_body(struct http1_call *call, bool paused)
         (!paused && decoder->kind == FRAMING_CLOSE && transfer->ended && !transfer->failure)) {
         call->state = FINISHING;
         transfer_end_answer(transfer);
-        return (struct call_event){EVENT_END, .trailers = &decoder->trailers};
+        return (struct call_event){EVENT_END, .trailers = &decoder->trailers,
+                                   .is_abrupt =
+                                       decoder->kind == FRAMING_CLOSE && transfer->ended_abruptly};
     }
     if (decoder->state == BODY_BAD)
         return fail(call, FAILURE_MALFORMED, decoder->why);

@@ -2,19 +2,13 @@
 
 #include <uthash.h>
 
-struct bucket_key {
-    uint64_t name;
-    struct address address;
-    uint32_t zero; /* in place of padding, since the bytes are compared */
-};
-
 /* The connections to one place. It lives as long as any of them. */
 struct bucket {
-    struct bucket_key key;
     struct pool_group *pool_group;
     TAILQ_HEAD(, connection) idle; /* the one used last first */
     size_t connections;
     UT_hash_handle hh;
+    char key[];
 };
 
 struct pool_group {
@@ -36,8 +30,8 @@ struct pool {
     struct loop *loop;
     struct pool_group *common;
     TAILQ_HEAD(, connection) idle; /* oldest first */
-    int64_t idle_count, max_idle;
-    _Atomic int64_t *count;
+    int64_t idle_count;
+    const struct transport_options *options;
 };
 
 static void leave_idle(struct connection *connection)
@@ -57,7 +51,9 @@ static void close_connection(struct connection *connection)
         HASH_DEL(bucket->pool_group->buckets, bucket);
         free(bucket);
     }
-    --*connection->pool->count;
+    --*connection->pool->options->connections;
+    if (connection->stream->layer && connection->stream->out.len == 0)
+        stream_shut(connection->stream); /* or the server may drop the session */
     stream_free(connection->stream, false);
     task_fini(&connection->task);
     free(connection);
@@ -68,7 +64,8 @@ static bool is_quiet(struct stream *stream)
 {
     if (!stream->drained)
         stream_read(stream, 1);
-    return stream->in.len == 0 && !stream->at_end && !stream->hung_up && !stream->error;
+    return stream->in.len == 0 && !stream->at_end && !stream->hung_up && !stream->error &&
+           !(stream->layer && stream->layer->holds_input);
 }
 
 static void run_idle(struct task *task)
@@ -97,10 +94,10 @@ void pool_group_free(struct pool_group *pool_group)
     free(pool_group);
 }
 
-struct pool *pool_new(struct loop *loop, int64_t max_idle, _Atomic int64_t *count)
+struct pool *pool_new(struct loop *loop, const struct transport_options *options)
 {
     struct pool *pool = xcalloc(sizeof *pool);
-    *pool = (struct pool){loop, pool_group_new(), .max_idle = max_idle, .count = count};
+    *pool = (struct pool){loop, pool_group_new(), .options = options};
     TAILQ_INIT(&pool->idle);
     return pool;
 }
@@ -111,29 +108,30 @@ void pool_free(struct pool *pool)
     free(pool);
 }
 
-static struct bucket *find_bucket(struct pool *pool, const struct pool_place *place,
-                                  bool may_create)
+static struct bucket *find_bucket(struct pool *pool, const struct transfer_order *order,
+                                  const struct address *address, bool may_create)
 {
-    struct pool_group *pool_group = place->pool_group ? place->pool_group : pool->common;
-    struct bucket_key key = {place->name, place->address, 0};
+    struct pool_group *group = order->pool ? order->pool->pool_group : pool->common;
+    struct place place;
     struct bucket *bucket = NULL;
-    struct slice address = {(const char *)&place->address, address_size(&place->address)};
-    unsigned hash = (unsigned)slice_hash(address, place->name);
-    HASH_FIND_BYHASHVALUE(hh, pool_group->buckets, &key, sizeof key, hash, bucket);
+    place_init(&place, order, address);
+    HASH_FIND_BYHASHVALUE(hh, group->buckets, &place, place.size, place.hash, bucket);
     if (bucket || !may_create)
         return bucket;
-    bucket = xcalloc(sizeof *bucket);
-    *bucket = (struct bucket){key, pool_group};
+    bucket = xmalloc(sizeof *bucket + place.size);
+    *bucket = (struct bucket){group};
+    memcpy(bucket->key, &place, place.size);
     TAILQ_INIT(&bucket->idle);
-    HASH_ADD_BYHASHVALUE(hh, pool_group->buckets, key, sizeof key, hash, bucket);
+    HASH_ADD_KEYPTR_BYHASHVALUE(hh, group->buckets, bucket->key, place.size, place.hash, bucket);
     return bucket;
 }
 
-struct connection *pool_take(struct pool *pool, const struct pool_place *place,
-                             enum freshness freshness, struct task *owner)
+struct connection *pool_take(struct pool *pool, const struct transfer_order *order,
+                             const struct address *address)
 {
+    enum freshness freshness = order->freshness;
     for (struct bucket *bucket;
-         freshness != CONNECTION_NEW && (bucket = find_bucket(pool, place, false));) {
+         freshness != CONNECTION_NEW && (bucket = find_bucket(pool, order, address, false));) {
         struct connection *connection = TAILQ_FIRST(&bucket->idle);
         if (!connection || (freshness == CONNECTION_YOUNG &&
                             clock_now_ms() - connection->idle_since_ms >= YOUNG_MS))
@@ -144,7 +142,7 @@ struct connection *pool_take(struct pool *pool, const struct pool_place *place,
             stream_suspect_input(connection->stream);
         if (is_quiet(connection->stream)) {
             leave_idle(connection);
-            connection->stream->owner = owner;
+            connection->stream->owner = order->order->owner;
             return connection;
         }
         close_connection(connection);
@@ -152,16 +150,16 @@ struct connection *pool_take(struct pool *pool, const struct pool_place *place,
     return NULL;
 }
 
-struct connection *pool_adopt(struct pool *pool, const struct pool_place *place,
-                              struct stream *stream)
+struct connection *pool_adopt(struct pool *pool, const struct transfer_order *order,
+                              const struct address *address, struct stream *stream)
 {
     struct connection *connection = xcalloc(sizeof *connection);
     task_init(&connection->task, pool->loop, run_idle);
     connection->stream = stream;
     connection->pool = pool;
-    connection->bucket = find_bucket(pool, place, true);
+    connection->bucket = find_bucket(pool, order, address, true);
     connection->bucket->connections++;
-    ++*pool->count;
+    ++*pool->options->connections;
     return connection;
 }
 
@@ -187,6 +185,7 @@ void connection_release(struct connection *connection, enum disposal disposal)
         TAILQ_INSERT_HEAD(&connection->bucket->idle, connection, in_bucket);
     TAILQ_INSERT_TAIL(&pool->idle, connection, by_age);
     task_wake_at(&connection->task, connection->idle_since_ms + YOUNG_MS);
-    if (++pool->idle_count > pool->max_idle)
+    for (pool->idle_count++; pool->idle_count > *pool->options->max_idle;)
+        // NOLINTNEXTLINE(clang-analyzer-unix.Malloc): it cannot follow TAILQ_REMOVE's new head
         close_connection(TAILQ_FIRST(&pool->idle));
 }

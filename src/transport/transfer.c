@@ -10,18 +10,24 @@ void transfer_fail(struct transfer *transfer, enum failure failure, const char *
     transfer->why = why;
 }
 
-void transfer_fail_to_connect(struct transfer *transfer, int error)
+struct breakdown dial_breakdown(int error)
 {
     if (error == EMFILE || error == ENFILE)
-        transfer_fail(transfer, FAILURE_LOCAL, "retryd has run out of file descriptors");
-    else if (error == ECONNREFUSED)
-        transfer_fail(transfer, FAILURE_REFUSED, "nothing is listening there");
-    else if (error == ETIMEDOUT)
-        transfer_fail(transfer, FAILURE_CONNECT_TIMEOUT, "no connection within timeouts.connect");
-    else if (error == ECONNRESET || error == EPIPE)
-        transfer_fail(transfer, FAILURE_RESET, "the connection was reset as it opened");
-    else
-        transfer_fail(transfer, FAILURE_UNREACHABLE, strerror(error));
+        return (struct breakdown){FAILURE_LOCAL, .why = "retryd has run out of file descriptors"};
+    if (error == ECONNREFUSED)
+        return (struct breakdown){FAILURE_REFUSED, .why = "nothing is listening there"};
+    if (error == ETIMEDOUT)
+        return (struct breakdown){FAILURE_CONNECT_TIMEOUT,
+                                  .why = "no connection within timeouts.connect"};
+    if (error == ECONNRESET || error == EPIPE)
+        return (struct breakdown){FAILURE_RESET, .why = "the connection was reset as it opened"};
+    return (struct breakdown){FAILURE_UNREACHABLE, .why = strerror(error)};
+}
+
+void transfer_fail_to_connect(struct transfer *transfer, int error)
+{
+    struct breakdown breakdown = dial_breakdown(error);
+    transfer_fail(transfer, breakdown.failure, breakdown.why);
 }
 
 void transfer_run(struct transfer *transfer, bool wants_input)

@@ -2,6 +2,7 @@
  * There are two kinds, ours and libcurl's. */
 #pragma once
 
+#include "http1_writer.h"
 #include "retryd/http1/body.h"
 #include "retryd/transport/transport.h"
 
@@ -13,8 +14,10 @@ enum transfer_purpose {
     TRANSFER_TUNNEL,  /* just the connection */
 };
 
-/* Only `body` and `pool` need to outlive transfer_start(). */
+/* What it points to outlives the transfer. */
 struct transfer_order {
+    const struct order *order;
+    struct marks marks;
     enum transfer_purpose purpose;
     bool tls, http2;
     const struct endpoint *endpoint;      /* whose certificate is expected */
@@ -24,10 +27,6 @@ struct transfer_order {
     size_t preferred; /* a kept-alive connection must lead to one of this many first addresses */
     int spare_socket; /* connected to `dial`, or -1. The transfer takes it. */
     const char *client_cert, *client_key; /* or NULL */
-    struct slice method, authority, target;
-    struct slice fields; /* "Name: value" lines with CRLF; Host and the framing are among them */
-    struct framing framing;
-    struct spool *body; /* NULL unless the framing has content */
     enum freshness freshness;
     struct private_pool *pool; /* NULL: the shared one */
     int64_t connect_ms;        /* to share out among the addresses */
@@ -41,6 +40,7 @@ struct transfer {
     bool reused;         /* that connection had served before */
     struct address peer; /* where it leads */
     bool ended;
+    bool ended_abruptly;  /* as in struct stream_layer */
     enum failure failure; /* why it ended, if that was not the end of the answer or a clean close */
     const char *why;
     /* The owner may offer that the next `sink_bytes` go straight to this stream, in place of the
@@ -80,6 +80,8 @@ struct private_pool {
 };
 
 void transfer_fail(struct transfer *transfer, enum failure failure, const char *why);
+/* These take an errno. */
+struct breakdown dial_breakdown(int error);
 void transfer_fail_to_connect(struct transfer *transfer, int error);
 
 /* A request and its answer on a stream of ours. Zeroed, it has no request to send. */
@@ -87,6 +89,7 @@ struct conversation {
     struct stream *stream; /* NULL until it is connected */
     struct buffer head;    /* until it is sent */
     struct spool *body;    /* NULL once all of it is queued, or the upload is stopped */
+    bool is_native_tls;    /* its layer is ours */
     bool chunked, upload_was_stopped, answer_has_ended;
 };
 
@@ -107,6 +110,8 @@ struct transport {
     struct transport_options options;
     struct resolver *resolver;
     struct pool *native;
+    struct http2_pool *http2;
+    struct tls_client *tls;
     struct multi *curl;
 };
 
@@ -119,10 +124,11 @@ struct private_pool *affinity_pool_for(struct affinity *affinity, const struct r
 /* -1 if there is none, or if the upstream may be about to close it. */
 int affinity_take_spare(struct affinity *affinity);
 
-/* native_pool.c and native_transfer.c */
-struct pool;
-struct transfer *native_start(struct pool *pool, const struct transfer_order *order,
-                              struct task *owner);
+/* native_transfer.c */
+struct connection;
+/* Takes the stream, which may be that of a pool's `connection`. */
+struct transfer *native_transfer_new(const struct transfer_order *order, struct stream *stream,
+                                     struct connection *connection, const struct address *peer);
 
 /* curl_multi.c and curl_transfer.c */
 struct multi;
@@ -130,5 +136,4 @@ struct multi *multi_new(struct loop *loop, const struct transport_options *optio
 void multi_free(struct multi *multi);
 void *multi_share_new(void);
 void multi_share_free(void *share);
-struct transfer *multi_start(struct multi *multi, const struct transfer_order *order,
-                             struct task *owner);
+struct transfer *multi_start(struct multi *multi, const struct transfer_order *order);

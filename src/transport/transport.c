@@ -1,9 +1,14 @@
+#include "http2_pool.h"
 #include "native_pool.h"
 
 #include "retryd/io/resolver.h"
+#include "retryd/io/tls_client.h"
 
-struct service *transport_new(struct loop *loop, const struct dns_config *dns,
-                              const struct transport_options *options, struct buffer *why)
+#include <curl/curl.h>
+
+struct service *transport_new(struct loop *loop, struct offload *offload,
+                              const struct dns_config *dns, const struct transport_options *options,
+                              struct buffer *why)
 {
     struct resolver *resolver = resolver_new(loop, dns, why);
     if (!resolver)
@@ -13,7 +18,9 @@ struct service *transport_new(struct loop *loop, const struct dns_config *dns,
         .service = {dispatch_start},
         .options = *options,
         .resolver = resolver,
-        .native = pool_new(loop, options->max_idle, options->connections),
+        .native = pool_new(loop, &transport->options),
+        .http2 = http2_pool_new(loop, &transport->options),
+        .tls = tls_client_new(options->trust_path, offload),
         .curl = multi_new(loop, options),
     };
     return &transport->service;
@@ -25,7 +32,20 @@ void transport_free(struct service *service)
         return;
     struct transport *transport = CONTAINER_OF(service, struct transport, service);
     pool_free(transport->native);
+    http2_pool_free(transport->http2);
+    tls_client_free(transport->tls);
     multi_free(transport->curl);
     resolver_free(transport->resolver);
     free(transport);
+}
+
+const char *transport_warning(const struct config *config)
+{
+    bool uses_curl = config->parent.url.text || config->proxy.transport == TRANSPORT_CURL;
+    return uses_curl &&
+                   curl_version_info(CURLVERSION_NOW)->version_num == CURL_VERSION_BITS(8, 5, 0)
+               ? "libcurl 8.5.0 can cut a large HTTPS download to a slow client; use another "
+                 "version with "
+                 "parent.url or proxy.transport = curl"
+               : NULL;
 }

@@ -86,7 +86,8 @@ static void remember(struct lease *lease, const struct result *result, const str
     int64_t now_ms = clock_now_ms();
     if (result->stale)
         upstream->drops_connections_until_ms = now_ms + MINUTE_MS;
-    if (result->stale || (result->failure && !failure_info(result->failure)->network))
+    if (result->stale || result->unprocessed ||
+        (result->failure && !failure_info(result->failure)->network))
         return;
     track_record_add(
         &upstream->attempts,

@@ -56,7 +56,7 @@ def test_waiting_requests_go_when_the_breaker_is_let_go(lab):
 
 
 def test_history_is_newest_first_filtered_and_free_of_secrets(lab):
-    one, two, proxy = lab.origin(503, 200), lab.origin(), lab.proxy()
+    one, two, proxy = lab.origin(503, 200), lab.origin(), lab.proxy(proxy_workers=1)
     trace = {"X-Request-Id": "abc", "traceparent": "00-11-22-01", "Cookie": "s3cret"}
     proxy.fetch(one, "PUT", "/1?k=s3cret", trace, b"s3cret")
     proxy.fetch(two, path="/2")

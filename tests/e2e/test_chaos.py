@@ -14,7 +14,7 @@ import pytest
 
 from chaos.client import Client
 from chaos.ledger import Ledger
-from chaos.origin import WildOrigin
+from chaos.origin import WildOrigin, turn_some_away
 from lab.lab import in_parallel
 from lab.wire import PATIENCE, Wire
 
@@ -27,9 +27,12 @@ MEMORY_REPORTS = 20
 
 
 def random_settings(dice):
+    transport = dice.choice(["auto", "auto", "curl"])
     return f"""
         [proxy]
-        transport = {dice.choice(["auto", "curl"])}
+        transport = {transport}
+        [tls]
+        http2 = {"on" if transport == "auto" else "off"}
         [retry]
         max_retries = {dice.choice([1, 3])}
         hedge_after = {dice.choice(["off", "15ms"])}
@@ -105,10 +108,11 @@ def test_the_promises_hold_in_chaos(lab, request):
     spool.mkdir()
     lab.dns.asked = collections.deque(maxlen=1)
     origins = []
-    for ip, name, is_secure in [("127.0.0.2", None, False), ("127.0.0.3", "two.test", False),
-                                ("127.0.0.4", "api.test", True)]:
+    for ip, name, is_secure, http2 in [("127.0.0.2", None, False, None), ("127.0.0.3", "two.test", False, None),
+                                       ("127.0.0.4", "api.test", True, None),
+                                       ("127.0.0.5", "moved.test", True, {"greet": turn_some_away(dice.random())})]:
         lab.dns.records[name or ip] = [ip]
-        origins.append(WildOrigin(dice.random(), ledger, ip, name=name,
+        origins.append(WildOrigin(dice.random(), ledger, ip, name=name, http2=http2,
                                   tls=lab.identity.server_context() if is_secure else None).start())
         lab.callback(origins[-1].stop)
     del lab.settings["proxy.transport"]

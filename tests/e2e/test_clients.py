@@ -132,7 +132,8 @@ def test_a_client_that_leaves_in_any_state_leaks_nothing(lab, leave):
 
 
 def test_max_connections_is_lowered_to_fit_the_descriptor_limit(lab):
-    proxy = lab.proxy(popen={"preexec_fn": lambda: resource.setrlimit(resource.RLIMIT_NOFILE, (128, 128))})
+    proxy = lab.proxy(proxy_workers=1,
+                      popen={"preexec_fn": lambda: resource.setrlimit(resource.RLIMIT_NOFILE, (128, 128))})
     assert "max_connections is lowered from 16384 to 40" in proxy.log
     crowd = [proxy.connect() for _ in range(200)]
     assert crowd[-1].response().status == 503

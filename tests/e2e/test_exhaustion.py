@@ -11,7 +11,7 @@ import pytest
 from lab.lab import in_parallel
 from lab.names import SILENT
 from lab.origin import after, sequence
-from lab.wall_clock import WallClock
+from lab.preload import WallClock
 from lab.wire import chunk, eventually
 
 # The sanitizer would otherwise keep freed memory back, and it would look like growth.

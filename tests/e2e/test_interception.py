@@ -10,7 +10,7 @@ import pytest
 from lab.identity import Identity
 from lab.origin import answer, reset, sequence
 from lab.proxy import ROOT
-from lab.wall_clock import WallClock
+from lab.preload import WallClock
 from lab.wire import chunk, eventually
 
 

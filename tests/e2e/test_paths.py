@@ -89,7 +89,7 @@ def test_a_dead_parent_is_named(lab):
 
 def test_bypassed_and_aliased_hosts_are_dialled_directly(lab):
     parent, origin = lab.origin(), lab.origin()
-    proxy = lab.proxy(parent_url=parent.url, parent_bypass="*.near.test",
+    proxy = lab.proxy(parent_url=parent.url, parent_bypass="*.near.test", proxy_workers=1,
                       dns_hosts="API.test=127.0.0.1, 127.0.0.9=127.0.0.1")
     for host in "a.near.test", "api.test", "127.0.0.9":
         proxy.connect(prefix=f"http://{host}:{origin.port}").request().response()

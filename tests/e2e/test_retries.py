@@ -92,7 +92,7 @@ def test_a_wait_that_would_pass_the_deadline_is_not_begun(lab):
 
 def test_an_error_that_is_still_arriving_at_the_deadline_is_passed_on(lab):
     slow = sequence(raw("HTTP/1.1 503 Busy\r\nContent-Length: 2\r\n\r\na"), after(1), raw("b"))
-    origin, proxy = lab.origin(200, slow), lab.proxy()
+    origin, proxy = lab.origin(200, slow), lab.proxy(proxy_workers=1)
     proxy.fetch(origin)  # the first TLS connection is slow
     response = proxy.fetch(origin, headers={"Retryd-Timeout": "700ms"})
     assert (response.verdict, response.body) == ((503, 1, "deadline"), b"ab")
@@ -161,7 +161,8 @@ def test_every_address_is_tried_within_one_attempt(lab):
 
 
 def test_an_answer_is_cached_until_it_leads_nowhere(lab):
-    origin, proxy = lab.origin(answer(200, b"", {"Connection": "close"}), name="moved.test"), lab.proxy()
+    origin = lab.origin(answer(200, b"", {"Connection": "close"}), name="moved.test")
+    proxy = lab.proxy(proxy_workers=1)
     lab.dns.records["moved.test"] = ["127.0.0.2"]
     assert proxy.connect(prefix=origin.url).request().response().status == 502
     lab.dns.records.clear()

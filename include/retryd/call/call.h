@@ -38,7 +38,7 @@ struct problem {
 
 struct breakdown {
     enum failure failure;
-    bool sent, stale; /* as in struct result */
+    bool sent, stale, unprocessed; /* as in struct result */
     bool is_injected;
     const char *why;
     const struct problem *problem; /* for a client; without one, its connection is to break */
@@ -53,8 +53,12 @@ struct call_event {
             struct buffer *data; /* DATA: the taker must empty it */
             int64_t spliced;     /* bytes before those, which have gone to the sink */
         };
-        const struct buffer *trailers; /* END: "Name: value" lines */
-        struct stream *stream;         /* TUNNEL: now the taker's */
+        struct {
+            const struct buffer *trailers; /* END: "Name: value" lines */
+            bool
+                is_abrupt; /* the body has ended with its connection, but TLS had no close_notify */
+        };
+        struct stream *stream; /* TUNNEL: now the taker's */
         const struct breakdown *breakdown;
     };
 };

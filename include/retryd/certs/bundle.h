@@ -16,7 +16,8 @@ void bundle_add(struct bundle *bundle, X509 *certificate);
 void bundle_add_all(struct bundle *bundle, const struct bundle *other);
 /* False with the cause in `why` if the file cannot be read or has no certificate. */
 bool bundle_add_file(struct bundle *bundle, const char *path, struct buffer *why);
-/* Those that libcurl trusts by default, if it has any. */
+/* The system's trusted certificates, as libcurl was built to find them; or NULL. */
+const char *system_bundle_path(void);
 void bundle_add_system(struct bundle *bundle);
 
 void bundle_write_pem(const struct bundle *bundle, struct buffer *out);

@@ -50,6 +50,8 @@ enum header {
 enum header header_named(struct slice name);
 /* Whether it is about one connection, whatever Connection says (RFC 9110 7.6.1). */
 bool header_is_hop_by_hop(enum header header);
+/* A recipient that merges trailers into the head must not find new framing or routing. */
+bool header_may_trail(enum header header);
 bool is_credential(struct slice name);
 
 /* RFC 9110 5.6.2. */

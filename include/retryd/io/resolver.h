@@ -1,5 +1,5 @@
-/* Names to addresses, by c-ares on the loop. Answers are cached for their TTL, 30 s at most, and
- * lookups of one name share a query. */
+/* Names to addresses, by the system's resolver or from dns.servers. Answers are cached for their
+ * TTL, 30 s at most, and lookups of one name share a query. */
 #pragma once
 
 #include "retryd/config/config.h"

@@ -12,6 +12,9 @@ struct stream_layer {
     ssize_t (*write)(struct stream_layer *layer, struct slice bytes);
     bool (*shut)(struct stream_layer *layer); /* false: call again later. May be NULL. */
     void (*free)(struct stream_layer *layer);
+    bool is_drained;     /* the last read has left nothing in it, and its own came up short */
+    bool holds_input;    /* which it cannot hand out yet */
+    bool ended_abruptly; /* the peer has closed without the layer's own goodbye */
 };
 
 struct stream {
@@ -66,6 +69,8 @@ void stream_send(struct stream *stream, struct slice bytes);
 bool stream_flush(struct stream *stream);
 /* Ends our direction. Call it once nothing is queued, and on each wake until `shut`. */
 void stream_shut(struct stream *stream);
+/* The same without a word from its layer. */
+void stream_shut_socket(struct stream *stream);
 
 /* Whether both are plain sockets, and `from` has handed out all that it has read. */
 bool stream_can_splice(const struct stream *from, const struct stream *to);

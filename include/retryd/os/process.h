@@ -3,7 +3,6 @@
 
 #include <stddef.h>
 #include <stdint.h>
-#include <sys/stat.h>
 
 /* These are 0 if the system does not tell. */
 int64_t os_usable_cpus(void);
@@ -12,8 +11,6 @@ int64_t os_open_descriptors(void);
 
 /* The room in a block from malloc(), which may be more than was asked for. */
 size_t os_block_size(void *block);
-
-int64_t os_modified_ns(const struct stat *status);
 
 enum { MEMORY_FILE_PATH_SIZE = 32 };
 /* A file that is on no disk, and a path by which this process can open it. -1 with errno. */

@@ -28,8 +28,9 @@ struct result {
     int status; /* 0 if no final head came */
     int64_t retry_after_ms;
     int64_t duration_ms;
-    bool sent;  /* some of the request may have reached the upstream */
-    bool stale; /* a kept-alive connection died before any of the answer came */
+    bool sent;        /* some of the request may have reached the upstream */
+    bool stale;       /* a kept-alive connection died before any of the answer came */
+    bool unprocessed; /* the upstream has said that it did nothing with what was sent */
     bool probe;
 };
 

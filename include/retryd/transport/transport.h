@@ -14,7 +14,8 @@ struct own_addresses {
 
 /* What the pointers lead to must outlive the transport. */
 struct transport_options {
-    int64_t max_idle;       /* connections to keep for reuse */
+    const _Atomic int64_t *max_idle; /* connections to keep for reuse */
+    int64_t max_idle_in_curl;
     const char *trust_path; /* the CAs to trust, or NULL for the system's */
     const char *pseudonym;
     const struct own_addresses *own_addresses;
@@ -22,10 +23,14 @@ struct transport_options {
 };
 
 /* NULL with the cause in `why`. */
-struct service *transport_new(struct loop *loop, const struct dns_config *dns,
-                              const struct transport_options *options, struct buffer *why);
-/* Every call and affinity must be gone. Does nothing with NULL. */
+struct service *transport_new(struct loop *loop, struct offload *offload,
+                              const struct dns_config *dns, const struct transport_options *options,
+                              struct buffer *why);
+/* Every call and affinity must be gone, and the offload too. Does nothing with NULL. */
 void transport_free(struct service *service);
+
+/* What the operator should know about the libraries that it runs with, or NULL. */
+const char *transport_warning(const struct config *config);
 
 /* Whether it is clear without asking DNS that the order's target must not be dialled. */
 bool transport_would_deny(struct service *service, const struct order *order);

@@ -19,7 +19,7 @@ def positive(text):
 
 
 def parse_options():
-    listing = "\n".join(f"  {name:10} {title}" for name, (title, _) in SCENARIOS.items())
+    listing = "\n".join(f"  {name:13} {title}" for name, (title, _) in SCENARIOS.items())
     parser = argparse.ArgumentParser(
         prog="scripts/bench", description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter,
         epilog=f"scenarios:\n{listing}\n\n`scripts/bench engine [NAME]...` measures the engine and the test rig.")
@@ -61,7 +61,7 @@ def main():
     if any(result.targets for result in results.values()):
         print(f"\n### Targets\n\n{report.targets(results)}")
     if options.svg:
-        panels = {SCENARIOS[name][0]: result.charted for name, result in results.items() if result.charted}
+        panels = {SCENARIOS[name][0]: result.charted for name, result in results.items() if name in speed.CASES}
         options.svg.write_text(chart.svg(panels), encoding="utf-8")
 
 

@@ -23,13 +23,18 @@ HEAD_SLACK = 32  # bytes by which one head may differ from another
 
 @dataclass
 class Load:
-    """With a `ca_file`, each client sends CONNECT and then speaks TLS."""
+    """With a `ca_file`, each client speaks TLS: after a CONNECT, unless the proxy stands at a `base_url`."""
     proxy: Proxy
     origin: NginxOrigin
     path: str = "/small"
     clients: int = 64
     hosts: tuple = (LOOPBACK,)
     ca_file: Path = None
+    base_url: bool = False
+
+    @property
+    def scheme(self):
+        return self.origin.url.split(":")[0]
 
     def run(self, stage):
         with contextlib.ExitStack() as stack:
@@ -57,14 +62,20 @@ class Load:
         """Opening connections and looking up names is left out, or a short run would measure mostly that."""
         time.sleep(WARM_UP_SECONDS)
         enough = before + WARM_UP_TURNS * max(self.clients, len(self.hosts))
-        wait_for(lambda: not wrk.running() or self.origin.requests_seen() >= enough, "the load never got going")
+        seen = before
+        while wrk.running() and seen < enough:
+            wait_for(lambda: not wrk.running() or self.origin.requests_seen() > seen, "the load never got going")
+            seen = self.origin.requests_seen()
+            time.sleep(WARM_UP_SECONDS * (seen < enough))
         require(wrk.running(), f"wrk ended: {wrk.last_words()}")
 
     def command(self, stage):
         threads = min(self.clients, max(1, len(LOAD_CORES) // 2))
         wrk = ["wrk", "-t", threads, "-c", self.clients, "-d", "24h", "--timeout", PATIENCE, "-s", SCRIPT]
+        if self.base_url:
+            return [*wrk, f"{'https' if self.ca_file else 'http'}://{LOOPBACK}:{self.proxy.port}", "--", self.path]
         if not self.ca_file:
-            targets = [f"http://{host}:{self.origin.port}{self.path}" for host in self.hosts]
+            targets = [f"{self.scheme}://{host}:{self.origin.port}{self.path}" for host in self.hosts]
             return [*wrk, f"http://{LOOPBACK}:{self.proxy.port}", "--", *targets]
         # proxychains sends the CONNECT from within wrk's connect(), and costs nothing after that.
         chain = stage.file("proxychains.conf", f"strict_chain\n[ProxyList]\nhttp {LOOPBACK} {self.proxy.port}\n")
@@ -73,10 +84,12 @@ class Load:
     def connect(self):
         authority = f"{self.hosts[-1]}:{self.origin.port}"
         if not self.ca_file:
-            return contextlib.closing(Wire(self.proxy.connect(), f"http://{authority}", authority))
+            prefix = "" if self.base_url else f"{self.scheme}://{authority}"
+            return contextlib.closing(Wire(self.proxy.connect(), prefix, authority))
         context = ssl.create_default_context(cafile=self.ca_file)
         context.verify_flags &= ~ssl.VERIFY_X509_STRICT  # mitmproxy's certificates would not pass
-        sock = context.wrap_socket(self.proxy.tunnel(authority), server_hostname=self.hosts[-1])
+        sock = context.wrap_socket(self.proxy.connect() if self.base_url else self.proxy.tunnel(authority),
+                                   server_hostname=self.hosts[-1])
         return contextlib.closing(Wire(sock, host=authority))
 
     def sample(self, kept):

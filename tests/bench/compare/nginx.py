@@ -3,7 +3,7 @@ import contextlib
 import random
 import socket
 
-from lab.identity import Identity
+from lab.identity import ALL_NAMES, Identity
 from lab.wire import Wire
 
 from .stage import LOAD_CORES, LOOPBACK, free_port
@@ -23,7 +23,7 @@ def command(stage, http, workers=1):
         worker_processes {workers};
         pid {stage.file("nginx.pid")};
         error_log stderr crit;
-        events {{ worker_connections 8192; multi_accept on; }}
+        events {{ worker_connections 16384; multi_accept on; }}
         http {{
             {temporary}
             access_log off;
@@ -36,10 +36,11 @@ def command(stage, http, workers=1):
 class NginxOrigin:
     """Serves BODIES, and 503 at /unavailable."""
 
-    def __init__(self, stage, tls=False):
+    def __init__(self, stage, tls=False, names=ALL_NAMES):
         self.port, self.status_port = free_port(), free_port()
         self.authority, self.readings = f"{LOOPBACK}:{self.port}", 0
-        self.identity = Identity(stage.folder) if tls else None
+        self.identity = Identity(stage.folder, names=names) if tls else None
+        self.url = f"{'https' if tls else 'http'}://{self.authority}"
         files = stage.folder / "files"
         files.mkdir()
         files.chmod(0o755)
@@ -56,6 +57,7 @@ class NginxOrigin:
                 {keys}
                 root {files};
                 location = /large {{ sendfile on; tcp_nopush on; }}
+                location = /parked {{ client_body_timeout 1h; proxy_pass http://{LOOPBACK}:{self.status_port}; }}
                 location = /unavailable {{ return 503; }}
             }}
             server {{

@@ -2,7 +2,8 @@
 
 nginx and HAProxy are no forward proxies: they get the same requests, and have the origin as their backend.
 A rival gets the settings that suit its `work` best: "small" or "large" bodies, or an origin in "trouble".
-retryd keeps its defaults throughout.
+retryd keeps its defaults throughout. Before an origin that speaks TLS, each checks its certificate, and clients speak
+TLS too if the proxy `terminates` it.
 """
 import functools
 import os
@@ -18,9 +19,15 @@ from .stage import LOOPBACK, PROXY_CORE, free_port
 RETRIES = 3
 
 
-def retryd(stage, port, origin, work, ini="", settings=None):
-    settings = {"proxy.listen": f"{LOOPBACK}:{port}", "admin.listen": f"{LOOPBACK}:0",
+def retryd(stage, port, origin, work, ini="", settings=None, base_url=False, terminates=False):
+    settings = {"proxy.listen": f"{LOOPBACK}:{0 if base_url else port}", "admin.listen": f"{LOOPBACK}:0",
                 "dns.servers": stage.dns.address, "log.access": "off", **(settings or {})}
+    if origin.identity:
+        settings["tls.trust"] = origin.identity.certificate
+    if base_url:
+        ini += f"[listener api]\nlisten = {LOOPBACK}:{port}\nupstream = {origin.url}"
+    if terminates:
+        settings.update({"tls.intercept": "*", "tls.ca_dir": stage.ca_file.parent})
     return [BINARY, "-c", stage.file("retryd.ini", ini), *(f"--set={key}={value}" for key, value in settings.items())]
 
 
@@ -28,11 +35,20 @@ def baseline(stage, *arguments, **options):
     return [stage.baseline, *retryd(stage, *arguments, **options)[1:]]
 
 
-def nginx_proxy(stage, port, origin, work):
+def nginx_proxy(stage, port, origin, work, base_url=False, terminates=False):
     # It tries each entry of an upstream once, so the origin is listed once for each attempt.
     # It cannot wait between them, so to repeat a 429 would only add load.
     servers = f"server {origin.authority} max_fails=0;" * (RETRIES + 1)
     buffers = "proxy_buffer_size 256k; proxy_buffers 4 256k;" if work == "large" else ""
+    tls = origin.identity and f"""
+        ssl_certificate {origin.identity.certificate};
+        ssl_certificate_key {origin.identity.key};
+        ssl_protocols TLSv1.3;
+        ssl_buffer_size {"256k" if work == "large" else "16k"};
+        proxy_ssl_protocols TLSv1.3;
+        proxy_ssl_verify on;
+        proxy_ssl_name localhost;
+        proxy_ssl_trusted_certificate {origin.identity.certificate};"""
     return nginx.command(stage, f"""
         upstream origin {{
             {servers}
@@ -41,9 +57,10 @@ def nginx_proxy(stage, port, origin, work):
             keepalive_timeout 1h;
         }}
         server {{
-            listen {LOOPBACK}:{port} backlog=4096;
+            listen {LOOPBACK}:{port} backlog=4096 {"ssl" if terminates else ""};
+            {tls or ""}
             location / {{
-                proxy_pass http://origin;
+                proxy_pass {"https" if tls else "http"}://origin;
                 proxy_http_version 1.1;
                 proxy_set_header Connection "";
                 proxy_next_upstream error timeout http_502 http_503 http_504;
@@ -53,7 +70,11 @@ def nginx_proxy(stage, port, origin, work):
         }}""")
 
 
-def haproxy(stage, port, origin, work):
+def haproxy(stage, port, origin, work, base_url=False, terminates=False):
+    identity = origin.identity
+    large = "tune.bufsize 262144" if identity else "tune.pipesize 1048576"
+    verify = f"ssl verify required ca-file {identity.certificate} verifyhost localhost" if identity else ""
+    pair = terminates and stage.file("pair.pem", identity.certificate.read_text() + identity.key.read_text())
     # Without `option redispatch`, it waits a second before it dials again, which bridges a restart.
     # At the default ratios, it would stop keeping connections to the origin well before 1,000 clients.
     return ["haproxy", "-db", "-f", stage.file("haproxy.cfg", f"""
@@ -62,9 +83,9 @@ def haproxy(stage, port, origin, work):
             maxconn 2048
             tune.pool-low-fd-ratio 90
             tune.pool-high-fd-ratio 95
-            {"tune.pipesize 1048576" if work == "large" else "tune.bufsize 4096"}
+            {large if work == "large" else "tune.bufsize 4096"}
         listen proxy
-            bind {LOOPBACK}:{port} backlog 4096
+            bind {LOOPBACK}:{port} backlog 4096 {f"ssl crt {pair}" if pair else ""}
             mode http
             timeout connect 5s
             timeout client 1h
@@ -72,8 +93,8 @@ def haproxy(stage, port, origin, work):
             retries {RETRIES}
             retry-on all-retryable-errors
             http-reuse always
-            {"option splice-response" if work == "large" else ""}
-            server origin {origin.authority} pool-max-conn -1 pool-purge-delay 1h
+            {"option splice-response" if work == "large" and not identity else ""}
+            server origin {origin.authority} pool-max-conn -1 pool-purge-delay 1h {verify}
         \n""")]
 
 

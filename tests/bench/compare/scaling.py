@@ -55,9 +55,9 @@ def routes(stage):
     return tenfold(stage, "routes", make_load)
 
 
-def park(stage, proxy, origin, count):
-    """Sends requests that get a 503 and then wait, a batch at a time. Returns their sockets."""
-    request = f"GET http://{origin.authority}/unavailable HTTP/1.1\r\nHost: {origin.authority}\r\n\r\n".encode()
+def park(stage, proxy, origin, count, request=None):
+    """Sends requests that wait, by default after a 503, a batch at a time. Returns their sockets."""
+    request = request or f"GET {origin.url}/unavailable HTTP/1.1\r\nHost: {origin.authority}\r\n\r\n".encode()
     socks, before = [], origin.requests_seen()
     while len(socks) < count:
         for _ in range(min(BATCH, count - len(socks))):
@@ -94,6 +94,34 @@ def backoff(stage):
         Target("Rise in other traffic's CPU per request", rise, "under 10%", rise < 0.1, "{:+.1%}")])
 
 
+def secure_hosts(stage):
+    origin = NginxOrigin(stage, tls=True, names="DNS:*.api.test")
+    counts = {f"retryd, {count:,} hosts": count for count in (100, 8000)}
+
+    def make_load(name):
+        # What the clients cannot need is left to idle connections.
+        proxy = proxies.start(stage, "retryd", origin, settings={"limits.max_connections": 1000})
+        return Load(proxy, origin, hosts=[f"h{index:04}.api.test" for index in range(counts[name])])
+    return within_15_percent(interleave(stage, list(counts), make_load))
+
+
+def parked(stage):
+    origin = NginxOrigin(stage, tls=True)
+    calm, crowded = (proxies.start(stage, "retryd", origin) for _ in range(2))
+    # The origin waits for a body that never comes, and so each holds a TLS connection.
+    request = f"POST {origin.url}/parked HTTP/1.1\r\nHost: {origin.authority}\r\nContent-Length: 1\r\n\r\n".encode()
+    socks = park(stage, crowded, origin, 2000, request)
+    rows = {"retryd, none parked": calm, "retryd, 2,000 parked": crowded}
+    table = interleave(stage, list(rows), lambda name: Load(rows[name], origin))
+    require(not answered(socks), "some requests did not stay parked")
+    return within_15_percent(table)
+
+
+def within_15_percent(table):
+    rise = ratio(table, "cpu_us", *reversed(table)) - 1
+    return Result(figures(table), [Target("Rise in CPU per request", rise, "under 15%", rise < 0.15, "{:+.1%}")])
+
+
 def idle(stage):
     origin = NginxOrigin(stage)
     load = Load(proxies.start(stage, "retryd", origin), origin)
@@ -114,5 +142,7 @@ SCENARIOS = {
     "backoff": ("Beside requests that wait in backoff: 1 KiB, 64 clients", backoff),
     "hosts": ("Ten times the hosts, asked in turn: 1 KiB, 64 clients", hosts),
     "routes": ("Ten times the routes, of which the last matches: 1 KiB, 64 clients", routes),
+    "parked": ("To TLS, beside requests that are parked at the origin: 1 KiB, 64 clients", parked),
+    "tls-hosts": ("To TLS, with 8,000 hosts asked in turn: 1 KiB, 64 clients", secure_hosts),
     "idle": ("Idle, after one request", idle),
 }

@@ -9,15 +9,32 @@ from .rounds import interleave, ratio
 from .streams import TUNNELS, Source, Streams
 
 
+def against_rivals(table, bound):
+    share = ratio(table, "cpu_us", "retryd", "nginx", "haproxy")
+    return Result(figures(table), [at_most("CPU per request over the better of nginx and HAProxy", share, bound)],
+                  charted=table)
+
+
 def forwarding(stage, size, clients, bound):
     origin = NginxOrigin(stage)
     names = stage.chosen("retryd", "retryd-baseline", "retryd-log", "retryd-curl", "nginx", "haproxy", "squid",
                          "tinyproxy")
     table = interleave(stage, names, lambda name: Load(
         proxies.start(stage, name, origin, work=size), origin, f"/{size}", clients))
-    share = ratio(table, "cpu_us", "retryd", "nginx", "haproxy")
-    return Result(figures(table), [at_most("CPU per request over the better of nginx and HAProxy", share, bound)],
-                  charted=table)
+    return against_rivals(table, bound)
+
+
+def secure(stage, size, clients, bound, terminates):
+    """The rivals stand at a base URL. So does retryd, unless it intercepts."""
+    origin = NginxOrigin(stage, tls=True)
+
+    def make_load(name):
+        intercepts = terminates and not proxies.is_rival(name)
+        proxy = proxies.start(stage, name, origin, work=size, base_url=not intercepts, terminates=terminates)
+        ca_file = stage.ca_file if intercepts else origin.identity.certificate if terminates else None
+        return Load(proxy, origin, f"/{size}", clients, ca_file=ca_file, base_url=not intercepts)
+    return against_rivals(interleave(stage, stage.chosen("retryd", "retryd-baseline", "nginx", "haproxy"), make_load),
+                          bound)
 
 
 def tunnel(stage):
@@ -33,9 +50,8 @@ def intercept(stage):
 
     def make_load(name):
         if name == "retryd":
-            ca_file = stage.folder / "ca/ca.pem"
-            proxy = proxies.start(stage, name, origin, settings={
-                "tls.intercept": "*", "tls.ca_dir": ca_file.parent, "tls.trust": origin.identity.certificate})
+            ca_file = stage.ca_file
+            proxy = proxies.start(stage, name, origin, terminates=True)
         else:
             ca_file = stage.folder / "mitmproxy/mitmproxy-ca-cert.pem"
             proxy = proxies.start(stage, name, origin)
@@ -46,10 +62,20 @@ def intercept(stage):
     return Result(figures(table), [Target("Requests a second over mitmproxy's", times, "at least 10", met, "{:.1f}")])
 
 
+CASES = {"small": ("1 KiB, 64 clients", "small", 64), "crowd": ("1 KiB, 1,000 clients", "small", 1000),
+         "large": ("1 MiB, 8 clients", "large", 8)}
+
+
+def each_case(prefix, heading, measure, large_bound=0.95, **options):
+    return {prefix + name: (heading + title, functools.partial(
+        measure, size=size, clients=clients, bound=large_bound if size == "large" else 0.95, **options))
+        for name, (title, size, clients) in CASES.items()}
+
+
 SCENARIOS = {
-    "small": ("1 KiB, 64 clients", functools.partial(forwarding, size="small", clients=64, bound=0.95)),
-    "crowd": ("1 KiB, 1,000 clients", functools.partial(forwarding, size="small", clients=1000, bound=0.85)),
-    "large": ("1 MiB, 8 clients", functools.partial(forwarding, size="large", clients=8, bound=0.70)),
+    **each_case("", "", forwarding),
+    **each_case("to-tls-", "Cleartext to TLS: ", secure, 0.90, terminates=False),
+    **each_case("tls-", "TLS to TLS: ", secure, terminates=True),
     "tunnel": (f"CONNECT: {TUNNELS} tunnels, each an endless download", tunnel),
     "intercept": ("Intercepted HTTPS: 1 KiB, 16 kept-alive clients", intercept),
 }

@@ -32,6 +32,7 @@ class Stage(contextlib.ExitStack):
         self.baseline = options.baseline
         self.folder = Path(self.enter_context(tempfile.TemporaryDirectory(prefix="retryd-bench-")))
         self.folder.chmod(0o755)  # Squid gives up root, then reads its files
+        self.ca_file = self.folder / "ca/ca.pem"
         self.numbers = itertools.count()
         self.dns = NameServer()
         self.callback(self.dns.stop)

@@ -21,6 +21,7 @@ class Troubled(Origin):
     """`schedule` says when clients ask, in seconds from begin(). choose() gives the action for one try."""
     body = random.Random(3).randbytes(1 << 10)
     schedule = evenly(50)
+    identity = None
 
     def __init__(self):
         super().__init__([self.play], port=free_port())

@@ -2,7 +2,7 @@
 function init(targets)
     local requests = {}
     for index, target in ipairs(targets) do
-        wrk.headers["Host"] = target:match("^http://([^/]+)") or wrk.headers["Host"]
+        wrk.headers["Host"] = target:match("^https?://([^/]+)") or wrk.headers["Host"]
         wrk.path = target
         requests[index] = wrk.format()
     end

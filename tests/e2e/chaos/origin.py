@@ -6,12 +6,27 @@ import socket
 import time
 import weakref
 
+from lab.http2 import REFUSED_STREAM
 from lab.origin import Origin, after, answer, close, download, raw, reset, response_bytes, sequence
 
 from .content import content
 
 BUSY = b"busy"
 UNASKED = response_bytes(200, b"nobody asked for this", {"ETag": '"9"'})
+
+
+def turn_some_away(seed):
+    """What an HTTP/2 server may do with a stream that it has not processed."""
+    dice = random.Random(seed)
+
+    def greet(front, number):
+        roll = dice.random()
+        if roll < 0.03:
+            front.h2.reset_stream(number, REFUSED_STREAM)
+        elif roll < 0.05:
+            front.go_away(max(0, number - 2))
+        return roll < 0.05
+    return greet
 
 
 class WildOrigin(Origin):
@@ -22,9 +37,12 @@ class WildOrigin(Origin):
         self.ip, self.ledger, self.dice = ip, ledger, random.Random(seed)
         self.requests, self.wires = collections.deque(maxlen=1), weakref.WeakSet()
 
-    def serve_one(self, wire, number):
+    def serve_wire(self, wire, number):
         with self.lock:
             self.wires.add(wire)
+        super().serve_wire(wire, number)
+
+    def serve_one(self, wire, number):
         request = wire.head()
         request.wire = wire
         number, upload_size, size = map(int, request.target.split("/")[1:])

@@ -4,14 +4,14 @@ import ssl
 import subprocess
 
 NAMES = ["localhost", "api.test", "two.test", "moved.test", "pinned.test", "app.localhost", "api.example.test"]
+ALL_NAMES = ",".join(["IP:127.0.0.1", "IP:::1", *(f"DNS:{name}" for name in NAMES)])
 
 
 class Identity:
-    def __init__(self, folder):
+    def __init__(self, folder, common_name="test identity", names=ALL_NAMES):
         self.certificate, self.key = folder / "identity.pem", folder / "identity.key"
-        names = ",".join(["IP:127.0.0.1", "IP:::1", *(f"DNS:{name}" for name in NAMES)])
         subprocess.run(["openssl", "req", "-x509", "-noenc", "-newkey", "ec", "-pkeyopt", "group:prime256v1",
-                        "-subj", "/CN=test identity", "-addext", f"subjectAltName={names}",
+                        "-subj", f"/CN={common_name}", *(["-addext", f"subjectAltName={names}"] if names else []),
                         "-addext", "keyUsage=keyCertSign,digitalSignature",
                         "-out", self.certificate, "-keyout", self.key], check=True, capture_output=True)
 

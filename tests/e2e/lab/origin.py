@@ -83,7 +83,11 @@ class Origin:
     """Request n gets action n, and the last action repeats. An int stands for that status.
     The port is held from the start, so until start() it refuses connections."""
 
-    def __init__(self, script, ip="127.0.0.1", name=None, reads_body=True, tls=None, talk=None, port=0):
+    def __init__(self, script, ip="127.0.0.1", name=None, reads_body=True, tls=None, talk=None, port=0, http2=None):
+        """`http2` has the options of a Front, for clients that offer h2."""
+        self.http2, self.body_bytes_sent = http2, 0
+        if http2 is not None:
+            tls.set_alpn_protocols(["h2", "http/1.1"])
         self.script, self.reads_body, self.tls, self.talk = list(script), reads_body, tls, talk
         self.requests, self.connections, self.played = [], 0, 0
         self.lock = threading.Lock()
@@ -125,11 +129,17 @@ class Origin:
             wire = Wire(self.tls.wrap_socket(sock, server_side=True) if self.tls else sock)
             with self.lock:
                 number = self.connections = self.connections + 1
-            with contextlib.closing(wire):
-                if self.talk:
-                    return self.talk(wire)
-                while True:
-                    self.serve_one(wire, number)
+            self.serve_wire(wire, number)
+
+    def serve_wire(self, wire, number):
+        with contextlib.suppress(OSError, EOFError, ValueError), contextlib.closing(wire):
+            if self.talk:
+                return self.talk(wire)
+            if isinstance(wire.sock, ssl.SSLSocket) and wire.sock.selected_alpn_protocol() == "h2":
+                from .http2 import Front  # here, since the benchmark has no need of it
+                return Front(self, wire.sock, number, **self.http2).serve()
+            while True:
+                self.serve_one(wire, number)
 
     def serve_one(self, wire, number):
         request = wire.head()

@@ -35,6 +35,7 @@ def chunk(data):
 def client_context(certificates, alpn):
     context = ssl.create_default_context(cadata=certificates)
     context.verify_flags |= ssl.VERIFY_X509_STRICT
+    context.options &= ~ssl.OP_IGNORE_UNEXPECTED_EOF
     context.set_alpn_protocols(alpn)
     return context
 
@@ -72,7 +73,8 @@ class Message:
 class Wire:
     def __init__(self, sock, prefix="", host="localhost"):
         sock.settimeout(PATIENCE)
-        sock.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+        if sock.family != socket.AF_UNIX:
+            sock.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
         self.sock, self.reader = sock, sock.makefile("rb")
         self.prefix, self.host = prefix, host
 

@@ -1,0 +1,41 @@
+/* The client side of TLS on a stream: whom to trust, and sessions to resume. One loop has one. */
+#pragma once
+
+#include "retryd/http/target.h"
+#include "retryd/io/offload.h"
+#include "retryd/io/stream.h"
+#include "retryd/policy/failure.h"
+
+#define TRUST_ADVICE "; if its CA is to be trusted, put that in tls.trust"
+
+struct tls_client;
+
+/* `trust_path` is a PEM file, or NULL for the system's. It and the offload must outlive the client.
+ */
+struct tls_client *tls_client_new(const char *trust_path, struct offload *offload);
+/* The offload must have finished its jobs. */
+void tls_client_free(struct tls_client *client);
+/* Reading the trusted certificates takes 100 ms, so that is left to a thread and to the first need.
+ * Until it is done, this is false, and the owner is woken to ask again. */
+bool tls_client_is_ready(struct tls_client *client, struct task *owner);
+
+struct tls_wishes {
+    const struct endpoint *endpoint; /* whose certificate is expected */
+    bool offers_http2;
+    const char *client_cert, *client_key; /* or NULL */
+};
+
+struct tls_failure {
+    enum failure failure;
+    char why[200];
+};
+
+/* False with a failure. From here on the stream carries the decrypted bytes. */
+bool stream_connect_tls(struct stream *stream, struct tls_client *client,
+                        const struct tls_wishes *wishes, struct tls_failure *failure);
+/* Call on each wake, until it is true or has set a failure. */
+bool stream_finish_handshake(struct stream *stream, struct tls_failure *failure);
+bool stream_speaks_http2(const struct stream *stream);
+/* With TLS 1.3, a server's verdict on our certificate comes only with the first read. NULL unless
+ * that is why the stream has failed. */
+const char *stream_why_we_were_refused(const struct stream *stream);

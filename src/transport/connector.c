@@ -1,0 +1,139 @@
+#include "connector.h"
+
+#include "http1_reader.h"
+#include "http2_pool.h"
+#include "native_pool.h"
+#include "retryd/io/dial.h"
+#include "retryd/io/tls_client.h"
+
+#include <unistd.h>
+
+/* How long a request waits for another's connection, which may turn out to be one to share. */
+enum { SHARING_PATIENCE_MS = 1000 };
+
+struct connector {
+    struct transport *transport;
+    struct transfer_order order;
+    enum { CHOOSING, DIALLING, CONNECTED, SHAKING_HANDS } state;
+    struct http2_claim claim;
+    int64_t patient_until_ms;
+    struct dial *dial;
+    struct stream *stream;
+    struct address peer;
+    struct tls_failure failure;
+};
+
+static struct call *find_kept(struct transport *transport, const struct transfer_order *order)
+{
+    struct call *shared = order->http2 ? http2_pool_share(transport->http2, order) : NULL;
+    for (size_t i = 0; !shared && order->purpose == TRANSFER_REQUEST && i < order->preferred; i++) {
+        const struct address *address = &order->addresses->items[i];
+        struct connection *connection = pool_take(transport->native, order, address);
+        if (connection) {
+            struct transfer *transfer =
+                native_transfer_new(order, connection_stream(connection), connection, address);
+            transfer->reused = true;
+            return http1_call_new(transfer, order->order, false);
+        }
+    }
+    return shared;
+}
+
+struct call *connector_reuse(struct transport *transport, const struct transfer_order *order)
+{
+    struct call *call = find_kept(transport, order);
+    if (call && order->spare_socket >= 0)
+        close(order->spare_socket);
+    return call;
+}
+
+struct connector *connector_new(struct transport *transport, const struct transfer_order *order)
+{
+    struct connector *connector = xmalloc(sizeof *connector);
+    *connector = (struct connector){transport, *order,
+                                    .patient_until_ms = clock_now_ms() + SHARING_PATIENCE_MS};
+    if (order->spare_socket >= 0) {
+        connector->peer = address_of_peer(order->spare_socket);
+        connector->stream = stream_new(order->spare_socket, order->order->owner);
+        connector->state = CONNECTED;
+    }
+    return connector;
+}
+
+void connector_free(struct connector *connector)
+{
+    if (!connector)
+        return;
+    http2_claim_end(&connector->claim);
+    dial_free(connector->dial);
+    stream_free(connector->stream, false);
+    free(connector);
+}
+
+static struct call *choose(struct connector *connector)
+{
+    const struct transfer_order *order = &connector->order;
+    struct transport *transport = connector->transport;
+    struct call *kept = connector->claim.origin ? find_kept(transport, order) : NULL;
+    bool may_share = order->http2 && order->freshness != CONNECTION_NEW;
+    if (kept || (may_share && !http2_claim_dial(&connector->claim, transport->http2, order) &&
+                 !task_due(order->order->owner, connector->patient_until_ms)))
+        return kept;
+    connector->dial = dial_new(order->addresses, order->connect_ms, order->order->owner);
+    connector->state = DIALLING;
+    return NULL;
+}
+
+static void follow_dial(struct connector *connector, struct breakdown *breakdown)
+{
+    int error = 0;
+    connector->stream = dial_run(connector->dial, &connector->peer, &error);
+    if (connector->stream)
+        connector->state = CONNECTED;
+    else if (error)
+        *breakdown = dial_breakdown(error);
+}
+
+/* Returns whether it is done. */
+static bool secure(struct connector *connector)
+{
+    const struct transfer_order *order = &connector->order;
+    struct tls_client *tls = connector->transport->tls;
+    struct tls_wishes wishes = {order->endpoint, order->http2, order->client_cert,
+                                order->client_key};
+    if (connector->state == CONNECTED && tls_client_is_ready(tls, order->order->owner) &&
+        stream_connect_tls(connector->stream, tls, &wishes, &connector->failure))
+        connector->state = SHAKING_HANDS;
+    return connector->state == SHAKING_HANDS &&
+           stream_finish_handshake(connector->stream, &connector->failure);
+}
+
+static struct call *begin_call(struct connector *connector)
+{
+    const struct transfer_order *order = &connector->order;
+    struct transport *transport = connector->transport;
+    struct stream *stream = connector->stream;
+    connector->stream = NULL;
+    if (order->http2 && stream_speaks_http2(stream))
+        return http2_pool_adopt(transport->http2, order, &connector->peer, stream,
+                                &connector->claim);
+    struct connection *connection =
+        order->purpose == TRANSFER_REQUEST
+            ? pool_adopt(transport->native, order, &connector->peer, stream)
+            : NULL;
+    return http1_call_new(native_transfer_new(order, stream, connection, &connector->peer),
+                          order->order, false);
+}
+
+struct call *connector_run(struct connector *connector, struct breakdown *breakdown)
+{
+    struct call *kept = connector->state == CHOOSING ? choose(connector) : NULL;
+    if (connector->state == DIALLING)
+        follow_dial(connector, breakdown);
+    if (connector->state < CONNECTED)
+        return kept;
+    if (!connector->order.tls || secure(connector))
+        return begin_call(connector);
+    *breakdown = (struct breakdown){connector->failure.failure, .why = connector->failure.why};
+    return NULL;
+}

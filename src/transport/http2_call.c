@@ -1,0 +1,233 @@
+/* A request on an HTTP/2 stream, and the events of its response. */
+#include "http2_private.h"
+
+void http2_call_fail(struct http2_call *call, struct breakdown breakdown)
+{
+    if (!call->breakdown.failure) {
+        call->breakdown = breakdown;
+        call->breakdown.sent = true;
+    }
+    task_wake(call->order->owner);
+}
+
+/* ---- The request ---- */
+
+/* nghttp2 copies them, and puts names in lower case. */
+static void add_field(struct buffer *fields, struct slice name, struct slice value)
+{
+    nghttp2_nv field = {(uint8_t *)name.ptr, (uint8_t *)value.ptr, name.len, value.len};
+    buffer_add(fields, (struct slice){(const char *)&field, sizeof field});
+}
+
+/* RFC 9113 8.2.2 and 8.3.1 leave two of HTTP/1's out. */
+static void add_lines(struct buffer *fields, struct slice lines)
+{
+    for (struct slice value, name; slice_cut(&lines, '\n', &value);) {
+        slice_cut(&value, ':', &name);
+        if (!slice_is(name, "Host") && !slice_is(name, "Transfer-Encoding"))
+            add_field(fields, name, slice_trim(slice_first(value, value.len - 1)));
+    }
+}
+
+static void let_go_of_body(struct http2_call *call)
+{
+    if (call->body)
+        spool_stop_reading(call->body);
+    call->body = NULL;
+}
+
+static void end_upload(struct http2_call *call, uint32_t *flags)
+{
+    struct buffer fields = {0};
+    add_lines(&fields, spool_trailers(call->body));
+    *flags |= NGHTTP2_DATA_FLAG_EOF | (fields.len ? NGHTTP2_DATA_FLAG_NO_END_STREAM : 0);
+    if (fields.len)
+        nghttp2_submit_trailer(call->session->library, call->id, (const void *)fields.memory,
+                               fields.len / sizeof(nghttp2_nv));
+    buffer_clear(&fields);
+    let_go_of_body(call);
+}
+
+static ssize_t on_body_wanted(nghttp2_session *library, int32_t id, uint8_t *out, size_t room,
+                              uint32_t *flags, nghttp2_data_source *source, void *session)
+{
+    (void)source, (void)session;
+    struct http2_call *call = nghttp2_session_get_stream_user_data(library, id);
+    if (!call || !call->body)
+        return NGHTTP2_ERR_DEFERRED;
+    struct slice piece = slice_first(spool_peek(call->body), room);
+    memcpy(out, piece.ptr, piece.len);
+    if (piece.len)
+        spool_advance(call->body, piece.len);
+    if (spool_reading(call->body) == SPOOL_ALL_READ)
+        end_upload(call, flags);
+    call->awaits_body = call->body && piece.len == 0;
+    return call->awaits_body ? NGHTTP2_ERR_DEFERRED : (ssize_t)piece.len;
+}
+
+static void submit(struct http2_call *call, struct marks marks)
+{
+    const struct request *request = call->order->request;
+    struct buffer target = {0};
+    struct buffer lines = {0};
+    struct buffer fields = {0};
+    http1_write_target(request, &target);
+    http1_write_fields(request, marks, &lines);
+    add_field(&fields, SLICE(":method"), request->head.method);
+    add_field(&fields, SLICE(":scheme"), SLICE("https"));
+    add_field(&fields, SLICE(":authority"), request->url.authority);
+    add_field(&fields, SLICE(":path"), buffer_slice(&target));
+    add_lines(&fields, buffer_slice(&lines));
+    if (head_lists(&request->head, HEADER_TE, "trailers"))
+        add_field(&fields, SLICE("te"), SLICE("trailers"));
+    call->id = nghttp2_submit_request(
+        call->session->library, NULL, (const void *)fields.memory, fields.len / sizeof(nghttp2_nv),
+        call->body ? &(nghttp2_data_provider){.read_callback = on_body_wanted} : NULL, call);
+    call->is_open = call->id > 0;
+    if (!call->is_open)
+        http2_call_fail(call, (struct breakdown){FAILURE_LOCAL, .unprocessed = true,
+                                                 .why = nghttp2_strerror(call->id)});
+    buffer_clear(&target);
+    buffer_clear(&lines);
+    buffer_clear(&fields);
+}
+
+static void follow_upload(struct http2_call *call)
+{
+    if (spool_reading(call->body) == SPOOL_UNREADABLE) {
+        http2_call_fail(call,
+                        (struct breakdown){FAILURE_LOCAL, .why = "the spool file cannot be read"});
+    } else if (call->awaits_body && call->is_open &&
+               (spool_peek(call->body).len || spool_reading(call->body) == SPOOL_ALL_READ)) {
+        call->awaits_body = false;
+        nghttp2_session_resume_data(call->session->library, call->id);
+        task_wake(&call->session->task);
+    }
+}
+
+/* ---- The response ---- */
+
+static bool take_head(struct http2_call *call)
+{
+    if (call->heads.len == 0)
+        return false;
+    response_release(call->given);
+    memcpy(&call->given, call->heads.memory + call->heads.start, sizeof(void *));
+    buffer_drop(&call->heads, sizeof(void *));
+    call->head_bytes = call->heads.len ? call->head_bytes : 0;
+    return true;
+}
+
+/* Only now may the server send as much again. */
+static void reopen_window(struct http2_call *call)
+{
+    call->delivered += (int64_t)call->data.len;
+    if (!call->is_open || call->is_whole)
+        return;
+    nghttp2_session *library = call->session->library;
+    nghttp2_session_consume_stream(library, call->id, call->data.len);
+    if (call->delivered >= 8 * call->window && call->window < LARGEST_WINDOW_BYTES) {
+        call->window *= 2;
+        nghttp2_session_set_local_window_size(library, NGHTTP2_FLAG_NONE, call->id,
+                                              (int32_t)call->window);
+    }
+    if (nghttp2_session_want_write(library))
+        task_wake(&call->session->task);
+}
+
+static struct call_event find_event(struct http2_call *call, bool paused)
+{
+    if (call->last == EVENT_NONE)
+        return (struct call_event){EVENT_CONNECTED};
+    if (call->last == EVENT_END)
+        return call->is_open && call->body && !call->breakdown.failure
+                   ? NO_EVENT
+                   : (struct call_event){EVENT_CLOSED};
+    if (paused && (call->heads.len || call->data.len))
+        return NO_EVENT;
+    if (take_head(call))
+        return (struct call_event){call->given->head.status < 200 ? EVENT_INTERIM : EVENT_HEAD,
+                                   .response = call->given};
+    if (call->data.len) {
+        reopen_window(call);
+        return (struct call_event){EVENT_DATA, .data = &call->data};
+    }
+    if (call->is_whole)
+        return (struct call_event){EVENT_END, .trailers = &call->trailers};
+    return call->breakdown.failure
+               ? (struct call_event){EVENT_FAILURE, .breakdown = &call->breakdown}
+               : NO_EVENT;
+}
+
+static struct call_event next(struct call *public, struct demand demand)
+{
+    struct http2_call *call = CONTAINER_OF(public, struct http2_call, call);
+    if (demand.stops_upload && call->body) {
+        call->was_cut_short = true;
+        let_go_of_body(call);
+    }
+    if (call->body)
+        follow_upload(call);
+    struct call_event event = find_event(call, demand.paused);
+    call->last = event.kind ? event.kind : call->last;
+    return event;
+}
+
+/* ---- Its life ---- */
+
+static void leave_session(struct http2_call *call, enum disposal disposal)
+{
+    struct http2_session *session = call->session;
+    if (call->is_open) {
+        nghttp2_session_set_stream_user_data(session->library, call->id, NULL);
+        if (!call->is_whole || call->body || call->was_cut_short)
+            nghttp2_submit_rst_stream(session->library, NGHTTP2_FLAG_NONE, call->id,
+                                      NGHTTP2_CANCEL);
+    }
+    LIST_REMOVE(call, link);
+    session->is_retired |= disposal == DISPOSAL_REPLACE;
+    if (--session->call_count == 0) {
+        session->idle_since_ms = clock_now_ms();
+        session->is_retired |= !http2_origin_note_idle(session, true);
+    }
+    if (call->is_open || session->call_count == 0)
+        task_wake(&session->task);
+}
+
+static void free_call(struct call *public, enum disposal disposal)
+{
+    struct http2_call *call = CONTAINER_OF(public, struct http2_call, call);
+    if (call->session)
+        leave_session(call, disposal);
+    let_go_of_body(call);
+    while (take_head(call))
+        continue;
+    response_release(call->given);
+    buffer_clear(&call->lines);
+    buffer_clear(&call->data);
+    buffer_clear(&call->trailers);
+    recycle(call);
+}
+
+struct call *http2_call_new(struct http2_session *session, const struct transfer_order *order)
+{
+    struct http2_call *call = xmalloc(sizeof *call);
+    *call = (struct http2_call){{next, free_call},
+                                order->order,
+                                session,
+                                .body = order->order->body,
+                                .reused = session->has_settings,
+                                .window = FIRST_WINDOW_BYTES};
+    call->order->steering->reused = call->reused;
+    call->order->steering->peer = session->peer;
+    LIST_INSERT_HEAD(&session->calls, call, link);
+    if (session->call_count++ == 0) {
+        session->busy_since_ms = clock_now_ms();
+        http2_origin_note_idle(session, false);
+    }
+    if (call->body)
+        spool_start_reading(call->body);
+    submit(call, order->marks);
+    task_wake(&session->task);
+    return &call->call;
+}

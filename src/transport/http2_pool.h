@@ -1,0 +1,29 @@
+/* HTTP/2 connections to upstreams, which requests share. */
+#pragma once
+
+#include "transfer.h"
+
+struct http2_pool *http2_pool_new(struct loop *loop, const struct transport_options *options);
+/* No call or claim may be left. */
+void http2_pool_free(struct http2_pool *pool);
+
+/* A call on a connection that has room and will do, or NULL. */
+struct call *http2_pool_share(struct http2_pool *pool, const struct transfer_order *order);
+
+/* A request's wish for a connection that does not exist yet. Zeroed, there is none. */
+struct http2_claim {
+    struct http2_origin *origin;
+    struct task *owner;
+    LIST_ENTRY(http2_claim) link;
+};
+
+/* Whether it is to dial. If not, another does, and the owner is woken when that has come to
+ * something. */
+bool http2_claim_dial(struct http2_claim *claim, struct http2_pool *pool,
+                      const struct transfer_order *order);
+void http2_claim_end(struct http2_claim *claim);
+
+/* Takes a stream whose handshake has chosen h2, and gives the order's call on it. */
+struct call *http2_pool_adopt(struct http2_pool *pool, const struct transfer_order *order,
+                              const struct address *peer, struct stream *stream,
+                              struct http2_claim *claim);

@@ -1,0 +1,66 @@
+/* Shared by the parts of the HTTP/2 client. nghttp2 does all framing, HPACK and flow control. Its
+ * callbacks run in the session's task, and only store what has come and wake a call's owner. */
+#pragma once
+
+#include "http2_pool.h"
+
+#include <nghttp2/nghttp2.h>
+
+/* Of a stream. It grows to the larger while the client keeps up. */
+enum { FIRST_WINDOW_BYTES = 128 * 1024, LARGEST_WINDOW_BYTES = 1024 * 1024 };
+
+struct http2_session {
+    struct task task;
+    struct http2_origin *origin;
+    struct stream *stream;
+    nghttp2_session *library;
+    struct address peer;
+    LIST_HEAD(, http2_call) calls;
+    size_t call_count;
+    bool has_settings, is_retired;
+    int64_t idle_since_ms, busy_since_ms, pinged_ms;
+    LIST_ENTRY(http2_session) link;
+};
+
+struct http2_call {
+    struct call call;
+    const struct order *order;
+    struct http2_session *session; /* NULL once that has ended */
+    int32_t id;
+    bool is_open;       /* its stream, in nghttp2 */
+    bool has_left;      /* its HEADERS have been written */
+    struct spool *body; /* NULL once all of it is sent, or the upload is stopped */
+    bool awaits_body, was_cut_short;
+    enum event_kind last; /* that it has given */
+
+    struct buffer lines; /* of the head that is coming: names and values, each with a NUL */
+    struct buffer heads; /* pointers to responses that have yet to be given */
+    size_t head_bytes;   /* of those */
+    struct response *given;
+    int interims;
+    bool reused, heard, has_final_head, is_whole;
+    struct buffer data, trailers;
+    int64_t delivered, window;
+    struct breakdown breakdown;
+    LIST_ENTRY(http2_call) link;
+};
+
+/* http2_pool.c */
+void http2_origin_note_settings(struct http2_session *session);
+/* Returns whether it may stay. */
+bool http2_origin_note_idle(struct http2_session *session, bool is_idle);
+void http2_origin_remove(struct http2_session *session);
+
+/* http2_session.c */
+struct http2_session *http2_session_new(struct loop *loop, struct stream *stream,
+                                        const struct address *peer);
+void http2_session_free(struct http2_session *session);
+bool http2_session_has_room(struct http2_session *session, enum freshness freshness);
+
+/* http2_call.c */
+struct call *http2_call_new(struct http2_session *session, const struct transfer_order *order);
+/* The first failure counts. */
+void http2_call_fail(struct http2_call *call, struct breakdown breakdown);
+
+/* http2_response.c */
+void http2_set_response_callbacks(nghttp2_session_callbacks *callbacks);

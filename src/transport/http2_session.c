@@ -1,0 +1,145 @@
+/* One HTTP/2 connection: its bytes, its pings and its end. */
+#include "http2_private.h"
+
+#include "retryd/io/tls_client.h"
+
+enum {
+    /* With calls under way, this much silence brings a ping, and as much again is the end. */
+    PING_AFTER_MS = 10000,
+    /* Streams have their own windows. A shared one would let a slow client hold up the others. */
+    CONNECTION_WINDOW_BYTES = 1 << 30,
+    MAX_UNSENT_BYTES = 64 * 1024,
+    MAX_STREAMS = 256,
+};
+
+void http2_session_free(struct http2_session *session)
+{
+    http2_origin_remove(session);
+    for (struct http2_call *call = LIST_FIRST(&session->calls); call;
+         call = LIST_NEXT(call, link)) {
+        call->session = NULL;
+        call->is_open = false;
+        task_wake(call->order->owner);
+    }
+    nghttp2_session_del(session->library);
+    stream_free(session->stream, false);
+    task_fini(&session->task);
+    free(session);
+}
+
+static void end(struct http2_session *session, enum failure failure, const char *why)
+{
+    for (struct http2_call *call = LIST_FIRST(&session->calls); call; call = LIST_NEXT(call, link))
+        http2_call_fail(call, (struct breakdown){failure, .stale = call->reused && !call->heard,
+                                                 .unprocessed = !call->has_left, .why = why});
+    http2_session_free(session);
+}
+
+/* False if nghttp2 has given up. */
+static bool send_frames(struct http2_session *session)
+{
+    struct stream *stream = session->stream;
+    const uint8_t *bytes = NULL;
+    ssize_t count = 0;
+    stream_flush(stream);
+    while (stream->out.len < MAX_UNSENT_BYTES &&
+           (count = nghttp2_session_mem_send(session->library, &bytes)) > 0)
+        buffer_add(&stream->out, (struct slice){(const char *)bytes, (size_t)count});
+    if (stream_flush(stream) && count > 0)
+        task_wake(&session->task);
+    return count >= 0;
+}
+
+static bool receive_frames(struct http2_session *session)
+{
+    struct stream *stream = session->stream;
+    stream_fill(stream, 1);
+    struct slice input = buffer_slice(&stream->in);
+    bool is_sound =
+        input.len == 0 ||
+        nghttp2_session_mem_recv(session->library, (const uint8_t *)input.ptr, input.len) >= 0;
+    buffer_clear(&stream->in);
+    return is_sound;
+}
+
+/* False if one has gone unanswered. */
+static bool ping_if_silent(struct http2_session *session)
+{
+    int64_t since_ms = MAX(session->stream->read_ms, session->busy_since_ms);
+    if (session->pinged_ms > session->stream->read_ms)
+        /* The ping may be queued behind an upload that still moves. */
+        return !task_due(
+            &session->task,
+            MAX(session->pinged_ms, session->stream->out.len ? session->stream->written_ms : 0) +
+                PING_AFTER_MS);
+    if (task_due(&session->task, since_ms + PING_AFTER_MS)) {
+        nghttp2_submit_ping(session->library, NGHTTP2_FLAG_NONE, NULL);
+        session->pinged_ms = clock_now_ms();
+        task_wake(&session->task);
+    }
+    return true;
+}
+
+static void run(struct task *task)
+{
+    struct http2_session *session = CONTAINER_OF(task, struct http2_session, task);
+    struct stream *stream = session->stream;
+    bool is_sound = receive_frames(session);
+    bool is_spent = session->call_count == 0 &&
+                    (session->is_retired ||
+                     task_due(task, session->idle_since_ms + MAX_IDLE_SECONDS * SECOND_MS));
+    if (is_spent)
+        nghttp2_session_terminate_session(session->library, NGHTTP2_NO_ERROR);
+    if (stream->error && stream_why_we_were_refused(stream))
+        end(session, FAILURE_CERTIFICATE, stream_why_we_were_refused(stream));
+    else if (stream->error || stream->at_end)
+        end(session, stream->error ? FAILURE_RESET : FAILURE_CLOSED,
+            "the upstream closed the HTTP/2 connection");
+    else if (!is_sound || !send_frames(session) || is_spent ||
+             !(nghttp2_session_want_read(session->library) ||
+               nghttp2_session_want_write(session->library)))
+        end(session, FAILURE_RESET, "the HTTP/2 connection has ended with a protocol error");
+    else if (session->call_count && !ping_if_silent(session))
+        end(session, FAILURE_RESET, "the upstream has not answered an HTTP/2 ping within 10 s");
+}
+
+struct http2_session *http2_session_new(struct loop *loop, struct stream *stream,
+                                        const struct address *peer)
+{
+    static const nghttp2_settings_entry settings[] = {
+        {NGHTTP2_SETTINGS_ENABLE_PUSH, 0},
+        {NGHTTP2_SETTINGS_INITIAL_WINDOW_SIZE, FIRST_WINDOW_BYTES},
+    };
+    struct http2_session *session = xmalloc(sizeof *session);
+    *session = (struct http2_session){.stream = stream, .peer = *peer};
+    task_init(&session->task, loop, run);
+    stream->owner = &session->task;
+    nghttp2_session_callbacks *callbacks = NULL;
+    nghttp2_option *options = NULL;
+    nghttp2_session_callbacks_new(&callbacks);
+    nghttp2_option_new(&options);
+    http2_set_response_callbacks(must(callbacks));
+    nghttp2_option_set_no_auto_window_update(must(options), 1);
+    nghttp2_option_set_max_send_header_block_length(options,
+                                                    SIZE_MAX); /* ours is limits.max_header_size */
+    nghttp2_session_client_new2(&session->library, callbacks, session, options);
+    nghttp2_session_callbacks_del(callbacks);
+    nghttp2_option_del(options);
+    nghttp2_submit_settings(must(session->library), NGHTTP2_FLAG_NONE, settings,
+                            COUNT_OF(settings));
+    nghttp2_session_set_local_window_size(session->library, NGHTTP2_FLAG_NONE, 0,
+                                          CONNECTION_WINDOW_BYTES);
+    return session;
+}
+
+bool http2_session_has_room(struct http2_session *session, enum freshness freshness)
+{
+    const struct stream *stream = session->stream;
+    size_t most = nghttp2_session_get_remote_settings(session->library,
+                                                      NGHTTP2_SETTINGS_MAX_CONCURRENT_STREAMS);
+    bool is_young = session->call_count || clock_now_ms() - stream->read_ms < YOUNG_MS;
+    return freshness != CONNECTION_NEW && (freshness == CONNECTION_ANY || is_young) &&
+           session->has_settings && !session->is_retired && !stream->hung_up &&
+           !stream->write_failed && session->call_count < MIN(most, MAX_STREAMS) &&
+           nghttp2_session_check_request_allowed(session->library);
+}

@@ -1,0 +1,88 @@
+"""TLS to upstreams, on both transports."""
+import socket
+import ssl
+
+import pytest
+
+from lab.identity import Identity
+from lab.origin import answer, close, raw, sequence
+
+both_transports = pytest.mark.parametrize("transport", ["auto", "curl"])
+
+
+def fetch(proxy, origin, *arguments, **options):
+    return proxy.connect(prefix=origin.url).request(*arguments, **options).response()
+
+
+@both_transports
+@pytest.mark.parametrize("common_name, names, host, status", [
+    ("x", "DNS:*.api.test", "a.api.test", 200), ("x", "DNS:*.api.test", "a.b.api.test", 502),
+    ("x", "DNS:*.api.test", "api.test", 502), ("x", "DNS:*.test", "api.test", 502),
+    ("x", "DNS:127.0.0.1", "127.0.0.1", 502), ("x", "IP:127.0.0.2", "127.0.0.1", 502),
+    ("api.test", None, "api.test", 200), ("127.0.0.1", None, "127.0.0.1", 200),
+    ("api.test", "IP:127.0.0.1", "api.test", 502), ("api.test", "DNS:two.test", "api.test", 502)])
+def test_the_certificate_must_name_the_host(lab, transport, common_name, names, host, status):
+    identity = Identity(lab.folder, common_name, names)
+    origin = lab.origin(tls=identity.server_context(), name=host)
+    proxy = lab.proxy(tls_trust=identity.certificate, proxy_transport=transport)
+    assert (fetch(proxy, origin).verdict[:2], len(origin.requests)) == ((status, 1), status == 200)
+
+
+@both_transports
+def test_an_untrusted_certificate_names_the_cure(lab, identity, transport):
+    response = fetch(lab.proxy(proxy_transport=transport), lab.origin(tls=identity.server_context()))
+    assert response.verdict == (502, 1, "permanent_error") and b"tls.trust" in response.body
+
+
+@pytest.mark.parametrize("transport, version", [("auto", ssl.TLSVersion.TLSv1_2), ("auto", ssl.TLSVersion.TLSv1_3),
+                                                ("curl", ssl.TLSVersion.TLSv1_3)])
+def test_sessions_are_resumed_for_their_own_name_only(tls_lab, transport, version):
+    context, seen, names = tls_lab.identity.server_context(), [], []
+    context.maximum_version, context.sni_callback = version, lambda _, name, __: names.append(name)
+    origin = tls_lab.origin(sequence(lambda request: seen.append(request.wire.sock.session_reused),
+                                     answer(headers={"Connection": "close"})), tls=context)
+    wire = tls_lab.proxy(proxy_transport=transport).connect()
+    hosts = ["api.test", "two.test", "127.0.0.1"] * 2
+    for host in [*hosts, "unnamed.test"]:
+        response = wire.request(path=f"https://{host}:{origin.port}/").response()
+    assert (seen, response.status) == ([False] * 3 + [True] * 3, 502)
+    assert names[:3] == ["api.test", "two.test", None]
+
+
+def test_sessions_are_kept_for_many_hosts(lab):
+    identity, seen = Identity(lab.folder, "x", "DNS:*.api.test"), []
+    origin = lab.origin(sequence(lambda request: seen.append(request.wire.sock.session_reused),
+                                 answer(headers={"Connection": "close"})), tls=identity.server_context())
+    wire = lab.proxy(tls_trust=identity.certificate, proxy_transport="auto").connect()
+    for number in [*range(50)] * 2:
+        wire.request(path=f"https://h{number}.api.test:{origin.port}/").response()
+    assert seen == [False] * 50 + [True] * 50
+
+
+def test_a_connection_serves_only_the_name_and_the_scheme_that_it_was_opened_for(tls_lab):
+    origin, wire = tls_lab.origin(), tls_lab.proxy(retry_max_retries=0).connect()
+    urls = [f"{start}:{origin.port}/" for start in ("https://api.test", "https://unnamed.test", "http://api.test")]
+    assert [wire.request(path=url).response().status for url in urls] == [200, 502, 502]
+
+
+def drop(request):
+    socket.socket.shutdown(request.wire.sock, socket.SHUT_RDWR)
+
+
+def drop_within_a_record(request):
+    socket.socket.send(request.wire.sock, b"\x17\x03\x03\x00\x40half")
+    drop(request)
+
+
+@pytest.mark.parametrize("ending, strict_client, lax_client", [(close, True, True), (drop, False, True),
+                                                               (drop_within_a_record, False, False)])
+def test_a_body_that_ends_with_the_connection_ends_as_it_would_directly(tls_lab, ending, strict_client, lax_client):
+    origin = tls_lab.origin(sequence(raw("HTTP/1.1 200 OK\r\n\r\nsome"), ending))
+    proxy = tls_lab.proxy(proxy_transport="auto")
+    assert (proxy.fetch(origin).whole, fetch(proxy, origin).whole) == (strict_client, lax_client)
+
+
+def test_an_early_answer_to_a_large_upload_always_arrives(tls_lab):
+    origin = tls_lab.origin(sequence(answer(401, b"who?", {"Connection": "close"}), drop), reads_body=False)
+    proxy = tls_lab.proxy(proxy_transport="auto")
+    assert {fetch(proxy, origin, "POST", body=bytes(4 << 20)).body for _ in range(40)} == {b"who?"}
