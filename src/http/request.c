@@ -58,8 +58,9 @@ static const char *place_in_scope(struct request *request, const struct scope *s
     if (scope->kind == SCOPE_TUNNEL)
         return place_in_tunnel(request, host, target);
     request->url = scope->url;
-    request->made = xformat("%.*s%.*s", SLICE_ARG(scope->url.path), SLICE_ARG(target));
-    request->url.path = slice_of(request->made);
+    if (scope->url.path.len)
+        request->made = xformat("%.*s%.*s", SLICE_ARG(scope->url.path), SLICE_ARG(target));
+    request->url.path = request->made ? slice_of(request->made) : target;
     return NULL;
 }
 

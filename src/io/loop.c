@@ -18,6 +18,7 @@ struct loop {
     TAILQ_HEAD(, task) ready;
     size_t ready_count;
     int pipe[2];
+    int lent_pipes;
     pthread_mutex_t calls_lock;
     TAILQ_HEAD(, task) called; /* by other threads */
     int bell_fd;
@@ -133,6 +134,24 @@ char *loop_scratch(struct loop *loop)
 const int *loop_pipe(struct loop *loop)
 {
     return loop->pipe;
+}
+
+bool loop_lend_pipe(struct loop *loop, int ends[2])
+{
+    int fresh[2];
+    if (loop->lent_pipes == MAX_LENT_PIPES || os_splice_pipe(fresh, PIPE_BYTES) != 0)
+        return false;
+    loop->lent_pipes++;
+    memcpy(ends, loop->pipe, sizeof fresh);
+    memcpy(loop->pipe, fresh, sizeof fresh);
+    return true;
+}
+
+void loop_take_pipe_back(struct loop *loop, const int ends[2])
+{
+    loop->lent_pipes--;
+    close(ends[0]);
+    close(ends[1]);
 }
 
 static void on_timer(evutil_socket_t fd, short what, void *context)

@@ -78,6 +78,7 @@ void stream_fini(struct stream *stream, bool reset)
         setsockopt(stream->fd, SOL_SOCKET, SO_LINGER, &(struct linger){.l_onoff = 1},
                    sizeof(struct linger));
     event_free(stream->event);
+    stream_drop_pipe(stream);
     if (stream->layer)
         stream->layer->free(stream->layer);
     close(stream->fd);
@@ -220,11 +221,52 @@ static ssize_t send_both(int fd, struct slice first, struct slice second)
     return send(fd, first.len ? first.ptr : second.ptr, first.len + second.len, 0);
 }
 
+bool stream_has_queue(const struct stream *stream)
+{
+    return stream->out.len || stream->piped;
+}
+
+void stream_drop_pipe(struct stream *stream)
+{
+    if (stream->holds_pipe)
+        loop_take_pipe_back(stream->owner->loop, stream->pipe);
+    stream->holds_pipe = false;
+    stream->piped = 0;
+}
+
+/* Returns how many of the pipe's `count` bytes are left in it. */
+static ssize_t send_from_pipe(struct stream *stream, const int *pipe, ssize_t count)
+{
+    ssize_t written = os_splice(pipe[0], stream->fd, (size_t)count);
+    stream->write_failed = written < 0 && errno != EAGAIN;
+    if (written > 0)
+        note_write(stream);
+    return count - MAX(written, 0);
+}
+
+/* Returns whether it is empty. splice() may stop short of a full socket, and only EAGAIN brings a
+ * wake. */
+static bool empty_pipe(struct stream *stream)
+{
+    while (stream->piped && stream->writable && !stream->write_failed) {
+        int left = (int)send_from_pipe(stream, stream->pipe, stream->piped);
+        stream->writable = left < stream->piped;
+        stream->piped = left;
+    }
+    if (stream->piped && stream->write_failed) {
+        stream_drop_pipe(stream);
+        task_wake(stream->owner);
+    }
+    return stream->piped == 0;
+}
+
 /* Returns how much of the queue and of `bytes` the socket took. */
 static size_t write_some(struct stream *stream, struct slice bytes)
 {
     struct slice queued = buffer_slice(&stream->out);
     size_t offered = queued.len + bytes.len;
+    if (!empty_pipe(stream))
+        return 0;
     if (stream->write_failed)
         return offered;
     if (!stream->writable || offered == 0)
@@ -256,9 +298,9 @@ void stream_send(struct stream *stream, struct slice bytes)
 
 bool stream_flush(struct stream *stream)
 {
-    if (stream->out.len)
+    if (stream_has_queue(stream))
         stream_send(stream, SLICE(""));
-    return stream->out.len == 0;
+    return !stream_has_queue(stream);
 }
 
 void stream_shut_socket(struct stream *stream)
@@ -280,12 +322,28 @@ bool stream_can_splice(const struct stream *from, const struct stream *to)
     return !from->layer && !to->layer && from->in.len == 0 && !to->write_failed;
 }
 
+/* What the socket has refused is best left in the pipe. A copy costs more than all the splicing. */
+static void keep_rest(struct stream *to, const int *pipe, ssize_t left)
+{
+    struct loop *loop = to->owner->loop;
+    to->holds_pipe = to->holds_pipe || (to->may_hold_pipe && loop_lend_pipe(loop, to->pipe));
+    if (to->holds_pipe) {
+        to->piped = (int)left;
+        return;
+    }
+    buffer_reserve(&to->out, (size_t)left);
+    for (ssize_t got = 0; left > 0; left -= got) {
+        got = read(pipe[0], loop_scratch(loop), SCRATCH_BYTES);
+        assert(got > 0);
+        buffer_add(&to->out, (struct slice){loop_scratch(loop), (size_t)got});
+    }
+}
+
 int64_t stream_splice(struct stream *from, struct stream *to, int64_t most)
 {
-    struct loop *loop = from->owner->loop;
-    const int *pipe = loop_pipe(loop);
     if (!may_read(from) || !stream_flush(to))
         return 0;
+    const int *pipe = to->holds_pipe ? to->pipe : loop_pipe(from->owner->loop);
     ssize_t count = os_splice(from->fd, pipe[1], (size_t)MIN(most, to->splice_bytes));
     /* splice() stops at TCP urgent data as if nothing followed. Only a read gets past it. */
     if (count == 0 || (count < 0 && errno == EAGAIN)) {
@@ -296,21 +354,14 @@ int64_t stream_splice(struct stream *from, struct stream *to, int64_t most)
     task_wake(from->owner);
     if (count <= 0)
         return 0;
-    ssize_t written = os_splice(pipe[0], to->fd, (size_t)count);
-    to->write_failed = written < 0 && errno != EAGAIN;
-    if (written > 0)
-        note_write(to);
-    /* What the socket refuses is copied and held, so only a fast peer gets large pieces. */
-    ssize_t next = written == count ? MAX(2 * count, to->splice_bytes) : written;
+    ssize_t left = send_from_pipe(to, pipe, count);
+    if (left)
+        keep_rest(to, pipe, left);
+    /* Since it may have to be copied and held, only a fast peer gets large pieces. */
+    ssize_t next = !left            ? MAX(2 * count, to->splice_bytes)
+                   : to->holds_pipe ? to->splice_bytes
+                                    : count - left;
     to->splice_bytes = (int)MIN(MAX(next, SMALLEST_SPLICE_BYTES), PIPE_BYTES);
-    ssize_t left = count - MAX(written, 0);
-    if (left > 0)
-        buffer_reserve(&to->out, (size_t)left);
-    for (ssize_t got = 0; left > 0; left -= got) {
-        got = read(pipe[0], loop_scratch(loop), SCRATCH_BYTES);
-        assert(got > 0);
-        buffer_add(&to->out, (struct slice){loop_scratch(loop), (size_t)got});
-    }
     stream_flush(to);
     return count;
 }

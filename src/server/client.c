@@ -38,6 +38,7 @@ static bool drain(struct client *client)
     bool drained = stream_flush(stream);
     if (!drained && !task_due(&client->task, stream->written_ms + client->idle_ms))
         return false;
+    stream_drop_pipe(stream);
     request_fini(&client->request);
     client->head_has_begun = false;
     client->reset = !drained || end == REPLY_RESET;
@@ -119,6 +120,7 @@ struct client *client_new(struct worker *worker, const struct arrival *arrival,
     client->worker = worker;
     task_init(&client->task, worker->task.loop, client_run);
     stream_init(&client->stream, arrival->fd, &client->task);
+    client->stream.may_hold_pipe = true;
     client_enter(client, CLIENT_READING_HEAD);
     LIST_INSERT_HEAD(&worker->clients, client, link);
     client->counted_in = count;

@@ -101,7 +101,7 @@ static const char *why_abandoned(struct client *client)
     if ((stream->at_end || stream->hung_up) &&
         client->worker->config->proxy.half_close == HALF_CLOSE_CANCEL)
         return "the client closed its side; see proxy.half_close";
-    if (stream->out.len && task_due(&client->task, stream->written_ms + client->idle_ms))
+    if (stream_has_queue(stream) && task_due(&client->task, stream->written_ms + client->idle_ms))
         return "the client read nothing for timeouts.idle";
     return NULL;
 }

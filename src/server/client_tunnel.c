@@ -141,6 +141,7 @@ bool client_await_dial(struct client *client)
     bool is_used = tunnel->upstream && (client->stream.in.len || tunnel->upstream->in.len);
     drop_request(client, is_used ? DISPOSAL_KEEP : DISPOSAL_CLOSE);
     client->reset = !tunnel->upstream;
+    client->stream.may_hold_pipe = false; /* it would keep it for good */
     client_enter(client, tunnel->upstream ? CLIENT_RELAYING : CLIENT_GONE);
     return true;
 }

@@ -139,7 +139,7 @@ static void write_failure(struct reply *reply, const struct breakdown *breakdown
 struct demand reply_demand(const struct reply *reply)
 {
     struct stream *stream = reply->stream;
-    return (struct demand){.paused = !stream->writable && stream->out.len,
+    return (struct demand){.paused = !stream->writable && stream_has_queue(stream),
                            .sink = reply->framing == FRAMING_LENGTH ? stream : NULL};
 }
 
@@ -160,7 +160,7 @@ void reply_write(struct reply *reply, struct call_event event, const struct reco
         chunk_write_last(&reply->stream->out, buffer_slice(event.trailers));
     else if (event.kind == EVENT_END && reply->framing == FRAMING_CLOSE && event.is_abrupt)
         reply->end = REPLY_CLOSE_ABRUPTLY;
-    if (event.kind != EVENT_HEAD && reply->stream->out.len)
+    if (event.kind != EVENT_HEAD && stream_has_queue(reply->stream))
         stream_flush(reply->stream);
 }
 

@@ -123,7 +123,7 @@ def test_bodiless_responses_leave_the_connection_usable(lab):
 def test_a_body_that_ends_with_the_connection_is_framed_for_the_client(lab):
     origin = lab.origin(sequence(raw("HTTP/1.0 200 OK\nX-Old: yes\n\nall of it"), close))
     wire = lab.proxy().towards(origin)
-    for _ in range(2):
+    for _ in range(1 if origin.tls else 2):  # over TLS, it ends with the client's connection too
         response = wire.request().response()
         assert (response.body, response.whole, response["X-Old"]) == (b"all of it", True, "yes")
 

@@ -34,9 +34,13 @@ enum { SCRATCH_BYTES = 64 * 1024 };
 /* Memory to read into, valid until the caller returns. */
 char *loop_scratch(struct loop *loop);
 
-enum { PIPE_BYTES = 1024 * 1024 };
+enum { PIPE_BYTES = 1024 * 1024, MAX_LENT_PIPES = 8 };
 /* The two ends of a pipe to splice through. The caller leaves it empty. */
 const int *loop_pipe(struct loop *loop);
+/* Or else it takes that pipe, with what is in it, until it gives it back. False if there is none to
+ * spare. */
+bool loop_lend_pipe(struct loop *loop, int ends[2]);
+void loop_take_pipe_back(struct loop *loop, const int ends[2]);
 
 void task_init(struct task *task, struct loop *loop, void (*run)(struct task *task));
 /* Allowed within the task's own run. */

@@ -37,6 +37,9 @@ struct stream {
     bool write_failed; /* what is sent from now on is discarded */
     int error;         /* an errno; reading is over, and not because the peer had finished */
     int splice_bytes;  /* how many to splice into it at once */
+    bool may_hold_pipe, holds_pipe; /* the owner sets the first */
+    int pipe[2];
+    int piped;                   /* bytes in it, which go out before `out` */
     int64_t read_ms, written_ms; /* when bytes last moved */
 };
 
@@ -65,6 +68,10 @@ void stream_read(struct stream *stream, size_t limit);
 void stream_suspect_input(struct stream *stream);
 /* Writes what is queued and then `bytes`, and queues what the socket refuses. */
 void stream_send(struct stream *stream, struct slice bytes);
+/* Whether something is queued, in `out` or in its pipe. */
+bool stream_has_queue(const struct stream *stream);
+/* With what is in it. */
+void stream_drop_pipe(struct stream *stream);
 /* Returns whether nothing is queued any more. */
 bool stream_flush(struct stream *stream);
 /* Ends our direction. Call it once nothing is queued, and on each wake until `shut`. */
