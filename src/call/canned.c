@@ -4,7 +4,7 @@ struct canned_call {
     struct call call;
     struct response *response;
     struct buffer body, trailers;
-    bool is_whole, has_begun, has_ended;
+    bool is_whole, is_abrupt, has_begun, has_ended;
 };
 
 static struct call_event next(struct call *call, struct demand demand)
@@ -22,7 +22,8 @@ static struct call_event next(struct call *call, struct demand demand)
     if (canned->has_ended)
         return (struct call_event){EVENT_CLOSED};
     canned->has_ended = true;
-    return (struct call_event){EVENT_END, .trailers = &canned->trailers};
+    return (struct call_event){EVENT_END, .trailers = &canned->trailers,
+                               .is_abrupt = canned->is_abrupt};
 }
 
 static void free_canned(struct call *call, enum disposal disposal)
@@ -36,10 +37,11 @@ static void free_canned(struct call *call, enum disposal disposal)
 }
 
 struct call *canned_call_new(struct response *response, struct buffer *body,
-                             struct buffer *trailers)
+                             struct buffer *trailers, bool is_abrupt)
 {
     struct canned_call *canned = xmalloc(sizeof *canned);
-    *canned = (struct canned_call){{next, free_canned}, response, .is_whole = trailers};
+    *canned = (struct canned_call){
+        {next, free_canned}, response, .is_whole = trailers, .is_abrupt = is_abrupt};
     buffer_move(&canned->body, body, body->len);
     if (trailers)
         buffer_move(&canned->trailers, trailers, trailers->len);

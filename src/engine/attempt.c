@@ -65,7 +65,8 @@ bool attempt_awaits_client(const struct attempt *attempt)
 struct call *attempt_take_answer(struct attempt *attempt)
 {
     return canned_call_new(response_hold(attempt->response), &attempt->body,
-                           attempt->state == ATTEMPT_WHOLE ? &attempt->trailers : NULL);
+                           attempt->state == ATTEMPT_WHOLE ? &attempt->trailers : NULL,
+                           attempt->ended_abruptly);
 }
 
 static void take_head(struct attempt *attempt, struct response *response)

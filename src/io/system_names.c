@@ -80,21 +80,28 @@ static void start_threads(struct system_names *names)
     }
 }
 
-static struct question *take_answered(struct system_names *names)
+static void take_answered(struct system_names *names, struct question_list *answered)
 {
     HOLD(&lock);
-    struct question *question = TAILQ_FIRST(&names->asked);
-    while (question && !question->is_answered)
-        question = TAILQ_NEXT(question, link);
-    if (question)
+    for (struct question *question = TAILQ_FIRST(&names->asked), *next = NULL; question;
+         question = next) {
+        next = TAILQ_NEXT(question, link);
+        if (!question->is_answered)
+            continue;
         TAILQ_REMOVE(&names->asked, question, link);
-    return question;
+        TAILQ_INSERT_TAIL(answered, question, link);
+        names->threads--;
+    }
 }
 
 static void run_answers(struct task *task)
 {
     struct system_names *names = CONTAINER_OF(task, struct system_names, task);
-    for (struct question *question; (question = take_answered(names)); names->threads--) {
+    struct question_list answered = TAILQ_HEAD_INITIALIZER(answered);
+    take_answered(names, &answered);
+    for (struct question *question = TAILQ_FIRST(&answered), *next = NULL; question;
+         question = next) {
+        next = TAILQ_NEXT(question, link);
         question->on_answer(question->context, &question->answer);
         free(question);
     }

@@ -1,6 +1,7 @@
 #include "retryd/io/tls_client.h"
 
 #include "retryd/certs/bundle.h"
+#include "tls_identity.h"
 #include "tls_layer.h"
 #include "tls_sessions.h"
 
@@ -130,7 +131,7 @@ void tls_client_free(struct tls_client *client)
     free(client);
 }
 
-bool tls_client_is_ready(struct tls_client *client, struct task *owner)
+bool tls_client_prepare(struct tls_client *client, struct tls_wishes *wishes, struct task *owner)
 {
     if (client->trust == UNREAD) {
         client->trust = READING;
@@ -138,7 +139,10 @@ bool tls_client_is_ready(struct tls_client *client, struct task *owner)
     }
     if (client->trust == READING)
         task_wake_at(owner, clock_now_ms() + READY_CHECK_MS);
-    return client->trust == READY;
+    if (client->trust == READY && wishes->client_cert && !wishes->identity)
+        wishes->identity = tls_identity_read(client->context, client->offload, wishes->client_cert,
+                                             wishes->client_key, owner);
+    return client->trust == READY && (!wishes->identity || tls_identity_is_read(wishes->identity));
 }
 
 /* ---- A handshake ---- */
@@ -170,13 +174,9 @@ bool stream_connect_tls(struct stream *stream, struct tls_client *client,
         SSL_SESSION_free(session);
         return true;
     }
-    bool has_identity = SSL_use_certificate_chain_file(tls->ssl, wishes->client_cert) == 1 &&
-                        SSL_use_PrivateKey_file(
-                            tls->ssl, wishes->client_key ? wishes->client_key : wishes->client_cert,
-                            SSL_FILETYPE_PEM) == 1;
-    ERR_clear_error();
-    return has_identity || fail(failure, FAILURE_CERTIFICATE,
-                                "the route's client_cert or client_key cannot be used", NULL);
+    return tls_identity_give(wishes->identity, tls->ssl) ||
+           fail(failure, FAILURE_CERTIFICATE,
+                "the route's client_cert or client_key cannot be used", NULL);
 }
 
 static bool explain_certificate(long verdict, struct tls_failure *failure)

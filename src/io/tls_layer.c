@@ -58,7 +58,7 @@ static int on_read(BIO *bio, char *bytes, int room)
         return (int)early.len;
     }
     /* A peer that never reads must not have us queue replies to it without end. */
-    if (tls->records.len > 2 * MOST_GATHERED_BYTES) {
+    if (tls->records.len > (size_t)2 * MOST_GATHERED_BYTES) {
         tls->system_error = ENOBUFS;
         return -1;
     }

@@ -81,7 +81,7 @@ static struct call *answer(const struct injection *injection, const struct reque
     buffer_clear(&head);
     if (response->framing.kind == FRAMING_NONE)
         buffer_clear(&body);
-    return canned_call_new(response, &body, &(struct buffer){0});
+    return canned_call_new(response, &body, &(struct buffer){0}, false);
 }
 
 /* The timeouts that are off by default would leave it to last for ever. */

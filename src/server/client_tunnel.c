@@ -133,6 +133,9 @@ bool client_await_dial(struct client *client)
     struct rig *rig = client->worker->shared->rig;
     bool gives_up = !tunnel->upstream && has_left(client);
     follow_dial(client, !gives_up);
+    if (gives_up && client->transaction->record.attempt_count)
+        transaction_stop(client->transaction, OUTCOME_CANCELLED,
+                         "the client left before a connection was made");
     if (!tunnel->upstream && !gives_up && !client->transaction->is_on_record)
         return false;
     if (tunnel->upstream && rig)

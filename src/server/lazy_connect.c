@@ -54,10 +54,10 @@ struct call *lazy_connect_start(struct service *service, const struct order *ord
         return call_start(&chain->engine.service, order);
     struct lazy_connect *lazy = xmalloc(sizeof *lazy);
     struct buffer nothing = {0};
-    *lazy =
-        (struct lazy_connect){{next, free_lazy},
-                              &chain->engine.service,
-                              order,
-                              canned_call_new(response_new(200), &(struct buffer){0}, &nothing)};
+    *lazy = (struct lazy_connect){
+        {next, free_lazy},
+        &chain->engine.service,
+        order,
+        canned_call_new(response_new(200), &(struct buffer){0}, &nothing, false)};
     return &lazy->call;
 }

@@ -20,6 +20,7 @@ struct connector {
     struct dial *dial;
     struct stream *stream;
     struct address peer;
+    struct tls_wishes wishes;
     struct tls_failure failure;
 };
 
@@ -50,8 +51,9 @@ struct call *connector_reuse(struct transport *transport, const struct transfer_
 struct connector *connector_new(struct transport *transport, const struct transfer_order *order)
 {
     struct connector *connector = xmalloc(sizeof *connector);
-    *connector = (struct connector){transport, *order,
-                                    .patient_until_ms = clock_now_ms() + SHARING_PATIENCE_MS};
+    *connector = (struct connector){
+        transport, *order, .patient_until_ms = clock_now_ms() + SHARING_PATIENCE_MS,
+        .wishes = {order->endpoint, order->http2, order->client_cert, order->client_key}};
     if (order->spare_socket >= 0) {
         connector->peer = address_of_peer(order->spare_socket);
         connector->stream = stream_new(order->spare_socket, order->order->owner);
@@ -66,6 +68,7 @@ void connector_free(struct connector *connector)
         return;
     http2_claim_end(&connector->claim);
     dial_free(connector->dial);
+    tls_identity_free(connector->wishes.identity);
     stream_free(connector->stream, false);
     free(connector);
 }
@@ -99,10 +102,9 @@ static bool secure(struct connector *connector)
 {
     const struct transfer_order *order = &connector->order;
     struct tls_client *tls = connector->transport->tls;
-    struct tls_wishes wishes = {order->endpoint, order->http2, order->client_cert,
-                                order->client_key};
-    if (connector->state == CONNECTED && tls_client_is_ready(tls, order->order->owner) &&
-        stream_connect_tls(connector->stream, tls, &wishes, &connector->failure))
+    struct tls_wishes *wishes = &connector->wishes;
+    if (connector->state == CONNECTED && tls_client_prepare(tls, wishes, order->order->owner) &&
+        stream_connect_tls(connector->stream, tls, wishes, &connector->failure))
         connector->state = SHAKING_HANDS;
     return connector->state == SHAKING_HANDS &&
            stream_finish_handshake(connector->stream, &connector->failure);

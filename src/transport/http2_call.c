@@ -135,6 +135,13 @@ static void reopen_window(struct http2_call *call)
         task_wake(&call->session->task);
 }
 
+static struct call_event failure_if_any(const struct http2_call *call)
+{
+    return call->breakdown.failure
+               ? (struct call_event){EVENT_FAILURE, .breakdown = &call->breakdown}
+               : NO_EVENT;
+}
+
 static struct call_event find_event(struct http2_call *call, bool paused)
 {
     if (call->last == EVENT_NONE)
@@ -143,6 +150,10 @@ static struct call_event find_event(struct http2_call *call, bool paused)
         return call->is_open && call->body && !call->breakdown.failure
                    ? NO_EVENT
                    : (struct call_event){EVENT_CLOSED};
+    /* Only END_STREAM makes it whole, but an HTTP/1 client would go by the length. */
+    bool looks_whole = !call->is_whole && call->delivered + (int64_t)call->data.len >= call->length;
+    if (looks_whole)
+        return failure_if_any(call);
     if (paused && (call->heads.len || call->data.len))
         return NO_EVENT;
     if (take_head(call))
@@ -154,9 +165,7 @@ static struct call_event find_event(struct http2_call *call, bool paused)
     }
     if (call->is_whole)
         return (struct call_event){EVENT_END, .trailers = &call->trailers};
-    return call->breakdown.failure
-               ? (struct call_event){EVENT_FAILURE, .breakdown = &call->breakdown}
-               : NO_EVENT;
+    return failure_if_any(call);
 }
 
 static struct call_event next(struct call *public, struct demand demand)
@@ -217,7 +226,8 @@ struct call *http2_call_new(struct http2_session *session, const struct transfer
                                 session,
                                 .body = order->order->body,
                                 .reused = session->has_settings,
-                                .window = FIRST_WINDOW_BYTES};
+                                .window = FIRST_WINDOW_BYTES,
+                                .length = INT64_MAX};
     call->order->steering->reused = call->reused;
     call->order->steering->peer = session->peer;
     LIST_INSERT_HEAD(&session->calls, call, link);

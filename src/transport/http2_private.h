@@ -19,6 +19,7 @@ struct http2_session {
     size_t call_count;
     bool has_settings, is_retired;
     int64_t idle_since_ms, busy_since_ms, pinged_ms;
+    int64_t next_ping_ms; /* the earliest; 0 again once the server has sent HEADERS or DATA */
     LIST_ENTRY(http2_session) link;
 };
 
@@ -41,7 +42,9 @@ struct http2_call {
     bool reused, heard, has_final_head, is_whole;
     struct buffer data, trailers;
     int64_t delivered, window;
+    int64_t length; /* that its final head declares, or INT64_MAX */
     struct breakdown breakdown;
+    char why[64];
     LIST_ENTRY(http2_call) link;
 };
 

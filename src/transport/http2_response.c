@@ -22,7 +22,7 @@ static int take_trailer(struct http2_call *call, struct slice name, struct slice
     if (call->trailers.len + name.len + value.len > MAX_TRAILER_BYTES)
         return refuse(call, FAILURE_MALFORMED, "the trailers are larger than 32KiB");
     if (header_may_trail(header))
-        field_write(&call->trailers, name, value);
+        field_write(&call->trailers, name, slice_trim(value));
     return 0;
 }
 
@@ -64,7 +64,8 @@ static struct response *make_response(struct http2_call *call)
         if (slice_is(name, ":status") && slice_to_number(value, &number))
             head->status = (int)number;
         else
-            head_add(head, (struct field){name, value, header, header_is_hop_by_hop(header)});
+            head_add(head,
+                     (struct field){name, slice_trim(value), header, header_is_hop_by_hop(header)});
         if (header == HEADER_CONTENT_LENGTH && slice_to_number(value, &number))
             response->framing = (struct framing){FRAMING_LENGTH, number};
     }
@@ -87,6 +88,8 @@ static void end_head(struct http2_call *call)
         return;
     }
     call->has_final_head = response->head.status >= 200;
+    if (response->framing.kind == FRAMING_LENGTH)
+        call->length = response->framing.length;
     if (!call->has_final_head && ++call->interims > MAX_INTERIM_RESPONSES)
         refuse(call, FAILURE_MALFORMED, "there were more than 100 interim responses");
     /* No window holds back heads, so hints for a client that does not read are dropped. */
@@ -107,8 +110,11 @@ static int on_frame(nghttp2_session *library, const nghttp2_frame *frame, void *
         http2_origin_note_settings(session);
     }
     session->is_retired |= frame->hd.type == NGHTTP2_GOAWAY;
+    if (frame->hd.type != NGHTTP2_HEADERS && frame->hd.type != NGHTTP2_DATA)
+        return 0;
+    session->next_ping_ms = 0;
     struct http2_call *call = call_of(library, frame->hd.stream_id);
-    if (!call || (frame->hd.type != NGHTTP2_HEADERS && frame->hd.type != NGHTTP2_DATA))
+    if (!call)
         return 0;
     if (frame->hd.type == NGHTTP2_HEADERS && !call->has_final_head)
         end_head(call);
@@ -150,20 +156,30 @@ static int on_invalid_frame(nghttp2_session *library, const nghttp2_frame *frame
 }
 
 /* nghttp2 also says REFUSED_STREAM for a stream above a GOAWAY's last (RFC 9113 8.7). */
-static int on_stream_end(nghttp2_session *library, int32_t id, uint32_t code, void *session)
+static struct breakdown explain_reset(struct http2_call *call, uint32_t code)
 {
-    (void)session;
+    if (code == NGHTTP2_REFUSED_STREAM && !call->heard)
+        return (struct breakdown){FAILURE_RESET, .unprocessed = true,
+                                  .why = "the upstream refused the HTTP/2 stream unprocessed"};
+    if (code == NGHTTP2_HTTP_1_1_REQUIRED)
+        return (struct breakdown){FAILURE_MALFORMED,
+                                  .why = "the upstream requires HTTP/1.1; set tls.http2 = off"};
+    snprintf(call->why, sizeof call->why, "the HTTP/2 stream ended with %s",
+             nghttp2_http2_strerror(code));
+    return (struct breakdown){FAILURE_RESET, .why = call->why};
+}
+
+static int on_stream_end(nghttp2_session *library, int32_t id, uint32_t code, void *context)
+{
+    struct http2_session *session = context;
     struct http2_call *call = nghttp2_session_get_stream_user_data(library, id);
     if (!call)
         return 0;
-    bool is_refused = code == NGHTTP2_REFUSED_STREAM && !call->heard;
     call->is_open = false;
     if (!call->is_whole)
-        http2_call_fail(call,
-                        (struct breakdown){
-                            FAILURE_RESET, .unprocessed = is_refused,
-                            .why = is_refused ? "the upstream refused the HTTP/2 stream unprocessed"
-                                              : "the HTTP/2 stream was reset"});
+        http2_call_fail(call, explain_reset(call, code));
+    /* The request goes again on a new connection, which takes this one's place. */
+    session->is_retired |= call->breakdown.unprocessed;
     task_wake(call->order->owner);
     return 0;
 }

@@ -6,6 +6,8 @@
 enum {
     /* With calls under way, this much silence brings a ping, and as much again is the end. */
     PING_AFTER_MS = 10000,
+    /* gRPC servers hang up on a client that pings more often while they have nothing to say. */
+    PING_AGAIN_MS = 5 * 60 * SECOND_MS,
     /* Streams have their own windows. A shared one would let a slow client hold up the others. */
     CONNECTION_WINDOW_BYTES = 1 << 30,
     MAX_UNSENT_BYTES = 64 * 1024,
@@ -62,22 +64,35 @@ static bool receive_frames(struct http2_session *session)
     return is_sound;
 }
 
-/* False if one has gone unanswered. */
-static bool ping_if_silent(struct http2_session *session)
+/* A server that is only busy answers no ping either. So what could not simply go again waits on, as
+ * it would directly, and is left to TCP. */
+static void presume_dead(struct http2_session *session)
 {
-    int64_t since_ms = MAX(session->stream->read_ms, session->busy_since_ms);
-    if (session->pinged_ms > session->stream->read_ms)
+    session->is_retired = true;
+    for (struct http2_call *call = LIST_FIRST(&session->calls); call; call = LIST_NEXT(call, link))
+        if (!call->heard && call->order->steering->freshness == CONNECTION_ANY)
+            http2_call_fail(call,
+                            (struct breakdown){
+                                FAILURE_RESET, .stale = call->reused,
+                                .why = "the upstream has not answered an HTTP/2 ping within 10 s"});
+}
+
+static void ping_if_silent(struct http2_session *session)
+{
+    const struct stream *stream = session->stream;
+    int64_t since_ms = MAX(stream->read_ms, session->busy_since_ms);
+    if (session->pinged_ms > stream->read_ms) {
         /* The ping may be queued behind an upload that still moves. */
-        return !task_due(
-            &session->task,
-            MAX(session->pinged_ms, session->stream->out.len ? session->stream->written_ms : 0) +
-                PING_AFTER_MS);
-    if (task_due(&session->task, since_ms + PING_AFTER_MS)) {
+        if (task_due(&session->task,
+                     MAX(session->pinged_ms, stream->out.len ? stream->written_ms : 0) +
+                         PING_AFTER_MS))
+            presume_dead(session);
+    } else if (task_due(&session->task, MAX(since_ms + PING_AFTER_MS, session->next_ping_ms))) {
         nghttp2_submit_ping(session->library, NGHTTP2_FLAG_NONE, NULL);
         session->pinged_ms = clock_now_ms();
+        session->next_ping_ms = session->pinged_ms + PING_AGAIN_MS;
         task_wake(&session->task);
     }
-    return true;
 }
 
 static void run(struct task *task)
@@ -99,8 +114,8 @@ static void run(struct task *task)
              !(nghttp2_session_want_read(session->library) ||
                nghttp2_session_want_write(session->library)))
         end(session, FAILURE_RESET, "the HTTP/2 connection has ended with a protocol error");
-    else if (session->call_count && !ping_if_silent(session))
-        end(session, FAILURE_RESET, "the upstream has not answered an HTTP/2 ping within 10 s");
+    else if (session->call_count)
+        ping_if_silent(session);
 }
 
 struct http2_session *http2_session_new(struct loop *loop, struct stream *stream,
@@ -120,6 +135,7 @@ struct http2_session *http2_session_new(struct loop *loop, struct stream *stream
     nghttp2_option_new(&options);
     http2_set_response_callbacks(must(callbacks));
     nghttp2_option_set_no_auto_window_update(must(options), 1);
+    nghttp2_option_set_no_rfc9113_leading_and_trailing_ws_validation(options, 1);
     nghttp2_option_set_max_send_header_block_length(options,
                                                     SIZE_MAX); /* ours is limits.max_header_size */
     nghttp2_session_client_new2(&session->library, callbacks, session, options);

@@ -92,8 +92,9 @@ json_t *upstreams_to_json(struct upstreams *table, size_t limit)
     size_t count = 0;
     struct row *rows = list_rows(table, &count);
     json_t *list = must(json_array());
-    if (rows)
-        qsort(rows, count, sizeof *rows, compare_rows);
+    if (!rows)
+        return list;
+    qsort(rows, count, sizeof *rows, compare_rows);
     for (size_t i = 0; i < MIN(count, limit); i++)
         json_array_append_new(list, row_to_json(rows[i]));
     free(rows);

@@ -37,6 +37,15 @@ def test_a_silent_tunnel_leaves_the_probe_to_others(lab):
     assert (state(proxy), proxy.fetch(origin).status) == ("half_open", 200)
 
 
+def test_a_client_that_leaves_while_its_dial_fails_gave_up_waiting(tls_lab):
+    proxy = tls_lab.stock_proxy()
+    wire = proxy.tunnel(tls_lab.origin(down=True).authority)
+    eventually(lambda: any(row["retries"] for row in proxy.api("upstreams")))
+    wire.close()
+    eventually(lambda: proxy.api("requests"))
+    assert [record["outcome"] for record in proxy.api("requests")] == ["cancelled"]
+
+
 def test_the_dial_of_a_parsed_tunnel_is_no_success(lab):
     origin = lab.origin(503)
     proxy = lab.proxy(retry_max_retries=0, breaker_failure_threshold=3, breaker_open_timeout="1m")

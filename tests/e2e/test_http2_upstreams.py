@@ -100,15 +100,46 @@ def test_a_client_that_leaves_resets_its_stream_and_the_connection_serves_on(tls
     assert (ask(proxy, origin).response().status, origin.connections) == (200, 1)
 
 
-def test_pings_find_a_dead_connection_and_leave_a_quiet_one(tls_lab, proxy):
+def test_pings_move_what_is_safe_to_repeat_off_a_dead_connection_and_end_nothing_else(tls_lab, proxy):
     def freeze_the_first(front, _):
-        return front.number == 1 and time.sleep(25)
-    dead = tls_lab.origin(http2={"greet": freeze_the_first})
-    quiet = tls_lab.origin(sequence(after(10), after(11), 200), http2={})
-    wires = [ask(proxy, origin) for origin in (dead, quiet)]
+        return front.number == 1 and time.sleep(23)
+    dead, busy = (tls_lab.origin(http2={"greet": freeze_the_first}) for _ in range(2))
+    quiet = tls_lab.origin(sequence(after(11), after(12), 200), http2={})
+    wires = [ask(proxy, dead), ask(proxy, busy, "POST"), ask(proxy, quiet)]
     for wire in wires:
         wire.sock.settimeout(40)
-    assert [wire.response().verdict for wire in wires] == [(200, 2, None), (200, 1, None)]
+    assert [wire.response().verdict for wire in wires] == [(200, 2, None), (200, 1, None), (200, 1, None)]
+    assert quiet.pings == 1
+
+
+def respond_with(fields, *pieces):
+    def greet(front, number):
+        front.h2.config.validate_outbound_headers = front.h2.config.normalize_outbound_headers = False
+        front.h2.send_headers(number, [(":status", "200"), *fields])
+        for piece in pieces:
+            front.sock.sendall(front.h2.data_to_send())
+            time.sleep(0.1)
+            front.h2.send_data(number, piece)
+        front.h2.end_stream(number)
+        return True
+    return {"greet": greet}
+
+
+@pytest.mark.parametrize("pieces", [[b"", b"more"], [b"ok", b"more"], [b"o", b"k", b"more"]])
+def test_a_body_that_runs_past_its_length_does_not_look_whole(tls_lab, proxy, pieces):
+    length = str(len(b"".join(pieces[:-1])))
+    response = ask(proxy, tls_lab.origin(http2=respond_with([("content-length", length)], *pieces)), "POST").response()
+    assert response.status == 502 or not response.whole
+
+
+def test_space_around_a_value_is_trimmed(tls_lab, proxy):
+    assert ask(proxy, tls_lab.origin(http2=respond_with([("x-a", " b ")]))).response()["x-a"] == "b"
+
+
+@pytest.mark.parametrize("code, words", [(INTERNAL_ERROR, b"INTERNAL_ERROR"), (13, b"tls.http2 = off")])
+def test_a_reset_is_explained(tls_lab, proxy, code, words):
+    origin = tls_lab.origin(http2={"greet": lambda front, number: not front.h2.reset_stream(number, code)})
+    assert words in ask(proxy, origin, "POST").response().body
 
 
 def test_a_server_without_http2_gets_http1(tls_lab, proxy):

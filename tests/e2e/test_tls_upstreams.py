@@ -1,11 +1,12 @@
 """TLS to upstreams, on both transports."""
+import os
 import socket
 import ssl
 
 import pytest
 
 from lab.identity import Identity
-from lab.origin import answer, close, raw, sequence
+from lab.origin import answer, close, raw, reset, sequence
 
 both_transports = pytest.mark.parametrize("transport", ["auto", "curl"])
 
@@ -80,6 +81,26 @@ def test_a_body_that_ends_with_the_connection_ends_as_it_would_directly(tls_lab,
     origin = tls_lab.origin(sequence(raw("HTTP/1.1 200 OK\r\n\r\nsome"), ending))
     proxy = tls_lab.proxy(proxy_transport="auto")
     assert (proxy.fetch(origin).whole, fetch(proxy, origin).whole) == (strict_client, lax_client)
+
+
+def test_an_answer_that_was_set_aside_keeps_its_abrupt_end(tls_lab):
+    origin = tls_lab.origin(sequence(raw("HTTP/1.1 503 No\r\n\r\nsome"), drop), reset)
+    response = tls_lab.proxy(proxy_transport="auto", retry_max_retries=1).fetch(origin)
+    assert (response.status, response.body, response.whole) == (503, b"some", False)
+
+
+def test_a_client_certificate_on_a_slow_disk_holds_up_nobody_else(tls_lab):
+    pem = tls_lab.identity.certificate.read_bytes()
+    path, origin, other = tls_lab.scratch("slow.pem", pem), tls_lab.origin(), tls_lab.origin(tls=None)
+    route = f"[route r]\nmatch = {origin.authority}\nclient_cert = {path}\nclient_key = {tls_lab.identity.key}"
+    proxy = tls_lab.proxy(route, proxy_transport="auto", proxy_workers=1)
+    path.unlink()
+    os.mkfifo(path)
+    waiting = proxy.connect(prefix=origin.url).request()
+    with path.open("wb") as disk:  # opens once retryd reads
+        assert proxy.fetch(other).status == 200
+        disk.write(pem)
+    assert waiting.response().status == 200
 
 
 def test_an_early_answer_to_a_large_upload_always_arrives(tls_lab):

@@ -111,4 +111,4 @@ static inline void call_free(struct call *call, enum disposal disposal)
 /* A response that is at hand, as a call. It takes the response and the bytes. With `trailers` NULL,
  * the body is cut after them. */
 struct call *canned_call_new(struct response *response, struct buffer *body,
-                             struct buffer *trailers);
+                             struct buffer *trailers, bool is_abrupt);

@@ -15,15 +15,19 @@ struct tls_client;
 struct tls_client *tls_client_new(const char *trust_path, struct offload *offload);
 /* The offload must have finished its jobs. */
 void tls_client_free(struct tls_client *client);
-/* Reading the trusted certificates takes 100 ms, so that is left to a thread and to the first need.
- * Until it is done, this is false, and the owner is woken to ask again. */
-bool tls_client_is_ready(struct tls_client *client, struct task *owner);
 
 struct tls_wishes {
     const struct endpoint *endpoint; /* whose certificate is expected */
     bool offers_http2;
     const char *client_cert, *client_key; /* or NULL */
+    struct tls_identity *identity;        /* what is read from those, for the caller to free */
 };
+
+/* Files are read on a thread: the trusted certificates, which take 100 ms, at the first need. Until
+ * all is there, this is false, and the owner is woken to ask again. */
+bool tls_client_prepare(struct tls_client *client, struct tls_wishes *wishes, struct task *owner);
+/* Does nothing with NULL. */
+void tls_identity_free(struct tls_identity *identity);
 
 struct tls_failure {
     enum failure failure;

@@ -69,6 +69,8 @@ class Front:
             if number <= self.last_stream and not (self.greet and self.greet(self, number)):
                 self.uploads[number] = queue.Queue()
                 threading.Thread(target=self.bridge, args=(number, event), daemon=True).start()
+        elif isinstance(event, events.PingReceived):
+            self.origin.pings += 1
         elif isinstance(event, events.DataReceived):
             self.h2.acknowledge_received_data(event.flow_controlled_length, number)
         if number in self.uploads and not isinstance(event, (events.RequestReceived, events.WindowUpdated)):

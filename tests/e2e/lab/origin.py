@@ -85,7 +85,7 @@ class Origin:
 
     def __init__(self, script, ip="127.0.0.1", name=None, reads_body=True, tls=None, talk=None, port=0, http2=None):
         """`http2` has the options of a Front, for clients that offer h2."""
-        self.http2, self.body_bytes_sent = http2, 0
+        self.http2, self.body_bytes_sent, self.pings = http2, 0, 0
         if http2 is not None:
             tls.set_alpn_protocols(["h2", "http/1.1"])
         self.script, self.reads_body, self.tls, self.talk = list(script), reads_body, tls, talk
