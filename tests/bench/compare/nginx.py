@@ -6,6 +6,7 @@ import socket
 from lab.identity import ALL_NAMES, Identity
 from lab.wire import Wire
 
+from .process import PATIENCE
 from .stage import LOAD_CORES, LOOPBACK, free_port
 
 BODIES = {"/small": random.Random(1).randbytes(1 << 10), "/large": random.Random(2).randbytes(1 << 20)}
@@ -66,7 +67,7 @@ class NginxOrigin:
             }}""", workers=max(1, len(LOAD_CORES) // 2)), LOAD_CORES, self.status_port)
 
     def requests_seen(self):
-        with contextlib.closing(Wire(socket.create_connection((LOOPBACK, self.status_port), 5))) as wire:
+        with contextlib.closing(Wire(socket.create_connection((LOOPBACK, self.status_port), PATIENCE))) as wire:
             counters = wire.request().response().body.splitlines()[2]
         self.readings += 1
         return int(counters.split()[2]) - self.readings
