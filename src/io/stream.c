@@ -128,7 +128,7 @@ static bool note_read(struct stream *stream, ssize_t count)
         return false;
     }
     if (count > 0)
-        stream->read_ms = clock_now_ms();
+        stream->read_ms = clock_catch_up(); /* or a wait that follows would end early */
     else if (count < 0)
         stream->error = errno == EINTR ? 0 : errno;
     else if (stream->write_failed) /* which has used up the error, so a reset reads as an end */

@@ -22,6 +22,13 @@ void clock_hold_at(int64_t now_ms)
     held_ms = now_ms;
 }
 
+int64_t clock_catch_up(void)
+{
+    if (held_ms)
+        held_ms = read_ms(CLOCK_MONOTONIC);
+    return clock_now_ms();
+}
+
 void clock_release(void)
 {
     held_ms = 0;

@@ -7,7 +7,7 @@ enum {
     /* With calls under way, this much silence brings a ping, and as much again is the end. */
     PING_AFTER_MS = 10000,
     /* gRPC servers hang up on a client that pings more often while they have nothing to say. */
-    PING_AGAIN_MS = 5 * 60 * SECOND_MS,
+    PING_AGAIN_MS = 300000,
     /* Streams have their own windows. A shared one would let a slow client hold up the others. */
     CONNECTION_WINDOW_BYTES = 1 << 30,
     MAX_UNSENT_BYTES = 64 * 1024,

@@ -7,20 +7,27 @@ from lab.wire import eventually
 pytestmark = pytest.mark.both_ways
 
 
+def fetch_on_a_kept_connection(proxy, origin):
+    """Or the hedge could overtake a first copy whose handshake is slow."""
+    wire = proxy.towards(origin)
+    wire.request("POST").response()
+    return wire.request().response()
+
+
 def test_a_hedge_beats_a_stall_and_the_loser_is_cancelled(lab):
-    origin, proxy = lab.origin(silence, answer(200, b"second")), lab.proxy(retry_hedge_after="200ms")
-    response = proxy.fetch(origin)
+    origin, proxy = lab.origin(200, silence, answer(200, b"second")), lab.proxy(retry_hedge_after="200ms")
+    response = fetch_on_a_kept_connection(proxy, origin)
     assert (response.verdict, response.body) == ((200, 2, None), b"second")
-    eventually(lambda: origin.requests[0].abandoned)
-    assert [(a["kind"], a.get("error")) for a in proxy.records()[0]["attempts"]] == [
+    eventually(lambda: origin.requests[1].abandoned)
+    assert [(a["kind"], a.get("error")) for a in proxy.records(2)[1]["attempts"]] == [
         ("first", "cancelled"), ("hedge", None)]
 
 
 @pytest.mark.parametrize("hedge", [silence, 503, reset])
 def test_the_first_copy_can_still_win(lab, hedge):
-    origin = lab.origin(sequence(lambda _: eventually(lambda: len(origin.requests) == 2), after(0.1),
-                                 answer(200, b"first")), hedge)
-    response = lab.proxy(retry_hedge_after="200ms").fetch(origin)
+    origin = lab.origin(200, sequence(lambda _: eventually(lambda: len(origin.requests) == 3), after(0.1),
+                                      answer(200, b"first")), hedge)
+    response = fetch_on_a_kept_connection(lab.proxy(retry_hedge_after="200ms"), origin)
     assert (response.verdict, response.body) == ((200, 2, None), b"first")
 
 

@@ -6,6 +6,8 @@
 int64_t clock_now_ms(void);
 /* In between, the steady clock stands still for this thread, and costs nothing to read. */
 void clock_hold_at(int64_t now_ms);
+/* Moves a held clock on to the true time, which it returns. */
+int64_t clock_catch_up(void);
 void clock_release(void);
 
 int64_t clock_unix_ms(void);

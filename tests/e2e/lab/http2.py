@@ -87,7 +87,8 @@ class Front:
         wire = Wire(ours)
         ours.settimeout(None)
         threading.Thread(target=self.pass_request, args=(wire, request, self.uploads[number]), daemon=True).start()
-        with contextlib.suppress(OSError, exceptions.H2Error), contextlib.closing(wire):
+        # h2 raises KeyError for a stream that the client has reset.
+        with contextlib.suppress(OSError, exceptions.H2Error, KeyError), contextlib.closing(wire):
             try:
                 self.pass_response(number, wire)
             except (EOFError, ConnectionError, ValueError):
