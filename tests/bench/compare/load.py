@@ -4,7 +4,7 @@ import json
 import signal
 import ssl
 import time
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from lab.wire import Wire, header_lines
@@ -18,6 +18,7 @@ from .stage import LOAD_CORES, LOOPBACK
 SCRIPT = Path(__file__).with_name("wrk.lua")
 SAMPLE_EVERY = 0.2
 WARM_UP_TURNS = 3  # requests for each client or host
+RAMP_CLIENTS, RAMP_HOSTS = 100, 500
 HEAD_SLACK = 32  # bytes by which one head may differ from another
 
 
@@ -35,6 +36,17 @@ class Load:
     @property
     def scheme(self):
         return self.origin.url.split(":")[0]
+
+    def ramp(self, stage):
+        """Has the proxy shake hands with the origin a batch at a time. Where one takes 10 ms, all at once would run
+        into timeouts, and the first of 8,000 connections would be closed as idle before the last was made."""
+        for step in range(1, max(self.clients // RAMP_CLIENTS, len(self.hosts) // RAMP_HOSTS) + 1):
+            part = replace(self, clients=min(self.clients, step * RAMP_CLIENTS), hosts=self.hosts[:step * RAMP_HOSTS])
+            before, wrk = self.origin.requests_seen(), stage.start(part.command(stage), LOAD_CORES)
+            part.warm_up(wrk, before)
+            wrk.stop(signal.SIGINT)
+            self.proxy.process.settle()
+        return self
 
     def run(self, stage):
         with contextlib.ExitStack() as stack:

@@ -87,7 +87,7 @@ def haproxy(stage, port, origin, work, base_url=False, terminates=False):
         listen proxy
             bind {LOOPBACK}:{port} backlog 4096 {f"ssl crt {pair}" if pair else ""}
             mode http
-            timeout connect 5s
+            timeout connect 1m
             timeout client 1h
             timeout server 1h
             retries {RETRIES}
