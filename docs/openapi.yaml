@@ -214,7 +214,9 @@ components:
         client: {type: string}
         request_id: *optional_text
         traceparent: *optional_text
+        protocol: {enum: [null, HTTP/1.0, HTTP/1.1, HTTP/2]}
         status: *optional_count
+        grpc_status: *count
         outcome: {$ref: "#/components/schemas/Outcome"}
         reason: {enum: [null, exhausted, deadline, budget, breaker_open, unsafe_method, body_too_large, retry_after_too_long, permanent_error]}
         gave_up_waiting: {const: true}
@@ -231,6 +233,7 @@ components:
             properties:
               kind: {enum: [first, retry, hedge, resume, fallback]}
               status: *count
+              grpc_status: *count
               error: *text
               injected: *text
               start_ms: *count

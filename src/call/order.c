@@ -8,8 +8,15 @@ void order_apply_config(struct order *order, const struct config *config)
     order->config = config;
     order->route = config_route(config, &request->url.endpoint,
                                 request->is_connect ? NULL : &request->url.path);
-    order->policy = order->route ? &order->route->policy : &config->policy;
+    order->policy = config_policy(config, order->route, request->is_grpc);
     order->traits = request_traits(request, order->policy);
     order->started_ms = clock_now_ms();
     order->deadline_ms = order->started_ms + order->traits.total_ms;
+}
+
+bool order_prefers_http2(const struct order *order)
+{
+    const struct request *request = order->request;
+    return request->head.is_http2 ||
+           (order->config->tls.http2 == SWITCH_ON && request->url.tls && !request->is_upgrade);
 }

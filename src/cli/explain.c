@@ -21,15 +21,18 @@ struct subject {
 static struct flaw parse_subject(const struct invocation *invocation, struct request *request)
 {
     struct buffer head = {0};
-    for (const char *c = invocation->operands[0]; *c; c++)
+    bool is_grpc = slice_is_nocase(slice_of(invocation->operands[0]), "grpc");
+    for (const char *c = is_grpc ? "POST" : invocation->operands[0]; *c; c++)
         buffer_printf(&head, "%c", toupper((unsigned char)*c));
-    buffer_printf(&head, " %s HTTP/1.0\r\n", invocation->operands[1]);
+    buffer_printf(&head, " %s HTTP/1.0\r\n%s", invocation->operands[1],
+                  is_grpc ? "Content-Type: application/grpc\r\n" : "");
     for (char **header = invocation->values[FLAG_HEADER]; header && *header; header++)
         buffer_printf(&head, "%s\r\n", *header);
     buffer_add_text(&head, "\r\n");
     struct flaw flaw = request_parse(request, buffer_slice(&head), NULL);
     buffer_clear(&head);
-    return flaw;
+    request->head.is_http2 = true; /* or it could not be a gRPC call */
+    return flaw.status ? flaw : request_interpret(request, NULL);
 }
 
 static const char *why_repeatable(const struct subject *subject)
@@ -45,6 +48,10 @@ static const char *why_repeatable(const struct subject *subject)
         return "retryd adds an Idempotency-Key";
     if (subject->traits.keyed)
         return "it has an idempotency key";
+    if (subject->traits.grpc)
+        return subject->traits.repeatable
+                   ? "retry.grpc_codes has unavailable"
+                   : "retry.grpc_codes lacks unavailable, and it has no idempotency key";
     return retry->idempotency_key == KEY_IGNORE
                ? "its method is not in retry.methods, and keys are ignored"
                : "its method is not in retry.methods, and it has no Idempotency-Key";
@@ -81,6 +88,11 @@ static json_t *judge_cases(const struct subject *subject)
     json_array_append_new(cases,
                           judge_case(subject, "reset or timeout",
                                      (struct result){.failure = FAILURE_RESET, .sent = true}));
+    for (int code = GRPC_OK + 1; subject->traits.grpc && code < GRPC_CODE_COUNT; code++)
+        if (code == GRPC_UNAVAILABLE || grpc_code_set_has(retry->grpc_codes, code))
+            json_array_append_new(
+                cases, judge_case(subject, grpc_code_names[code],
+                                  (struct result){.status = 200, .grpc_code = code, .sent = true}));
     for (int status = FIRST_ERROR_STATUS; status <= LAST_STATUS; status++) {
         if (!status_set_has(&retry->statuses, status) &&
             !status_set_has(&retry->any_method_statuses, status))
@@ -160,7 +172,7 @@ static void print_report(const json_t *report)
            json_is_true(json_object_get(report, "repeatable")) ? "yes" : "no",
            json_text_at(report, "why"));
     json_array_foreach (json_object_get(report, "cases"), i, item) {
-        printf("%-12s%-18s", i ? "" : "after", json_text_at(item, "after"));
+        printf("%-12s%-17s ", i ? "" : "after", json_text_at(item, "after"));
         if (json_text_at(item, "reason"))
             printf("not retried (%s): %s\n", json_text_at(item, "reason"),
                    json_text_at(item, "why"));
@@ -203,7 +215,11 @@ static int explain(const struct invocation *invocation)
     }
     subject.route = config_route(config, &request->url.endpoint,
                                  request->is_connect ? NULL : &request->url.path);
-    subject.policy = subject.route ? &subject.route->policy : &config->policy;
+    /* Whoever asks about a POST to such a route has a call in mind. */
+    request->is_grpc |= request_method_is(request, "POST") &&
+                        !head_find(&request->head, HEADER_CONTENT_TYPE) && subject.route &&
+                        subject.route->policy.retry.grpc_codes;
+    subject.policy = config_policy(config, subject.route, request->is_grpc);
     subject.traits = request_traits(request, subject.policy);
     json_t *report = describe(&subject);
     if (flag_given(invocation, FLAG_JSON))
@@ -229,7 +245,8 @@ const struct command command_explain = {
     .flags = WITH_CONFIG | WITH(FLAG_HEADER) | WITH(FLAG_JSON),
     .run = explain,
     .summary = "Say what would happen to a request",
-    .details = "Shows its route, what is retried and why, the delays and the worst-case time.\n"
-               "That time leaves out uploading and Retry-After; timeouts.total bounds the latter.\n"
-               "Nothing is sent.",
+    .details =
+        "Shows its route, what is retried and why, the delays and the worst-case time.\n"
+        "That time leaves out uploading and Retry-After; timeouts.total bounds the latter.\n"
+        "For a gRPC call, METHOD is grpc, and URL ends with /SERVICE/METHOD. Nothing is sent.",
 };

@@ -83,6 +83,14 @@ const struct named *named_list_find(const struct named_list *list, const char *n
     return NULL;
 }
 
+const struct policy *config_policy(const struct config *config, const struct route *route,
+                                   bool is_grpc)
+{
+    if (is_grpc)
+        return route ? &route->grpc_policy : &config->grpc_policy;
+    return route ? &route->policy : &config->policy;
+}
+
 const struct listener *config_listener(const struct config *config, const char *name)
 {
     return (const struct listener *)named_list_find(&config->listeners, name);

@@ -1,6 +1,7 @@
 /* Keys that hold a list. A parser here gets one item at a time. */
 #include "types.h"
 
+#include "retryd/base/suggest.h"
 #include "retryd/config/access.h"
 #include "retryd/http/head.h"
 
@@ -90,6 +91,45 @@ static void format_methods(const struct option_info *option, const void *field, 
 static void clear_methods(void *field)
 {
     *(struct method_set *)field = (struct method_set){0};
+}
+
+/* Envoy writes them with hyphens, and logs often show the number. */
+static bool parse_grpc_code(const struct option_info *option, struct slice text, void *field,
+                            struct buffer *why)
+{
+    (void)option;
+    char name[32] = "";
+    int64_t number = 0;
+    for (size_t i = 0; i < text.len && i + 1 < sizeof name; i++)
+        name[i] = (char)(text.ptr[i] == '-' ? '_' : tolower((unsigned char)text.ptr[i]));
+    struct suggestion near = {.typed = slice_of(name)};
+    for (int code = GRPC_OK + 1; code < GRPC_CODE_COUNT; code++) {
+        if (same_text(name, grpc_code_names[code]) ||
+            (slice_to_number(text, &number) && number == code)) {
+            *(grpc_code_set *)field |= UINT32_C(1) << code;
+            return true;
+        }
+        suggestion_offer(&near, grpc_code_names[code]);
+    }
+    complain(why, "expected a gRPC error status such as unavailable or resource_exhausted");
+    return near.best && complain(why, "; did you mean %s?", near.best);
+}
+
+static void format_grpc_codes(const struct option_info *option, const void *field,
+                              struct buffer *out)
+{
+    (void)option;
+    for (int code = 0; code < GRPC_CODE_COUNT; code++) {
+        if (grpc_code_set_has(*(const grpc_code_set *)field, code)) {
+            separate(out);
+            buffer_add_text(out, grpc_code_names[code]);
+        }
+    }
+}
+
+static void clear_grpc_codes(void *field)
+{
+    *(grpc_code_set *)field = 0;
 }
 
 static bool add_address(struct address_list *list, const struct address *address,
@@ -220,6 +260,8 @@ const struct value_type type_statuses = {"a list of statuses and ranges", parse_
                                          format_statuses, clear_statuses, true};
 const struct value_type type_methods = {"a list of methods", parse_method, format_methods,
                                         clear_methods, true};
+const struct value_type type_grpc_codes = {"a list of gRPC statuses", parse_grpc_code,
+                                           format_grpc_codes, clear_grpc_codes, true};
 const struct value_type type_listen = {"a list of ADDRESS:PORT", parse_listen, format_addresses,
                                        clear_addresses,          true,         verify_listen};
 const struct value_type type_ranges = {"a list of CIDR prefixes, loopback, link-local and private",

@@ -242,6 +242,21 @@ static bool complete_policy(struct loader *loader, struct policy *policy)
     return retry->strategy_selected_by != NULL;
 }
 
+/* Only its deadline or a route's own timeout ends a call, and response headers commit it. */
+static struct policy policy_for_grpc(struct loader *loader, struct policy *policy, bool is_of_route)
+{
+    struct timeouts *written = &policy->timeouts;
+    struct policy derived = *policy;
+    if (!is_of_route || !find_stored(loader, &written->response_ms))
+        derived.timeouts.response_ms = FOREVER_MS;
+    if (!is_of_route || !find_stored(loader, &written->idle_ms))
+        derived.timeouts.idle_ms = FOREVER_MS;
+    derived.timeouts.total_spares_attempts =
+        !is_of_route || !find_stored(loader, &written->total_ms);
+    derived.retry.hold_response_bytes = 0;
+    return derived;
+}
+
 static void complete_routes(struct loader *loader)
 {
     const struct option_info *options = config_sections[PART_RETRY].options;
@@ -253,6 +268,7 @@ static void complete_routes(struct loader *loader)
         /* A dump sets the general strategy, so it has to set this one too. */
         if (complete_policy(loader, &route->policy))
             route->overrides[PART_RETRY] |= UINT32_C(1) << strategy;
+        route->grpc_policy = policy_for_grpc(loader, &route->policy, true);
     }
 }
 
@@ -320,6 +336,7 @@ struct config *config_load(const struct config_sources *sources, struct config_n
     for (size_t i = 0; i < settings.count; i++)
         apply(&loader, &settings.items[i], false);
     complete_policy(&loader, &config->policy);
+    config->grpc_policy = policy_for_grpc(&loader, &config->policy, false);
     for (size_t i = 0; i < settings.count; i++)
         apply(&loader, &settings.items[i], true);
     complete_routes(&loader);

@@ -40,6 +40,9 @@ static const struct option_info retry_options[] = {
     {"any_method_statuses", &type_statuses, AT(any_method_statuses), "",
      .help = "Statuses that this upstream sends only before acting, such as 429. They are retried "
              "for every method."},
+    {"grpc_codes", &type_grpc_codes, AT(grpc_codes), "",
+     .help = "gRPC statuses after which a call may be repeated, such as `unavailable`, which also "
+             "covers a lost connection. Set it in a route, for calls that are safe to run twice."},
     {"budget", &type_percent, AT(budget_per_mille), "20%", 0, 100000, .flags = MAY_BE_OFF,
      .help = "Retries and hedges per upstream, as a share of its requests over the last 10 s."},
     {"budget_reserve", &type_count, AT(budget_reserve), "10", 0, 1000000,
@@ -118,7 +121,7 @@ static const struct option_info proxy_options[] = {
      .help = "Threads that serve clients. `auto` is one for each CPU that the process may use."},
     {"transport", &type_keyword, AT(transport), "auto", WORDS("auto", "curl"),
      .help = "`auto` carries requests with retryd's own, cheaper clients, and uses libcurl only for a "
-             "parent proxy. `curl` uses libcurl for all."},
+             "parent proxy. `curl` uses libcurl for all that HTTP/1 clients ask."},
     {"half_close", &type_keyword, AT(half_close), "cancel", WORDS("cancel", "wait"),
      .help = "What it means when a client closes its sending side while it waits: that it has "
              "left, or that it still wants the answer, as `nc -N` does."},
@@ -185,8 +188,12 @@ static const struct option_info tls_options[] = {
              "state folder, or else `$XDG_DATA_HOME/retryd/ca` (`~/.local/share` if that is not set)."},
     {"trust", &type_path, AT(trust), "", .flags = NEEDS_RESTART,
      .help = "A PEM file of CAs to trust for upstreams and the parent, besides the system's."},
-    {"http2", &type_switch, AT(http2), "off",
-     .help = "Offer HTTP/2 to upstreams. Through libcurl, a slow client can then cost up to 32 MiB."},
+    {"http2", &type_auto_switch, AT(http2), "auto", .flags = MAY_BE_AUTO,
+     .help = "`auto`: clients may speak HTTP/2, and upstreams are offered what the client speaks. "
+             "`on`: upstreams are always offered it over TLS. `off`: HTTP/1.1 on both sides."},
+    {"intercept_grpc", &type_switch, AT(intercept_grpc), "off",
+     .help = "Also intercept clients that offer only HTTP/2, as gRPC's do. They too must then trust "
+             "the CA."},
     {0},
 };
 #undef AT

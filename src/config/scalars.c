@@ -40,6 +40,23 @@ static void format_switch(const struct option_info *option, const void *field, s
     buffer_add_text(out, *(const bool *)field ? "on" : "off");
 }
 
+static bool parse_auto_switch(const struct option_info *option, struct slice text, void *field,
+                              struct buffer *why)
+{
+    bool is_auto = slice_is_nocase(text, "auto");
+    bool on = false;
+    bool is_valid = is_auto || parse_switch(option, text, &on, why);
+    *(enum auto_switch *)field = is_auto ? SWITCH_AUTO : on ? SWITCH_ON : SWITCH_OFF;
+    return is_valid;
+}
+
+static void format_auto_switch(const struct option_info *option, const void *field,
+                               struct buffer *out)
+{
+    (void)option;
+    buffer_add_text(out, (const char *[]){"off", "on", "auto"}[*(const enum auto_switch *)field]);
+}
+
 static bool parse_keyword(const struct option_info *option, struct slice text, void *field,
                           struct buffer *why)
 {
@@ -257,6 +274,8 @@ static bool parse_base_url(const struct option_info *option, struct slice text, 
 }
 
 const struct value_type type_switch = {"on or off", parse_switch, format_switch, NULL, false};
+const struct value_type type_auto_switch = {"on or off", parse_auto_switch, format_auto_switch,
+                                            NULL, false};
 const struct value_type type_keyword = {"", parse_keyword, format_keyword, NULL, false};
 const struct value_type type_count = {"a whole number", parse_number, format_number, NULL, false};
 const struct value_type type_factor = {"a number", parse_number, format_number, NULL, false};

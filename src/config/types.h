@@ -12,12 +12,13 @@ void format_text(const struct option_info *option, const void *field, struct buf
 void clear_text(void *field);
 extern const struct value_type type_bandwidth; /* int64_t, bits a second */
 extern const struct value_type type_switch;    /* bool */
-extern const struct value_type type_keyword;   /* an enum */
-extern const struct value_type type_count;     /* int64_t */
-extern const struct value_type type_factor;    /* int64_t, per mille */
-extern const struct value_type type_percent;   /* int64_t, per mille */
-extern const struct value_type type_duration;  /* int64_t, ms */
-extern const struct value_type type_size;      /* int64_t, bytes */
+extern const struct value_type type_auto_switch;
+extern const struct value_type type_keyword;  /* an enum */
+extern const struct value_type type_count;    /* int64_t */
+extern const struct value_type type_factor;   /* int64_t, per mille */
+extern const struct value_type type_percent;  /* int64_t, per mille */
+extern const struct value_type type_duration; /* int64_t, ms */
+extern const struct value_type type_size;     /* int64_t, bytes */
 extern const struct value_type type_duration_range;
 extern const struct value_type type_hedge;
 extern const struct value_type type_path; /* char *, NULL when empty */
@@ -26,6 +27,7 @@ extern const struct value_type type_base_url;
 /* lists.c */
 extern const struct value_type type_statuses;
 extern const struct value_type type_methods;
+extern const struct value_type type_grpc_codes;
 extern const struct value_type type_listen;  /* struct address_list */
 extern const struct value_type type_servers; /* struct address_list */
 extern const struct value_type type_ranges;

@@ -94,6 +94,7 @@ static json_t *commit(struct reloader *reloader)
     size_t i = 0;
     json_t *line = NULL;
     shared_replace_config(shared, reloader->new);
+    server_announce(reloader->daemon->server);
     if (shared->rig && changes->touch_the_rig)
         rig_restore(shared->rig, reloader->new, false);
     log_notes(shared->log, &reloader->notes);

@@ -22,7 +22,9 @@ static void count_attempt(struct exchange *exchange, enum attempt_kind kind)
     char status[MAX_DIGITS + 1];
     digits_write(status, cause->status);
     count_for_upstream(exchange, METRIC_RETRIES,
-                       cause->failure ? failure_info(cause->failure)->name : status);
+                       cause->failure     ? failure_info(cause->failure)->name
+                       : cause->grpc_code ? grpc_code_names[cause->grpc_code]
+                                          : status);
     metrics_observe(exchange->engine->metrics, METRIC_RETRY_DELAY, exchange->next_delay_ms);
 }
 
@@ -37,7 +39,8 @@ struct attempt *begin_attempt(struct exchange *exchange, enum attempt_kind kind)
     attempt->rewritten = request_rewrite(
         order->request,
         &(struct rewrite){order->is_fallback ? &order->route->fallback : NULL, order->is_anonymous,
-                          exchange->added_key, exchange->committed ? &exchange->resume : NULL});
+                          exchange->added_key, exchange->committed ? &exchange->resume : NULL,
+                          exchange_age_ms(exchange), exchange->history.retries});
     order->request = attempt->rewritten ? attempt->rewritten : order->request;
     steer(exchange, &attempt->steering);
     count_attempt(exchange, kind);
@@ -55,6 +58,7 @@ static void list_attempt(struct exchange *exchange, struct attempt *attempt)
 {
     struct attempt_record *entry = &attempt->record;
     entry->status = attempt->result.status;
+    entry->grpc_code = attempt->result.grpc_code;
     entry->failure = attempt->result.failure;
     entry->duration_ms = exchange_age_ms(exchange) - entry->start_ms;
     memcpy(entry->injected, attempt->steering.injected, sizeof entry->injected);

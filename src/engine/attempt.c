@@ -1,10 +1,12 @@
 #include "attempt.h"
 
+#include "retryd/http/grpc.h"
 #include "retryd/http/traits.h"
 
 void attempt_start(struct attempt *attempt, struct service *service)
 {
-    call_free(attempt->call, DISPOSAL_CLOSE);
+    call_free(attempt->call, MAX(attempt->disposal, DISPOSAL_CLOSE));
+    attempt->disposal = DISPOSAL_KEEP;
     attempt->state = ATTEMPT_CONNECTING;
     attempt->result = (struct result){.retry_after_ms = NO_RETRY_AFTER};
     attempt->why = NULL;
@@ -77,6 +79,8 @@ static void take_head(struct attempt *attempt, struct response *response)
     attempt->result.duration_ms = clock_now_ms() - attempt->started_ms;
     if (response->head.status >= FIRST_ERROR_STATUS)
         attempt->result.retry_after_ms = response_retry_after_ms(&response->head, clock_unix_ms());
+    else if (attempt->order.traits.grpc && response->is_head_only)
+        grpc_read_result(&response->head, &attempt->result);
 }
 
 /* Returns whether the owner need not see it. */
@@ -103,8 +107,10 @@ static bool take_event(struct attempt *attempt, struct call_event event)
         attempt->state = ATTEMPT_WHOLE;
         attempt->ended_abruptly = event.is_abrupt;
         buffer_add(&attempt->trailers, buffer_slice(event.trailers));
-        /* RFC 9112 9.5: a refusal ends the upload. */
-        attempt->stops_upload |= attempt->result.status >= 300;
+        if (attempt->order.traits.grpc)
+            grpc_code_in_trailers(buffer_slice(event.trailers), &attempt->result.grpc_code);
+        /* RFC 9112 9.5: a refusal ends the upload. So does any end of a gRPC call. */
+        attempt->stops_upload |= attempt->result.status >= 300 || attempt->order.traits.grpc;
         return true;
     case EVENT_FAILURE:
         attempt_fail(attempt, event.breakdown->failure, event.breakdown->why);

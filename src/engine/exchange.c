@@ -152,7 +152,8 @@ bool client_set_the_deadline(const struct exchange *exchange)
 uint64_t exchange_app(const struct exchange *exchange)
 {
     const struct order *order = exchange->order;
-    if (order->policy->retry.strategy != STRATEGY_AUTO || !exchange->engine->apps)
+    if (order->policy->retry.strategy != STRATEGY_AUTO || order->traits.grpc ||
+        !exchange->engine->apps)
         return 0;
     return app_of(order->request, order->caller->listener, &order->caller->address);
 }

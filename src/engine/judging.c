@@ -61,7 +61,7 @@ static void take_result(struct exchange *exchange, const struct attempt *attempt
         call_free(exchange->kept, DISPOSAL_KEEP);
         exchange->kept = NULL;
     }
-    if ((result->failure || result->status >= FIRST_ERROR_STATUS) && exchange_app(exchange))
+    if (result_is_error(result) && exchange_app(exchange))
         exchange->answer_by_ms = apps_answer_by_ms(exchange->engine->apps, exchange_app(exchange));
 }
 
@@ -96,6 +96,8 @@ enum step step_judge(struct exchange *exchange)
     exchange->verdict = get_verdict(exchange, result);
     enum action action = exchange->verdict.action;
     bool is_answered = attempt && !result->failure;
+    if (action == ACTION_RESEND && result->unprocessed)
+        steer_away(exchange, attempt);
     if (action == ACTION_RESEND)
         return STEP_SEND;
     /* A probe is one attempt. Anything else counts by how the request ends at this upstream. */

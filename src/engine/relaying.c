@@ -121,6 +121,18 @@ static void end_long_probe(struct exchange *exchange)
     lease_ask(&exchange->lease, false);
 }
 
+/* A gRPC call that has begun well tells how it went only in its trailers. */
+static void settle_whole_answer(struct exchange *exchange)
+{
+    const struct result *result = &exchange->attempt->result;
+    struct record *record = exchange->order->record;
+    if (result->grpc_code)
+        exchange->evidence = result_evidence(result, &exchange->order->policy->breaker);
+    if (grpc_code_is_server_error(result->grpc_code) && !record->reason)
+        record->reason = REASON_PERMANENT_ERROR;
+    settle_permit(exchange);
+}
+
 enum step step_relay(struct exchange *exchange)
 {
     struct attempt *attempt = exchange->attempt;
@@ -138,7 +150,7 @@ enum step step_relay(struct exchange *exchange)
     filter_body(&exchange->resume, &attempt->body);
     /* Before the last bytes go, or the client's next request could meet the breaker as it was. */
     if (has_all(exchange))
-        settle_permit(exchange);
+        settle_whole_answer(exchange);
     if (attempt->body.len || attempt->spliced) {
         exchange->event =
             (struct call_event){EVENT_DATA, .data = &attempt->body, .spliced = attempt->spliced};

@@ -1,5 +1,7 @@
 #include "rewrite.h"
 
+#include "retryd/http/grpc.h"
+
 #include <event2/util.h>
 
 char *new_idempotency_key(void)
@@ -15,13 +17,32 @@ static bool asks_for_range(const struct rewrite *rewrite)
     return rewrite->resume && !rewrite->resume->without_range;
 }
 
-static bool is_dropped(const struct rewrite *rewrite, const struct field *field)
+static bool shrinks_timeout(const struct request *request, const struct rewrite *rewrite)
 {
-    if (field->header == HEADER_RANGE || field->header == HEADER_IF_RANGE)
+    return request->is_grpc && rewrite->age_ms && grpc_timeout_ms(&request->head) != FOREVER_MS;
+}
+
+static bool counts_attempts(const struct request *request, const struct rewrite *rewrite)
+{
+    return request->is_grpc && rewrite->retries;
+}
+
+static bool is_dropped(const struct request *request, const struct rewrite *rewrite,
+                       const struct field *field)
+{
+    switch (field->header) {
+    case HEADER_RANGE:
+    case HEADER_IF_RANGE:
         return asks_for_range(rewrite);
-    if (field->header == HEADER_IDEMPOTENCY_KEY)
+    case HEADER_IDEMPOTENCY_KEY:
         return rewrite->added_key != NULL;
-    return rewrite->drops_credentials && is_credential(field->name);
+    case HEADER_GRPC_TIMEOUT:
+        return shrinks_timeout(request, rewrite);
+    case HEADER_GRPC_PREVIOUS_RPC_ATTEMPTS:
+        return counts_attempts(request, rewrite);
+    default:
+        return rewrite->drops_credentials && is_credential(field->name);
+    }
 }
 
 static void redirect(struct request *request, const struct url *base)
@@ -43,24 +64,50 @@ static void add(struct head *head, struct slice name, const char *value)
     head_add(head, (struct field){name, slice_of(value), header_named(name)});
 }
 
+/* The text of the fields that are made here. */
+struct made_values {
+    struct short_text range, timeout;
+    char attempts[MAX_DIGITS + 1];
+};
+
+static void add_fields(struct head *head, const struct request *request,
+                       const struct rewrite *rewrite)
+{
+    struct made_values *made = xmalloc(sizeof *made);
+    head->bytes = (char *)made;
+    if (rewrite->added_key)
+        add(head, SLICE("Idempotency-Key"), rewrite->added_key);
+    if (asks_for_range(rewrite)) {
+        made->range = resume_range(rewrite->resume);
+        add(head, SLICE("Range"), made->range.text);
+        add(head, SLICE("If-Range"), rewrite->resume->validator);
+    }
+    if (shrinks_timeout(request, rewrite)) {
+        made->timeout = grpc_timeout_format(grpc_timeout_ms(&request->head) - rewrite->age_ms);
+        add(head, SLICE("grpc-timeout"), made->timeout.text);
+    }
+    if (counts_attempts(request, rewrite)) {
+        int64_t by_client = 0;
+        slice_to_number(head_value(&request->head, HEADER_GRPC_PREVIOUS_RPC_ATTEMPTS), &by_client);
+        digits_write(made->attempts, (uint64_t)by_client + (uint64_t)rewrite->retries);
+        add(head, SLICE("grpc-previous-rpc-attempts"), made->attempts);
+    }
+}
+
 struct request *request_rewrite(const struct request *request, const struct rewrite *rewrite)
 {
-    if (!rewrite->fallback && !rewrite->added_key && !asks_for_range(rewrite))
+    if (!rewrite->fallback && !rewrite->added_key && !asks_for_range(rewrite) &&
+        !shrinks_timeout(request, rewrite) && !counts_attempts(request, rewrite))
         return NULL;
     struct request *copy = xmemdup(request, sizeof *request);
     struct head *head = &copy->head;
     copy->made = NULL;
-    *head = (struct head){.minor_version = head->minor_version, .method = head->method};
+    *head = (struct head){
+        .minor_version = head->minor_version, .is_http2 = head->is_http2, .method = head->method};
     FOR_EACH_FIELD (field, &request->head)
-        if (!is_dropped(rewrite, field))
+        if (!is_dropped(request, rewrite, field))
             head_add(head, *field);
-    if (rewrite->added_key)
-        add(head, SLICE("Idempotency-Key"), rewrite->added_key);
-    if (asks_for_range(rewrite)) {
-        head->bytes = xstrdup(resume_range(rewrite->resume).text);
-        add(head, SLICE("Range"), head->bytes);
-        add(head, SLICE("If-Range"), rewrite->resume->validator);
-    }
+    add_fields(head, request, rewrite);
     if (rewrite->fallback)
         redirect(copy, &rewrite->fallback->url);
     return copy;

@@ -4,12 +4,13 @@
 #include "retryd/config/config.h"
 #include "retryd/http/resume.h"
 
-/* Each may be NULL. */
+/* Each pointer may be NULL. */
 struct rewrite {
     const struct base_url *fallback;
     bool drops_credentials;
     const char *added_key;
     const struct resume *resume;
+    int64_t age_ms, retries; /* which a gRPC server is told of */
 };
 
 /* NULL if there is nothing to change. It points into the request, the key and the resume. */

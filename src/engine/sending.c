@@ -55,9 +55,10 @@ enum step step_send(struct exchange *exchange)
         exchange->attempt = begin_attempt(exchange, exchange->next_kind);
         return STEP_AWAIT;
     }
-    log_message(exchange->engine->log, LOG_LEVEL_DEBUG,
-                "#%" PRIu64 " met a dead kept-alive connection and takes a new one",
-                exchange->order->record->id);
+    log_message(exchange->engine->log, LOG_LEVEL_DEBUG, "#%" PRIu64 " %s",
+                exchange->order->record->id,
+                exchange->last.stale ? "met a dead kept-alive connection and takes a new one"
+                                     : "was not processed, and goes again at once");
     steer(exchange, &exchange->attempt->steering);
     attempt_start(exchange->attempt, exchange->engine->next);
     return STEP_AWAIT;
@@ -81,7 +82,7 @@ static void await(struct exchange *exchange, struct attempt *attempt)
         goes_on = event.kind != EVENT_NONE;
     }
     /* timeouts.total stands still while an upload flows. */
-    exchange->deadline_ms += attempt->upload_ms;
+    exchange->deadline_ms += exchange->order->traits.grpc ? 0 : attempt->upload_ms;
     attempt->upload_ms = 0;
 }
 
@@ -156,8 +157,9 @@ enum step step_await(struct exchange *exchange)
         return STEP_AWAIT;
     }
     end_attempt(exchange, &exchange->hedge);
-    attempt_time_out(attempt, client_set_the_deadline(exchange)
-                                  ? "no response within Retryd-Timeout"
-                                  : "no response within timeouts.total");
+    attempt_time_out(attempt, !client_set_the_deadline(exchange)
+                                  ? "no response within timeouts.total"
+                              : exchange->order->traits.grpc ? "no response within grpc-timeout"
+                                                             : "no response within Retryd-Timeout");
     return STEP_JUDGE;
 }

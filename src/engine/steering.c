@@ -3,7 +3,8 @@
 static enum freshness freshness_for(const struct exchange *exchange, bool drops_connections)
 {
     const struct order *order = exchange->order;
-    if (exchange->verdict.action == ACTION_RESEND || exchange->wants_new_connection)
+    if ((exchange->verdict.action == ACTION_RESEND && exchange->last.stale) ||
+        exchange->wants_new_connection)
         return CONNECTION_NEW;
     if (traits_allow_repeat(&order->traits) &&
         !(order->body && spool_why_not_replayable(order->body)))

@@ -98,3 +98,15 @@ bool framing_has_content(struct framing framing)
 {
     return framing.kind == FRAMING_LENGTH ? framing.length > 0 : framing.kind != FRAMING_NONE;
 }
+
+const char *head_version(const struct head *head)
+{
+    return head->is_http2 ? "2" : head->minor_version ? "1.1" : "1.0";
+}
+
+void head_write_via_value(const struct head *head, const char *pseudonym, struct buffer *out)
+{
+    buffer_add_text(out, head_version(head));
+    buffer_add_text(out, " ");
+    buffer_add_text(out, pseudonym);
+}

@@ -12,10 +12,16 @@ static const struct {
     [HEADER_CONTENT_ENCODING] = {"content-encoding"},
     [HEADER_CONTENT_LENGTH] = {"content-length"},
     [HEADER_CONTENT_RANGE] = {"content-range"},
+    [HEADER_CONTENT_TYPE] = {"content-type"},
+    [HEADER_COOKIE] = {"cookie"},
     [HEADER_DATE] = {"date"},
     [HEADER_DPOP] = {"dpop"},
     [HEADER_ETAG] = {"etag"},
     [HEADER_EXPECT] = {"expect"},
+    [HEADER_GRPC_PREVIOUS_RPC_ATTEMPTS] = {"grpc-previous-rpc-attempts"},
+    [HEADER_GRPC_RETRY_PUSHBACK_MS] = {"grpc-retry-pushback-ms"},
+    [HEADER_GRPC_STATUS] = {"grpc-status"},
+    [HEADER_GRPC_TIMEOUT] = {"grpc-timeout"},
     [HEADER_HOST] = {"host"},
     [HEADER_IDEMPOTENCY_KEY] = {"idempotency-key"},
     [HEADER_IF_MATCH] = {"if-match"},
@@ -76,6 +82,19 @@ const byte_set token_bytes = {
 bool is_token(struct slice text)
 {
     return text.len > 0 && slice_span(text, token_bytes) == text.len;
+}
+
+static const byte_set text_bytes = {['\t'] = 1, [' ' ... '~'] = 1, [0x80 ... 0xff] = 1};
+
+bool has_control_character(struct slice text)
+{
+    /* Nearly all words have no byte below a space or above a tilde. */
+    for (; text.len >= sizeof(uint64_t); text = slice_skip(text, sizeof(uint64_t))) {
+        uint64_t word = slice_word(text, 0);
+        if (((word - EACH_BYTE(' ')) | (word + EACH_BYTE(1)) | word) & EACH_BYTE(0x80))
+            break;
+    }
+    return slice_span(text, text_bytes) < text.len;
 }
 
 /* No list of names can be complete, so this errs on the side of withholding. */

@@ -18,6 +18,12 @@ static bool strip_prefix(struct slice *path, struct slice prefix)
     return true;
 }
 
+bool location_needs_rebasing(const struct field *field, const struct request *request)
+{
+    return field->header == HEADER_LOCATION && request->scope &&
+           request->scope->kind == SCOPE_BASE_URL;
+}
+
 void location_write_rebased(struct buffer *out, struct slice location,
                             const struct request *request)
 {

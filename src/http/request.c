@@ -1,5 +1,7 @@
 #include "retryd/http/request.h"
 
+#include "retryd/http/grpc.h"
+
 static struct flaw bad(const char *why)
 {
     return (struct flaw){why ? 400 : 0, why};
@@ -88,6 +90,8 @@ static const char *read_limits(struct request *request)
     const struct field *timeout = head_find(head, HEADER_RETRYD_TIMEOUT);
     if (timeout && (!duration_parse(timeout->value, &request->timeout_ms) || !request->timeout_ms))
         return "Retryd-Timeout is not a duration such as 500ms or 2s";
+    if (request->is_grpc)
+        request->timeout_ms = MIN(request->timeout_ms, grpc_timeout_ms(head));
     const struct field *forwards = head_find(head, HEADER_MAX_FORWARDS);
     if (forwards &&
         (request_method_is(request, "TRACE") || request_method_is(request, "OPTIONS")) &&
@@ -122,6 +126,7 @@ struct flaw request_interpret(struct request *request, const struct scope *scope
         !wants(head, "close") && (head->minor_version > 0 || wants(head, "keep-alive"));
     request->expects_continue =
         head->minor_version > 0 && head_lists(head, HEADER_EXPECT, "100-continue");
+    request->is_grpc = grpc_is_call(head);
     request->is_upgrade = asks_for_upgrade(request);
     const char *why = read_target(request, scope);
     if (why)
@@ -159,4 +164,23 @@ bool request_authenticates_connection(const struct request *request)
 {
     struct slice credentials = head_value(&request->head, HEADER_AUTHORIZATION);
     return slice_consume(&credentials, "NTLM ") || slice_consume(&credentials, "Negotiate ");
+}
+
+void request_write_target(const struct request *request, struct buffer *out)
+{
+    struct slice path = request->url.path;
+    /* RFC 9112 3.2.4: OPTIONS with no path at all asks about the whole server. */
+    if (path.len == 0 && request_method_is(request, "OPTIONS"))
+        buffer_add_text(out, "*");
+    else if (path.len == 0 || path.ptr[0] != '/')
+        buffer_add_text(out, "/");
+    buffer_add(out, path);
+}
+
+bool request_passes_on(const struct head *head, const struct field *field)
+{
+    if (field->header == HEADER_CONTENT_LENGTH)
+        return field == head_find(head, HEADER_CONTENT_LENGTH);
+    return !field->hop_by_hop && field->header != HEADER_HOST &&
+           field->header != HEADER_RETRYD_MAX_RETRIES && field->header != HEADER_RETRYD_TIMEOUT;
 }

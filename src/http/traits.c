@@ -52,6 +52,14 @@ static bool is_signed_for_one_use(const struct request *request)
                                 has_parameter(credentials, ", ", "nonce")));
 }
 
+/* A gRPC client leaves at its deadline, so a failure must reach it before that. */
+static int64_t last_wait_ms(const struct request *request)
+{
+    enum { LARGEST_MARGIN_MS = 500 };
+    int64_t timeout_ms = request->timeout_ms;
+    return timeout_ms - (request->is_grpc ? MIN(timeout_ms / 10, LARGEST_MARGIN_MS) : 0);
+}
+
 struct traits request_traits(const struct request *request, const struct policy *policy)
 {
     const struct retry_policy *retry = &policy->retry;
@@ -65,10 +73,13 @@ struct traits request_traits(const struct request *request, const struct policy 
                      request->max_retries > 0,
         .single_use = is_signed_for_one_use(request),
         .max_retries = MIN(max_retries(retry), request->max_retries),
-        .total_ms = MIN(total_timeout_ms(&policy->timeouts), request->timeout_ms),
+        .grpc = request->is_grpc,
+        .total_ms = MIN(total_timeout_ms(&policy->timeouts), last_wait_ms(request)),
         .cutoff_ms = MIN(cutoff_ms(&policy->timeouts), request->timeout_ms),
     };
-    traits.repeatable = traits.keyed || method_set_has(&retry->methods, head->method);
+    /* UNAVAILABLE is also gRPC's word for a lost connection, and for 429, 502, 503 and 504. */
+    traits.repeatable = traits.keyed || method_set_has(&retry->methods, head->method) ||
+                        (traits.grpc && grpc_code_set_has(retry->grpc_codes, GRPC_UNAVAILABLE));
     traits.conditional = !traits.read && (head_find(head, HEADER_IF_MATCH) ||
                                           head_find(head, HEADER_IF_NONE_MATCH) ||
                                           head_find(head, HEADER_IF_UNMODIFIED_SINCE));

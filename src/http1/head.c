@@ -5,20 +5,6 @@ static struct flaw bad(const char *why)
     return (struct flaw){400, why};
 }
 
-/* RFC 9110 5.5. */
-static const byte_set text_bytes = {['\t'] = 1, [' ' ... '~'] = 1, [0x80 ... 0xff] = 1};
-
-static bool has_control_character(struct slice text)
-{
-    /* Nearly all words have no byte below a space or above a tilde. */
-    for (; text.len >= sizeof(uint64_t); text = slice_skip(text, sizeof(uint64_t))) {
-        uint64_t word = slice_word(text, 0);
-        if (((word - EACH_BYTE(' ')) | (word + EACH_BYTE(1)) | word) & EACH_BYTE(0x80))
-            break;
-    }
-    return slice_span(text, text_bytes) < text.len;
-}
-
 size_t head_measure(struct slice input, size_t *scanned)
 {
     struct slice rest = slice_skip(input, *scanned);
@@ -192,7 +178,7 @@ void head_write_upgrade(const struct head *head, struct buffer *out)
 
 void head_write_via(const struct head *head, const char *pseudonym, struct buffer *out)
 {
-    buffer_add(out, head->minor_version ? SLICE("Via: 1.1 ") : SLICE("Via: 1.0 "));
-    buffer_add_text(out, pseudonym);
+    buffer_add_text(out, "Via: ");
+    head_write_via_value(head, pseudonym, out);
     buffer_add_text(out, "\r\n");
 }

@@ -1,5 +1,7 @@
 #include "retryd/http1/request.h"
 
+#include <inttypes.h>
+
 struct flaw request_parse(struct request *request, struct slice bytes, const struct scope *scope)
 {
     *request = (struct request){0};
@@ -7,4 +9,29 @@ struct flaw request_parse(struct request *request, struct slice bytes, const str
     if (!flaw.status)
         flaw = framing_of_request(&request->head, &request->framing);
     return flaw.status ? flaw : request_interpret(request, scope);
+}
+
+void request_write_fields(const struct request *request, struct marks marks, struct buffer *out)
+{
+    /* RFC 9112 3.2.2: the target's authority replaces whatever Host said. */
+    field_write(out, SLICE("Host"), request->url.authority);
+    FOR_EACH_FIELD (field, &request->head) {
+        if (!request_passes_on(&request->head, field))
+            continue;
+        if (request->max_forwards > 0 && field->header == HEADER_MAX_FORWARDS)
+            buffer_printf(out, "%.*s: %" PRId64 "\r\n", SLICE_ARG(field->name),
+                          request->max_forwards - 1);
+        else
+            field_write(out, field->name, field->value);
+    }
+    if (request->framing.kind == FRAMING_CHUNKED)
+        buffer_add_text(out, "Transfer-Encoding: chunked\r\n");
+    if (request->is_upgrade)
+        head_write_upgrade(&request->head, out);
+    if (request->head.is_http2 && head_find(&request->head, HEADER_TE)) /* RFC 9110 10.1.4 */
+        buffer_add_text(out, "TE: trailers\r\nConnection: TE\r\n");
+    if (marks.via)
+        head_write_via(&request->head, marks.pseudonym, out);
+    if (marks.cdn_loop)
+        field_write(out, SLICE("CDN-Loop"), slice_of(marks.pseudonym));
 }

@@ -49,10 +49,10 @@ static bool read_server_name(struct cursor extension, struct hello *hello)
            hello->server_name.port == NO_PORT;
 }
 
-static bool offers_http_1_1(struct cursor extension)
+static bool offers(struct cursor extension, const char *protocol)
 {
     for (struct cursor list = take_vector(&extension, 2); list.rest.len;)
-        if (slice_is(take_vector(&list, 1).rest, "http/1.1"))
+        if (slice_is(take_vector(&list, 1).rest, protocol))
             return true;
     return false;
 }
@@ -70,8 +70,10 @@ static bool read_hello(struct cursor body, struct hello *hello)
         struct cursor extension = take_vector(&extensions, 2);
         if (type == EXTENSION_SERVER_NAME && !read_server_name(extension, hello))
             return false;
-        if (type == EXTENSION_ALPN)
-            hello->takes_http_1_1 = offers_http_1_1(extension);
+        if (type == EXTENSION_ALPN) {
+            hello->takes_http_1_1 = offers(extension, "http/1.1");
+            hello->takes_http2 = offers(extension, "h2");
+        }
     }
     return !body.short_of_bytes && !extensions.short_of_bytes;
 }
@@ -101,6 +103,9 @@ static enum protocol sniff_tls(struct slice bytes, struct hello *hello)
 static enum protocol sniff_http(struct slice bytes)
 {
     struct slice word;
+    struct slice preface = SLICE(HTTP2_PREFACE);
+    if (slice_equal(slice_first(bytes, preface.len), slice_first(preface, bytes.len)))
+        return bytes.len < preface.len ? PROTOCOL_UNDECIDED : PROTOCOL_HTTP2;
     bool has_method = slice_cut(&bytes, ' ', &word);
     for (size_t i = 0; i < word.len; i++)
         if (i == MAX_METHOD_LENGTH || !(isupper((unsigned char)word.ptr[i]) || word.ptr[i] == '-'))
@@ -124,4 +129,13 @@ enum protocol sniff(struct slice bytes, struct hello *hello)
     bool is_tls = bytes.len && bytes.ptr[0] == RECORD_HANDSHAKE;
     enum protocol protocol = is_tls ? sniff_tls(bytes, hello) : sniff_http(bytes);
     return protocol < PROTOCOL_HTTP && bytes.len >= MAX_SNIFFED_BYTES ? PROTOCOL_OTHER : protocol;
+}
+
+bool sniff_http2_server(struct slice bytes)
+{
+    enum { SETTING_BYTES = 6, MOST_SETTINGS = 32 };
+    struct cursor frame = {bytes, false};
+    size_t length = take_number(&frame, 3);
+    return length % SETTING_BYTES == 0 && length / SETTING_BYTES <= MOST_SETTINGS &&
+           slice_equal(take(&frame, 6), SLICE("\x04\0\0\0\0\0")); /* type, flags, stream */
 }

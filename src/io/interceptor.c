@@ -94,11 +94,12 @@ static struct leaf *leaf_for(struct interceptor *interceptor, const char *host)
     return leaf;
 }
 
-void interceptor_accept(struct interceptor *interceptor, struct stream *stream, const char *host)
+void interceptor_accept(struct interceptor *interceptor, struct stream *stream, const char *host,
+                        bool offers_http2)
 {
     HOLD(&interceptor->lock);
     stream_accept_tls(stream, interceptor->context, leaf_for(interceptor, host)->certificate,
-                      interceptor->key);
+                      interceptor->key, offers_http2);
 }
 
 void interceptor_explain_leaving(struct interceptor *interceptor, const struct stream *stream,

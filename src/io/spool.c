@@ -9,7 +9,7 @@ struct spool {
     const struct limits_config *limits;
     struct task *owner;
     int64_t declared;
-    bool may_replay;
+    bool may_replay, has_last_reader;
     int64_t size;
     struct buffer newest;    /* the last bytes of `size` */
     struct spool_file *file; /* the first bytes; NULL until it is needed */
@@ -87,7 +87,7 @@ static void spill(struct spool *spool)
 
 bool spool_has_room(struct spool *spool)
 {
-    if (!memory_is_full(spool))
+    if (!memory_is_full(spool) && !spool->has_last_reader)
         return true;
     if (keeps_a_copy(spool))
         spill(spool);
@@ -139,6 +139,12 @@ const char *spool_why_not_replayable(const struct spool *spool)
     if (spool->file->write_error == EDQUOT || spool->file->write_error == ENOSPC)
         return "the spool is full; see limits.spool_total and the space in limits.spool_dir";
     return "the spool file cannot be written; see limits.spool_dir";
+}
+
+void spool_end_replays(struct spool *spool)
+{
+    spool->may_replay = false;
+    spool->has_last_reader = true;
 }
 
 void spool_start_reading(struct spool *spool)

@@ -8,9 +8,11 @@ static int on_protocols_offered(SSL *ssl, const unsigned char **chosen, unsigned
                                 const unsigned char *offered, unsigned offered_length,
                                 void *context)
 {
-    (void)ssl, (void)context;
-    static const unsigned char ours[] = "\x08http/1.1";
-    return SSL_select_next_proto((unsigned char **)chosen, length, ours, sizeof ours - 1, offered,
+    (void)context;
+    struct slice ours =
+        tls_protocols(((const struct tls_layer *)SSL_get_app_data(ssl))->offers_http2);
+    return SSL_select_next_proto((unsigned char **)chosen, length, (const void *)ours.ptr,
+                                 (unsigned)ours.len, offered,
                                  offered_length) == OPENSSL_NPN_NEGOTIATED
                ? SSL_TLSEXT_ERR_OK
                : SSL_TLSEXT_ERR_NOACK;
@@ -25,15 +27,25 @@ SSL_CTX *tls_server_context_new(void)
     return context;
 }
 
-void stream_accept_tls(struct stream *stream, SSL_CTX *context, X509 *certificate, EVP_PKEY *key)
+void stream_accept_tls(struct stream *stream, SSL_CTX *context, X509 *certificate, EVP_PKEY *key,
+                       bool offers_http2)
 {
-    SSL *ssl = tls_layer_attach(stream, context)->ssl;
-    SSL_use_cert_and_key(ssl, certificate, key, NULL, 1);
-    SSL_set_accept_state(ssl);
+    struct tls_layer *tls = tls_layer_attach(stream, context);
+    tls->offers_http2 = offers_http2;
+    SSL_use_cert_and_key(tls->ssl, certificate, key, NULL, 1);
+    SSL_set_accept_state(tls->ssl);
 }
 
 const char *stream_tls_error(const struct stream *stream)
 {
     unsigned long error = tls_layer_of(stream)->error;
     return error ? ERR_reason_error_string(error) : NULL;
+}
+
+bool stream_speaks_http2(const struct stream *stream)
+{
+    const unsigned char *protocol = NULL;
+    unsigned length = 0;
+    SSL_get0_alpn_selected(tls_layer_of(stream)->ssl, &protocol, &length);
+    return slice_is((struct slice){(const char *)protocol, length}, "h2");
 }

@@ -157,8 +157,7 @@ static bool fail(struct tls_failure *out, enum failure failure, const char *what
 bool stream_connect_tls(struct stream *stream, struct tls_client *client,
                         const struct tls_wishes *wishes, struct tls_failure *failure)
 {
-    struct slice protocols =
-        wishes->offers_http2 ? SLICE("\x02h2\x08http/1.1") : SLICE("\x08http/1.1");
+    struct slice protocols = tls_protocols(wishes->offers_http2);
     struct tls_layer *tls = tls_layer_attach(stream, client->context);
     /* A resumed session would keep the identity after its file has been replaced. */
     struct role *role = tls->role =
@@ -210,14 +209,6 @@ bool stream_finish_handshake(struct stream *stream, struct tls_failure *failure)
     return fail(failure, FAILURE_TLS, "the handshake failed: ",
                 tls->error ? ERR_reason_error_string(tls->error)
                            : "the upstream closed the connection");
-}
-
-bool stream_speaks_http2(const struct stream *stream)
-{
-    const unsigned char *protocol = NULL;
-    unsigned length = 0;
-    SSL_get0_alpn_selected(tls_layer_of(stream)->ssl, &protocol, &length);
-    return slice_is((struct slice){(const char *)protocol, length}, "h2");
 }
 
 const char *stream_why_we_were_refused(const struct stream *stream)

@@ -206,6 +206,11 @@ SSL_CTX *tls_context_new(const SSL_METHOD *method)
     return context;
 }
 
+struct slice tls_protocols(bool with_http2)
+{
+    return with_http2 ? SLICE("\x02h2\x08http/1.1") : SLICE("\x08http/1.1");
+}
+
 struct tls_layer *tls_layer_attach(struct stream *stream, SSL_CTX *context)
 {
     static pthread_once_t once = PTHREAD_ONCE_INIT;

@@ -63,7 +63,9 @@ static void write_attempt(const struct attempt_record *attempt, struct buffer *o
         buffer_printf(out, "%s ", kind_names[attempt->kind]);
     if (attempt->injected[0])
         buffer_add_text(out, "injected ");
-    if (attempt->status)
+    if (attempt->grpc_code)
+        buffer_printf(out, "%s ", grpc_code_names[attempt->grpc_code]);
+    else if (attempt->status)
         buffer_printf(out, "%d ", attempt->status);
     if (error_name(attempt))
         buffer_printf(out, "%s ", error_name(attempt));
@@ -85,6 +87,9 @@ void record_write_text(const struct record *record, struct buffer *out)
     buffer_printf(out, "%s %" PRId64 "ms", outcome_name(record->outcome), record->duration_ms);
     if (!address_is_loopback(&record->client))
         write_tag(out, "client", address_format_host(&record->client).text);
+    write_tag(out, "protocol", same_text(record->version, "2") ? "HTTP/2" : NULL);
+    write_tag(out, "grpc_status",
+              record->has_grpc_code ? grpc_code_names[record->grpc_code] : NULL);
     write_tag(out, "route", record->route);
     write_tag(out, "listener", record->listener);
     write_tag(out, "injected", record->injected);
@@ -106,8 +111,9 @@ void record_write_text(const struct record *record, struct buffer *out)
 
 static json_t *attempt_to_json(const struct attempt_record *attempt)
 {
-    return must(json_pack("{so* ss* sI sI sI ss ss*}", "status",
-                          attempt->status ? json_integer(attempt->status) : NULL, "error",
+    return must(json_pack("{so* so* ss* sI sI sI ss ss*}", "status",
+                          attempt->status ? json_integer(attempt->status) : NULL, "grpc_status",
+                          attempt->grpc_code ? json_integer(attempt->grpc_code) : NULL, "error",
                           error_name(attempt), "duration_ms", (json_int_t)attempt->duration_ms,
                           "delay_ms", (json_int_t)attempt->delay_ms, "start_ms",
                           (json_int_t)attempt->start_ms, "kind", kind_names[attempt->kind],
@@ -132,6 +138,10 @@ json_t *record_to_json(const struct record *record)
     json_object_set_new(json, "traceparent", json_pack("s?", record->traceparent));
     json_object_set_new(json, "status",
                         record->status ? json_integer(record->status) : json_null());
+    json_object_set_new(json, "protocol",
+                        record->version ? json_sprintf("HTTP/%s", record->version) : json_null());
+    if (record->has_grpc_code)
+        json_object_set_new(json, "grpc_status", json_integer(record->grpc_code));
     json_object_set_new(json, "outcome", json_string(outcome_name(record->outcome)));
     json_object_set_new(json, "reason", json_pack("s?", reason_name(record->reason)));
     json_object_set_new(json, "detail", json_pack("s?", record->detail));

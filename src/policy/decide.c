@@ -13,6 +13,11 @@ static bool may_have_arrived(const struct result *result)
     return result->sent && !result->unprocessed;
 }
 
+static bool has_listed_code(const struct situation *s)
+{
+    return grpc_code_set_has(s->policy->retry.grpc_codes, s->result->grpc_code);
+}
+
 static bool upstream_did_not_act(const struct situation *s)
 {
     return !may_have_arrived(s->result) ||
@@ -22,6 +27,8 @@ static bool upstream_did_not_act(const struct situation *s)
 static bool status_is_retried(const struct situation *s, const struct history *history)
 {
     const struct result *result = s->result;
+    if (result->grpc_code)
+        return result->grpc_code == GRPC_UNAVAILABLE || has_listed_code(s);
     /* To a repeated keyed request, 409 means that our earlier copy is still being worked on. */
     if (result->status == 409 && s->traits.keyed && history->sent)
         return true;
@@ -45,6 +52,16 @@ static bool worth_another_try(const struct situation *s, const struct history *h
     return failure_info(result->failure)->transient;
 }
 
+bool result_is_error(const struct result *result)
+{
+    return result->failure || result->status >= FIRST_ERROR_STATUS || result->grpc_code;
+}
+
+int result_status(const struct result *result)
+{
+    return result->grpc_code == GRPC_UNAVAILABLE ? 503 : result->status;
+}
+
 bool result_lost_the_answer(const struct result *result)
 {
     /* With 502 and 504, a gateway reports that it lost the answer. */
@@ -55,7 +72,7 @@ bool result_blames_replica(const struct result *result)
 {
     if (result->failure != FAILURE_NONE)
         return failure_info(result->failure)->network;
-    return result->status >= 502 && result->status <= 504;
+    return result_status(result) >= 502 && result_status(result) <= 504;
 }
 
 bool traits_may_need_replay(const struct traits *traits, const struct retry_policy *policy)
@@ -63,7 +80,7 @@ bool traits_may_need_replay(const struct traits *traits, const struct retry_poli
     for (int status = FIRST_ERROR_STATUS; !traits->repeatable && status <= LAST_STATUS; status++)
         if (status_set_has(&policy->any_method_statuses, status))
             return true;
-    return traits->repeatable;
+    return traits->repeatable || (traits->grpc && policy->grpc_codes);
 }
 
 bool traits_allow_repeat(const struct traits *traits)
@@ -90,7 +107,13 @@ struct verdict verdict_on_leaving_app(void)
  * clocks say. */
 static struct verdict check_safety(const struct situation *s)
 {
-    if (!upstream_did_not_act(s)) {
+    /* A status does not prove that a call did not run, and every call is a POST. */
+    if (s->result->grpc_code) {
+        if (!has_listed_code(s) && !s->traits.keyed)
+            return give_up_because(
+                REASON_UNSAFE_METHOD,
+                "the call may have run, and its status is not in retry.grpc_codes");
+    } else if (!upstream_did_not_act(s)) {
         if (!s->traits.repeatable)
             return give_up(REASON_UNSAFE_METHOD);
         /* If the first copy worked, the second fails its precondition: a false 412. */
@@ -119,7 +142,9 @@ static struct limit tighten(struct limit limit, int64_t left_ms, const char *why
 
 static struct limit time_limit(const struct situation *s, const struct history *history)
 {
-    struct limit limit = {s->time_left_ms, "timeouts.total or Retryd-Timeout leaves no time"};
+    struct limit limit = {s->time_left_ms, s->traits.grpc
+                                               ? "timeouts.total or grpc-timeout leaves no time"
+                                               : "timeouts.total or Retryd-Timeout leaves no time"};
     if (history->connect_by_ms)
         limit = tighten(limit, history->connect_by_ms - s->age_ms,
                         "the upstream has taken no connection for 9 s");
@@ -132,8 +157,8 @@ static struct limit time_limit(const struct situation *s, const struct history *
 static int64_t next_step(const struct situation *s, const struct history *history)
 {
     /* A quick retry is for a blip. It does not help an upstream that is overloaded or down. */
-    bool is_no_blip = s->result->status == 429 || s->result->failure == FAILURE_BREAKER_OPEN ||
-                      s->upstream_mostly_fails;
+    bool is_no_blip = s->result->status == 429 || s->result->grpc_code == GRPC_RESOURCE_EXHAUSTED ||
+                      s->result->failure == FAILURE_BREAKER_OPEN || s->upstream_mostly_fails;
     bool skips = s->policy->retry.strategy == STRATEGY_AUTO && is_no_blip;
     return MAX(history->step, skips ? QUICK_STEPS : 0) + 1;
 }
@@ -243,9 +268,12 @@ static struct verdict judge_result(const struct situation *s, struct history *hi
 {
     const struct result *result = s->result;
     if (!worth_another_try(s, history)) {
-        bool failed = result->failure != FAILURE_NONE || result->status >= 500;
+        bool failed = result->failure != FAILURE_NONE || result->status >= 500 ||
+                      grpc_code_is_server_error(result->grpc_code);
         return failed ? give_up(REASON_PERMANENT_ERROR) : (struct verdict){ACTION_PROCEED};
     }
+    if (result->forbids_retry)
+        return give_up_because(REASON_PERMANENT_ERROR, "the upstream has asked for no retry");
     if (!history->retry_by_ms)
         history->retry_by_ms = s->age_ms + retry_window_ms(s->policy);
     if (result->sent)
@@ -289,7 +317,7 @@ void history_renew(struct history *history)
 static enum health health_of(const struct result *result, const struct breaker_policy *policy)
 {
     if (result->failure == FAILURE_NONE || status_is_the_answer(result))
-        return status_set_has(&policy->statuses, result->status) ? HEALTH_BAD : HEALTH_GOOD;
+        return status_set_has(&policy->statuses, result_status(result)) ? HEALTH_BAD : HEALTH_GOOD;
     if (!failure_info(result->failure)->network)
         return HEALTH_UNKNOWN;
     return result->sent ? HEALTH_BAD : HEALTH_UNREACHABLE;

@@ -54,7 +54,8 @@ int64_t idle_timeout_ms(const struct timeouts *timeouts)
 
 int64_t cutoff_ms(const struct timeouts *timeouts)
 {
-    return unless_auto(timeouts->total_ms, FOREVER_MS);
+    return timeouts->total_spares_attempts ? FOREVER_MS
+                                           : unless_auto(timeouts->total_ms, FOREVER_MS);
 }
 
 int64_t response_idle_timeout_ms(const struct timeouts *timeouts, bool length_is_declared)

@@ -26,7 +26,9 @@ void rig_audit_request(struct rig *rig, const struct order *order,
         .unix_ms = record->unix_ms,
         .start_ms = order->started_ms,
         .end_ms = clock_now_ms(),
-        .status = experience->is_cut ? 0 : record->status,
+        .status = experience->is_cut                                               ? 0
+                  : record->has_grpc_code && record->grpc_code == GRPC_UNAVAILABLE ? 503
+                                                                                   : record->status,
         .retry_after_ms = experience->retry_after_ms,
     };
     FOR_EACH_FIELD (field, &request->head)

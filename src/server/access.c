@@ -4,22 +4,6 @@
 
 #include <stdio.h>
 
-struct problem problem_from_flaw(struct flaw flaw)
-{
-    struct problem problem = {flaw.status, "Bad Request", "http_request_error", flaw.why, 0};
-    if (flaw.status == 408)
-        problem.phrase = "Request Timeout";
-    else if (flaw.status == 414)
-        problem.phrase = "URI Too Long";
-    else if (flaw.status == 431)
-        problem.phrase = "Request Header Fields Too Large";
-    else if (flaw.status == 505)
-        problem.phrase = "HTTP Version Not Supported";
-    if (flaw.status >= 500) /* RFC 9209 2.3.16 keeps http_request_error for a 4xx */
-        problem.proxy_error = "proxy_internal_response";
-    return problem;
-}
-
 struct problem access_check_client(const struct config *config, const struct address *peer,
                                    struct short_text *words)
 {
@@ -30,10 +14,19 @@ struct problem access_check_client(const struct config *config, const struct add
     return (struct problem){403, "Client Not Allowed", "http_request_denied", words->text, 0};
 }
 
-struct problem access_check_login(const struct request *request, enum login_state state)
+void access_ask_login(struct login *login, struct authenticator *authenticator,
+                      const struct config *config, const struct request *request,
+                      struct task *owner)
 {
-    if (state == LOGIN_GRANTED)
-        return (struct problem){0};
+    login->state = LOGIN_GRANTED;
+    /* Within a tunnel, the CONNECT has shown the credentials. */
+    if (config->secrets.users && !(request->scope && request->scope->kind == SCOPE_TUNNEL))
+        login_ask(login, authenticator, &config->secrets,
+                  head_value(&request->head, HEADER_PROXY_AUTHORIZATION), owner);
+}
+
+static struct problem refuse_login(const struct request *request, enum login_state state)
+{
     if (state != LOGIN_REFUSED)
         return (struct problem){503, "Too Many Passwords To Check", "proxy_internal_error",
                                 "64 other passwords are waiting to be checked", SECOND_MS};
@@ -45,8 +38,11 @@ struct problem access_check_login(const struct request *request, enum login_stat
                             0};
 }
 
-struct problem access_check_request(const struct request *request, const char *pseudonym)
+struct problem access_check_request(const struct request *request, enum login_state login,
+                                    const char *pseudonym)
 {
+    if (login != LOGIN_GRANTED)
+        return refuse_login(request, login);
     const struct field *host = head_find(&request->head, HEADER_HOST);
     if (request->scope && request->scope->kind == SCOPE_BASE_URL && host &&
         !host_header_is_local(host->value))

@@ -5,10 +5,13 @@
 #include "retryd/call/call.h"
 #include "retryd/config/config.h"
 
-struct problem problem_from_flaw(struct flaw flaw);
+/* As login_ask(), if the request needs credentials. */
+void access_ask_login(struct login *login, struct authenticator *authenticator,
+                      const struct config *config, const struct request *request,
+                      struct task *owner);
 
 /* For these, the status is 0 if there is no objection. The explanation may lie in `words`. */
 struct problem access_check_client(const struct config *config, const struct address *peer,
                                    struct short_text *words);
-struct problem access_check_login(const struct request *request, enum login_state state);
-struct problem access_check_request(const struct request *request, const char *pseudonym);
+struct problem access_check_request(const struct request *request, enum login_state login,
+                                    const char *pseudonym);

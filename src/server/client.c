@@ -92,6 +92,7 @@ static void client_run(struct task *task)
         [CLIENT_READING_HEAD] = client_read_head,
         [CLIENT_AUTHENTICATING] = client_await_login,
         [CLIENT_BEING_SERVED] = client_serve,
+        [CLIENT_SPEAKING_HTTP2] = client_speak_http2,
         [CLIENT_DRAINING] = drain,
         [CLIENT_LINGERING] = linger,
         [CLIENT_SNIFFING] = client_sniff,
@@ -133,7 +134,9 @@ void client_close(struct client *client, const struct problem *problem)
 {
     client->request.keep_alive = false;
     bool is_tunnel = client->state >= CLIENT_SNIFFING;
-    if (client->transaction)
+    if (client->http2)
+        client_end_http2(client, problem);
+    else if (client->transaction)
         client_abort(client, problem);
     else if (client->state == CLIENT_AUTHENTICATING)
         client_refuse(client, problem);

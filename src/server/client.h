@@ -1,4 +1,4 @@
-/* One client connection: its requests one after another, or a tunnel. It frees itself. */
+/* One client connection: its requests one after another, HTTP/2, or a tunnel. It frees itself. */
 #pragma once
 
 #include "reply.h"
@@ -14,6 +14,7 @@ enum client_state {
     CLIENT_READING_HEAD,
     CLIENT_AUTHENTICATING, /* its credentials are being checked */
     CLIENT_BEING_SERVED,
+    CLIENT_SPEAKING_HTTP2,
     CLIENT_DRAINING,  /* the response is complete, and some of it is still queued */
     CLIENT_LINGERING, /* we have closed our side, and discard what still comes */
     CLIENT_SNIFFING,  /* a CONNECT has succeeded: what will the client speak? */
@@ -48,6 +49,7 @@ struct client {
     struct transaction *transaction;
 
     struct tunnel tunnel;
+    struct http2_connection *http2;
     _Atomic int64_t *counted_in;
     LIST_ENTRY(client) link;
 };
@@ -65,6 +67,7 @@ void client_set_scope(struct client *client, const struct scope *scope);
 bool client_read_head(struct client *client);
 bool client_await_login(struct client *client);
 bool client_serve(struct client *client);
+bool client_speak_http2(struct client *client);
 bool client_sniff(struct client *client);
 bool client_await_dial(struct client *client);
 bool client_relay(struct client *client);
@@ -76,3 +79,8 @@ void client_abort(struct client *client, const struct problem *problem);
 void client_end_transaction(struct client *client, enum disposal disposal);
 /* `upstream` is NULL after a CONNECT. */
 void client_begin_tunnel(struct client *client, struct stream *upstream);
+
+/* Its input begins with the preface. */
+void client_begin_http2(struct client *client);
+/* Ends each request under way with `problem`, and sends GOAWAY. */
+void client_end_http2(struct client *client, const struct problem *problem);

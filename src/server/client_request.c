@@ -2,6 +2,9 @@
 #include "client.h"
 
 #include "access.h"
+#include "problem.h"
+#include "retryd/http1/sniff.h"
+#include "retryd/io/tls.h"
 
 #include <ctype.h>
 
@@ -11,7 +14,7 @@ void client_refuse(struct client *client, const struct problem *problem)
                client->worker->shared->pseudonym);
     struct transaction *transaction =
         transaction_new(client->worker->shared, &client->request, &client->caller);
-    transaction->record.status = problem->status;
+    transaction_answer(transaction, *problem);
     reply_problem(&client->reply, problem, &transaction->record);
     transaction_stop(transaction,
                      problem->status < FIRST_ERROR_STATUS ? OUTCOME_OK : OUTCOME_REJECTED,
@@ -51,9 +54,15 @@ static void begin_request(struct client *client, size_t head_length)
 {
     struct request *request = &client->request;
     struct short_text words;
+    struct slice head = slice_first(buffer_slice(&client->stream.in), head_length);
     follow_config(client);
-    struct flaw flaw = request_parse(
-        request, slice_first(buffer_slice(&client->stream.in), head_length), client->scope);
+    /* With prior knowledge (RFC 9113 3.3), where a path is enough to say where a request goes. */
+    if (slice_is(head, HTTP2_PREFACE_HEAD) && client->scope && !client->stream.layer &&
+        client->config->tls.http2) {
+        client_begin_http2(client);
+        return;
+    }
+    struct flaw flaw = request_parse(request, head, client->scope);
     buffer_drop(&client->stream.in, head_length);
     if (flaw.status) {
         refuse_and_close(client, flaw);
@@ -65,11 +74,8 @@ static void begin_request(struct client *client, size_t head_length)
         client_refuse(client, &problem);
         return;
     }
-    client->login.state = LOGIN_GRANTED;
-    /* Within a tunnel, the CONNECT has shown the credentials. */
-    if (client->config->secrets.users && !is_in_tunnel(client))
-        login_ask(&client->login, client->worker->authenticator, &client->config->secrets,
-                  head_value(&request->head, HEADER_PROXY_AUTHORIZATION), &client->task);
+    access_ask_login(&client->login, client->worker->authenticator, client->config, request,
+                     &client->task);
     client_enter(client, CLIENT_AUTHENTICATING);
 }
 
@@ -78,9 +84,8 @@ bool client_await_login(struct client *client)
     struct request *request = &client->request;
     if (client->login.state == LOGIN_PENDING)
         return false;
-    struct problem problem = access_check_login(request, client->login.state);
-    if (!problem.status)
-        problem = access_check_request(request, client->worker->shared->pseudonym);
+    struct problem problem =
+        access_check_request(request, client->login.state, client->worker->shared->pseudonym);
     if (problem.status) {
         client_refuse(client, &problem);
         return true;
@@ -124,6 +129,11 @@ bool client_read_head(struct client *client)
     size_t limit = (size_t)config->limits.max_header_bytes;
     client->idle_ms = idle_timeout_ms(&config->policy.timeouts);
     stream_read(stream, limit);
+    if (client->owes_first_request && stream->in.len && stream_speaks_http2(stream)) {
+        follow_config(client);
+        client_begin_http2(client);
+        return true;
+    }
     skip_blank_lines(&stream->in);
     struct slice input = slice_first(buffer_slice(&stream->in), limit);
     if (input.len > 1 && !client->head_has_begun) {

@@ -1,7 +1,7 @@
 /* Serving a request: its body goes into the order, and the call's events go to the client. */
 #include "client.h"
 
-#include "access.h"
+#include "problem.h"
 
 enum { READ_AHEAD_BYTES = 64 * 1024, RESET_CHECK_MS = 1000 };
 

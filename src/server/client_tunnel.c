@@ -11,8 +11,9 @@ enum {
     /* A CONNECT that has not been dialled is after this much silence: the server may speak first.
      */
     LAZY_DIAL_MS = 100,
-    /* If that fails, the client has until then to begin a request, which a fallback may serve. */
-    FAILED_DIAL_PATIENCE_MS = 2000,
+    /* If that fails, the client has until then to begin a request, which a fallback may serve. So
+       it has after an HTTP/2 server's SETTINGS. */
+    FIRST_REQUEST_PATIENCE_MS = 2000,
 };
 
 void client_begin_tunnel(struct client *client, struct stream *upstream)
@@ -52,7 +53,8 @@ static void look_inside(struct client *client, const struct endpoint *name, bool
     affinity_keep_spare(&client->affinity, client->tunnel.upstream);
     client->tunnel.upstream = NULL;
     if (tls)
-        interceptor_accept(shared->interceptor, &client->stream, name->host);
+        interceptor_accept(shared->interceptor, &client->stream, name->host,
+                           client->worker->config->tls.http2);
     client->owes_first_request = tls;
     shared->parsed_tunnels++;
     drop_request(client, DISPOSAL_CLOSE);
@@ -66,13 +68,28 @@ static void take_tls(struct client *client, const struct hello *hello)
         name = hello->server_name;
         name.port = client->request.url.endpoint.port;
     }
-    if (hello->takes_http_1_1 &&
-        pattern_list_matches(&client->worker->config->tls.intercept, &name, NULL)) {
+    const struct tls_config *tls = &client->worker->config->tls;
+    if ((hello->takes_http_1_1 || (hello->takes_http2 && tls->http2 && tls->intercept_grpc)) &&
+        pattern_list_matches(&tls->intercept, &name, NULL)) {
         look_inside(client, &name, true);
         return;
     }
     client->worker->shared->sealed_tunnels++;
     client_enter(client, CLIENT_DIALLING);
+}
+
+static enum protocol tell_protocol(const struct client *client, struct hello *hello)
+{
+    const struct stream *upstream = client->tunnel.upstream;
+    struct slice greeting = upstream ? buffer_slice(&upstream->in) : SLICE("");
+    bool allows_http2 = client->worker->config->tls.http2;
+    /* Of the protocols that are looked into, only in HTTP/2 may the server speak first. */
+    if (greeting.len && !(allows_http2 && sniff_http2_server(greeting)))
+        return PROTOCOL_OTHER;
+    enum protocol protocol = sniff(buffer_slice(&client->stream.in), hello);
+    bool fits =
+        protocol == PROTOCOL_HTTP2 ? allows_http2 : !greeting.len || protocol == PROTOCOL_UNDECIDED;
+    return fits ? protocol : PROTOCOL_OTHER;
 }
 
 static bool has_ended(const struct stream *stream)
@@ -90,9 +107,12 @@ static int64_t sniffing_patience_ms(const struct client *client, enum protocol p
 {
     if (protocol == PROTOCOL_PARTIAL_HELLO)
         return client->worker->config->policy.timeouts.client_header_ms;
-    if (client->stream.in.len || has_ended(client->tunnel.upstream))
+    const struct stream *upstream = client->tunnel.upstream;
+    if (client->stream.in.len || has_ended(upstream))
         return UNDECIDED_PAUSE_MS;
-    return client->transaction->has_failed ? FAILED_DIAL_PATIENCE_MS : client->tunnel.idle_ms;
+    return client->transaction->has_failed || (upstream && upstream->in.len)
+               ? FIRST_REQUEST_PATIENCE_MS
+               : client->tunnel.idle_ms;
 }
 
 bool client_sniff(struct client *client)
@@ -106,9 +126,8 @@ bool client_sniff(struct client *client)
     struct stream *upstream = client->tunnel.upstream;
     if (upstream)
         stream_fill(upstream, 1);
-    enum protocol protocol =
-        upstream && upstream->in.len ? PROTOCOL_OTHER : sniff(buffer_slice(&stream->in), &hello);
-    if (protocol == PROTOCOL_HTTP)
+    enum protocol protocol = tell_protocol(client, &hello);
+    if (protocol == PROTOCOL_HTTP || protocol == PROTOCOL_HTTP2)
         look_inside(client, &client->request.url.endpoint, false);
     else if (protocol == PROTOCOL_TLS)
         take_tls(client, &hello);

@@ -1,5 +1,6 @@
 #include "reply.h"
 
+#include "problem.h"
 #include "retryd/http/location.h"
 #include "retryd/http1/body.h"
 
@@ -24,9 +25,8 @@ static bool client_speaks_1_1(const struct reply *reply)
 
 static void write_field(struct reply *reply, const struct field *field)
 {
-    const struct scope *scope = reply->request->scope;
     struct buffer *out = &reply->stream->out;
-    if (!scope || scope->kind != SCOPE_BASE_URL || field->header != HEADER_LOCATION) {
+    if (!location_needs_rebasing(field, reply->request)) {
         field_write(out, field->name, field->value);
         return;
     }
@@ -38,21 +38,14 @@ static void write_field(struct reply *reply, const struct field *field)
 static void write_forwarded_head(struct reply *reply, const struct head *head)
 {
     struct buffer *out = &reply->stream->out;
-    bool wants_length = head->status >= 200 && head->status != 204; /* RFC 9110 8.6 */
     buffer_add_text(out, "HTTP/1.1 ");
     buffer_add_number(out, head->status);
     buffer_add_text(out, " ");
     buffer_add(out, head->phrase);
     buffer_add_text(out, "\r\n");
-    FOR_EACH_FIELD (field, head) {
-        bool is_length = field->header == HEADER_CONTENT_LENGTH;
-        /* A retryd further up has had its say; the client hears ours. */
-        bool is_stamp =
-            field->header == HEADER_RETRYD_ATTEMPTS || field->header == HEADER_RETRYD_REASON;
-        if (is_length ? wants_length : !field->hop_by_hop && !is_stamp)
+    FOR_EACH_FIELD (field, head)
+        if (response_passes_on(head, field))
             write_field(reply, field);
-        wants_length &= !is_length;
-    }
     head_write_via(head, reply->pseudonym, out);
 }
 
@@ -171,21 +164,9 @@ void reply_cut(struct reply *reply)
 
 void reply_problem(struct reply *reply, const struct problem *problem, const struct record *record)
 {
-    struct buffer *out = &reply->stream->out;
-    char *body = xformat("retryd: %s\n", problem->explanation);
-    buffer_printf(out,
-                  "HTTP/1.1 %d %s\r\nContent-Type: text/plain; charset=utf-8\r\n"
-                  "Content-Length: %zu\r\nCache-Control: no-store\r\n"
-                  "X-Content-Type-Options: nosniff\r\nProxy-Status: retryd; error=%s\r\n"
-                  "Via: 1.1 %s\r\n",
-                  problem->status, problem->phrase, slice_of(body).len, problem->proxy_error,
-                  reply->pseudonym);
-    if (problem->status == 407)
-        buffer_add_text(out, "Proxy-Authenticate: Basic realm=\"retryd\", charset=\"UTF-8\"\r\n");
-    if (problem->retry_after_ms)
-        buffer_printf(out, "Retry-After: %" PRId64 "\r\n", (problem->retry_after_ms + 999) / 1000);
-    reply->framing = FRAMING_LENGTH;
-    end_final_head(reply, record);
-    stream_send(reply->stream, slice_of(request_method_is(reply->request, "HEAD") ? "" : body));
-    free(body);
+    struct buffer body = {0};
+    struct response *response = problem_to_response(problem, reply->request, &body);
+    write_head(reply, response, record);
+    write_data(reply, &body);
+    response_release(response);
 }

@@ -200,6 +200,12 @@ static void accept_backlog(struct acceptor *acceptor)
     }
 }
 
+void server_announce(struct server *server)
+{
+    for (size_t i = 0; i < server->worker_count; i++)
+        worker_announce(server->workers[i]);
+}
+
 void server_drain(struct server *server)
 {
     while (!SLIST_EMPTY(&server->acceptors)) {
@@ -211,8 +217,7 @@ void server_drain(struct server *server)
         free(acceptor);
     }
     server->shared->draining = true;
-    for (size_t i = 0; i < server->worker_count; i++)
-        worker_wake(server->workers[i]);
+    server_announce(server);
 }
 
 bool server_check_liveness(struct server *server)

@@ -1,5 +1,7 @@
 #include "transaction.h"
 
+#include "problem.h"
+#include "retryd/http/grpc.h"
 #include "retryd/http/traits.h"
 
 enum { MAX_LOGGED_METHOD = 64, MAX_LOGGED_ID = 128 };
@@ -44,8 +46,10 @@ struct transaction *transaction_new(struct shared *shared, const struct request 
     shared->active_requests++;
     record->request_id = logged_id(request, HEADER_X_REQUEST_ID);
     record->traceparent = logged_id(request, HEADER_TRACEPARENT);
-    if (request->head.method.len)
+    if (request->head.method.len) {
         record->method = slice_dup(slice_first(request->head.method, MAX_LOGGED_METHOD));
+        record->version = head_version(&request->head);
+    }
     if (request->url.endpoint.host[0]) {
         record->url = redacted_url(request);
         record->upstream = xstrdup(endpoint_format(&request->url.endpoint).text);
@@ -63,7 +67,7 @@ void transaction_start(struct transaction *transaction, struct worker *worker,
     if (order->route)
         transaction->record.route = xstrdup(order->route->named.name);
     /* An HTTP/2 server may refuse any request unprocessed, after it has read the body. */
-    bool may_be_refused = config->tls.http2 && order->request->url.tls;
+    bool may_be_refused = order_prefers_http2(order);
     if (framing_has_content(framing))
         order->body = spool_new(
             &worker->spools, &config->limits, framing.kind == FRAMING_LENGTH ? framing.length : -1,
@@ -95,15 +99,45 @@ void transaction_add_body(struct transaction *transaction, struct buffer *conten
     spool_append(transaction->order.body, content, count);
 }
 
+static void note_problem(struct transaction *transaction, const struct problem *problem)
+{
+    struct record *record = &transaction->record;
+    record->status = problem->status;
+    record->has_grpc_code = transaction->order.request->is_grpc;
+    record->grpc_code = problem_grpc_code(problem);
+    transaction->experience.retry_after_ms = problem->retry_after_ms;
+}
+
+static void note_head(struct transaction *transaction, const struct head *head)
+{
+    struct record *record = &transaction->record;
+    transaction->has_begun = true;
+    record->status = head->status;
+    if (transaction->order.body)
+        spool_end_replays(transaction->order.body);
+    if (transaction->order.traits.grpc)
+        record->has_grpc_code = grpc_code_in_head(head, &record->grpc_code);
+    if (record->status >= FIRST_ERROR_STATUS && transaction->shared->rig)
+        transaction->experience.retry_after_ms = response_retry_after_ms(head, clock_unix_ms());
+}
+
+static void note_end(struct transaction *transaction, struct slice trailers)
+{
+    struct record *record = &transaction->record;
+    if (transaction->order.traits.grpc)
+        record->has_grpc_code |= grpc_code_in_trailers(trailers, &record->grpc_code);
+    if (record->outcome == OUTCOME_CANCELLED) /* the answer is not the engine's */
+        record->outcome = record->status < FIRST_ERROR_STATUS ? OUTCOME_OK : OUTCOME_FAILED;
+}
+
 static void note_failure(struct transaction *transaction, const struct breakdown *breakdown)
 {
     struct record *record = &transaction->record;
     const struct problem *problem = breakdown->problem;
     transaction->experience.is_cut = !problem;
-    if (problem && !record->status) {
-        record->status = problem->status;
-        transaction->experience.retry_after_ms = problem->retry_after_ms;
-    }
+    transaction->has_failed = true;
+    if (problem && !record->status)
+        note_problem(transaction, problem);
     if (!breakdown->is_injected)
         return;
     record->outcome = problem ? OUTCOME_REJECTED : OUTCOME_FAILED;
@@ -114,21 +148,13 @@ static void note_failure(struct transaction *transaction, const struct breakdown
 
 struct call_event transaction_next(struct transaction *transaction, struct demand demand)
 {
-    struct record *record = &transaction->record;
     struct call_event event = call_next(transaction->call, demand);
-    if (event.kind == EVENT_HEAD) {
-        transaction->has_begun = true;
-        record->status = event.response->head.status;
-        if (record->status >= FIRST_ERROR_STATUS && transaction->shared->rig)
-            transaction->experience.retry_after_ms =
-                response_retry_after_ms(&event.response->head, clock_unix_ms());
-    } else if (event.kind == EVENT_END && record->outcome == OUTCOME_CANCELLED) {
-        /* The answer is not the engine's. */
-        record->outcome = record->status < FIRST_ERROR_STATUS ? OUTCOME_OK : OUTCOME_FAILED;
-    } else if (event.kind == EVENT_FAILURE) {
+    if (event.kind == EVENT_HEAD)
+        note_head(transaction, &event.response->head);
+    else if (event.kind == EVENT_END)
+        note_end(transaction, buffer_slice(event.trailers));
+    else if (event.kind == EVENT_FAILURE)
         note_failure(transaction, event.breakdown);
-        transaction->has_failed = true;
-    }
     return event;
 }
 
@@ -185,7 +211,6 @@ struct problem transaction_answer(struct transaction *transaction, struct proble
         problem.retry_after_ms = 0;
         record->reason = REASON_UNSAFE_METHOD;
     }
-    record->status = problem.status;
-    transaction->experience.retry_after_ms = problem.retry_after_ms;
+    note_problem(transaction, &problem);
     return problem;
 }

@@ -1,5 +1,7 @@
 #include "client.h"
 
+#include <stdatomic.h>
+
 #include <errno.h>
 #include <string.h>
 
@@ -13,13 +15,17 @@ static void adopt_arrivals(struct worker *worker)
     }
 }
 
+static void worker_wake(struct worker *worker)
+{
+    (worker->has_thread ? task_wake_from_afar : task_wake)(&worker->task);
+}
+
 static void run_worker(struct task *task)
 {
     struct worker *worker = CONTAINER_OF(task, struct worker, task);
     worker->is_called = false;
     adopt_arrivals(worker);
-    if (worker->shared->draining && !worker->knows_of_drain) {
-        worker->knows_of_drain = true;
+    if (atomic_exchange(&worker->has_news, false)) {
         for (struct client *client = LIST_FIRST(&worker->clients); client;
              client = LIST_NEXT(client, link))
             task_wake(&client->task);
@@ -94,12 +100,10 @@ void worker_free(struct worker *worker)
     free(worker);
 }
 
-void worker_wake(struct worker *worker)
+void worker_announce(struct worker *worker)
 {
-    if (worker->has_thread)
-        task_wake_from_afar(&worker->task);
-    else
-        task_wake(&worker->task);
+    worker->has_news = true;
+    worker_wake(worker);
 }
 
 void worker_hand_over(struct worker *worker, const struct arrival *arrival)

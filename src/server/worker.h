@@ -24,9 +24,9 @@ struct worker {
 
     /* Its own. */
     struct task task;
-    bool has_own_loop, has_thread, knows_of_drain;
+    bool has_own_loop, has_thread;
     pthread_t thread;
-    _Atomic bool stopping, is_called;
+    _Atomic bool stopping, is_called, has_news;
     pthread_mutex_t arrivals_lock;
     struct buffer arrivals;
 };
@@ -41,8 +41,8 @@ void worker_free(struct worker *worker);
 
 /* Takes the descriptor. */
 void worker_hand_over(struct worker *worker, const struct arrival *arrival);
-/* Has it look at what has changed in the daemon. */
-void worker_wake(struct worker *worker);
+/* Has its clients look at what has changed in the daemon. */
+void worker_announce(struct worker *worker);
 /* Whether it has had a turn since the last call. */
 bool worker_check_liveness(struct worker *worker);
 

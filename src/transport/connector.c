@@ -4,6 +4,7 @@
 #include "http2_pool.h"
 #include "native_pool.h"
 #include "retryd/io/dial.h"
+#include "retryd/io/tls.h"
 #include "retryd/io/tls_client.h"
 
 #include <unistd.h>
@@ -18,6 +19,7 @@ struct connector {
     struct http2_claim claim;
     int64_t patient_until_ms;
     struct dial *dial;
+    struct transfer *tunnel; /* in its place, through a parent */
     struct stream *stream;
     struct address peer;
     struct tls_wishes wishes;
@@ -68,9 +70,20 @@ void connector_free(struct connector *connector)
         return;
     http2_claim_end(&connector->claim);
     dial_free(connector->dial);
+    if (connector->tunnel)
+        transfer_free(connector->tunnel, DISPOSAL_CLOSE);
     tls_identity_free(connector->wishes.identity);
     stream_free(connector->stream, false);
     free(connector);
+}
+
+static struct transfer *open_tunnel(const struct connector *connector)
+{
+    struct transfer_order order = connector->order;
+    order.purpose = TRANSFER_TUNNEL;
+    order.endpoint = order.dial;
+    order.tls = order.http2 = false;
+    return multi_start(connector->transport->curl, &order);
 }
 
 static struct call *choose(struct connector *connector)
@@ -78,11 +91,13 @@ static struct call *choose(struct connector *connector)
     const struct transfer_order *order = &connector->order;
     struct transport *transport = connector->transport;
     struct call *kept = connector->claim.origin ? find_kept(transport, order) : NULL;
-    bool may_share = order->http2 && order->freshness != CONNECTION_NEW;
-    if (kept || (may_share && !http2_claim_dial(&connector->claim, transport->http2, order) &&
+    if (kept || (order->http2 && !http2_claim_dial(&connector->claim, transport->http2, order) &&
                  !task_due(order->order->owner, connector->patient_until_ms)))
         return kept;
-    connector->dial = dial_new(order->addresses, order->connect_ms, order->order->owner);
+    if (order->parent)
+        connector->tunnel = open_tunnel(connector);
+    else
+        connector->dial = dial_new(order->addresses, order->connect_ms, order->order->owner);
     connector->state = DIALLING;
     return NULL;
 }
@@ -95,6 +110,18 @@ static void follow_dial(struct connector *connector, struct breakdown *breakdown
         connector->state = CONNECTED;
     else if (error)
         *breakdown = dial_breakdown(error);
+}
+
+static void follow_tunnel(struct connector *connector, struct breakdown *breakdown)
+{
+    struct transfer *tunnel = connector->tunnel;
+    transfer_run(tunnel, false);
+    *breakdown = (struct breakdown){tunnel->failure, .why = tunnel->why};
+    if (!tunnel->ended || tunnel->failure)
+        return;
+    connector->peer = tunnel->peer;
+    connector->stream = transfer_take_stream(tunnel);
+    connector->state = CONNECTED;
 }
 
 /* Returns whether it is done. */
@@ -116,7 +143,7 @@ static struct call *begin_call(struct connector *connector)
     struct transport *transport = connector->transport;
     struct stream *stream = connector->stream;
     connector->stream = NULL;
-    if (order->http2 && stream_speaks_http2(stream))
+    if (order->http2 && (!order->tls || stream_speaks_http2(stream)))
         return http2_pool_adopt(transport->http2, order, &connector->peer, stream,
                                 &connector->claim);
     struct connection *connection =
@@ -131,7 +158,7 @@ struct call *connector_run(struct connector *connector, struct breakdown *breakd
 {
     struct call *kept = connector->state == CHOOSING ? choose(connector) : NULL;
     if (connector->state == DIALLING)
-        follow_dial(connector, breakdown);
+        (connector->tunnel ? follow_tunnel : follow_dial)(connector, breakdown);
     if (connector->state < CONNECTED)
         return kept;
     if (!connector->order.tls || secure(connector))

@@ -19,9 +19,9 @@ void conversation_init(struct conversation *conversation, const struct transfer_
         spool_start_reading(conversation->body);
     buffer_add(head, request->head.method);
     buffer_add_text(head, " ");
-    http1_write_target(request, head);
+    request_write_target(request, head);
     buffer_add_text(head, " HTTP/1.1\r\n");
-    http1_write_fields(request, order->marks, head);
+    request_write_fields(request, order->marks, head);
     buffer_add_text(head, "\r\n");
 }
 

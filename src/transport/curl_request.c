@@ -15,7 +15,7 @@ static void set_line(CURL *easy, const struct transfer_order *order)
     if (to_parent)
         buffer_printf(&text, "http://%.*s", SLICE_ARG(request->url.authority));
     if (!to_parent || request->url.path.len || !request_method_is(request, "OPTIONS"))
-        http1_write_target(request, &text);
+        request_write_target(request, &text);
     curl_easy_setopt(easy, CURLOPT_REQUEST_TARGET, buffer_text(&text));
     buffer_clear(&text);
 }
@@ -27,7 +27,7 @@ static void set_fields(struct curl_transfer *transfer, const struct transfer_ord
     transfer->fields = must(curl_slist_append(must(curl_slist_append(NULL, "Accept:")), "Expect:"));
     struct curl_slist *last = transfer->fields->next;
     struct buffer fields = {0};
-    http1_write_fields(order->order->request, order->marks, &fields);
+    request_write_fields(order->order->request, order->marks, &fields);
     struct slice rest = buffer_slice(&fields);
     struct slice line;
     while (slice_next_item(&rest, "\r\n", &line)) {

@@ -2,6 +2,7 @@
  * to the client that speaks there. */
 #include "connector.h"
 #include "http1_reader.h"
+#include "http2_pool.h"
 #include "path.h"
 #include "retryd/io/resolver.h"
 
@@ -82,6 +83,16 @@ static enum transfer_purpose purpose_of(const struct request *request)
     return request->is_upgrade ? TRANSFER_UPGRADE : TRANSFER_REQUEST;
 }
 
+/* libcurl's HTTP/2 has no flow control and no gRPC, so for an HTTP/2 client it only opens the
+ * tunnel through a parent. But our TLS cannot run within its own. */
+static bool is_for_libcurl(const struct transfer_order *wanted)
+{
+    const struct order *order = wanted->order;
+    if (wanted->http2 && order->request->head.is_http2)
+        return wanted->tls && wanted->parent && same_text(wanted->parent->scheme, "https");
+    return wanted->parent || order->config->proxy.transport == TRANSPORT_CURL;
+}
+
 static void hand_over(struct dispatch *dispatch)
 {
     const struct order *order = dispatch->order;
@@ -96,8 +107,6 @@ static void hand_over(struct dispatch *dispatch)
                   always_via || path_parent_reads(&dispatch->path, request), !always_via},
         .purpose = purpose_of(request),
         .tls = request->url.tls,
-        .http2 =
-            request->url.tls && order->config->tls.http2 && !request->is_upgrade && !dispatch->pool,
         .dial = dispatch->path.dial,
         .parent = dispatch->path.parent,
         .spare_socket = take_spare(dispatch),
@@ -110,7 +119,9 @@ static void hand_over(struct dispatch *dispatch)
         .pool = dispatch->pool,
         .connect_ms = MAX(1, dispatch->deadline_ms - clock_now_ms()),
     };
-    if (wanted.parent || order->config->proxy.transport == TRANSPORT_CURL)
+    wanted.http2 = order_prefers_http2(order) && !dispatch->pool &&
+                   (request->is_grpc || !http2_pool_was_refused(transport->http2, &wanted));
+    if (is_for_libcurl(&wanted))
         dispatch->inner =
             http1_call_new(multi_start(transport->curl, &wanted), order, wanted.parent);
     else if (!(dispatch->inner = connector_reuse(transport, &wanted)))

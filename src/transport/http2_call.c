@@ -12,40 +12,11 @@ void http2_call_fail(struct http2_call *call, struct breakdown breakdown)
 
 /* ---- The request ---- */
 
-/* nghttp2 copies them, and puts names in lower case. */
-static void add_field(struct buffer *fields, struct slice name, struct slice value)
-{
-    nghttp2_nv field = {(uint8_t *)name.ptr, (uint8_t *)value.ptr, name.len, value.len};
-    buffer_add(fields, (struct slice){(const char *)&field, sizeof field});
-}
-
-/* RFC 9113 8.2.2 and 8.3.1 leave two of HTTP/1's out. */
-static void add_lines(struct buffer *fields, struct slice lines)
-{
-    for (struct slice value, name; slice_cut(&lines, '\n', &value);) {
-        slice_cut(&value, ':', &name);
-        if (!slice_is(name, "Host") && !slice_is(name, "Transfer-Encoding"))
-            add_field(fields, name, slice_trim(slice_first(value, value.len - 1)));
-    }
-}
-
 static void let_go_of_body(struct http2_call *call)
 {
     if (call->body)
         spool_stop_reading(call->body);
     call->body = NULL;
-}
-
-static void end_upload(struct http2_call *call, uint32_t *flags)
-{
-    struct buffer fields = {0};
-    add_lines(&fields, spool_trailers(call->body));
-    *flags |= NGHTTP2_DATA_FLAG_EOF | (fields.len ? NGHTTP2_DATA_FLAG_NO_END_STREAM : 0);
-    if (fields.len)
-        nghttp2_submit_trailer(call->session->library, call->id, (const void *)fields.memory,
-                               fields.len / sizeof(nghttp2_nv));
-    buffer_clear(&fields);
-    let_go_of_body(call);
 }
 
 static ssize_t on_body_wanted(nghttp2_session *library, int32_t id, uint8_t *out, size_t room,
@@ -59,37 +30,26 @@ static ssize_t on_body_wanted(nghttp2_session *library, int32_t id, uint8_t *out
     memcpy(out, piece.ptr, piece.len);
     if (piece.len)
         spool_advance(call->body, piece.len);
-    if (spool_reading(call->body) == SPOOL_ALL_READ)
-        end_upload(call, flags);
+    if (spool_reading(call->body) == SPOOL_ALL_READ) {
+        *flags |= http2_end_body(library, id, spool_trailers(call->body));
+        let_go_of_body(call);
+    }
     call->awaits_body = call->body && piece.len == 0;
     return call->awaits_body ? NGHTTP2_ERR_DEFERRED : (ssize_t)piece.len;
 }
 
 static void submit(struct http2_call *call, struct marks marks)
 {
-    const struct request *request = call->order->request;
-    struct buffer target = {0};
-    struct buffer lines = {0};
-    struct buffer fields = {0};
-    http1_write_target(request, &target);
-    http1_write_fields(request, marks, &lines);
-    add_field(&fields, SLICE(":method"), request->head.method);
-    add_field(&fields, SLICE(":scheme"), SLICE("https"));
-    add_field(&fields, SLICE(":authority"), request->url.authority);
-    add_field(&fields, SLICE(":path"), buffer_slice(&target));
-    add_lines(&fields, buffer_slice(&lines));
-    if (head_lists(&request->head, HEADER_TE, "trailers"))
-        add_field(&fields, SLICE("te"), SLICE("trailers"));
+    struct field_block fields = {0};
+    http2_write_request(call->order->request, marks, &fields);
     call->id = nghttp2_submit_request(
-        call->session->library, NULL, (const void *)fields.memory, fields.len / sizeof(nghttp2_nv),
+        call->session->library, NULL, FIELD_BLOCK_ARG(&fields),
         call->body ? &(nghttp2_data_provider){.read_callback = on_body_wanted} : NULL, call);
     call->is_open = call->id > 0;
     if (!call->is_open)
         http2_call_fail(call, (struct breakdown){FAILURE_LOCAL, .unprocessed = true,
                                                  .why = nghttp2_strerror(call->id)});
-    buffer_clear(&target);
-    buffer_clear(&lines);
-    buffer_clear(&fields);
+    field_block_fini(&fields);
 }
 
 static void follow_upload(struct http2_call *call)
@@ -122,16 +82,8 @@ static bool take_head(struct http2_call *call)
 static void reopen_window(struct http2_call *call)
 {
     call->delivered += (int64_t)call->data.len;
-    if (!call->is_open || call->is_whole)
-        return;
-    nghttp2_session *library = call->session->library;
-    nghttp2_session_consume_stream(library, call->id, call->data.len);
-    if (call->delivered >= 8 * call->window && call->window < LARGEST_WINDOW_BYTES) {
-        call->window *= 2;
-        nghttp2_session_set_local_window_size(library, NGHTTP2_FLAG_NONE, call->id,
-                                              (int32_t)call->window);
-    }
-    if (nghttp2_session_want_write(library))
+    if (call->is_open && !call->is_whole &&
+        flow_window_reopen(&call->window, call->session->library, call->id, call->data.len))
         task_wake(&call->session->task);
 }
 
@@ -212,7 +164,7 @@ static void free_call(struct call *public, enum disposal disposal)
     while (take_head(call))
         continue;
     response_release(call->given);
-    buffer_clear(&call->lines);
+    field_list_clear(&call->fields);
     buffer_clear(&call->data);
     buffer_clear(&call->trailers);
     recycle(call);
@@ -226,11 +178,12 @@ struct call *http2_call_new(struct http2_session *session, const struct transfer
                                 session,
                                 .body = order->order->body,
                                 .reused = session->has_settings,
-                                .window = FIRST_WINDOW_BYTES,
+                                .window = {FIRST_WINDOW_BYTES},
                                 .length = INT64_MAX};
     call->order->steering->reused = call->reused;
     call->order->steering->peer = session->peer;
     LIST_INSERT_HEAD(&session->calls, call, link);
+    session->calls_ever++;
     if (session->call_count++ == 0) {
         session->busy_since_ms = clock_now_ms();
         http2_origin_note_idle(session, false);

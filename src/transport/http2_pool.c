@@ -3,14 +3,19 @@
 
 #include <uthash.h>
 
+enum { MAX_REFUSALS = 64, REFUSAL_MS = 60000, QUOTA_MS = 1000 };
+
 /* The sessions for one name, port and client certificate. It lives as long as any of them, or a
  * claim. */
 struct http2_origin {
     struct http2_pool *pool;
     LIST_HEAD(, http2_session) sessions; /* newest first */
     LIST_HEAD(, http2_claim) claims;
-    const void *leader;    /* the claim that dials, and then its session until that has SETTINGS */
-    bool has_disappointed; /* such a dial has brought nothing to share */
+    const void *leader;     /* the claim that dials, and then its session until that has SETTINGS */
+    bool has_disappointed;  /* such a dial has brought nothing to share */
+    uint64_t digest;        /* of its key */
+    size_t quota;           /* of streams in a connection's life, as nginx has one */
+    int64_t quota_until_ms; /* brief, since a restart looks the same */
     UT_hash_handle hh;
     char key[];
 };
@@ -20,6 +25,11 @@ struct http2_pool {
     const struct transport_options *options;
     struct http2_origin *origins;
     int64_t idle_count;
+    struct {
+        uint64_t digest;
+        int64_t until_ms;
+    } refusals[MAX_REFUSALS]; /* origins that want HTTP/1.1; a ring */
+    size_t refusal_count;
 };
 
 struct http2_pool *http2_pool_new(struct loop *loop, const struct transport_options *options)
@@ -34,19 +44,62 @@ void http2_pool_free(struct http2_pool *pool)
     free(pool);
 }
 
+static void place_of_origin(struct place *place, const struct transfer_order *order)
+{
+    struct address port = address_loopback(AF_INET);
+    address_set_port(&port, order->dial->port);
+    place_init(place, order, &port);
+}
+
+static uint64_t digest_of(const struct place *place)
+{
+    return slice_hash((struct slice){(const char *)place, place->size}, 0);
+}
+
+bool http2_pool_was_refused(const struct http2_pool *pool, const struct transfer_order *order)
+{
+    struct place place;
+    if (pool->refusal_count == 0)
+        return false;
+    place_of_origin(&place, order);
+    uint64_t digest = digest_of(&place);
+    for (size_t i = 0; i < MAX_REFUSALS; i++)
+        if (pool->refusals[i].digest == digest && clock_now_ms() < pool->refusals[i].until_ms)
+            return true;
+    return false;
+}
+
+void http2_origin_note_refusal(struct http2_session *session)
+{
+    struct http2_pool *pool = session->origin->pool;
+    size_t at = pool->refusal_count++ % MAX_REFUSALS;
+    pool->refusals[at].digest = session->origin->digest;
+    pool->refusals[at].until_ms = clock_now_ms() + REFUSAL_MS;
+}
+
+void http2_origin_note_quota(struct http2_session *session, size_t streams)
+{
+    session->origin->quota = streams;
+    session->origin->quota_until_ms = clock_now_ms() + QUOTA_MS;
+}
+
+static bool is_within_quota(const struct http2_session *session)
+{
+    const struct http2_origin *origin = session->origin;
+    return session->calls_ever < origin->quota || clock_now_ms() >= origin->quota_until_ms;
+}
+
 static struct http2_origin *find_origin(struct http2_pool *pool, const struct transfer_order *order,
                                         bool may_create)
 {
-    struct address port = address_loopback(AF_INET);
     struct place place;
     struct http2_origin *origin = NULL;
-    address_set_port(&port, order->dial->port);
-    place_init(&place, order, &port);
+    place_of_origin(&place, order);
     HASH_FIND_BYHASHVALUE(hh, pool->origins, &place, place.size, place.hash, origin);
     if (origin || !may_create)
         return origin;
     origin = xmalloc(sizeof *origin + place.size);
-    *origin = (struct http2_origin){pool};
+    *origin = (struct http2_origin){pool, .digest = digest_of(&place)};
     memcpy(origin->key, &place, place.size);
     HASH_ADD_KEYPTR_BYHASHVALUE(hh, pool->origins, origin->key, place.size, place.hash, origin);
     return origin;
@@ -84,7 +137,7 @@ struct call *http2_pool_share(struct http2_pool *pool, const struct transfer_ord
     struct http2_origin *origin = find_origin(pool, order, false);
     for (struct http2_session *session = origin ? LIST_FIRST(&origin->sessions) : NULL; session;
          session = LIST_NEXT(session, link))
-        if (is_preferred(order, &session->peer) &&
+        if (is_preferred(order, &session->peer) && is_within_quota(session) &&
             http2_session_has_room(session, order->freshness))
             return http2_call_new(session, order);
     return NULL;
@@ -118,7 +171,7 @@ struct call *http2_pool_adopt(struct http2_pool *pool, const struct transfer_ord
                               struct http2_claim *claim)
 {
     struct http2_origin *origin = find_origin(pool, order, true);
-    struct http2_session *session = http2_session_new(pool->loop, stream, peer);
+    struct http2_session *session = http2_session_new(pool->loop, stream, peer, order->tls);
     session->origin = origin;
     LIST_INSERT_HEAD(&origin->sessions, session, link);
     ++*pool->options->connections;

@@ -1,13 +1,11 @@
-/* Shared by the parts of the HTTP/2 client. nghttp2 does all framing, HPACK and flow control. Its
- * callbacks run in the session's task, and only store what has come and wake a call's owner. */
+/* Shared by the parts of the HTTP/2 client. nghttp2's callbacks run in the session's task, and only
+ * store what has come and wake a call's owner. */
 #pragma once
 
 #include "http2_pool.h"
+#include "retryd/http2/session.h"
 
-#include <nghttp2/nghttp2.h>
-
-/* Of a stream. It grows to the larger while the client keeps up. */
-enum { FIRST_WINDOW_BYTES = 128 * 1024, LARGEST_WINDOW_BYTES = 1024 * 1024 };
+enum { FIRST_WINDOW_BYTES = 128 * 1024 };
 
 struct http2_session {
     struct task task;
@@ -16,9 +14,9 @@ struct http2_session {
     nghttp2_session *library;
     struct address peer;
     LIST_HEAD(, http2_call) calls;
-    size_t call_count;
-    bool has_settings, is_retired;
-    int64_t idle_since_ms, busy_since_ms, pinged_ms;
+    size_t call_count, calls_ever;
+    bool is_secure, has_settings, is_retired;
+    int64_t opened_ms, idle_since_ms, busy_since_ms, pinged_ms;
     int64_t next_ping_ms; /* the earliest; 0 again once the server has sent HEADERS or DATA */
     LIST_ENTRY(http2_session) link;
 };
@@ -34,14 +32,15 @@ struct http2_call {
     bool awaits_body, was_cut_short;
     enum event_kind last; /* that it has given */
 
-    struct buffer lines; /* of the head that is coming: names and values, each with a NUL */
-    struct buffer heads; /* pointers to responses that have yet to be given */
-    size_t head_bytes;   /* of those */
+    struct field_list fields; /* of the head that is coming */
+    struct buffer heads;      /* pointers to responses that have yet to be given */
+    size_t head_bytes;        /* of those */
     struct response *given;
     int interims;
     bool reused, heard, has_final_head, is_whole;
     struct buffer data, trailers;
-    int64_t delivered, window;
+    int64_t delivered;
+    struct flow_window window;
     int64_t length; /* that its final head declares, or INT64_MAX */
     struct breakdown breakdown;
     char why[64];
@@ -52,11 +51,15 @@ struct http2_call {
 void http2_origin_note_settings(struct http2_session *session);
 /* Returns whether it may stay. */
 bool http2_origin_note_idle(struct http2_session *session, bool is_idle);
+/* Requests to that place are to use HTTP/1.1 for a while. */
+void http2_origin_note_refusal(struct http2_session *session);
+/* The server has gone away after that many streams, and has left others unprocessed. */
+void http2_origin_note_quota(struct http2_session *session, size_t streams);
 void http2_origin_remove(struct http2_session *session);
 
 /* http2_session.c */
 struct http2_session *http2_session_new(struct loop *loop, struct stream *stream,
-                                        const struct address *peer);
+                                        const struct address *peer, bool is_secure);
 void http2_session_free(struct http2_session *session);
 bool http2_session_has_room(struct http2_session *session, enum freshness freshness);
 

@@ -3,14 +3,13 @@
 
 #include "retryd/io/tls_client.h"
 
+#include <ctype.h>
+
 enum {
     /* With calls under way, this much silence brings a ping, and as much again is the end. */
     PING_AFTER_MS = 10000,
     /* gRPC servers hang up on a client that pings more often while they have nothing to say. */
     PING_AGAIN_MS = 300000,
-    /* Streams have their own windows. A shared one would let a slow client hold up the others. */
-    CONNECTION_WINDOW_BYTES = 1 << 30,
-    MAX_UNSENT_BYTES = 64 * 1024,
     MAX_STREAMS = 256,
 };
 
@@ -35,33 +34,6 @@ static void end(struct http2_session *session, enum failure failure, const char 
         http2_call_fail(call, (struct breakdown){failure, .stale = call->reused && !call->heard,
                                                  .unprocessed = !call->has_left, .why = why});
     http2_session_free(session);
-}
-
-/* False if nghttp2 has given up. */
-static bool send_frames(struct http2_session *session)
-{
-    struct stream *stream = session->stream;
-    const uint8_t *bytes = NULL;
-    ssize_t count = 0;
-    stream_flush(stream);
-    while (stream->out.len < MAX_UNSENT_BYTES &&
-           (count = nghttp2_session_mem_send(session->library, &bytes)) > 0)
-        buffer_add(&stream->out, (struct slice){(const char *)bytes, (size_t)count});
-    if (stream_flush(stream) && count > 0)
-        task_wake(&session->task);
-    return count >= 0;
-}
-
-static bool receive_frames(struct http2_session *session)
-{
-    struct stream *stream = session->stream;
-    stream_fill(stream, 1);
-    struct slice input = buffer_slice(&stream->in);
-    bool is_sound =
-        input.len == 0 ||
-        nghttp2_session_mem_recv(session->library, (const uint8_t *)input.ptr, input.len) >= 0;
-    buffer_clear(&stream->in);
-    return is_sound;
 }
 
 /* A server that is only busy answers no ping either. So what could not simply go again waits on, as
@@ -95,49 +67,67 @@ static void ping_if_silent(struct http2_session *session)
     }
 }
 
+/* In the clear, only the answer to our preface tells. A short frame's length begins with a zero. */
+static bool hears_another_protocol(struct stream *stream)
+{
+    stream_fill(stream, 1);
+    return stream->in.len && isprint((unsigned char)buffer_slice(&stream->in).ptr[0]);
+}
+
 static void run(struct task *task)
 {
     struct http2_session *session = CONTAINER_OF(task, struct http2_session, task);
     struct stream *stream = session->stream;
-    bool is_sound = receive_frames(session);
+    if (!session->is_secure && !session->has_settings && hears_another_protocol(stream)) {
+        http2_origin_note_refusal(session);
+        for (struct http2_call *call = LIST_FIRST(&session->calls); call;
+             call = LIST_NEXT(call, link))
+            if (call->order->traits.grpc)
+                http2_call_fail(call,
+                                (struct breakdown){
+                                    FAILURE_MALFORMED, .unprocessed = true,
+                                    .why = "gRPC needs HTTP/2, which the upstream does not speak"});
+        end(session, FAILURE_CLOSED, "the upstream does not speak HTTP/2");
+        return;
+    }
+    bool is_sound = http2_receive(session->library, stream) == 0;
     bool is_spent = session->call_count == 0 &&
                     (session->is_retired ||
                      task_due(task, session->idle_since_ms + MAX_IDLE_SECONDS * SECOND_MS));
     if (is_spent)
         nghttp2_session_terminate_session(session->library, NGHTTP2_NO_ERROR);
-    if (stream->error && stream_why_we_were_refused(stream))
+    if (stream->error && session->is_secure && stream_why_we_were_refused(stream))
         end(session, FAILURE_CERTIFICATE, stream_why_we_were_refused(stream));
     else if (stream->error || stream->at_end)
         end(session, stream->error ? FAILURE_RESET : FAILURE_CLOSED,
             "the upstream closed the HTTP/2 connection");
-    else if (!is_sound || !send_frames(session) || is_spent ||
-             !(nghttp2_session_want_read(session->library) ||
-               nghttp2_session_want_write(session->library)))
+    else if (!is_sound || !http2_send(session->library, stream) || is_spent ||
+             http2_is_over(session->library))
         end(session, FAILURE_RESET, "the HTTP/2 connection has ended with a protocol error");
     else if (session->call_count)
         ping_if_silent(session);
 }
 
 struct http2_session *http2_session_new(struct loop *loop, struct stream *stream,
-                                        const struct address *peer)
+                                        const struct address *peer, bool is_secure)
 {
     static const nghttp2_settings_entry settings[] = {
         {NGHTTP2_SETTINGS_ENABLE_PUSH, 0},
         {NGHTTP2_SETTINGS_INITIAL_WINDOW_SIZE, FIRST_WINDOW_BYTES},
     };
     struct http2_session *session = xmalloc(sizeof *session);
-    *session = (struct http2_session){.stream = stream, .peer = *peer};
+    *session = (struct http2_session){
+        .stream = stream, .peer = *peer, .is_secure = is_secure, .opened_ms = clock_now_ms()};
     task_init(&session->task, loop, run);
     stream->owner = &session->task;
     nghttp2_session_callbacks *callbacks = NULL;
-    nghttp2_option *options = NULL;
+    nghttp2_option *options = http2_options_new();
     nghttp2_session_callbacks_new(&callbacks);
-    nghttp2_option_new(&options);
     http2_set_response_callbacks(must(callbacks));
-    nghttp2_option_set_no_auto_window_update(must(options), 1);
     nghttp2_option_set_no_rfc9113_leading_and_trailing_ws_validation(options, 1);
-    nghttp2_option_set_max_send_header_block_length(options,
-                                                    SIZE_MAX); /* ours is limits.max_header_size */
+    /* No request leaves until SETTINGS show that it is not an HTTP/1 server that would get it. */
+    if (!is_secure)
+        nghttp2_option_set_peer_max_concurrent_streams(options, 0);
     nghttp2_session_client_new2(&session->library, callbacks, session, options);
     nghttp2_session_callbacks_del(callbacks);
     nghttp2_option_del(options);
@@ -153,8 +143,8 @@ bool http2_session_has_room(struct http2_session *session, enum freshness freshn
     const struct stream *stream = session->stream;
     size_t most = nghttp2_session_get_remote_settings(session->library,
                                                       NGHTTP2_SETTINGS_MAX_CONCURRENT_STREAMS);
-    bool is_young = session->call_count || clock_now_ms() - stream->read_ms < YOUNG_MS;
-    return freshness != CONNECTION_NEW && (freshness == CONNECTION_ANY || is_young) &&
+    /* An idle one is safe for any request, since a server says GOAWAY before it closes. */
+    return (freshness != CONNECTION_NEW || clock_now_ms() - session->opened_ms < YOUNG_MS) &&
            session->has_settings && !session->is_retired && !stream->hung_up &&
            !stream->write_failed && session->call_count < MIN(most, MAX_STREAMS) &&
            nghttp2_session_check_request_allowed(session->library);

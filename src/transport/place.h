@@ -5,7 +5,7 @@
 #include "transfer.h"
 
 struct place {
-    uint64_t identity; /* 0 in the clear, and else odd: a hash of the client certificate's path */
+    uint64_t identity; /* odd with TLS; a hash of the client certificate's path and the tunnel */
     struct address address;
     char host[MAX_HOST_LENGTH + 1];
     unsigned size, hash;

@@ -2,8 +2,7 @@
  * There are two kinds, ours and libcurl's. */
 #pragma once
 
-#include "http1_writer.h"
-#include "retryd/http1/body.h"
+#include "retryd/http1/request.h"
 #include "retryd/transport/transport.h"
 
 enum { YOUNG_MS = 1000 };
@@ -19,7 +18,8 @@ struct transfer_order {
     const struct order *order;
     struct marks marks;
     enum transfer_purpose purpose;
-    bool tls, http2;
+    bool tls;
+    bool http2;                           /* is offered with TLS, and taken for granted without */
     const struct endpoint *endpoint;      /* whose certificate is expected */
     const struct endpoint *dial;          /* `endpoint` itself, unless the client came by CONNECT */
     const struct parent_url *parent;      /* or NULL */

@@ -89,9 +89,10 @@ static void remember(struct lease *lease, const struct result *result, const str
     if (result->stale || result->unprocessed ||
         (result->failure && !failure_info(result->failure)->network))
         return;
-    track_record_add(
-        &upstream->attempts,
-        result->failure || status_set_has(&lease->policy->retry.statuses, result->status), now_ms);
+    track_record_add(&upstream->attempts,
+                     result->failure ||
+                         status_set_has(&lease->policy->retry.statuses, result_status(result)),
+                     now_ms);
     if (address_is_set(peer) && result_blames_replica(result))
         avoided_add(&upstream->avoided, peer, false, now_ms);
     else

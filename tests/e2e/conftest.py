@@ -15,13 +15,18 @@ def pytest_addoption(parser):
 
 
 def pytest_generate_tests(metafunc):
-    if metafunc.definition.get_closest_marker("both_ways"):
-        metafunc.parametrize("lab", ["native", "curl", "intercepted"], indirect=True)
+    marker = metafunc.definition.get_closest_marker
+    if marker("both_ways"):
+        # Only Proxy.fetch() has a form for HTTP/2.
+        suits_http2 = "fetch" in metafunc.function.__code__.co_names and not marker("http1")
+        metafunc.parametrize("lab", ["native", "curl", "intercepted"] + ["http2"] * suits_http2, indirect=True)
 
 
 def make_lab(request, tmp_path, identity, way):
     transport = {"native": "auto", "curl": "curl"}.get(way, request.config.getoption("transport"))
-    return Lab(tmp_path, identity, way == "intercepted", transport, request.config.getoption("workers"))
+    made = Lab(tmp_path, identity, way in ("intercepted", "http2"), transport, request.config.getoption("workers"))
+    made.fetches_by_http2 = way == "http2"
+    return made
 
 
 @pytest.fixture(scope="session")

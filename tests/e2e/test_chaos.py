@@ -12,7 +12,7 @@ import time
 
 import pytest
 
-from chaos.client import Client
+from chaos.client import MAX_STREAMS, Client
 from chaos.ledger import Ledger
 from chaos.origin import WildOrigin, turn_some_away
 from lab.lab import in_parallel
@@ -32,7 +32,7 @@ def random_settings(dice):
         [proxy]
         transport = {transport}
         [tls]
-        http2 = {"on" if transport == "auto" else "off"}
+        http2 = {dice.choice(["on", "auto"] if transport == "auto" else ["auto", "off"])}
         [retry]
         max_retries = {dice.choice([1, 3])}
         hedge_after = {dice.choice(["off", "15ms"])}
@@ -103,7 +103,7 @@ def descriptors_at_rest(proxy, ledger, stopped_origins):
 @pytest.mark.threads
 def test_the_promises_hold_in_chaos(lab, request):
     dice, done = random.Random(request.config.getoption("chaos_seed")), threading.Event()
-    ledger = Ledger(request.config.getoption("chaos_requests"), CLIENTS)
+    ledger = Ledger(request.config.getoption("chaos_requests"), CLIENTS * MAX_STREAMS)
     log, spool = lab.scratch("access.log"), lab.scratch("spool")
     spool.mkdir()
     lab.dns.asked = collections.deque(maxlen=1)

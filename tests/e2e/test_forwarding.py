@@ -31,6 +31,7 @@ def test_an_empty_path_becomes_a_slash_or_for_options_a_star(lab):
     assert [request.target for request in origin.requests] == ["/", "/?q", "*"]
 
 
+@pytest.mark.http1
 def test_headers_keep_order_case_and_repeats_and_lose_only_hop_by_hop(lab):
     kept = [("x-b", "1"), ("X-Empty", ""), ("Accept", "a/b"), ("X-B", "2"), ("Cookie", "a=b; c")]
     dropped = [("Connection", "X-Hop"), ("X-Hop", "1"), ("Keep-Alive", "5"), ("TE", "gzip"),
@@ -51,6 +52,7 @@ def test_the_target_decides_the_host(lab):
 
 @pytest.mark.parametrize("method", ["GET", "POST", "DELETE", "PURGE", "m-search", "HEAD"])
 @pytest.mark.parametrize("body", [None, b"", b"data"])
+@pytest.mark.http1
 def test_any_method_passes_with_any_body(lab, method, body):
     origin = lab.origin(answer(200, b""))
     assert lab.proxy().fetch(origin, method, body=body).status == 200
@@ -76,11 +78,13 @@ def test_a_trailer_that_connection_names_is_dropped(lab):
     assert (origin.requests[0].trailers, response.trailers) == ([("X-B", "2")], [("X-Sum", "7")])
 
 
+@pytest.mark.http1
 def test_a_426_keeps_the_upgrade_that_it_asks_for(lab):
     origin = lab.origin(answer(426, b"", {"Upgrade": "websocket", "Connection": "Upgrade"}))
     assert lab.proxy().fetch(origin)["Upgrade"] == "websocket"
 
 
+@pytest.mark.http1
 def test_a_long_url_is_told_from_long_headers(lab):
     origin, proxy = lab.origin(), lab.proxy()
     assert proxy.fetch(origin, path="/" + "a" * 70_000).status == 414
@@ -261,6 +265,7 @@ def test_an_ipv6_upstream_is_reached(lab):
     assert origin.requests[0]["Host"] == f"[::1]:{origin.port}"
 
 
+@pytest.mark.http1
 def test_max_forwards_counts_down_and_stops_at_zero(lab):
     origin, proxy = lab.origin(), lab.proxy()
     proxy.fetch(origin, "OPTIONS", headers={"Max-Forwards": 2})

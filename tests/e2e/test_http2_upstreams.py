@@ -5,7 +5,7 @@ import time
 
 import pytest
 
-from lab.http2 import INTERNAL_ERROR, NO_ERROR, REFUSED_STREAM
+from lab.http2_client import INTERNAL_ERROR, NO_ERROR, REFUSED_STREAM
 from lab.lab import in_parallel
 from lab.origin import after, answer, close, download, raw, sequence, silence
 from lab.wire import chunk, eventually
@@ -136,7 +136,7 @@ def test_space_around_a_value_is_trimmed(tls_lab, proxy):
     assert ask(proxy, tls_lab.origin(http2=respond_with([("x-a", " b ")]))).response()["x-a"] == "b"
 
 
-@pytest.mark.parametrize("code, words", [(INTERNAL_ERROR, b"INTERNAL_ERROR"), (13, b"tls.http2 = off")])
+@pytest.mark.parametrize("code, words", [(INTERNAL_ERROR, b"INTERNAL_ERROR"), (13, b"requires HTTP/1.1")])
 def test_a_reset_is_explained(tls_lab, proxy, code, words):
     origin = tls_lab.origin(http2={"greet": lambda front, number: not front.h2.reset_stream(number, code)})
     assert words in ask(proxy, origin, "POST").response().body

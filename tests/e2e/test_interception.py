@@ -37,7 +37,7 @@ def test_a_request_in_a_tunnel_is_served_though_the_dialled_connection_has_just_
     assert wire.request().response().verdict == (200, 1, None)
 
 
-@pytest.mark.parametrize("opening", [b"PRI * HTTP/2.0\r\n\r\nSM\r\n\r\n", b"SSH-2.0-x\r\n", b"PING", b"GET key\r\n",
+@pytest.mark.parametrize("opening", [b"PRI * HTTP/2.0\r\n\r\nXX\r\n\r\n", b"SSH-2.0-x\r\n", b"PING", b"GET key\r\n",
                                      b"OPTIONS * RTSP/1.0\r\n\r\n", b"CONNECT a:1 HTTP/1.1\r\n\r\n", b"\x16\x01"])
 def test_other_protocols_pass_untouched(lab, opening):
     origin = lab.origin(talk=lambda wire: wire.send(wire.read(len(opening))))

@@ -59,6 +59,7 @@ def test_a_repeatable_request_that_meets_a_dead_connection_goes_again_for_free(l
     ({"Idempotency-Key": "k"}, "honor", 2), ({"X-Idempotency-Key": "k"}, "honor", 2),
     ({"Idempotency-Key": ""}, "honor", 1), ({"Idempotency-Key": "k"}, "ignore", 1),
     ({"Idempotency-Key": "k", "Connection": "Idempotency-Key"}, "honor", 1)])
+@pytest.mark.http1
 def test_a_key_makes_a_post_repeatable(lab, headers, policy, attempts):
     origin = lab.origin(503, 200)
     lab.proxy(retry_idempotency_key=policy).fetch(origin, "POST", headers=headers, body=b"pay")

@@ -33,6 +33,7 @@ def test_a_declined_upgrade_is_an_ordinary_response(lab):
     assert wire.request().response().status == 200
 
 
+@pytest.mark.http1
 def test_an_offer_of_h2c_is_dropped(lab):
     origin = lab.origin()
     offer = {"Connection": "Upgrade, HTTP2-Settings", "Upgrade": "h2c", "HTTP2-Settings": "AA"}

@@ -1,6 +1,6 @@
 file(GLOB target_sources CONFIGURE_DEPENDS fuzz*.c)
 add_library(fuzz_targets OBJECT libfuzzer.c ${target_sources})
-target_link_libraries(fuzz_targets PUBLIC config http1)
+target_link_libraries(fuzz_targets PUBLIC config http2)
 if(RETRYD_SANITIZE MATCHES fuzzer)
     # Steering by the checks' own branches would only dilute the corpus.
     target_compile_options(fuzz_targets PRIVATE -fno-sanitize=fuzzer-no-link)

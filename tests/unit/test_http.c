@@ -1,5 +1,6 @@
 #include "unit.h"
 
+#include "retryd/http/grpc.h"
 #include "retryd/http/request.h"
 #include "retryd/http1/request.h"
 
@@ -147,7 +148,31 @@ TEST(a_message_reads_the_same_however_it_is_split_and_whatever_is_damaged)
     assert_in_range(refused, 500, 2500);
 }
 
-RUN_TESTS(T(hosts_have_one_spelling), T(doubtful_urls_are_refused),
+static int64_t grpc_timeout_of(const char *text)
+{
+    struct head head = {0};
+    head_add(&head, (struct field){SLICE("grpc-timeout"), slice_of(text), HEADER_GRPC_TIMEOUT});
+    int64_t ms = grpc_timeout_ms(&head);
+    head_fini(&head);
+    return ms;
+}
+
+TEST(a_grpc_timeout_is_read_in_any_unit_and_never_grows_when_written)
+{
+    static const struct {
+        const char *text;
+        int64_t ms;
+    } cases[] = {{"2H", 7200000},   {"1M", 60000},       {"3S", 3000},
+                 {"1001u", 2},      {"0n", 1},           {"1s", FOREVER_MS},
+                 {"S", FOREVER_MS}, {"-1S", FOREVER_MS}, {"123456789m", FOREVER_MS}};
+    for (size_t i = 0; i < COUNT_OF(cases); i++)
+        assert_int_equal(grpc_timeout_of(cases[i].text), cases[i].ms);
+    for (int64_t ms = 1; ms < 99999999 * HOUR_MS; ms = ms * 3 + 1)
+        assert_in_range(grpc_timeout_of(grpc_timeout_format(ms).text), ms - ms / 1000, ms);
+}
+
+RUN_TESTS(T(a_grpc_timeout_is_read_in_any_unit_and_never_grows_when_written),
+          T(hosts_have_one_spelling), T(doubtful_urls_are_refused),
           T(paths_are_logged_without_values),
           T(a_length_that_is_passed_on_without_a_body_must_be_valid),
           T(a_message_reads_the_same_however_it_is_split_and_whatever_is_damaged))

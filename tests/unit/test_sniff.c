@@ -73,5 +73,15 @@ TEST(http_is_known_by_its_version)
     assert_int_equal(sniff(SLICE("GET http://a/ HTTP/1.1"), &hello), PROTOCOL_OTHER);
 }
 
-RUN_TESTS(T(a_hello_is_read_once_it_is_whole), T(a_damaged_hello_never_gives_a_bad_name),
-          T(http_is_known_by_its_version))
+TEST(http2_is_known_by_its_whole_preface)
+{
+    struct slice preface = SLICE("PRI * HTTP/2.0\r\n\r\nSM\r\n\r\n");
+    struct hello hello;
+    for (size_t length = 0; length < preface.len; length++)
+        assert_int_equal(sniff(slice_first(preface, length), &hello), PROTOCOL_UNDECIDED);
+    assert_int_equal(sniff(preface, &hello), PROTOCOL_HTTP2);
+    assert_int_equal(sniff(SLICE("PRI * HTTP/2.0\r\n\r\nXX"), &hello), PROTOCOL_OTHER);
+}
+
+RUN_TESTS(T(http2_is_known_by_its_whole_preface), T(a_hello_is_read_once_it_is_whole),
+          T(a_damaged_hello_never_gives_a_bad_name), T(http_is_known_by_its_version))

@@ -73,9 +73,10 @@ static void add_values(struct buffer *words, const struct option_info *option)
         add_word(words, slice_of(*word), "");
     if (option->type == &type_network_name)
         add_networks(words);
-    if (option->type == &type_switch)
+    bool is_switch = option->type == &type_switch || option->type == &type_auto_switch;
+    if (is_switch)
         add_word(words, SLICE("on"), "");
-    if (option->type == &type_switch || option->flags & MAY_BE_OFF)
+    if (is_switch || option->flags & MAY_BE_OFF)
         add_word(words, SLICE("off"), "");
     if (option->flags & MAY_BE_AUTO)
         add_word(words, SLICE("auto"), "");

@@ -61,3 +61,6 @@ struct order {
 
 /* Sets the second group of members from the request. */
 void order_apply_config(struct order *order, const struct config *config);
+
+/* Whether its upstream is to be offered HTTP/2. */
+bool order_prefers_http2(const struct order *order);

@@ -6,6 +6,7 @@
 #include "retryd/config/rig.h"
 #include "retryd/config/secrets.h"
 
+enum auto_switch { SWITCH_OFF, SWITCH_ON, SWITCH_AUTO };
 enum half_close { HALF_CLOSE_CANCEL, HALF_CLOSE_WAIT };
 enum transport_choice { TRANSPORT_AUTO, TRANSPORT_CURL };
 enum via { VIA_AUTO, VIA_ON };
@@ -54,7 +55,8 @@ struct tls_config {
     struct pattern_list intercept;
     char *ca_dir;
     char *trust;
-    bool http2;
+    enum auto_switch http2;
+    bool intercept_grpc;
 };
 
 struct parent_url {
@@ -105,7 +107,7 @@ struct route {
     struct base_url fallback;
     bool fallback_credentials;
     char *client_cert, *client_key;
-    struct policy policy;
+    struct policy policy, grpc_policy;
     uint32_t overrides[PART_COUNT]; /* a bit for each key that the route sets */
 };
 
@@ -120,7 +122,7 @@ struct config {
     _Atomic int references;
     char *path; /* of the file that was read, or NULL */
     struct proxy_config proxy;
-    struct policy policy;
+    struct policy policy, grpc_policy;
     struct limits_config limits;
     struct dns_config dns;
     struct tls_config tls;
@@ -177,6 +179,10 @@ void config_release(struct config *config);
 /* The first route that matches, or NULL. For `path`, see pattern_list_matches(). */
 const struct route *config_route(const struct config *config, const struct endpoint *endpoint,
                                  const struct slice *path);
+
+/* `route` may be NULL. */
+const struct policy *config_policy(const struct config *config, const struct route *route,
+                                   bool is_grpc);
 
 /* NULL if there is none of that name. */
 const struct listener *config_listener(const struct config *config, const char *name);

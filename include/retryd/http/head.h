@@ -16,7 +16,8 @@ struct field {
 /* Owns a copy of the bytes; every slice points into that. Zeroed, it is empty. */
 struct head {
     char *bytes;
-    int minor_version;
+    int minor_version; /* 1 with HTTP/2, which has all that HTTP/1.1 has */
+    bool is_http2;
     struct slice method, target; /* of a request */
     int status;                  /* of a response */
     struct slice phrase;
@@ -76,3 +77,8 @@ int64_t head_date_ms(const struct head *head, enum header header);
 bool head_lists(const struct head *head, enum header header, const char *item);
 /* Whether Connection makes a header or a trailer of this name hop-by-hop. */
 bool head_names_hop(const struct head *head, struct slice name);
+
+/* "1.0", "1.1" or "2". */
+const char *head_version(const struct head *head);
+/* For passing this message on (RFC 9110 7.6.3). */
+void head_write_via_value(const struct head *head, const char *pseudonym, struct buffer *out);

@@ -11,10 +11,16 @@ enum header {
     HEADER_CONTENT_ENCODING,
     HEADER_CONTENT_LENGTH,
     HEADER_CONTENT_RANGE,
+    HEADER_CONTENT_TYPE,
+    HEADER_COOKIE,
     HEADER_DATE,
     HEADER_DPOP,
     HEADER_ETAG,
     HEADER_EXPECT,
+    HEADER_GRPC_PREVIOUS_RPC_ATTEMPTS,
+    HEADER_GRPC_RETRY_PUSHBACK_MS,
+    HEADER_GRPC_STATUS,
+    HEADER_GRPC_TIMEOUT,
     HEADER_HOST,
     HEADER_IDEMPOTENCY_KEY,
     HEADER_IF_MATCH,
@@ -57,3 +63,5 @@ bool is_credential(struct slice name);
 /* RFC 9110 5.6.2. */
 extern const byte_set token_bytes;
 bool is_token(struct slice text);
+/* Whether it has a byte that a value may not (RFC 9110 5.5). */
+bool has_control_character(struct slice text);

@@ -20,11 +20,12 @@ struct request {
     struct framing framing;
     bool is_connect;
     bool is_upgrade;
+    bool is_grpc;
     bool keep_alive;
     bool expects_continue;
     int64_t max_forwards; /* of a TRACE or OPTIONS; -1 if there is none */
     int64_t max_retries;  /* from Retryd-Max-Retries; INT64_MAX if there is none */
-    int64_t timeout_ms;   /* from Retryd-Timeout; FOREVER_MS if there is none */
+    int64_t timeout_ms;   /* from Retryd-Timeout or grpc-timeout; FOREVER_MS if there is none */
 };
 
 /* Fills in the rest from its head and framing. `scope` may be NULL. The host in `url` is empty
@@ -37,3 +38,15 @@ bool request_method_is(const struct request *request, const char *method);
 bool request_came_via(const struct request *request, const char *pseudonym);
 /* Whether it authenticates the connection and not just itself, as NTLM and Negotiate do. */
 bool request_authenticates_connection(const struct request *request);
+
+/* ---- For passing it on ---- */
+
+/* How this proxy signs it. */
+struct marks {
+    const char *pseudonym;
+    bool via, cdn_loop;
+};
+
+void request_write_target(const struct request *request, struct buffer *out);
+/* Whether the upstream is to get this field. Host is written afresh. */
+bool request_passes_on(const struct head *head, const struct field *field);

@@ -7,6 +7,7 @@ struct response {
     struct head head;
     struct framing framing;
     int references;
+    bool is_head_only; /* its sender has ended it with the head, which gRPC calls trailers-only */
 };
 
 /* With no fields and no body. */
@@ -14,3 +15,6 @@ struct response *response_new(int status);
 struct response *response_hold(struct response *response);
 /* Does nothing with NULL. */
 void response_release(struct response *response);
+
+/* Whether the client is to get this field. */
+bool response_passes_on(const struct head *head, const struct field *field);

@@ -21,5 +21,4 @@ struct flaw field_parse(struct slice line, enum head_kind kind, struct field *fi
 void field_write(struct buffer *out, struct slice name, struct slice value);
 /* Upgrade is hop-by-hop, so passing it on means saying it afresh. */
 void head_write_upgrade(const struct head *head, struct buffer *out);
-/* The Via line for passing this message on (RFC 9110 7.6.3). */
 void head_write_via(const struct head *head, const char *pseudonym, struct buffer *out);

@@ -9,6 +9,7 @@ enum protocol {
     PROTOCOL_UNDECIDED, /* so far it could be HTTP */
     PROTOCOL_PARTIAL_HELLO,
     PROTOCOL_HTTP,
+    PROTOCOL_HTTP2, /* in the clear */
     PROTOCOL_TLS,
     PROTOCOL_OTHER,
 };
@@ -16,7 +17,14 @@ enum protocol {
 struct hello {
     struct endpoint server_name; /* its host is empty if there is none */
     bool takes_http_1_1;         /* it offers no ALPN list, or one with http/1.1 */
+    bool takes_http2;
 };
 
 /* `hello` is filled in for PROTOCOL_TLS. */
 enum protocol sniff(struct slice bytes, struct hello *hello);
+
+/* How an HTTP/2 client begins (RFC 9113 3.4). To HTTP/1, the first part looks like a head. */
+#define HTTP2_PREFACE_HEAD "PRI * HTTP/2.0\r\n\r\n"
+#define HTTP2_PREFACE HTTP2_PREFACE_HEAD "SM\r\n\r\n"
+/* Whether a server's first bytes are a SETTINGS frame, which it may send before it hears that. */
+bool sniff_http2_server(struct slice bytes);

@@ -14,7 +14,8 @@ void interceptor_free(struct interceptor *interceptor);
 void interceptor_announce(const struct interceptor *interceptor);
 
 /* `stream` holds a ClientHello for `host`. */
-void interceptor_accept(struct interceptor *interceptor, struct stream *stream, const char *host);
+void interceptor_accept(struct interceptor *interceptor, struct stream *stream, const char *host,
+                        bool offers_http2);
 /* The client has gone without sending a request. Says why, once a minute for a host. */
 void interceptor_explain_leaving(struct interceptor *interceptor, const struct stream *stream,
                                  const char *host);

@@ -37,6 +37,9 @@ struct slice spool_trailers(const struct spool *spool);
 /* NULL if the body can be read again from its start, or else why not. */
 const char *spool_why_not_replayable(const struct spool *spool);
 
+/* No new reader will come, so what the present one has had may go. */
+void spool_end_replays(struct spool *spool);
+
 void spool_start_reading(struct spool *spool);
 void spool_stop_reading(struct spool *spool);
 /* The next bytes, valid until the next call on the spool. Empty if there are none yet. */

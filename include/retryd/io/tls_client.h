@@ -39,7 +39,6 @@ bool stream_connect_tls(struct stream *stream, struct tls_client *client,
                         const struct tls_wishes *wishes, struct tls_failure *failure);
 /* Call on each wake, until it is true or has set a failure. */
 bool stream_finish_handshake(struct stream *stream, struct tls_failure *failure);
-bool stream_speaks_http2(const struct stream *stream);
 /* With TLS 1.3, a server's verdict on our certificate comes only with the first read. NULL unless
  * that is why the stream has failed. */
 const char *stream_why_we_were_refused(const struct stream *stream);

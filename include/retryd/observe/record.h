@@ -5,6 +5,7 @@
 #include "retryd/base/address.h"
 #include "retryd/base/buffer.h"
 #include "retryd/policy/failure.h"
+#include "retryd/policy/grpc_code.h"
 
 #include "retryd/observe/json.h"
 
@@ -23,7 +24,8 @@ struct attempt_record {
     enum attempt_kind kind;
     int status;           /* 0 if no final head came */
     enum failure failure; /* with neither, the attempt was cancelled */
-    int64_t start_ms;     /* since the request began */
+    enum grpc_code grpc_code;
+    int64_t start_ms; /* since the request began */
     int64_t duration_ms;
     int64_t delay_ms;  /* the wait before it */
     char injected[65]; /* the fault or network that struck it, or empty */
@@ -39,7 +41,10 @@ struct record {
     struct address client;
     char *method, *url, *upstream, *route, *listener;
     char *request_id, *traceparent; /* as the client sent them */
+    const char *version;            /* of the client's HTTP; not owned */
     int status;                     /* 0 if the client got none */
+    enum grpc_code grpc_code;
+    bool has_grpc_code;
     enum outcome outcome;
     bool was_sent;        /* some attempt has had a connection */
     bool gave_up_waiting; /* the client left while retryd waited to retry */

@@ -10,10 +10,11 @@
 struct traits {
     bool read;        /* its method is safe (RFC 9110 9.2.1) */
     bool keyed;       /* it carries an idempotency key that the policy honours */
-    bool repeatable;  /* keyed, or one of retry.methods */
+    bool repeatable;  /* keyed, or by retry.methods or retry.grpc_codes */
     bool conditional; /* a write with a precondition */
     bool single_use;  /* signed with a nonce, so that a second copy would be refused */
     bool hedgeable;
+    bool grpc; /* a call, whose deadline is declared and never moves */
     /* The policy's, or less if the client has asked for less. */
     int64_t max_retries;
     int64_t total_ms;  /* no wait or attempt begins after this... */
@@ -28,9 +29,11 @@ struct result {
     int status; /* 0 if no final head came */
     int64_t retry_after_ms;
     int64_t duration_ms;
-    bool sent;        /* some of the request may have reached the upstream */
-    bool stale;       /* a kept-alive connection died before any of the answer came */
-    bool unprocessed; /* the upstream has said that it did nothing with what was sent */
+    enum grpc_code grpc_code; /* of a call that has ended */
+    bool forbids_retry;       /* the upstream has asked for none */
+    bool sent;                /* some of the request may have reached the upstream */
+    bool stale;               /* a kept-alive connection died before any of the answer came */
+    bool unprocessed;         /* the upstream has said that it did nothing with what was sent */
     bool probe;
 };
 
@@ -89,7 +92,11 @@ struct verdict verdict_on_leaving_app(void);
 
 /* Whether giving up on this result would lead to the fallback. */
 bool may_fall_back(const struct situation *situation, const struct history *history);
+/* Whether it failed, or has an error status or code. */
+bool result_is_error(const struct result *result);
 bool result_lost_the_answer(const struct result *result);
+/* Its status, or 503 for gRPC's UNAVAILABLE. */
+int result_status(const struct result *result);
 /* Whether another replica may well do better: after 502, 503, 504, a reset or a timeout. */
 bool result_blames_replica(const struct result *result);
 /* Whether any result could lead to a second copy, so that its body is worth keeping. */

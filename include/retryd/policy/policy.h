@@ -5,6 +5,7 @@
 
 #include "retryd/base/slice.h"
 #include "retryd/base/units.h"
+#include "retryd/policy/grpc_code.h"
 
 enum strategy { STRATEGY_FIXED, STRATEGY_LINEAR, STRATEGY_EXPONENTIAL, STRATEGY_AUTO };
 enum jitter { JITTER_PROPORTIONAL, JITTER_NONE, JITTER_FULL, JITTER_EQUAL, JITTER_DECORRELATED };
@@ -46,6 +47,7 @@ struct retry_policy {
     struct status_set statuses;
     struct status_set any_method_statuses;
     struct method_set methods;
+    grpc_code_set grpc_codes;
     enum key_policy idempotency_key;
     bool resume;
     int64_t budget_per_mille; /* or SETTING_OFF */
@@ -58,6 +60,7 @@ struct timeouts {
     int64_t connect_ms;
     int64_t response_ms, total_ms, idle_ms; /* or SETTING_AUTO */
     bool response_is_written;
+    bool total_spares_attempts; /* as with `auto`, one that is under way goes on */
     int64_t tunnel_idle_ms;
     int64_t client_header_ms;
 };

@@ -21,6 +21,8 @@ void server_free(struct server *server);
  * socket `lives_on` in a service manager, clients that wait on it are left for our successor. */
 void server_accept_from(struct server *server, int fd, const char *listener, bool lives_on);
 
+/* Has every connection look at the configuration again. */
+void server_announce(struct server *server);
 /* Stops accepting. Each connection closes once it has nothing under way. */
 void server_drain(struct server *server);
 int64_t server_client_count(const struct server *server);

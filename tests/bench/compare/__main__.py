@@ -5,11 +5,11 @@ import signal
 import sys
 from pathlib import Path
 
-from . import chart, proxies, report, resilience, scaling, speed
+from . import chart, http2, proxies, report, resilience, scaling, speed
 from .process import Failure
 from .stage import LOAD_CORES, Stage
 
-SCENARIOS = {**speed.SCENARIOS, **scaling.SCENARIOS, **resilience.SCENARIOS}
+SCENARIOS = {**speed.SCENARIOS, **http2.SCENARIOS, **scaling.SCENARIOS, **resilience.SCENARIOS}
 
 
 def positive(text):

@@ -37,9 +37,10 @@ def command(stage, http, workers=1):
 class NginxOrigin:
     """Serves BODIES, and 503 at /unavailable."""
 
-    def __init__(self, stage, tls=False, names=ALL_NAMES):
+    def __init__(self, stage, tls=False, names=ALL_NAMES, http2=False):
         self.port, self.status_port = free_port(), free_port()
         self.authority, self.readings = f"{LOOPBACK}:{self.port}", 0
+        self.http2 = http2
         self.identity = Identity(stage.folder, names=names) if tls else None
         self.url = f"{'https' if tls else 'http'}://{self.authority}"
         files = stage.folder / "files"
@@ -54,7 +55,7 @@ class NginxOrigin:
             default_type application/octet-stream;
             ssl_protocols TLSv1.2 TLSv1.3;
             server {{
-                listen {self.authority} backlog=4096 reuseport {"ssl" if tls else ""};
+                listen {self.authority} backlog=4096 reuseport {"ssl" if tls else ""} {"http2" if http2 else ""};
                 {keys}
                 root {files};
                 location = /large {{ sendfile on; tcp_nopush on; }}

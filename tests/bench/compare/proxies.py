@@ -3,7 +3,7 @@
 nginx and HAProxy are no forward proxies: they get the same requests, and have the origin as their backend.
 A rival gets the settings that suit its `work` best: "small" or "large" bodies, or an origin in "trouble".
 retryd keeps its defaults throughout. Before an origin that speaks TLS, each checks its certificate, and clients speak
-TLS too if the proxy `terminates` it.
+TLS too if the proxy `terminates` it. Before one that speaks HTTP/2, clients speak that.
 """
 import functools
 import os
@@ -49,6 +49,8 @@ def nginx_proxy(stage, port, origin, work, base_url=False, terminates=False):
         proxy_ssl_verify on;
         proxy_ssl_name localhost;
         proxy_ssl_trusted_certificate {origin.identity.certificate};"""
+    # Only grpc_pass speaks HTTP/2 to an upstream. An origin with TLS takes HTTP/1.1 too, which costs nginx less.
+    passing = "grpc_pass grpc" if origin.http2 and not tls else f"proxy_pass {'https' if tls else 'http'}"
     return nginx.command(stage, f"""
         upstream origin {{
             {servers}
@@ -57,10 +59,10 @@ def nginx_proxy(stage, port, origin, work, base_url=False, terminates=False):
             keepalive_timeout 1h;
         }}
         server {{
-            listen {LOOPBACK}:{port} backlog=4096 {"ssl" if terminates else ""};
+            listen {LOOPBACK}:{port} backlog=4096 {"ssl" if terminates else ""} {"http2" if origin.http2 else ""};
             {tls or ""}
             location / {{
-                proxy_pass {"https" if tls else "http"}://origin;
+                {passing}://origin;
                 proxy_http_version 1.1;
                 proxy_set_header Connection "";
                 proxy_next_upstream error timeout http_502 http_503 http_504;
@@ -75,6 +77,8 @@ def haproxy(stage, port, origin, work, base_url=False, terminates=False):
     large = "tune.bufsize 262144" if identity else "tune.pipesize 1048576"
     verify = f"ssl verify required ca-file {identity.certificate} verifyhost localhost" if identity else ""
     pair = terminates and stage.file("pair.pem", identity.certificate.read_text() + identity.key.read_text())
+    http2 = "proto h2" if origin.http2 else ""
+    buffers = "" if http2 else large if work == "large" else "tune.bufsize 4096"
     # Without `option redispatch`, it waits a second before it dials again, which bridges a restart.
     # At the default ratios, it would stop keeping connections to the origin well before 1,000 clients.
     return ["haproxy", "-db", "-f", stage.file("haproxy.cfg", f"""
@@ -83,9 +87,9 @@ def haproxy(stage, port, origin, work, base_url=False, terminates=False):
             maxconn 2048
             tune.pool-low-fd-ratio 90
             tune.pool-high-fd-ratio 95
-            {large if work == "large" else "tune.bufsize 4096"}
+            {buffers}
         listen proxy
-            bind {LOOPBACK}:{port} backlog 4096 {f"ssl crt {pair}" if pair else ""}
+            bind {LOOPBACK}:{port} backlog 4096 {f"ssl crt {pair}" if pair else ""} {http2}
             mode http
             timeout connect 1m
             timeout client 1h
@@ -94,7 +98,8 @@ def haproxy(stage, port, origin, work, base_url=False, terminates=False):
             retry-on all-retryable-errors
             http-reuse always
             {"option splice-response" if work == "large" and not identity else ""}
-            server origin {origin.authority} pool-max-conn -1 pool-purge-delay 1h {verify}
+            default-server pool-max-conn -1 pool-purge-delay 1h
+            server origin {origin.authority} {verify} {"alpn h2" if http2 and identity else http2}
         \n""")]
 
 

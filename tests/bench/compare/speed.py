@@ -4,15 +4,16 @@ import functools
 from . import proxies
 from .load import Load
 from .nginx import NginxOrigin
-from .report import TUNNEL_COLUMNS, Result, Target, at_most, figures
+from .report import REQUEST_COLUMNS, TUNNEL_COLUMNS, Result, Target, at_most, figures
 from .rounds import interleave, ratio
 from .streams import TUNNELS, Source, Streams
 
 
-def against_rivals(table, bound):
+def against_rivals(table, bound, leave_out=()):
     share = ratio(table, "cpu_us", "retryd", "nginx", "haproxy")
-    return Result(figures(table), [at_most("CPU per request over the better of nginx and HAProxy", share, bound)],
-                  charted=table)
+    columns = {figure: heading for figure, heading in REQUEST_COLUMNS.items() if figure not in leave_out}
+    return Result(figures(table, columns),
+                  [at_most("CPU per request over the better of nginx and HAProxy", share, bound)], charted=table)
 
 
 def forwarding(stage, size, clients, bound):

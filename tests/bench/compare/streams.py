@@ -21,6 +21,7 @@ BLOCK = random.Random(5).randbytes(1 << 20)
 class Source(Origin):
     """Sends BLOCK over and over to whoever connects."""
     identity = None
+    http2 = False
 
     def __init__(self, stage):
         super().__init__([], talk=self.pour)

@@ -22,6 +22,7 @@ class Troubled(Origin):
     body = random.Random(3).randbytes(1 << 10)
     schedule = evenly(50)
     identity = None
+    http2 = False
 
     def __init__(self):
         super().__init__([self.play], port=free_port())

@@ -4,21 +4,25 @@ import socket
 import ssl
 import time
 
+from lab.http2_client import Http2Client
 from lab.wire import Wire, chunk
 
 from .content import content, draw_size
 from .origin import BUSY
 
+MAX_STREAMS = 4
+
 
 class Client:
     def __init__(self, seed, ledger, proxy, origins):
         self.dice, self.ledger, self.proxy, self.origins = random.Random(seed), ledger, proxy, origins
-        self.wire = None
+        self.wire, self.speaks_http2 = None, False
 
     def connect(self):
         """It is left without a wire if a CONNECT is refused, if it speaks another protocol, or if it thinks again."""
         origin = self.dice.choice(self.origins)
         wire = Wire(socket.create_connection(("127.0.0.1", self.proxy.port)), origin.url, origin.authority)
+        self.speaks_http2 = bool(origin.tls) and self.dice.random() < 0.4
         if origin.tls or self.dice.random() < 0.2:
             self.ledger.count_unnumbered("CONNECT")
             wire.prefix = ""
@@ -27,7 +31,9 @@ class Client:
             if self.dice.random() < 0.1:
                 self.wire = wire.send(b"\0 is not HTTP")
                 return self.hang_up()
-        self.wire = wire.start_tls(self.proxy.lab.ca_file, origin.host) if origin.tls else wire
+        offer = ["h2"] * self.speaks_http2 + ["http/1.1"]
+        self.wire = wire.start_tls(self.proxy.lab.ca_file, origin.host, offer) if origin.tls else wire
+        self.speaks_http2 = self.speaks_http2 and wire.sock.selected_alpn_protocol() == "h2"
         if self.dice.random() < 0.1:
             self.hang_up()
 
@@ -36,13 +42,17 @@ class Client:
             self.dice.choice([self.wire.close, self.wire.reset])()
         self.wire = None
 
-    def message(self, number, size):
+    def draw(self, number, size):
         method = self.dice.choice(["GET", "GET", "GET", "PUT", "POST", "POST"])
         headers = {"X-Request-Id": number}
         body = content(number, 0 if method == "GET" else draw_size(self.dice))
         path = f"/{number}/{len(body)}/{size}"
         if method == "POST" and self.dice.random() < 0.3:
             headers["Idempotency-Key"] = number
+        return method, path, headers, body
+
+    def message(self, number, size):
+        method, path, headers, body = self.draw(number, size)
         if body and self.dice.random() < 0.3:
             headers["Transfer-Encoding"] = "chunked"
             body = b"".join(chunk(body[at:at + 30_000]) for at in range(0, len(body), 30_000)) + chunk(b"")
@@ -86,14 +96,48 @@ class Client:
             return "unanswered", False
         return self.check(number, size, response), response.whole and response["Connection"] != "close"
 
+    def open_stream(self, client):
+        number, size = self.ledger.next_number(), draw_size(self.dice)
+        method, path, headers, body = self.draw(number, size)
+        if body and self.dice.random() < 0.7:
+            headers["Content-Length"] = len(body)
+        stream = client.open(client.fields(method, path, headers), end=not body)
+        if self.dice.random() < (0.25 if len(body) > 65_536 else 0.02):
+            stream.send(body[:self.dice.choice([len(body), len(body) // 2])]).reset()
+            return self.ledger.ended(number, "left")
+        return number, size, stream.send(body, end=bool(body))
+
+    def await_stream(self, number, size, stream):
+        client = stream.client
+        try:
+            return self.check(number, size, stream.response())
+        except EOFError as error:
+            is_unprocessed = any(last < stream.number for last, _ in client.goaways)
+            self.ledger.require(is_unprocessed and not self.ledger.has_arrived[number], number, f"no answer: {error}")
+            return "left"
+
+    def speak_http2(self):
+        """Several streams at a time, until it is sent away or walks away."""
+        client = Http2Client(self.wire, window=self.dice.choice([10_000, 1 << 20]))
+        while not client.goaways and not self.ledger.is_full():
+            begun = list(filter(None, (self.open_stream(client) for _ in range(self.dice.randint(1, MAX_STREAMS)))))
+            leaves = self.dice.random() < 0.03
+            for number, size, stream in begun:
+                self.ledger.ended(number, "left" if leaves else self.await_stream(number, size, stream))
+            if leaves:
+                break
+        self.hang_up()
+
     def run(self):
-        while True:
-            while not self.wire:
-                self.connect()
+        while not self.ledger.is_full():
+            self.connect()
+            if self.wire:
+                (self.speak_http2 if self.speaks_http2 else self.speak_http1)()
+
+    def speak_http1(self):
+        while self.wire:
             number = self.ledger.next_number()
             ending, stays = self.exchange(number)
             self.ledger.ended(number, ending)
             if not stays or self.dice.random() < 0.02 or self.ledger.is_full():
                 self.hang_up()
-            if self.ledger.is_full():
-                return

@@ -21,9 +21,9 @@ def counts_of(record):
 
 
 class Ledger:
-    def __init__(self, requests, clients):
+    def __init__(self, requests, at_once):
         self.wanted, self.issued = requests, 0
-        self.room = 1 + requests + clients  # each client may begin one too many
+        self.room = 1 + requests + at_once  # that many too many may be begun
         self.has_arrived, self.ending_of = bytearray(self.room), bytearray(self.room)
         self.endings, self.unnumbered, self.violations = collections.Counter(), collections.Counter(), []
         self.lock = threading.Lock()

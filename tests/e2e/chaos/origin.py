@@ -6,7 +6,7 @@ import socket
 import time
 import weakref
 
-from lab.http2 import REFUSED_STREAM
+from lab.http2_client import REFUSED_STREAM
 from lab.origin import Origin, after, answer, close, download, raw, reset, response_bytes, sequence
 
 from .content import content

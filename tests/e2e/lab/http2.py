@@ -3,13 +3,13 @@ import contextlib
 import queue
 import select
 import socket
+import ssl
 import threading
 
 from h2 import config, connection, events, exceptions, settings
 
+from .http2_client import INTERNAL_ERROR
 from .wire import Wire, chunk, header_lines
-
-NO_ERROR, INTERNAL_ERROR, REFUSED_STREAM = 0, 2, 7
 
 
 class Front:
@@ -45,7 +45,8 @@ class Front:
         with self.changed:
             output = self.h2.data_to_send()
         self.sock.sendall(output)
-        ready = [self.sock] if self.sock.pending() else select.select([self.sock, self.bell], [], [])[0]
+        is_pending = isinstance(self.sock, ssl.SSLSocket) and self.sock.pending()
+        ready = [self.sock] if is_pending else select.select([self.sock, self.bell], [], [])[0]
         if self.bell in ready:
             self.bell.recv(4096)
         if self.sock not in ready:

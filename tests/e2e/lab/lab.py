@@ -22,6 +22,7 @@ def in_parallel(count, work):
 
 class Lab(contextlib.ExitStack):
     """If it `intercepts`, origins speak TLS and clients reach them through interception."""
+    fetches_by_http2 = False
 
     def __init__(self, folder, identity=None, intercepts=False, transport="auto", workers=1):
         super().__init__()

@@ -84,9 +84,9 @@ class Origin:
     The port is held from the start, so until start() it refuses connections."""
 
     def __init__(self, script, ip="127.0.0.1", name=None, reads_body=True, tls=None, talk=None, port=0, http2=None):
-        """`http2` has the options of a Front, for clients that offer h2."""
+        """`http2` has the options of a Front, for clients that offer h2; in the clear, for all."""
         self.http2, self.body_bytes_sent, self.pings = http2, 0, 0
-        if http2 is not None:
+        if http2 is not None and tls:
             tls.set_alpn_protocols(["h2", "http/1.1"])
         self.script, self.reads_body, self.tls, self.talk = list(script), reads_body, tls, talk
         self.requests, self.connections, self.played = [], 0, 0
@@ -131,11 +131,16 @@ class Origin:
                 number = self.connections = self.connections + 1
             self.serve_wire(wire, number)
 
+    def speaks_http2(self, sock):
+        if isinstance(sock, ssl.SSLSocket):
+            return sock.selected_alpn_protocol() == "h2"
+        return self.http2 is not None and sock.family != socket.AF_UNIX
+
     def serve_wire(self, wire, number):
         with contextlib.suppress(OSError, EOFError, ValueError), contextlib.closing(wire):
             if self.talk:
                 return self.talk(wire)
-            if isinstance(wire.sock, ssl.SSLSocket) and wire.sock.selected_alpn_protocol() == "h2":
+            if self.speaks_http2(wire.sock):
                 from .http2 import Front  # here, since the benchmark has no need of it
                 return Front(self, wire.sock, number, **self.http2).serve()
             while True:

@@ -62,11 +62,20 @@ class Proxy:
             return self.tunnel(origin.authority).start_tls(self.lab.ca_file, origin.host.strip("[]"))
         return self.connect(prefix=origin.url, host=origin.authority)
 
+    def http2(self, origin, **options):
+        """An HTTP/2 connection to `origin`, inside CONNECT."""
+        from .http2_client import Http2Client  # here, since the benchmark has no need of it
+        wire = self.tunnel(origin.authority)
+        if origin.tls:
+            wire.start_tls(self.lab.ca_file, origin.host.strip("[]"), ["h2", "http/1.1"])
+            assert wire.sock.selected_alpn_protocol() == "h2"
+        return Http2Client(wire, **options)
+
     def listener_port(self, name):
         return int(eventually(lambda: re.search(rf"listener {name} is at http://\S+?:(\d+)", self.log))[1])
 
     def fetch(self, origin, method="GET", path="/", headers=None, body=None):
-        with contextlib.closing(self.towards(origin)) as wire:
+        with contextlib.closing((self.http2 if self.lab.fetches_by_http2 else self.towards)(origin)) as wire:
             return wire.request(method, path, headers, body).response(to_head=method == "HEAD")
 
     def admin(self, path, method="GET", headers=None, body=None):

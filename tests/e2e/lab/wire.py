@@ -134,7 +134,7 @@ class Wire:
         return message if bodiless else self.body(message, until_close=True)
 
     def start_tls(self, ca_file, name, alpn=None):
-        context = client_context(Path(ca_file).read_text(), tuple(alpn or ["h2", "http/1.1"]))
+        context = client_context(Path(ca_file).read_text(), tuple(alpn or ["http/1.1"]))
         self.reader.close()
         self.sock = context.wrap_socket(self.sock, server_hostname=name, suppress_ragged_eofs=False)
         self.reader = self.sock.makefile("rb")

@@ -1,0 +1,24 @@
+/* What gRPC says in headers and trailers (its PROTOCOL-HTTP2.md, and gRFC A6). No I/O. */
+#pragma once
+
+#include "retryd/base/units.h"
+#include "retryd/http/head.h"
+#include "retryd/policy/decide.h"
+
+/* gRPC-Web is plain HTTP, and not among them. */
+bool grpc_is_call(const struct head *request);
+
+/* Rounded up. FOREVER_MS if there is none, or if it is malformed, which is for the server to say.
+ */
+int64_t grpc_timeout_ms(const struct head *request);
+struct short_text grpc_timeout_format(int64_t ms);
+
+/* These leave `code` alone and are false if there is no grpc-status. */
+bool grpc_code_in_head(const struct head *response, enum grpc_code *code);
+bool grpc_code_in_trailers(struct slice lines, enum grpc_code *code);
+
+/* Adds the code and the pushback of a trailers-only response. */
+void grpc_read_result(const struct head *response, struct result *result);
+
+/* The value of grpc-message. */
+void grpc_write_message(struct buffer *out, struct slice text);

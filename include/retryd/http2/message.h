@@ -1,0 +1,48 @@
+/* Between HTTP/2's lists of fields and our heads (RFC 9113 8). nghttp2 checks much of this too, but
+ * what keeps a message whole on an HTTP/1 hop does not rest on its version. No I/O. */
+#pragma once
+
+#include "retryd/http/request.h"
+#include "retryd/http/response.h"
+
+#include <nghttp2/nghttp2.h>
+
+/* The fields of a head as they arrive. Zeroed, it is empty. */
+struct field_list {
+    struct buffer bytes;
+    size_t count, cookie_bytes;
+    size_t size; /* of them as HTTP/1 lines */
+};
+
+void field_list_add(struct field_list *list, struct slice name, struct slice value);
+void field_list_clear(struct field_list *list);
+
+/* These empty the list. */
+
+/* Sets the head and the framing, for request_interpret(). A flaw of 400 means malformed (8.1.1).
+ * Call request_fini() whatever the result. */
+struct flaw http2_read_request(struct request *request, struct field_list *list, bool has_ended);
+struct response *http2_read_response(struct field_list *list, bool answers_head, bool has_ended);
+
+/* Adds a "Name: value" line, unless that field may not trail. Returns what is wrong, or NULL. */
+const char *http2_read_trailer(struct buffer *lines, struct slice name, struct slice value);
+
+/* Fields for nghttp2 to send, which it copies and puts in lower case. Zeroed, it is empty. */
+struct field_block {
+    struct buffer pairs, owned;
+};
+
+/* The text must outlive the block. */
+void field_block_add(struct field_block *block, struct slice name, struct slice value);
+void field_block_add_copy(struct field_block *block, struct slice name, struct slice value);
+void field_block_add_number(struct field_block *block, struct slice name, int64_t number);
+void field_block_add_lines(struct field_block *block, struct slice lines);
+void field_block_add_via(struct field_block *block, const struct head *head, const char *pseudonym);
+void field_block_fini(struct field_block *block);
+
+/* The two arguments by which nghttp2 takes it. */
+#define FIELD_BLOCK_ARG(block)                                                                     \
+    (const nghttp2_nv *)(block)->pairs.memory, (block)->pairs.len / sizeof(nghttp2_nv)
+
+void http2_write_request(const struct request *request, struct marks marks,
+                         struct field_block *out);

@@ -1,0 +1,34 @@
+/* What both ends of an HTTP/2 connection do with nghttp2, which has all framing, HPACK and flow
+ * control. */
+#pragma once
+
+#include "retryd/http2/message.h"
+#include "retryd/io/stream.h"
+
+enum {
+    /* Streams have their own windows. A shared one would let a slow stream hold up the others. */
+    CONNECTION_WINDOW_BYTES = 1 << 30,
+    MAX_UNSENT_FRAME_BYTES = 96 * 1024,
+};
+
+/* With windows that are reopened only by hand. The caller deletes them. */
+nghttp2_option *http2_options_new(void);
+
+/* Reads once, and has nghttp2 call back. Returns its error code if it has given up, and else 0. */
+int http2_receive(nghttp2_session *session, struct stream *stream);
+/* Writes what is due, as far as the socket takes it. False if nghttp2 has given up. */
+bool http2_send(nghttp2_session *session, struct stream *stream);
+bool http2_is_over(nghttp2_session *session);
+
+/* For the callback that gives a body's last bytes. Returns the flags for it. */
+uint32_t http2_end_body(nghttp2_session *session, int32_t id, struct slice trailers);
+
+/* Of a stream that we receive. It grows to 1 MiB while the taker keeps up. */
+struct flow_window {
+    int64_t size, taken;
+};
+
+/* That many bytes have been taken, and the peer may send as many again. Returns whether there is
+ * something to send. */
+bool flow_window_reopen(struct flow_window *window, nghttp2_session *session, int32_t id,
+                        size_t count);

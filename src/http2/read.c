@@ -1,0 +1,185 @@
+#include "retryd/http2/message.h"
+
+#include "retryd/http1/body.h"
+
+enum { MAX_TRAILER_BYTES = 32 * 1024 };
+
+struct lengths {
+    uint32_t name, value;
+};
+
+void field_list_add(struct field_list *list, struct slice name, struct slice value)
+{
+    struct lengths lengths = {(uint32_t)name.len, (uint32_t)value.len};
+    buffer_add(&list->bytes, (struct slice){(const char *)&lengths, sizeof lengths});
+    buffer_add(&list->bytes, name);
+    buffer_add(&list->bytes, value);
+    list->count++;
+    list->cookie_bytes += slice_is_nocase(name, "cookie") ? value.len + sizeof "; " : 0;
+    list->size += name.len + value.len + sizeof ": \r\n" - 1;
+}
+
+void field_list_clear(struct field_list *list)
+{
+    buffer_clear(&list->bytes);
+    *list = (struct field_list){0};
+}
+
+static bool next_field(struct slice *rest, struct field *field)
+{
+    struct lengths lengths;
+    if (rest->len == 0)
+        return false;
+    memcpy(&lengths, rest->ptr, sizeof lengths);
+    field->name = (struct slice){rest->ptr + sizeof lengths, lengths.name};
+    field->value = (struct slice){field->name.ptr + lengths.name, lengths.value};
+    *rest = slice_skip(*rest, sizeof lengths + lengths.name + lengths.value);
+    return true;
+}
+
+/* Gives the head the list's bytes, with room to spare behind them. Returns those bytes. */
+static struct slice begin_head(struct head *head, struct field_list *list, size_t spare)
+{
+    size_t length = list->bytes.len;
+    *head = (struct head){.bytes = xmalloc(length + spare),
+                          .minor_version = 1,
+                          .is_http2 = true,
+                          .fields = xmalloc(list->count * sizeof *head->fields)};
+    memcpy(head->bytes, buffer_slice(&list->bytes).ptr, length);
+    field_list_clear(list);
+    return (struct slice){head->bytes, length};
+}
+
+static void add_field(struct head *head, struct slice name, struct slice value, enum header header)
+{
+    head->fields[head->field_count++] =
+        (struct field){name, slice_trim(value), header, header_is_hop_by_hop(header)};
+    head->present |= UINT64_C(1) << header;
+}
+
+static const char *check_field(struct slice name, struct slice value)
+{
+    if (!is_token(name))
+        return "a header name has an illegal character";
+    return has_control_character(value) ? "a header value has a control character" : NULL;
+}
+
+/* 8.2.2. */
+static bool is_connection_specific(enum header header, struct slice value)
+{
+    if (header == HEADER_TE)
+        return !slice_is_nocase(value, "trailers");
+    return header_is_hop_by_hop(header) && header != HEADER_PROXY_AUTHORIZATION &&
+           header != HEADER_PROXY_AUTHENTICATE;
+}
+
+/* 8.2.3: an HTTP/1 server expects one Cookie. */
+static void join_cookies(struct head *head, char *spare)
+{
+    struct field *first = NULL;
+    size_t kept = 0;
+    size_t length = 0;
+    for (size_t i = 0; i < head->field_count; i++) {
+        struct field field = head->fields[i];
+        if (field.header != HEADER_COOKIE || !first)
+            head->fields[kept++] = field;
+        if (field.header != HEADER_COOKIE)
+            continue;
+        first = first ? first : &head->fields[kept - 1];
+        if (length && field.value.len) {
+            spare[length++] = ';';
+            spare[length++] = ' ';
+        }
+        memcpy(spare + length, field.value.ptr, field.value.len);
+        length += field.value.len;
+        first->value = (struct slice){spare, length};
+    }
+    head->field_count = kept;
+}
+
+static const char *take_request_field(struct head *head, struct slice name, struct slice value)
+{
+    if (slice_is(name, ":method"))
+        head->method = value;
+    else if (slice_is(name, ":path"))
+        head->target = value;
+    if (slice_is(name, ":method") || slice_is(name, ":path") || slice_is(name, ":scheme"))
+        return NULL;
+    name = slice_is(name, ":authority") ? SLICE("host") : name;
+    enum header header = header_named(name);
+    const char *why = check_field(name, value);
+    if (why || is_connection_specific(header, value))
+        return why ? why : "HTTP/2 has no connection-specific headers";
+    if (header == HEADER_HOST && head_find(head, HEADER_HOST))
+        return slice_equal_nocase(value, head_value(head, HEADER_HOST))
+                   ? NULL
+                   : "host and :authority differ";
+    add_field(head, name, value, header);
+    return NULL;
+}
+
+static struct flaw check_request_line(struct head *head)
+{
+    struct slice target = head->target;
+    bool is_sound = is_token(head->method) && target.len && slice_find(target, "/*") == 0 &&
+                    !has_control_character(target) && slice_find(target, " \t") == target.len;
+    if (slice_is(head->method, "CONNECT"))
+        return (struct flaw){501, "CONNECT is not carried over HTTP/2"};
+    if (!is_token(head->method))
+        head->method = SLICE("");
+    return is_sound ? NO_FLAW : (struct flaw){400, ":method or :path is not valid"};
+}
+
+struct flaw http2_read_request(struct request *request, struct field_list *list, bool has_ended)
+{
+    struct head *head = &request->head;
+    *request = (struct request){0};
+    struct slice all = begin_head(head, list, list->cookie_bytes);
+    const char *why = NULL;
+    struct field field;
+    for (struct slice rest = all; !why && next_field(&rest, &field);)
+        why = take_request_field(head, field.name, field.value);
+    struct flaw flaw = check_request_line(head);
+    if (why || flaw.status)
+        return why ? (struct flaw){400, why} : flaw;
+    if (head_find(head, HEADER_COOKIE))
+        join_cookies(head, head->bytes + all.len);
+    flaw = framing_of_request(head, &request->framing);
+    if (!flaw.status && has_ended && framing_has_content(request->framing))
+        return (struct flaw){400, "the body is shorter than content-length"};
+    if (!has_ended && request->framing.kind == FRAMING_NONE)
+        request->framing.kind = FRAMING_CHUNKED;
+    return flaw;
+}
+
+struct response *http2_read_response(struct field_list *list, bool answers_head, bool has_ended)
+{
+    struct response *response = response_new(0);
+    struct head *head = &response->head;
+    struct field field;
+    int64_t number = 0;
+    response->framing.kind = FRAMING_CHUNKED;
+    response->is_head_only = has_ended;
+    for (struct slice rest = begin_head(head, list, 0); next_field(&rest, &field);) {
+        enum header header = header_named(field.name);
+        if (slice_is(field.name, ":status") && slice_to_number(field.value, &number))
+            head->status = (int)number;
+        else
+            add_field(head, field.name, field.value, header);
+        if (header == HEADER_CONTENT_LENGTH && slice_to_number(field.value, &number))
+            response->framing = (struct framing){FRAMING_LENGTH, number};
+    }
+    if (head->status < 200 || head->status == 204 || head->status == 304 || answers_head)
+        response->framing = (struct framing){FRAMING_NONE};
+    return response;
+}
+
+const char *http2_read_trailer(struct buffer *lines, struct slice name, struct slice value)
+{
+    const char *why = check_field(name, value);
+    if (why || lines->len + name.len + value.len > MAX_TRAILER_BYTES)
+        return why ? why : "the trailers are larger than 32KiB";
+    if (header_may_trail(header_named(name)))
+        field_write(lines, name, slice_trim(value));
+    return NULL;
+}

@@ -1,0 +1,67 @@
+#include "retryd/http2/session.h"
+
+enum { LARGEST_WINDOW_BYTES = 1024 * 1024 };
+
+nghttp2_option *http2_options_new(void)
+{
+    nghttp2_option *options = NULL;
+    nghttp2_option_new(&options);
+    nghttp2_option_set_no_auto_window_update(must(options), 1);
+    nghttp2_option_set_no_closed_streams(options, 1);
+    /* Ours is limits.max_header_size. */
+    nghttp2_option_set_max_send_header_block_length(options, SIZE_MAX);
+    return options;
+}
+
+int http2_receive(nghttp2_session *session, struct stream *stream)
+{
+    stream_fill(stream, 1);
+    struct slice input = buffer_slice(&stream->in);
+    ssize_t result =
+        input.len ? nghttp2_session_mem_recv(session, (const uint8_t *)input.ptr, input.len) : 0;
+    buffer_clear(&stream->in);
+    return (int)MIN(result, 0);
+}
+
+bool http2_send(nghttp2_session *session, struct stream *stream)
+{
+    const uint8_t *bytes = NULL;
+    ssize_t count = 0;
+    stream_flush(stream);
+    while (stream->out.len < MAX_UNSENT_FRAME_BYTES &&
+           (count = nghttp2_session_mem_send(session, &bytes)) > 0)
+        buffer_add(&stream->out, (struct slice){(const char *)bytes, (size_t)count});
+    bool may_have_more = stream->out.len >= MAX_UNSENT_FRAME_BYTES;
+    if (stream_flush(stream) && may_have_more)
+        task_wake(stream->owner);
+    return count >= 0;
+}
+
+bool http2_is_over(nghttp2_session *session)
+{
+    return !nghttp2_session_want_read(session) && !nghttp2_session_want_write(session);
+}
+
+uint32_t http2_end_body(nghttp2_session *session, int32_t id, struct slice trailers)
+{
+    struct field_block block = {0};
+    if (trailers.len == 0)
+        return NGHTTP2_DATA_FLAG_EOF;
+    field_block_add_lines(&block, trailers);
+    nghttp2_submit_trailer(session, id, FIELD_BLOCK_ARG(&block));
+    field_block_fini(&block);
+    return NGHTTP2_DATA_FLAG_EOF | NGHTTP2_DATA_FLAG_NO_END_STREAM;
+}
+
+bool flow_window_reopen(struct flow_window *window, nghttp2_session *session, int32_t id,
+                        size_t count)
+{
+    window->taken += (int64_t)count;
+    nghttp2_session_consume_stream(session, id, count);
+    if (window->taken >= 8 * window->size && window->size < LARGEST_WINDOW_BYTES) {
+        window->size = MIN(2 * window->size, LARGEST_WINDOW_BYTES);
+        nghttp2_session_set_local_window_size(session, NGHTTP2_FLAG_NONE, id,
+                                              (int32_t)window->size);
+    }
+    return nghttp2_session_want_write(session);
+}

@@ -1,0 +1,90 @@
+/* Shared by the parts of the HTTP/2 server:
+ *   http2_connection.c   the connection's bytes, its limits and its end; runs in the client's task
+ *   http2_frames.c       nghttp2's callbacks, which only store what has come and wake a stream
+ *   http2_stream.c       one request, in a task of its own
+ *   http2_reply.c        its call's events, as frames */
+#pragma once
+
+#include "client.h"
+#include "retryd/http2/session.h"
+
+enum { MAX_CLIENT_STREAMS = 1000 };
+
+struct http2_connection {
+    struct client *client;
+    nghttp2_session *library;
+    LIST_HEAD(, http2_stream) streams; /* newest first */
+    enum {
+        HTTP2_SERVING,
+        HTTP2_WARNING,  /* a first GOAWAY has asked for no more streams */
+        HTTP2_LEAVING,  /* a second has named the last one */
+        HTTP2_FINISHED, /* nothing more is read or written */
+    } state;
+    bool warning_was_heard;
+    int64_t since_ms;  /* of the warning; before that, of the last stream's end */
+    int continuations; /* of the latest head */
+    int64_t credit;    /* for frames that bring no request forward */
+    int64_t credited_ms;
+};
+
+struct http2_reply {
+    struct response *head; /* until it is clear whether a body follows */
+    struct buffer body, trailers;
+    bool committed, continued;
+    bool is_whole, is_cut;
+    bool awaits_body; /* nghttp2 does */
+    bool head_is_sent, end_is_sent, is_reset;
+    int64_t moved_ms;
+};
+
+struct http2_stream {
+    struct task task;
+    struct http2_connection *connection;
+    int32_t id;
+    enum {
+        STREAM_ARRIVING,
+        STREAM_ARRIVED,
+        STREAM_AUTHENTICATING,
+        STREAM_SERVED,
+        STREAM_CLOSING
+    } state;
+
+    /* From the callbacks. */
+    struct field_list fields;
+    bool head_is_too_large;
+    struct buffer content, trailers; /* not yet in the spool */
+    int64_t received;
+    bool has_ended; /* the request */
+    bool is_closed; /* nghttp2 has let go of it */
+    const char *why_left, *why_malformed;
+
+    struct config *config;
+    struct caller caller;
+    struct request request;
+    struct login login;
+    struct transaction *transaction;
+    struct flow_window window;
+    int64_t idle_ms, body_wanted_ms;
+    struct http2_reply reply;
+    LIST_ENTRY(http2_stream) link;
+};
+
+/* http2_frames.c */
+void http2_set_request_callbacks(nghttp2_session_callbacks *callbacks);
+
+/* http2_stream.c */
+struct http2_stream *http2_stream_new(struct http2_connection *connection, int32_t id);
+/* Ends a request under way with `problem`, or if its response has begun, with a reset. */
+void http2_stream_abort(struct http2_stream *stream, const struct problem *problem,
+                        enum outcome outcome);
+/* It must have no request under way. */
+void http2_stream_free(struct http2_stream *stream);
+
+/* http2_reply.c. These wake the connection, and do nothing on a closed stream. */
+struct demand http2_reply_demand(const struct http2_stream *stream);
+/* As reply_write(). Call it with no event too, or a head is not sent. */
+void http2_reply_write(struct http2_stream *stream, struct call_event event);
+void http2_reply_problem(struct http2_stream *stream, const struct problem *problem);
+void http2_reply_reset(struct http2_stream *stream, uint32_t code);
+void http2_reply_fini(struct http2_reply *reply);
+void http2_set_reply_callbacks(nghttp2_session_callbacks *callbacks);

@@ -1,0 +1,131 @@
+/* The input is a list of HTTP/2 fields: a name, `=`, a value and `|` for each. It is read as a
+ * request, a response and trailers, with none of nghttp2's checks in front. */
+#include "fuzz.h"
+
+#include "retryd/http/grpc.h"
+#include "retryd/http1/request.h"
+#include "retryd/http2/message.h"
+
+static struct field_list list_of(struct slice input)
+{
+    struct field_list list = {0};
+    for (struct slice value, name; list.count < MAX_FIELDS / 2 && slice_cut(&input, '|', &value);) {
+        slice_cut(&value, '=', &name);
+        field_list_add(&list, name, value);
+    }
+    return list;
+}
+
+static size_t count_fields(const struct head *head, enum header header)
+{
+    size_t count = 0;
+    FOR_EACH_FIELD (field, head)
+        count += field->header == header;
+    return count;
+}
+
+static void check_same(const struct request *request, const struct request *again)
+{
+    const struct field *theirs = again->head.fields + 1; /* after Host */
+    assert(slice_equal(again->head.method, request->head.method));
+    assert(again->framing.kind == request->framing.kind);
+    assert(again->framing.length == request->framing.length);
+    assert(count_fields(&again->head, HEADER_HOST) == 1);
+    assert(count_fields(&again->head, HEADER_COOKIE) <= 1);
+    FOR_EACH_FIELD (field, &request->head) {
+        if (!request_passes_on(&request->head, field))
+            continue;
+        assert(slice_equal(theirs->name, field->name));
+        assert(slice_equal(theirs->value, field->value) || field->header == HEADER_MAX_FORWARDS);
+        theirs++;
+    }
+    for (; theirs < again->head.fields + again->head.field_count; theirs++)
+        assert(theirs->hop_by_hop);
+}
+
+/* It must be one message there, and the same. */
+static void check_http1_hop(const struct request *request)
+{
+    struct buffer written = {0};
+    struct request again;
+    buffer_printf(&written, "%.*s ", SLICE_ARG(request->head.method));
+    request_write_target(request, &written);
+    buffer_add_text(&written, " HTTP/1.1\r\n");
+    request_write_fields(request, (struct marks){0}, &written);
+    buffer_add_text(&written, "\r\n");
+    assert(head_measure(buffer_slice(&written), &(size_t){0}) == written.len);
+    struct flaw flaw = request_parse(&again, buffer_slice(&written), request->scope);
+    assert(!flaw.status);
+    check_same(request, &again);
+    request_fini(&again);
+    buffer_clear(&written);
+}
+
+static void check_http2_hop(const struct request *request)
+{
+    struct field_block block = {0};
+    struct field_list list = {0};
+    struct request again;
+    http2_write_request(request, (struct marks){0}, &block);
+    const nghttp2_nv *pairs = (const nghttp2_nv *)block.pairs.memory;
+    for (size_t i = 0; i < block.pairs.len / sizeof *pairs; i++)
+        field_list_add(&list, (struct slice){(const char *)pairs[i].name, pairs[i].namelen},
+                       (struct slice){(const char *)pairs[i].value, pairs[i].valuelen});
+    struct flaw flaw = http2_read_request(&again, &list, !framing_has_content(request->framing));
+    assert(!flaw.status && again.framing.kind == request->framing.kind);
+    request_fini(&again);
+    field_block_fini(&block);
+}
+
+static void check_request(struct slice input, const char *scope_url, int scope_kind, bool has_ended)
+{
+    struct scope scope = {.kind = scope_kind};
+    struct field_list list = list_of(input);
+    struct request request;
+    url_parse(slice_of(scope_url), &scope.url);
+    if (!http2_read_request(&request, &list, has_ended).status &&
+        !request_interpret(&request, &scope).status) {
+        assert(!has_ended || !framing_has_content(request.framing));
+        assert(!request.is_connect && !request.is_upgrade && grpc_timeout_ms(&request.head) > 0);
+        check_http1_hop(&request);
+        check_http2_hop(&request);
+    }
+    request_fini(&request);
+}
+
+static void check_trailers(struct slice input)
+{
+    struct buffer lines = {0};
+    for (struct slice value, name; slice_cut(&input, '|', &value);) {
+        size_t before = lines.len;
+        slice_cut(&value, '=', &name);
+        bool is_refused = http2_read_trailer(&lines, name, value) != NULL;
+        struct slice line = slice_skip(buffer_slice(&lines), before);
+        assert(!line.len || (!is_refused && is_visible(name) && !contains(name, ":") &&
+                             stays_on_its_line(slice_first(line, line.len - 2))));
+    }
+    enum grpc_code code = GRPC_OK;
+    grpc_code_in_trailers(buffer_slice(&lines), &code);
+    assert(code < GRPC_CODE_COUNT);
+    buffer_clear(&lines);
+}
+
+static void check_response(struct slice input)
+{
+    struct field_list list = list_of(input);
+    struct response *response = http2_read_response(&list, false, true);
+    struct result result = {0};
+    grpc_read_result(&response->head, &result);
+    assert(result.grpc_code < GRPC_CODE_COUNT && result.retry_after_ms >= 0);
+    response_release(response);
+}
+
+void fuzz_http2(struct slice input)
+{
+    for (int has_ended = 0; has_ended <= 1; has_ended++) {
+        check_request(input, "https://base.test/v1", SCOPE_BASE_URL, has_ended);
+        check_request(input, "http://192.0.2.1:8080", SCOPE_TUNNEL, has_ended);
+    }
+    check_trailers(input);
+    check_response(input);
+}
