@@ -46,7 +46,8 @@ struct short_text grpc_timeout_format(int64_t ms)
 static enum grpc_code code_of(struct slice value)
 {
     int64_t number = 0;
-    return slice_to_number(value, &number) && number < GRPC_CODE_COUNT ? number : GRPC_UNKNOWN;
+    return slice_to_number(value, &number) && number < GRPC_CODE_COUNT ? (enum grpc_code)number
+                                                                       : GRPC_UNKNOWN;
 }
 
 bool grpc_code_in_head(const struct head *response, enum grpc_code *code)
