@@ -138,7 +138,7 @@ static void follow_upload(struct attempt *attempt)
 
 static bool is_silent_for(struct attempt *attempt, int64_t ms)
 {
-    return task_due(attempt->order.owner, attempt->progress_ms + ms);
+    return task_timed_out(attempt->order.owner, attempt->progress_ms, ms);
 }
 
 static void check_timeouts(struct attempt *attempt)

@@ -27,6 +27,8 @@ struct interceptor {
     struct leaf *leaves; /* least recently used first */
 };
 
+static int on_certificate_wanted(SSL *ssl, void *context);
+
 struct interceptor *interceptor_new(const char *ca_dir, struct log *log, struct buffer *why)
 {
     struct interceptor *interceptor = xcalloc(sizeof *interceptor);
@@ -38,6 +40,7 @@ struct interceptor *interceptor_new(const char *ca_dir, struct log *log, struct 
     }
     interceptor->key = key_generate();
     interceptor->context = tls_server_context_new();
+    SSL_CTX_set_cert_cb(interceptor->context, on_certificate_wanted, interceptor);
     pthread_mutex_init(&interceptor->lock, NULL);
     return interceptor;
 }
@@ -70,11 +73,17 @@ void interceptor_free(struct interceptor *interceptor)
     free(interceptor);
 }
 
-static struct leaf *leaf_for(struct interceptor *interceptor, const char *host)
+static struct leaf *find_leaf(const struct interceptor *interceptor, const char *host)
 {
     struct leaf *leaf = NULL;
-    size_t length = strlen(host);
     HASH_FIND_STR(interceptor->leaves, host, leaf);
+    return leaf;
+}
+
+static struct leaf *leaf_for(struct interceptor *interceptor, const char *host)
+{
+    struct leaf *leaf = find_leaf(interceptor, host);
+    size_t length = strlen(host);
     if (leaf) {
         HASH_DEL(interceptor->leaves, leaf);
     } else {
@@ -94,21 +103,30 @@ static struct leaf *leaf_for(struct interceptor *interceptor, const char *host)
     return leaf;
 }
 
+static int on_certificate_wanted(SSL *ssl, void *context)
+{
+    struct interceptor *interceptor = context;
+    HOLD(&interceptor->lock);
+    return SSL_use_cert_and_key(ssl, leaf_for(interceptor, tls_accepted_host(ssl))->certificate,
+                                interceptor->key, NULL, 1);
+}
+
 void interceptor_accept(struct interceptor *interceptor, struct stream *stream, const char *host,
                         bool offers_http2)
 {
     HOLD(&interceptor->lock);
-    stream_accept_tls(stream, interceptor->context, leaf_for(interceptor, host)->certificate,
-                      interceptor->key, offers_http2);
+    /* New names share a lane, so that a flood of them does not fill every one. */
+    stream_accept_tls(stream, interceptor->context, host, find_leaf(interceptor, host) ? host : "",
+                      offers_http2);
 }
 
 void interceptor_explain_leaving(struct interceptor *interceptor, const struct stream *stream,
                                  const char *host)
 {
     HOLD(&interceptor->lock);
-    struct leaf *leaf = leaf_for(interceptor, host);
+    struct leaf *leaf = find_leaf(interceptor, host);
     const char *error = stream_tls_error(stream);
-    if (clock_now_ms() < leaf->quiet_until_ms)
+    if (!leaf || clock_now_ms() < leaf->quiet_until_ms)
         return;
     leaf->quiet_until_ms = clock_now_ms() + MINUTE_MS;
     if (!stream->error && !stream->at_end) {

@@ -1,22 +1,26 @@
 #include "retryd/io/loop.h"
 
+#include "lanes.h"
 #include "retryd/base/memory.h"
 #include "retryd/base/thread.h"
 #include "retryd/os/events.h"
 #include "retryd/os/sockets.h"
+#include "stalls.h"
 
 #include <unistd.h>
 
-/* A turn runs the tasks that were ready, and this many more. Then the sockets are looked at, so
- * that a task that keeps waking itself holds nobody up. */
+/* A turn runs the prompt tasks that were ready, and this many more. Then the sockets are looked at,
+ * so that a task that keeps waking itself holds nobody up. */
 enum { EXTRA_RUNS = 16 };
 
 struct loop {
     struct event_base *base;
     struct event *turn;
     bool turn_is_coming;
-    TAILQ_HEAD(, task) ready;
-    size_t ready_count;
+    struct lanes ready;
+    struct stalls stalls;
+    struct task pulse; /* beats only while there are... */
+    size_t timeouts;   /* ...tasks that await one */
     int pipe[2];
     int lent_pipes;
     pthread_mutex_t calls_lock;
@@ -26,27 +30,53 @@ struct loop {
     char scratch[SCRATCH_BYTES];
 };
 
-static void dequeue(struct task *task)
+static void forget_timeout(struct task *task)
 {
-    TAILQ_REMOVE(&task->loop->ready, task, link);
-    task->loop->ready_count--;
-    task->queued = false;
+    task->loop->timeouts -= task->awaits_timeout;
+    task->awaits_timeout = false;
+}
+
+static void run_task(struct task *task, int64_t now_ms)
+{
+    struct loop *loop = task->loop;
+    lanes_remove(&loop->ready, task);
+    forget_timeout(task);
+    if (now_ms >= loop->stalls.pulse_ms)
+        stalls_note_pulse(&loop->stalls, now_ms);
+    clock_hold_at(now_ms);
+    task->run(task);
+    clock_release();
+}
+
+static void run_slow_lanes(struct loop *loop, int64_t turn_began_ms)
+{
+    int64_t now_ms = clock_now_ms();
+    int64_t until_ms = now_ms + MAX(1, now_ms - turn_began_ms);
+    for (; now_ms < until_ms && loop->ready.slow_count; now_ms = clock_now_ms())
+        run_task(lanes_next_slow(&loop->ready), now_ms);
 }
 
 static void on_turn(evutil_socket_t fd, short what, void *context)
 {
     (void)fd, (void)what;
     struct loop *loop = context;
-    for (size_t runs = loop->ready_count + EXTRA_RUNS; runs > 0 && loop->ready_count; runs--) {
-        struct task *task = TAILQ_FIRST(&loop->ready);
-        dequeue(task);
-        clock_hold_at(clock_now_ms());
-        task->run(task);
-        clock_release();
-    }
-    loop->turn_is_coming = !TAILQ_EMPTY(&loop->ready);
+    struct lanes *ready = &loop->ready;
+    int64_t began_ms = clock_now_ms();
+    for (size_t runs = ready->prompt_count + EXTRA_RUNS; runs > 0 && ready->prompt_count; runs--)
+        run_task(lanes_next_prompt(ready), clock_now_ms());
+    if (ready->slow_count)
+        run_slow_lanes(loop, began_ms);
+    loop->turn_is_coming = ready->prompt_count || ready->slow_count;
     if (loop->turn_is_coming)
         evtimer_add(loop->turn, &(struct timeval){0});
+}
+
+static void run_pulse(struct task *task)
+{
+    struct loop *loop = task->loop;
+    if (loop->timeouts == 0)
+        loop->stalls.pulse_ms = FOREVER_MS;
+    task_wake_at(task, loop->stalls.pulse_ms);
 }
 
 static void on_bell(evutil_socket_t fd, short what, void *context)
@@ -92,7 +122,9 @@ struct loop *loop_new(void)
         close_and_free(loop);
         return NULL;
     }
-    TAILQ_INIT(&loop->ready);
+    lanes_init(&loop->ready);
+    loop->stalls.pulse_ms = FOREVER_MS;
+    task_init(&loop->pulse, loop, run_pulse);
     TAILQ_INIT(&loop->called);
     pthread_mutex_init(&loop->calls_lock, NULL);
     loop->turn = must(evtimer_new(loop->base, on_turn, loop));
@@ -105,6 +137,7 @@ void loop_free(struct loop *loop)
 {
     if (!loop)
         return;
+    task_fini(&loop->pulse);
     event_free(loop->turn);
     event_free(loop->bell);
     event_base_free(loop->base);
@@ -175,7 +208,8 @@ void task_init(struct task *task, struct loop *loop, void (*run)(struct task *ta
 void task_fini(struct task *task)
 {
     if (task->queued)
-        dequeue(task);
+        lanes_remove(&task->loop->ready, task);
+    forget_timeout(task);
     if (task->called) {
         HOLD(&task->loop->calls_lock);
         TAILQ_REMOVE(&task->loop->called, task, call_link);
@@ -195,17 +229,35 @@ void task_wake_from_afar(struct task *task)
     TAILQ_INSERT_TAIL(&loop->called, task, call_link);
 }
 
-void task_wake(struct task *task)
+static void enqueue(struct task *task, bool at_front)
 {
     struct loop *loop = task->loop;
     if (task->queued)
         return;
-    task->queued = true;
-    loop->ready_count++;
-    TAILQ_INSERT_TAIL(&loop->ready, task, link);
+    lanes_add(&loop->ready, task, at_front);
     if (!loop->turn_is_coming)
         event_active(loop->turn, EV_TIMEOUT, 0);
     loop->turn_is_coming = true;
+}
+
+void task_wake(struct task *task)
+{
+    enqueue(task, false);
+}
+
+void task_wake_first(struct task *task)
+{
+    enqueue(task, true);
+}
+
+void task_set_lane(struct task *task, unsigned lane)
+{
+    bool moves = task->queued && task->lane != lane;
+    if (moves)
+        lanes_remove(&task->loop->ready, task);
+    task->lane = (uint8_t)lane;
+    if (moves)
+        lanes_add(&task->loop->ready, task, false);
 }
 
 void task_wake_at(struct task *task, int64_t when_ms)
@@ -223,5 +275,22 @@ bool task_due(struct task *task, int64_t when_ms)
     if (clock_now_ms() >= when_ms)
         return true;
     task_wake_at(task, when_ms);
+    return false;
+}
+
+bool task_timed_out(struct task *task, int64_t since_ms, int64_t limit_ms)
+{
+    struct loop *loop = task->loop;
+    if (since_ms + limit_ms >= FOREVER_MS)
+        return false;
+    if (task_due(task, since_ms + limit_ms) &&
+        task_due(task, since_ms + limit_ms + stalls_lost_ms(&loop->stalls, since_ms)))
+        return true;
+    loop->timeouts += !task->awaits_timeout;
+    task->awaits_timeout = true;
+    if (loop->stalls.pulse_ms == FOREVER_MS) {
+        loop->stalls.pulse_ms = clock_now_ms() + PULSE_MS;
+        task_wake_at(&loop->pulse, loop->stalls.pulse_ms);
+    }
     return false;
 }

@@ -19,6 +19,9 @@ enum {
     SMALLEST_SPLICE_BYTES = 64 * 1024,
     /* Up to here, a copy costs less than sendmsg() does over send(). */
     MAX_JOINED_BYTES = 4096,
+    /* A move this large puts the owner in the bulk lane, and one this small takes it out again. */
+    BULK_BYTES = 16 * 1024,
+    TRICKLE_BYTES = 1024,
 };
 
 static void read_once(struct stream *stream);
@@ -32,7 +35,7 @@ static void on_edge(evutil_socket_t fd, short what, void *context)
     stream->drained &= !(what & (EV_READ | EV_CLOSED));
     stream->writable |= stream->layer || (what & EV_WRITE);
     stream->hung_up |= (what & EV_CLOSED) != 0;
-    if (stream->owed == READ_OWED && stream->readable) {
+    if (stream->owed == READ_OWED && stream->readable && stream->owner->lane == LANE_PROMPT) {
         read_once(stream);
         stream->owed = stream->in.len ? READ_MADE : READ_NOT_OWED;
     }
@@ -119,6 +122,14 @@ static bool may_read(const struct stream *stream)
     return stream->readable && !stream->at_end && !stream->error;
 }
 
+static void note_move(struct stream *stream, ssize_t count)
+{
+    if (count >= BULK_BYTES)
+        task_set_lane(stream->owner, LANE_BULK);
+    else if (count > 0 && count < TRICKLE_BYTES && stream->owner->lane != LANE_PROMPT)
+        task_set_lane(stream->owner, LANE_PROMPT);
+}
+
 /* Takes the result of a read, and errno. Returns whether it was any news. */
 static bool note_read(struct stream *stream, ssize_t count)
 {
@@ -127,6 +138,7 @@ static bool note_read(struct stream *stream, ssize_t count)
         stream->readable = false;
         return false;
     }
+    note_move(stream, count);
     if (count > 0)
         stream->read_ms = clock_catch_up(); /* or a wait that follows would end early */
     else if (count < 0)
@@ -190,8 +202,9 @@ void stream_suspect_input(struct stream *stream)
     stream->owed = READ_NOT_OWED;
 }
 
-static void note_write(struct stream *stream)
+static void note_write(struct stream *stream, ssize_t count)
 {
+    note_move(stream, count);
     stream->written_ms = clock_now_ms();
     stream->readable &= !stream->drained; /* so there was no reset */
     stream->drained = false;
@@ -240,7 +253,7 @@ static ssize_t send_from_pipe(struct stream *stream, const int *pipe, ssize_t co
     ssize_t written = os_splice(pipe[0], stream->fd, (size_t)count);
     stream->write_failed = written < 0 && errno != EAGAIN;
     if (written > 0)
-        note_write(stream);
+        note_write(stream, written);
     return count - MAX(written, 0);
 }
 
@@ -280,7 +293,7 @@ static size_t write_some(struct stream *stream, struct slice bytes)
     }
     stream->writable = count == (ssize_t)offered;
     if (count > 0)
-        note_write(stream);
+        note_write(stream, count);
     return (size_t)MAX(count, 0);
 }
 

@@ -27,13 +27,18 @@ SSL_CTX *tls_server_context_new(void)
     return context;
 }
 
-void stream_accept_tls(struct stream *stream, SSL_CTX *context, X509 *certificate, EVP_PKEY *key,
-                       bool offers_http2)
+void stream_accept_tls(struct stream *stream, SSL_CTX *context, const char *host,
+                       const char *lane_name, bool offers_http2)
 {
-    struct tls_layer *tls = tls_layer_attach(stream, context);
+    struct tls_layer *tls = tls_layer_attach(stream, context, lane_name);
+    tls->role = xstrdup(host);
     tls->offers_http2 = offers_http2;
-    SSL_use_cert_and_key(tls->ssl, certificate, key, NULL, 1);
     SSL_set_accept_state(tls->ssl);
+}
+
+const char *tls_accepted_host(const SSL *ssl)
+{
+    return ((const struct tls_layer *)SSL_get_app_data(ssl))->role;
 }
 
 const char *stream_tls_error(const struct stream *stream)
@@ -48,4 +53,17 @@ bool stream_speaks_http2(const struct stream *stream)
     unsigned length = 0;
     SSL_get0_alpn_selected(tls_layer_of(stream)->ssl, &protocol, &length);
     return slice_is((struct slice){(const char *)protocol, length}, "h2");
+}
+
+bool stream_tls_is_queued(const struct stream *stream)
+{
+    return stream->layer && tls_layer_of(stream)->handshake.queued;
+}
+
+int64_t stream_tls_held_ms(const struct stream *stream)
+{
+    if (!stream->layer)
+        return 0;
+    const struct tls_layer *tls = tls_layer_of(stream);
+    return tls->held_ms + (tls->handshake.queued ? clock_now_ms() - tls->queued_ms : 0);
 }

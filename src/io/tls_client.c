@@ -158,7 +158,8 @@ bool stream_connect_tls(struct stream *stream, struct tls_client *client,
                         const struct tls_wishes *wishes, struct tls_failure *failure)
 {
     struct slice protocols = tls_protocols(wishes->offers_http2);
-    struct tls_layer *tls = tls_layer_attach(stream, client->context);
+    struct tls_layer *tls =
+        tls_layer_attach(stream, client->context, endpoint_format(wishes->endpoint).text);
     /* A resumed session would keep the identity after its file has been replaced. */
     struct role *role = tls->role =
         xmemdup(&(struct role){client, *wishes->endpoint, !wishes->client_cert}, sizeof *role);

@@ -29,7 +29,7 @@ static bool send_records(struct tls_layer *tls)
 {
     if (tls->records.len == 0)
         return true;
-    ssize_t count = send(tls->fd, buffer_slice(&tls->records).ptr, tls->records.len, 0);
+    ssize_t count = send(tls->stream->fd, buffer_slice(&tls->records).ptr, tls->records.len, 0);
     if (count < 0)
         return false;
     buffer_drop(&tls->records, (size_t)count);
@@ -62,7 +62,7 @@ static int on_read(BIO *bio, char *bytes, int room)
         tls->system_error = ENOBUFS;
         return -1;
     }
-    ssize_t count = recv(tls->fd, bytes, (size_t)room, 0);
+    ssize_t count = recv(tls->stream->fd, bytes, (size_t)room, 0);
     tls->came_short = count < room;
     tls->saw_end |= count == 0;
     if (count < 0 && (errno == EAGAIN || errno == EINTR))
@@ -103,6 +103,11 @@ static bool is_within_record(const struct tls_layer *tls)
     return SSL_has_pending(tls->ssl) || strcmp(SSL_rstate_string(tls->ssl), "RB") == 0;
 }
 
+static int errno_of(const struct tls_layer *tls)
+{
+    return tls->system_error ? tls->system_error : ECONNRESET;
+}
+
 /* Turns a result that is not positive into that of read(). */
 static ssize_t as_system_call(struct tls_layer *tls, int result)
 {
@@ -113,18 +118,37 @@ static ssize_t as_system_call(struct tls_layer *tls, int result)
     tls->layer.ended_abruptly = tls->saw_end;
     if (error == SSL_ERROR_ZERO_RETURN && !(tls->saw_end && is_within_record(tls)))
         return 0;
-    errno = error == SSL_ERROR_WANT_READ ? EAGAIN
-            : tls->system_error          ? tls->system_error
-                                         : ECONNRESET;
+    errno = error == SSL_ERROR_WANT_READ ? EAGAIN : errno_of(tls);
     return -1;
+}
+
+static void run_handshake(struct task *task)
+{
+    struct tls_layer *tls = CONTAINER_OF(task, struct tls_layer, handshake);
+    tls->held_ms += clock_now_ms() - tls->queued_ms;
+    send_records(tls);
+    forget_errors();
+    int result = SSL_do_handshake(tls->ssl);
+    tls->state = result > 0                         ? ESTABLISHED
+                 : as_system_call(tls, result) == 0 ? CLOSED_EARLY
+                 : errno == EAGAIN                  ? SHAKING_HANDS
+                                                    : FAILED_EARLY;
+    if (tls->state == SHAKING_HANDS)
+        tls->stream->readable = false;
+    else
+        stream_suspect_input(tls->stream);
+    task_wake(tls->stream->owner);
 }
 
 ssize_t tls_layer_handshake(struct tls_layer *tls)
 {
-    send_records(tls);
-    forget_errors();
-    int result = SSL_do_handshake(tls->ssl);
-    return result > 0 ? 1 : as_system_call(tls, result);
+    /* One that has begun holds memory, and its peer's, so it goes ahead of those that have not. */
+    if (tls->state <= SHAKING_HANDS && tls->stream->readable && !tls->handshake.queued) {
+        tls->queued_ms = clock_now_ms();
+        (tls->state == HELLO_IS_DUE ? task_wake : task_wake_first)(&tls->handshake);
+    }
+    errno = tls->state == FAILED_EARLY ? errno_of(tls) : EAGAIN;
+    return tls->state == ESTABLISHED ? 1 : tls->state == CLOSED_EARLY ? 0 : -1;
 }
 
 static ssize_t tls_read(struct stream_layer *layer, char *bytes, size_t room)
@@ -132,8 +156,10 @@ static ssize_t tls_read(struct stream_layer *layer, char *bytes, size_t room)
     struct tls_layer *tls = tls_of(layer);
     size_t count = 0;
     int result = 0;
+    if (tls->state != ESTABLISHED)
+        return tls_layer_handshake(tls);
     if (tls->error || tls->system_error) {
-        errno = tls->system_error ? tls->system_error : ECONNRESET;
+        errno = errno_of(tls);
         return -1;
     }
     if (!tls->unreported)
@@ -187,6 +213,7 @@ static bool tls_shut(struct stream_layer *layer)
 static void tls_free(struct stream_layer *layer)
 {
     struct tls_layer *tls = tls_of(layer);
+    task_fini(&tls->handshake);
     SSL_free(tls->ssl);
     buffer_clear(&tls->early);
     buffer_clear(&tls->records);
@@ -211,13 +238,17 @@ struct slice tls_protocols(bool with_http2)
     return with_http2 ? SLICE("\x02h2\x08http/1.1") : SLICE("\x08http/1.1");
 }
 
-struct tls_layer *tls_layer_attach(struct stream *stream, SSL_CTX *context)
+struct tls_layer *tls_layer_attach(struct stream *stream, SSL_CTX *context, const char *lane_name)
 {
     static pthread_once_t once = PTHREAD_ONCE_INIT;
     pthread_once(&once, make_socket_method);
     struct tls_layer *tls = xmalloc(sizeof *tls);
     *tls = (struct tls_layer){
-        {tls_read, tls_write, tls_shut, tls_free}, must(SSL_new(context)), stream->fd};
+        {tls_read, tls_write, tls_shut, tls_free}, must(SSL_new(context)), stream};
+    task_init(&tls->handshake, stream->owner->loop, run_handshake);
+    task_set_lane(&tls->handshake,
+                  LANE_FIRST_HANDSHAKE + (unsigned)slice_hash(slice_of(lane_name), 0) %
+                                             (LANE_COUNT - LANE_FIRST_HANDSHAKE));
     buffer_move(&tls->early, &stream->in, stream->in.len);
     BIO *socket = must(BIO_new(socket_method));
     BIO_set_data(socket, tls);

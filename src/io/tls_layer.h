@@ -1,5 +1,5 @@
 /* OpenSSL between a stream and its socket, for either role. It reads and writes many records with
- * one system call. */
+ * one system call. The handshake is a task of its own, in a slow lane. */
 #pragma once
 
 #include "retryd/io/stream.h"
@@ -9,7 +9,11 @@
 struct tls_layer {
     struct stream_layer layer;
     SSL *ssl;
-    int fd;
+    struct stream *stream;
+    struct task handshake;
+    enum { HELLO_IS_DUE, SHAKING_HANDS, ESTABLISHED, CLOSED_EARLY, FAILED_EARLY } state;
+    int64_t queued_ms;     /* since when a step of the handshake waits for its turn */
+    int64_t held_ms;       /* how long earlier ones have */
     struct buffer early;   /* read from the socket before TLS began */
     struct buffer records; /* not yet sent */
     size_t unreported;     /* what those hold of a write that has not been confirmed */
@@ -24,8 +28,9 @@ struct tls_layer {
 SSL_CTX *tls_context_new(const SSL_METHOD *method);
 /* The ALPN list. */
 struct slice tls_protocols(bool with_http2);
-/* Takes what `in` holds as the start of the handshake. It is the SSL's app data. */
-struct tls_layer *tls_layer_attach(struct stream *stream, SSL_CTX *context);
+/* Takes what `in` holds as the start of the handshake. It is the SSL's app data. Handshakes
+ * with the same `lane_name` queue behind one another. */
+struct tls_layer *tls_layer_attach(struct stream *stream, SSL_CTX *context, const char *lane_name);
 struct tls_layer *tls_layer_of(const struct stream *stream);
-/* As a system call: 1 once it is done. */
+/* As a system call: 1 once it is done. The stream's owner is woken after each step. */
 ssize_t tls_layer_handshake(struct tls_layer *tls);

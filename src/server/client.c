@@ -36,9 +36,10 @@ static bool drain(struct client *client)
     if (end != REPLY_KEEP_OPEN)
         discard_input(stream);
     bool drained = stream_flush(stream);
-    if (!drained && !task_due(&client->task, stream->written_ms + client->idle_ms))
+    if (!drained && !task_timed_out(&client->task, stream->written_ms, client->idle_ms))
         return false;
     stream_drop_pipe(stream);
+    task_set_lane(&client->task, LANE_PROMPT);
     request_fini(&client->request);
     client->head_has_begun = false;
     client->reset = !drained || end == REPLY_RESET;

@@ -122,6 +122,16 @@ static void end_between_requests(struct client *client)
     client_enter(client, CLIENT_GONE);
 }
 
+static bool is_late(struct client *client, int64_t patience_ms)
+{
+    if (client->owes_first_request)
+        return task_timed_out(&client->task, client->since_ms,
+                              patience_ms + stream_tls_held_ms(&client->stream));
+    /* A connection that is only idle is not worth a pulse. */
+    return client->head_has_begun ? task_timed_out(&client->task, client->since_ms, patience_ms)
+                                  : task_due(&client->task, client->since_ms + patience_ms);
+}
+
 bool client_read_head(struct client *client)
 {
     const struct config *config = client->worker->config;
@@ -145,7 +155,7 @@ bool client_read_head(struct client *client)
     int64_t patience_ms = client->worker->shared->draining && input.len == 0
                               ? DRAIN_IDLE_MS
                               : config->policy.timeouts.client_header_ms;
-    bool late = !length && task_due(&client->task, client->since_ms + patience_ms);
+    bool late = !length && is_late(client, patience_ms);
     client->reset = !length && shaper_is_torn(client->caller.shaper, SIDE_CLIENT);
     if (length)
         begin_request(client, length);

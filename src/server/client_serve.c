@@ -75,8 +75,8 @@ static void read_body(struct client *client, struct spool *spool)
         task_wake(&client->task);
     } else if (stream->at_end || stream->error) {
         cancel(client, "the client left before the end of its body");
-    } else if (task_due(&client->task,
-                        MAX(client->body_wanted_ms, stream->written_ms) + client->idle_ms)) {
+    } else if (task_timed_out(&client->task, MAX(client->body_wanted_ms, stream->written_ms),
+                              client->idle_ms)) {
         abort_request(client, (struct flaw){408, "the body was silent for timeouts.idle"});
     }
 }
@@ -101,7 +101,8 @@ static const char *why_abandoned(struct client *client)
     if ((stream->at_end || stream->hung_up) &&
         client->worker->config->proxy.half_close == HALF_CLOSE_CANCEL)
         return "the client closed its side; see proxy.half_close";
-    if (stream_has_queue(stream) && task_due(&client->task, stream->written_ms + client->idle_ms))
+    if (stream_has_queue(stream) &&
+        task_timed_out(&client->task, stream->written_ms, client->idle_ms))
         return "the client read nothing for timeouts.idle";
     return NULL;
 }

@@ -84,7 +84,7 @@ static const char *why_excessive(struct http2_connection *connection)
     int64_t patience_ms = connection->client->config->policy.timeouts.client_header_ms;
     const struct http2_stream *newest = LIST_FIRST(&connection->streams);
     if (newest && newest->state == STREAM_ARRIVING &&
-        task_due(&connection->client->task, newest->reply.moved_ms + patience_ms))
+        task_timed_out(&connection->client->task, newest->reply.moved_ms, patience_ms))
         return "a head took longer than timeouts.client_header";
     return NULL;
 }
@@ -125,7 +125,8 @@ static const char *why_gone(struct client *client)
         return "the test rig's network went offline";
     if (stream->error || stream->write_failed)
         return "the client's connection broke";
-    if (stream_has_queue(stream) && task_due(&client->task, stream->written_ms + client->idle_ms))
+    if (stream_has_queue(stream) &&
+        task_timed_out(&client->task, stream->written_ms, client->idle_ms))
         return "the client read nothing for timeouts.idle";
     return NULL;
 }

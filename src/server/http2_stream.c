@@ -99,7 +99,7 @@ static void admit(struct http2_stream *stream)
     }
     /* With a length of 0 it would be whole on an HTTP/1 hop, before it is clear that it is. */
     if (!stream->has_ended && !framing_has_content(request->framing)) {
-        if (task_due(&stream->task, stream->body_wanted_ms + stream->idle_ms))
+        if (task_timed_out(&stream->task, stream->body_wanted_ms, stream->idle_ms))
             refuse(stream,
                    problem_from_flaw((struct flaw){408, "the body was silent for timeouts.idle"}));
         return;
@@ -137,8 +137,8 @@ static void take_body(struct http2_stream *stream, struct spool *spool)
         stream->body_wanted_ms = clock_now_ms();
     if (stream->has_ended && stream->content.len == 0)
         spool_finish(spool, buffer_slice(&stream->trailers));
-    else if (task_due(&stream->task,
-                      MAX(stream->body_wanted_ms, stream->reply.moved_ms) + stream->idle_ms))
+    else if (task_timed_out(&stream->task, MAX(stream->body_wanted_ms, stream->reply.moved_ms),
+                            stream->idle_ms))
         refuse(stream,
                problem_from_flaw((struct flaw){408, "the body was silent for timeouts.idle"}));
 }
@@ -163,7 +163,7 @@ static void pass_events(struct http2_stream *stream)
 
 static bool is_unread_for_too_long(struct http2_stream *stream)
 {
-    return task_due(&stream->task, stream->reply.moved_ms + stream->idle_ms);
+    return task_timed_out(&stream->task, stream->reply.moved_ms, stream->idle_ms);
 }
 
 static void serve(struct http2_stream *stream)

@@ -166,3 +166,8 @@ struct call *connector_run(struct connector *connector, struct breakdown *breakd
     *breakdown = (struct breakdown){connector->failure.failure, .why = connector->failure.why};
     return NULL;
 }
+
+int64_t connector_held_ms(const struct connector *connector)
+{
+    return connector->state == SHAKING_HANDS ? stream_tls_held_ms(connector->stream) : 0;
+}

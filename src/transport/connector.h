@@ -16,3 +16,5 @@ void connector_free(struct connector *connector);
 /* Call on each wake, until it gives the call or sets a failure, whose words last as long as it
  * does. */
 struct call *connector_run(struct connector *connector, struct breakdown *breakdown);
+/* How long retryd itself has kept it waiting. */
+int64_t connector_held_ms(const struct connector *connector);

@@ -112,7 +112,9 @@ void set_route_options(struct curl_transfer *transfer, const struct transfer_ord
         set_tls(easy, order, trust);
     curl_easy_setopt(easy, CURLOPT_HTTP_VERSION,
                      (long)(order->http2 ? CURL_HTTP_VERSION_2TLS : CURL_HTTP_VERSION_1_1));
-    curl_easy_setopt(easy, CURLOPT_CONNECTTIMEOUT_MS, (long)order->connect_ms);
+    /* Its timer cannot be turned off, and would count time that the loop has lost. Ours does not.
+     */
+    curl_easy_setopt(easy, CURLOPT_CONNECTTIMEOUT_MS, (long)(order->connect_ms + HOUR_MS));
     curl_easy_setopt(easy, CURLOPT_MAXAGE_CONN, (long)MAX_IDLE_SECONDS);
     curl_easy_setopt(easy, CURLOPT_FRESH_CONNECT, (long)(order->freshness == CONNECTION_NEW));
     curl_easy_setopt(easy, CURLOPT_SHARE,

@@ -15,7 +15,7 @@ struct dispatch {
     struct path path;
     struct private_pool *pool;
     size_t preferred; /* of the addresses */
-    int64_t deadline_ms;
+    int64_t began_ms;
     struct connector *connector;
     struct call *inner;
     bool had_spare, is_connected;
@@ -117,7 +117,8 @@ static void hand_over(struct dispatch *dispatch)
         .addresses = &dispatch->lookup.addresses,
         .freshness = dispatch->pool ? CONNECTION_ANY : order->steering->freshness,
         .pool = dispatch->pool,
-        .connect_ms = MAX(1, dispatch->deadline_ms - clock_now_ms()),
+        .connect_ms =
+            MAX(1, dispatch->began_ms + order->policy->timeouts.connect_ms - clock_now_ms()),
     };
     wanted.http2 = order_prefers_http2(order) && !dispatch->pool &&
                    (request->is_grpc || !http2_pool_was_refused(transport->http2, &wanted));
@@ -172,6 +173,13 @@ static struct breakdown find_connection(struct dispatch *dispatch)
     return breakdown;
 }
 
+static bool has_timed_out(const struct dispatch *dispatch)
+{
+    int64_t held_ms = dispatch->connector ? connector_held_ms(dispatch->connector) : 0;
+    return task_timed_out(dispatch->order->owner, dispatch->began_ms,
+                          dispatch->order->policy->timeouts.connect_ms + held_ms);
+}
+
 static struct call_event next(struct call *call, struct demand demand)
 {
     struct dispatch *dispatch = CONTAINER_OF(call, struct dispatch, call);
@@ -189,7 +197,7 @@ static struct call_event next(struct call *call, struct demand demand)
         return fail(dispatch, *event.breakdown);
     if (event.kind == EVENT_CONNECTED)
         note_connected(dispatch);
-    else if (task_due(order->owner, dispatch->deadline_ms))
+    else if (has_timed_out(dispatch))
         return fail(dispatch, (struct breakdown){dispatch->lookup.done ? FAILURE_CONNECT_TIMEOUT
                                                                        : FAILURE_DNS_TIMEOUT,
                                                  .why = "no connection within timeouts.connect"});
@@ -214,7 +222,7 @@ struct call *dispatch_start(struct service *service, const struct order *order)
     dispatch->order = order;
     dispatch->path = path_of(order);
     dispatch->pool = affinity_pool_for(order->caller->affinity, order->request);
-    dispatch->deadline_ms = clock_now_ms() + order->policy->timeouts.connect_ms;
+    dispatch->began_ms = clock_now_ms();
     lookup_start(&dispatch->lookup, dispatch->transport->resolver, dispatch->path.first_hop,
                  &order->config->dns.hosts, order->owner);
     return &dispatch->call;

@@ -55,9 +55,9 @@ static void ping_if_silent(struct http2_session *session)
     int64_t since_ms = MAX(stream->read_ms, session->busy_since_ms);
     if (session->pinged_ms > stream->read_ms) {
         /* The ping may be queued behind an upload that still moves. */
-        if (task_due(&session->task,
-                     MAX(session->pinged_ms, stream->out.len ? stream->written_ms : 0) +
-                         PING_AFTER_MS))
+        if (task_timed_out(&session->task,
+                           MAX(session->pinged_ms, stream->out.len ? stream->written_ms : 0),
+                           PING_AFTER_MS))
             presume_dead(session);
     } else if (task_due(&session->task, MAX(since_ms + PING_AFTER_MS, session->next_ping_ms))) {
         nghttp2_submit_ping(session->library, NGHTTP2_FLAG_NONE, NULL);

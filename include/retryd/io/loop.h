@@ -13,12 +13,23 @@
 
 struct loop;
 
+/* In each turn, the loop runs the tasks of the prompt lane. The others then take turns for as long
+ * again, or for a millisecond. So a crowd of costly work delays only its like. */
+enum {
+    LANE_PROMPT,
+    LANE_BULK,            /* tasks that move large bodies */
+    LANE_FIRST_HANDSHAKE, /* from here on, by a hash of the host */
+    LANE_COUNT = 64,
+};
+
 struct task {
     struct loop *loop;
     void (*run)(struct task *task);
     struct event *timer;
     int64_t timer_ms;
+    uint8_t lane;
     bool queued;
+    bool awaits_timeout;
     _Atomic bool called; /* from afar, and not yet queued */
     TAILQ_ENTRY(task) link, call_link;
 };
@@ -48,11 +59,21 @@ void task_fini(struct task *task);
 
 /* Runs the task soon, but never from within this call. */
 void task_wake(struct task *task);
-/* The same from any thread; nothing else here is. The caller must know that the task still exists,
- * as it does while it holds the lock of a list that the task's object is on. */
+/* The same, ahead of the others in its lane. */
+void task_wake_first(struct task *task);
+/* As task_wake() from any thread; nothing else here is. The caller must know that the task still
+ * exists, as it does while it holds the lock of a list that the task's object is on. */
 void task_wake_from_afar(struct task *task);
 /* Runs it no later than `when_ms`. Only the earliest request is kept, so each run asks again for
  * every time that still matters. Nothing needs cancelling. */
 void task_wake_at(struct task *task, int64_t when_ms);
 /* Whether `when_ms` has come. If not, asks to be woken then. */
 bool task_due(struct task *task, int64_t when_ms);
+/* Whether a peer has had `limit_ms` since then, not counting time that the loop itself has lost.
+ * If not, asks to be woken then. */
+bool task_timed_out(struct task *task, int64_t since_ms, int64_t limit_ms);
+/* What all loops have lost while a timeout was running. */
+int64_t loops_lost_ms(void);
+
+/* It begins in the prompt one. */
+void task_set_lane(struct task *task, unsigned lane);
