@@ -163,6 +163,14 @@ components:
         rig: {type: boolean}
         connections: *count
         active_requests: *count
+        bounds:
+          description: By name, as in the metric retryd_bound_used.
+          type: object
+          additionalProperties:
+            type: object
+            additionalProperties: false
+            required: [used, limit]
+            properties: {used: *count, limit: *count}
         proxy: &texts {type: array, items: *text}
         ca_dir: &optional_text {type: [string, "null"]}
         listeners:

@@ -1,12 +1,14 @@
 /* The port itself: its routes and the dashboard's files. */
 #include "api_call.h"
 
+#include "retryd/os/process.h"
+#include "retryd/server/capacity.h"
+
 #include <event2/buffer.h>
-#include <event2/bufferevent.h>
 #include <event2/listener.h>
 #include <string.h>
 
-enum { MAX_REQUEST_BYTES = 64 * 1024, TIMEOUT_SECONDS = 30, ACCEPT_PAUSE_US = 100000 };
+enum { MAX_REQUEST_BYTES = 64 * 1024, TIMEOUT_SECONDS = 30 };
 
 struct api_route {
     const char *method;
@@ -141,6 +143,7 @@ static void on_request(struct evhttp_request *request, void *context)
                             .request = request};
     const char *text = evhttp_uri_get_path(evhttp_request_get_evhttp_uri(request));
     struct slice path = slice_of(text ? text : "");
+    visitors_note_request(admin->visitors, request);
     api_add_header(&call, "Cache-Control", "no-store");
     api_add_header(&call, "X-Content-Type-Options", "nosniff");
     api_add_header(&call, "Content-Security-Policy", "default-src 'self'; frame-ancestors 'none'");
@@ -148,15 +151,6 @@ static void on_request(struct evhttp_request *request, void *context)
         (strcmp(method_of(&call), "GET") == 0 && serve_asset(&call, path)))
         return;
     route_call(&call, path);
-}
-
-/* evhttp reads ahead without limit while an answer waits to be taken. */
-static struct bufferevent *on_connection(struct event_base *base, void *context)
-{
-    (void)context;
-    struct bufferevent *socket = must(bufferevent_socket_new(base, -1, 0));
-    bufferevent_setwatermark(socket, EV_READ, 0, (size_t)4 * MAX_REQUEST_BYTES);
-    return socket;
 }
 
 struct admin *admin_new(struct shared *shared, struct loop *loop, const struct admin_hooks *hooks)
@@ -172,7 +166,8 @@ struct admin *admin_new(struct shared *shared, struct loop *loop, const struct a
     evhttp_set_max_headers_size(admin->http, MAX_REQUEST_BYTES);
     evhttp_set_max_body_size(admin->http, MAX_REQUEST_BYTES);
     evhttp_set_timeout(admin->http, TIMEOUT_SECONDS);
-    evhttp_set_bevcb(admin->http, on_connection, NULL);
+    admin->visitors =
+        visitors_new(admin->http, loop, capacity_of_admin_port(os_descriptor_limit()));
     evhttp_set_gencb(admin->http, on_request, admin);
     return admin;
 }
@@ -181,27 +176,14 @@ void admin_free(struct admin *admin)
 {
     viewers_free(admin->viewers);
     evhttp_free(admin->http);
+    visitors_free(admin->visitors);
     free(admin);
-}
-
-static void on_pause_over(evutil_socket_t fd, short what, void *listener)
-{
-    (void)fd, (void)what;
-    evconnlistener_enable(listener);
-}
-
-static void on_accept_failed(struct evconnlistener *listener, void *context)
-{
-    (void)context;
-    evconnlistener_disable(listener);
-    event_base_once(evconnlistener_get_base(listener), -1, EV_TIMEOUT, on_pause_over, listener,
-                    &(struct timeval){.tv_usec = ACCEPT_PAUSE_US});
 }
 
 void admin_accept_from(struct admin *admin, int fd)
 {
     struct evconnlistener *listener = must(evconnlistener_new(
         loop_base(admin->loop), NULL, NULL, LEV_OPT_CLOSE_ON_FREE | LEV_OPT_CLOSE_ON_EXEC, 0, fd));
-    evconnlistener_set_error_cb(listener, on_accept_failed);
+    visitors_come_from(admin->visitors, listener);
     must(evhttp_bind_listener(admin->http, listener));
 }

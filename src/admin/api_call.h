@@ -7,6 +7,7 @@
 #include <event2/keyvalq_struct.h>
 
 struct viewers;
+struct visitors;
 
 struct admin {
     struct shared *shared;
@@ -14,6 +15,7 @@ struct admin {
     struct evhttp *http;
     struct loop *loop;
     struct viewers *viewers;
+    struct visitors *visitors;
     STAILQ_HEAD(, waiting_call) waiting; /* for a reload */
     int waiting_count;
 };
@@ -90,3 +92,10 @@ struct asset {
 };
 
 extern const struct asset assets[];
+
+/* visitors.c */
+struct visitors *visitors_new(struct evhttp *http, struct loop *loop, int64_t most);
+/* After evhttp_free(). */
+void visitors_free(struct visitors *visitors);
+void visitors_come_from(struct visitors *visitors, struct evconnlistener *listener);
+void visitors_note_request(struct visitors *visitors, struct evhttp_request *request);

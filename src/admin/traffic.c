@@ -1,6 +1,7 @@
 /* What the proxy has done and is doing. */
 #include "api_call.h"
 
+#include "retryd/io/idle.h"
 #include "retryd/upstream/upstream.h"
 
 #include <string.h>
@@ -60,6 +61,18 @@ static json_t *delays_to_json(struct metrics *metrics)
     return list;
 }
 
+static json_t *bounds_to_json(struct shared *shared)
+{
+    json_t *json = json_object();
+    for (enum bound bound = 0; bound < BOUND_COUNT; bound++) {
+        struct usage usage = bound_usage(shared, bound);
+        json_object_set_new(
+            json, bound_name(bound),
+            json_pack("{sI sI}", "used", (json_int_t)usage.used, "limit", (json_int_t)usage.limit));
+    }
+    return json;
+}
+
 void serve_status(struct api_call *call)
 {
     struct shared *shared = call->shared;
@@ -70,9 +83,10 @@ void serve_status(struct api_call *call)
     json_t *status = must(json_pack(
         "{ss sI sI sI so so so so}", "version", RETRYD_VERSION, "uptime_ms",
         (json_int_t)(clock_now_ms() - shared->started_ms), "connections",
-        (json_int_t)shared->connections, "active_requests", (json_int_t)shared->active_requests,
+        (json_int_t)room_clients(), "active_requests", (json_int_t)shared->active_requests,
         "totals", totals_to_json(&totals), "seconds", seconds_to_json(shared->recent), "delays",
         delays_to_json(shared->metrics), "reasons", reasons));
+    json_object_set_new(status, "bounds", bounds_to_json(shared));
     json_object_set_new(status, "rig", json_boolean(shared->rig));
     call->admin->hooks.describe(call->admin->hooks.context, status);
     api_respond_json(call, 200, status);

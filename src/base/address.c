@@ -93,6 +93,13 @@ bool address_same_ip(const struct address *a, const struct address *b)
                     : a->v4.sin_addr.s_addr == b->v4.sin_addr.s_addr;
 }
 
+uint64_t address_hash_ip(const struct address *address)
+{
+    const struct in6_addr *v6 = &address->v6.sin6_addr;
+    return is_v6(address) ? slice_hash((struct slice){(const char *)v6, sizeof *v6}, 0)
+                          : ntohl(address->v4.sin_addr.s_addr);
+}
+
 bool address_is_loopback(const struct address *address)
 {
     return is_v6(address) ? IN6_IS_ADDR_LOOPBACK(&address->v6.sin6_addr)

@@ -1,5 +1,6 @@
 #include "retryd/base/buffer.h"
 
+#include "retryd/base/account.h"
 #include "retryd/base/units.h"
 
 #include <assert.h>
@@ -13,17 +14,23 @@ void buffer_grow(struct buffer *buffer, size_t count)
     size_t needed = buffer->len + count + 1;
     /* Slack in proportion to what is copied keeps the cost per byte constant. */
     size_t capacity = MAX(needed + buffer->len, SMALLEST_CAPACITY);
-    char *memory = xmalloc(capacity);
+    if (capacity > SMALL_BLOCK_BYTES && recycler_round_up(needed) >= needed + buffer->len / 8)
+        capacity = recycler_round_up(needed);
+    else if (capacity > SMALL_BLOCK_BYTES)
+        capacity = MAX(capacity, recycler_round_up(capacity));
+    struct buffer grown = {xmalloc(capacity), .len = buffer->len, .capacity = capacity};
+    memory_charge(capacity);
     if (buffer->memory)
-        memcpy(memory, buffer->memory + buffer->start, buffer->len);
-    recycle(buffer->memory);
-    *buffer = (struct buffer){.memory = memory, .len = buffer->len, .capacity = capacity};
+        memcpy(grown.memory, buffer->memory + buffer->start, buffer->len);
+    buffer_clear(buffer);
+    *buffer = grown;
 }
 
 void buffer_clear(struct buffer *buffer)
 {
     if (!buffer->memory)
         return;
+    memory_refund(buffer->capacity);
     recycle(buffer->memory);
     *buffer = (struct buffer){0};
 }
@@ -31,8 +38,10 @@ void buffer_clear(struct buffer *buffer)
 void buffer_shrink(struct buffer *buffer)
 {
     size_t len = buffer->len;
-    if (len)
-        *buffer = (struct buffer){buffer_take_text(buffer), .len = len, .capacity = len + 1};
+    if (len == 0)
+        return;
+    *buffer = (struct buffer){buffer_take_text(buffer), .len = len, .capacity = len + 1};
+    memory_charge(buffer->capacity);
 }
 
 struct slice buffer_slice(const struct buffer *buffer)

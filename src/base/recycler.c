@@ -1,7 +1,7 @@
 /* A cache of freed blocks for each thread, so that steady traffic never goes to malloc(). glibc's
  * own holds seven blocks of a size, and a batch of requests frees hundreds. */
 #include "retryd/base/memory.h"
-#include "retryd/os/process.h"
+#include "retryd/os/memory.h"
 
 enum {
     /* glibc's blocks hold 24, 40, 56... bytes, and asking for just those wastes nothing. */
@@ -43,6 +43,12 @@ static size_t rank_for(size_t size)
     while (rank < RANKS && size_of_rank(rank) < size)
         rank++;
     return rank;
+}
+
+size_t recycler_round_up(size_t size)
+{
+    size_t rank = rank_for(size);
+    return rank == RANKS ? 0 : size_of_rank(rank);
 }
 
 void *xmalloc(size_t size)

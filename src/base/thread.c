@@ -4,6 +4,13 @@
 
 #include <signal.h>
 
+/* The usual 8 MiB each would count against a limit on the process's addresses or data. */
+#ifdef RETRYD_SANITIZED
+enum { STACK_BYTES = 2048 * 1024 };
+#else
+enum { STACK_BYTES = 256 * 1024 };
+#endif
+
 struct start {
     void *(*run)(void *);
     void *context;
@@ -24,10 +31,14 @@ bool thread_start(pthread_t *thread, void *(*run)(void *), void *context)
     *start = (struct start){run, context};
     sigset_t all;
     sigset_t before;
+    pthread_attr_t attributes;
+    pthread_attr_init(&attributes);
+    pthread_attr_setstacksize(&attributes, STACK_BYTES);
     sigfillset(&all);
     pthread_sigmask(SIG_SETMASK, &all, &before);
-    int error = pthread_create(thread, NULL, run_thread, start);
+    int error = pthread_create(thread, &attributes, run_thread, start);
     pthread_sigmask(SIG_SETMASK, &before, NULL);
+    pthread_attr_destroy(&attributes);
     if (error)
         free(start);
     return error == 0;

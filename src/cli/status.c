@@ -51,6 +51,27 @@ static void print_upstreams(const json_t *rows)
     }
 }
 
+/* An older daemon has none. */
+static void print_bounds(json_t *bounds)
+{
+    const char *name = NULL;
+    const json_t *usage = NULL;
+    const char *before = "\nIn use: ";
+    json_object_foreach (bounds, name, usage) {
+        int64_t limit = json_number_at(usage, "limit");
+        bool is_size = strcmp(name, "memory") == 0 || strcmp(name, "spool") == 0;
+        if (limit == 0)
+            continue;
+        printf("%s%s %" PRId64 "%% of ", before, name, json_number_at(usage, "used") * 100 / limit);
+        if (is_size)
+            fputs(size_format(limit).text, stdout);
+        else
+            printf("%" PRId64, limit);
+        before = strcmp(name, "requests") == 0 ? ",\n        " : ", ";
+    }
+    fputs(json_object_size(bounds) ? "\n" : "", stdout);
+}
+
 static void print_status(const json_t *status)
 {
     const json_t *totals = json_object_get(status, "totals");
@@ -70,6 +91,7 @@ static void print_status(const json_t *status)
     else
         printf("No upstreams yet. Try: curl -x http://%s http://example.com/\n",
                proxy ? proxy : "");
+    print_bounds(json_object_get(status, "bounds"));
 }
 
 static json_t *fetch_status(struct remote *remote)

@@ -147,16 +147,19 @@ static const struct option_info proxy_options[] = {
 #define AT(member) offsetof(struct limits_config, member)
 static const struct option_info limit_options[] = {
     {"max_connections", &type_count, AT(max_connections), "16384", 1, 10000000,
-     .help = "Client connections; one more gets 503. Lowered, with a warning, to fit the "
-             "descriptor limit."},
+     .help = "Client connections; one more gets 503. Idle ones are closed first if it is 16384 or "
+             "more, or if descriptors or memory run short."},
+    {"memory", &type_size, AT(memory_bytes), "auto", MIB, 1024 * GIB, .flags = MAY_BE_AUTO,
+     .help = "All bodies and buffers together; see [Limits](limits.md#memory). `auto`: 64MiB, or "
+             "less under a cgroup's or the process's limit."},
     {"max_header_size", &type_size, AT(max_header_bytes), "64KiB", KIB, 256 * KIB,
      .help = "One head. A larger request gets 431, and a larger response becomes 502."},
     {"max_upstreams", &type_count, AT(max_upstreams), "10000", 1, 10000000,
-     .help = "Upstreams whose breaker and budget are remembered. The one idle longest makes room; "
+     .help = "Upstreams whose breaker and budget are remembered. The one idle longest makes room, those with a closed breaker first; "
              "if all are busy, a request for another gets 503."},
     {"body_memory", &type_size, AT(body_memory_bytes), "256KiB", 0, GIB,
      .help = "How much of a request body stays in memory. A larger one goes to an unlinked file "
-             "in `spool_dir`."},
+             "in `spool_dir`, and so do smaller ones when `memory` is tight."},
     {"replay_body", &type_size, AT(replay_body_bytes), "1GiB", 0, 1024 * GIB,
      .help = "A larger body streams once, with no retry after its first byte."},
     {"spool_total", &type_size, AT(spool_total_bytes), "4GiB", 0, 65536 * GIB,

@@ -1,5 +1,7 @@
 #include "retryd/daemon/daemon.h"
 
+#include "retryd/os/memory.h"
+
 #include <curl/curl.h>
 #include <errno.h>
 #include <signal.h>
@@ -7,14 +9,11 @@
 #include <sys/resource.h>
 #include <unistd.h>
 
-/* Raises the limit as far as it goes. */
-static int64_t descriptor_limit(void)
+static void raise_descriptor_limit(void)
 {
     struct rlimit limit;
     getrlimit(RLIMIT_NOFILE, &limit);
-    struct rlimit raised = {limit.rlim_max, limit.rlim_max};
-    return (int64_t)MIN(setrlimit(RLIMIT_NOFILE, &raised) == 0 ? raised.rlim_cur : limit.rlim_cur,
-                        INT32_MAX);
+    setrlimit(RLIMIT_NOFILE, &(struct rlimit){limit.rlim_max, limit.rlim_max});
 }
 
 /* libcurl keeps its parsed store only for a file, and parses a blob for each connection. */
@@ -45,15 +44,13 @@ static bool gather_trust(struct daemon *daemon, const char *path, const struct b
     return why->len == 0;
 }
 
-static bool start_server(struct daemon *daemon, int64_t descriptors, struct buffer *why)
+static bool start_server(struct daemon *daemon, struct buffer *why)
 {
     struct ports *ports = &daemon->ports;
     for (size_t i = 0; i < ports->count; i++)
         shared_add_own_address(&daemon->shared, &ports->items[i].address);
-    daemon->server = server_new(
-        &daemon->shared, daemon->loop,
-        &(struct server_options){descriptors, daemon->trust_fd < 0 ? NULL : daemon->trust_path},
-        why);
+    daemon->server = server_new(&daemon->shared, daemon->loop,
+                                daemon->trust_fd < 0 ? NULL : daemon->trust_path, why);
     for (size_t i = 0; daemon->server && i < ports->count; i++) {
         struct port *port = &ports->items[i];
         if (port->role == PORT_ADMIN)
@@ -71,7 +68,8 @@ bool daemon_init(struct daemon *daemon, struct config *config, struct ports port
     signal(SIGPIPE, SIG_IGN);
     signal(SIGXFSZ, SIG_IGN);
     curl_global_init(CURL_GLOBAL_DEFAULT);
-    int64_t descriptors = descriptor_limit();
+    raise_descriptor_limit();
+    os_prepare_allocator();
     *daemon = (struct daemon){.loop = loop_new(), .ports = ports, .trust_fd = -1};
     if (!daemon->loop) {
         complain(why, "cannot start the event loop: %s", strerror(errno));
@@ -81,7 +79,7 @@ bool daemon_init(struct daemon *daemon, struct config *config, struct ports port
     shared_init(&daemon->shared, config, daemon->loop);
     return shared_prepare(&daemon->shared, config, why) &&
            gather_trust(daemon, config->tls.trust, also_trust, why) &&
-           ports_bind(&daemon->ports, why) && start_server(daemon, descriptors, why);
+           ports_bind(&daemon->ports, why) && start_server(daemon, why);
 }
 
 void daemon_fini(struct daemon *daemon)

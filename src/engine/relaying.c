@@ -1,5 +1,7 @@
 #include "exchange.h"
 
+#include "retryd/base/account.h"
+
 /* Puts the verdict's reason on record, with what the reason alone does not say. */
 static void record_reason(struct exchange *exchange)
 {
@@ -23,7 +25,8 @@ enum step step_hold(struct exchange *exchange)
     struct attempt *attempt = exchange->attempt;
     struct framing framing = attempt->response->framing;
     if (framing.kind != FRAMING_LENGTH ||
-        framing.length > exchange->order->policy->retry.hold_response_bytes)
+        framing.length >
+            (int64_t)memory_fit((size_t)exchange->order->policy->retry.hold_response_bytes))
         return STEP_COMMIT;
     attempt_run(attempt, (struct demand){0}, framing.length);
     if (attempt->state == ATTEMPT_FAILED)

@@ -1,5 +1,6 @@
 #include "retryd/http/head.h"
 
+#include "retryd/base/account.h"
 #include "retryd/base/units.h"
 
 #include <assert.h>
@@ -24,8 +25,15 @@ void head_shrink(struct head *head)
     recycle(roomy);
 }
 
+void head_charge(struct head *head, size_t length, size_t field_count)
+{
+    head->size = (uint32_t)(length + field_count * sizeof *head->fields);
+    memory_charge(head->size);
+}
+
 void head_fini(struct head *head)
 {
+    memory_refund(head->size);
     recycle(head->bytes);
     recycle(head->fields);
     recycle(head->hops);

@@ -151,7 +151,10 @@ struct flaw head_parse(struct head *head, enum head_kind kind, struct slice byte
     if (!flaw.status)
         flaw =
             kind == HEAD_REQUEST ? parse_request_line(head, line) : parse_status_line(head, line);
-    return flaw.status ? flaw : parse_fields(head, kind, rest);
+    if (!flaw.status)
+        flaw = parse_fields(head, kind, rest);
+    head_charge(head, bytes.len, head->field_count);
+    return flaw;
 }
 
 void field_write(struct buffer *out, struct slice name, struct slice value)

@@ -46,6 +46,7 @@ static struct slice begin_head(struct head *head, struct field_list *list, size_
                           .is_http2 = true,
                           .fields = xmalloc(list->count * sizeof *head->fields)};
     memcpy(head->bytes, buffer_slice(&list->bytes).ptr, length);
+    head_charge(head, length + spare, list->count);
     field_list_clear(list);
     return (struct slice){head->bytes, length};
 }

@@ -1,6 +1,34 @@
 #include "retryd/http2/session.h"
 
-enum { LARGEST_WINDOW_BYTES = 1024 * 1024 };
+#include "retryd/base/account.h"
+
+enum { USUAL_WINDOW_BYTES = 128 * 1024, LARGEST_WINDOW_BYTES = 1024 * 1024 };
+
+static void *on_malloc(size_t size, void *context)
+{
+    (void)context;
+    return xmalloc(size);
+}
+
+static void on_free(void *memory, void *context)
+{
+    (void)context;
+    recycle(memory);
+}
+
+static void *on_calloc(size_t count, size_t size, void *context)
+{
+    (void)context;
+    return xcalloc(count * size);
+}
+
+static void *on_realloc(void *memory, size_t size, void *context)
+{
+    (void)context;
+    return xrealloc(memory, size);
+}
+
+nghttp2_mem http2_allocator = {NULL, on_malloc, on_free, on_calloc, on_realloc};
 
 nghttp2_option *http2_options_new(void)
 {
@@ -27,11 +55,11 @@ bool http2_send(nghttp2_session *session, struct stream *stream)
 {
     const uint8_t *bytes = NULL;
     ssize_t count = 0;
+    size_t most = memory_fit(MAX_UNSENT_FRAME_BYTES);
     stream_flush(stream);
-    while (stream->out.len < MAX_UNSENT_FRAME_BYTES &&
-           (count = nghttp2_session_mem_send(session, &bytes)) > 0)
+    while (stream->out.len < most && (count = nghttp2_session_mem_send(session, &bytes)) > 0)
         buffer_add(&stream->out, (struct slice){(const char *)bytes, (size_t)count});
-    bool may_have_more = stream->out.len >= MAX_UNSENT_FRAME_BYTES;
+    bool may_have_more = stream->out.len >= most;
     if (stream_flush(stream) && may_have_more)
         task_wake(stream->owner);
     return count >= 0;
@@ -53,15 +81,39 @@ uint32_t http2_end_body(nghttp2_session *session, int32_t id, struct slice trail
     return NGHTTP2_DATA_FLAG_EOF | NGHTTP2_DATA_FLAG_NO_END_STREAM;
 }
 
+static void grow(struct flow_window *window, nghttp2_session *session, int32_t id, int32_t size,
+                 bool is_needed)
+{
+    int32_t more = size - window->size;
+    if (!memory_promise(more, is_needed))
+        return;
+    window->size += more;
+    window->promised += more;
+    /* Until our SETTINGS are acknowledged, nghttp2 counts from another size. */
+    nghttp2_session_set_local_window_size(
+        session, NGHTTP2_FLAG_NONE, id,
+        nghttp2_session_get_stream_effective_local_window_size(session, id) + more);
+}
+
+void flow_window_open(struct flow_window *window, nghttp2_session *session, int32_t id)
+{
+    grow(window, session, id, USUAL_WINDOW_BYTES, false);
+}
+
 bool flow_window_reopen(struct flow_window *window, nghttp2_session *session, int32_t id,
                         size_t count)
 {
     window->taken += (int64_t)count;
     nghttp2_session_consume_stream(session, id, count);
-    if (window->taken >= 8 * window->size && window->size < LARGEST_WINDOW_BYTES) {
-        window->size = MIN(2 * window->size, LARGEST_WINDOW_BYTES);
-        nghttp2_session_set_local_window_size(session, NGHTTP2_FLAG_NONE, id,
-                                              (int32_t)window->size);
-    }
+    if (window->size < USUAL_WINDOW_BYTES && window->taken >= window->size)
+        grow(window, session, id, USUAL_WINDOW_BYTES, true);
+    else if (window->size < LARGEST_WINDOW_BYTES && window->taken >= INT64_C(8) * window->size)
+        grow(window, session, id, 2 * window->size, false);
     return nghttp2_session_want_write(session);
+}
+
+void flow_window_fini(struct flow_window *window)
+{
+    if (window->promised)
+        memory_end_promise(window->promised);
 }

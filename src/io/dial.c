@@ -1,5 +1,6 @@
 #include "retryd/io/dial.h"
 
+#include "retryd/io/idle.h"
 #include "retryd/os/sockets.h"
 
 #include <errno.h>
@@ -51,8 +52,9 @@ void dial_free(struct dial *dial)
 
 static void note_failure(struct dial *dial, int error)
 {
-    /* A refusal says more than the news that this machine has no IPv6. */
-    if (dial->error != ECONNREFUSED)
+    /* A refusal says more than the news that this machine has no IPv6. But an address that
+     * could not be tried might have answered. */
+    if (is_shortage(error) || (dial->error != ECONNREFUSED && !is_shortage(dial->error)))
         dial->error = error;
     dial->failed++;
     dial->next_ms = 0;

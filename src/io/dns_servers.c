@@ -1,6 +1,7 @@
 /* The servers of dns.servers, asked by c-ares on the loop. */
 #include "name_service.h"
 
+#include "retryd/io/idle.h"
 #include "retryd/io/watch.h"
 
 #include <ares.h>
@@ -99,8 +100,13 @@ static void explain(struct name_answer *answer, int status, bool one_has_failed)
                       status == ARES_ENONAME || status == ARES_SUCCESS;
     if (is_missing && !one_has_failed)
         return;
-    answer->failure = status == ARES_ETIMEOUT ? FAILURE_DNS_TIMEOUT : FAILURE_DNS;
-    if (status == ARES_ETIMEOUT)
+    bool is_ours = status == ARES_ECONNREFUSED && descriptors_are_gone();
+    answer->failure = is_ours                   ? FAILURE_LOCAL
+                      : status == ARES_ETIMEOUT ? FAILURE_DNS_TIMEOUT
+                                                : FAILURE_DNS;
+    if (is_ours)
+        answer->why = OUT_OF_DESCRIPTORS;
+    else if (status == ARES_ETIMEOUT)
         answer->why = "no DNS server answered";
     else if (is_missing || status == ARES_ECONNREFUSED) /* c-ares says this for SERVFAIL too */
         answer->why = "every DNS server failed or refused";

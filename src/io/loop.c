@@ -1,5 +1,6 @@
 #include "retryd/io/loop.h"
 
+#include "idlers.h"
 #include "lanes.h"
 #include "retryd/base/memory.h"
 #include "retryd/base/thread.h"
@@ -21,6 +22,7 @@ struct loop {
     struct stalls stalls;
     struct task pulse; /* beats only while there are... */
     size_t timeouts;   /* ...tasks that await one */
+    struct idlers idlers;
     int pipe[2];
     int lent_pipes;
     pthread_mutex_t calls_lock;
@@ -130,6 +132,7 @@ struct loop *loop_new(void)
     loop->turn = must(evtimer_new(loop->base, on_turn, loop));
     loop->bell = must(event_new(loop->base, loop->bell_fd, EV_READ | EV_PERSIST, on_bell, loop));
     event_add(loop->bell, NULL);
+    idlers_init(&loop->idlers, loop);
     return loop;
 }
 
@@ -137,6 +140,7 @@ void loop_free(struct loop *loop)
 {
     if (!loop)
         return;
+    idlers_fini(&loop->idlers);
     task_fini(&loop->pulse);
     event_free(loop->turn);
     event_free(loop->bell);
@@ -147,6 +151,11 @@ void loop_free(struct loop *loop)
 struct event_base *loop_base(struct loop *loop)
 {
     return loop->base;
+}
+
+struct idlers *loop_idlers(struct loop *loop)
+{
+    return &loop->idlers;
 }
 
 void loop_run(struct loop *loop)
@@ -172,9 +181,11 @@ const int *loop_pipe(struct loop *loop)
 bool loop_lend_pipe(struct loop *loop, int ends[2])
 {
     int fresh[2];
-    if (loop->lent_pipes == MAX_LENT_PIPES || os_splice_pipe(fresh, PIPE_BYTES) != 0)
+    if (loop->lent_pipes == MAX_LENT_PIPES || !room_is_ample() ||
+        os_splice_pipe(fresh, PIPE_BYTES) != 0)
         return false;
     loop->lent_pipes++;
+    descriptors_count(+2);
     memcpy(ends, loop->pipe, sizeof fresh);
     memcpy(loop->pipe, fresh, sizeof fresh);
     return true;
@@ -183,6 +194,7 @@ bool loop_lend_pipe(struct loop *loop, int ends[2])
 void loop_take_pipe_back(struct loop *loop, const int ends[2])
 {
     loop->lent_pipes--;
+    descriptors_count(-2);
     close(ends[0]);
     close(ends[1]);
 }

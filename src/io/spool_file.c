@@ -1,5 +1,8 @@
 #include "spool_file.h"
 
+#include "retryd/base/account.h"
+#include "retryd/io/idle.h"
+
 #include <errno.h>
 #include <fcntl.h>
 #include <string.h>
@@ -14,6 +17,7 @@ struct file {
     int64_t quota_bytes;
     int64_t charged_bytes;
     struct job job;
+    struct buffer loaded;
     /* The thread's, while busy. */
     char *directory;
     int fd;
@@ -70,7 +74,7 @@ static void on_closed(struct job *job)
 {
     struct file *file = CONTAINER_OF(job, struct file, job);
     *file->store->used_bytes -= file->charged_bytes;
-    buffer_clear(&file->public.block);
+    descriptors_count(-1);
     free(file->directory);
     free(file);
 }
@@ -85,21 +89,31 @@ static void submit(struct file *file, void (*work)(struct job *), void (*done)(s
 
 static void become_idle(struct file *file)
 {
-    free(file->data);
-    file->data = NULL;
     file->public.busy = false;
-    if (file->owner)
+    if (file->owner) {
         task_wake(file->owner);
-    else
-        submit(file, work_close, on_closed);
+        return;
+    }
+    buffer_clear(&file->public.tail);
+    buffer_clear(&file->public.block);
+    submit(file, work_close, on_closed);
+}
+
+static void keep_block(struct file *file, struct buffer *bytes)
+{
+    buffer_clear(&file->public.block);
+    buffer_move(&file->public.block, bytes, bytes->len);
+    file->public.block_start = file->offset;
 }
 
 static void on_written(struct job *job)
 {
     struct file *file = CONTAINER_OF(job, struct file, job);
     file->public.write_error = file->error;
-    if (!file->error)
+    if (!file->error) {
         file->public.size += (int64_t)file->length;
+        keep_block(file, &file->public.tail);
+    }
     become_idle(file);
 }
 
@@ -107,10 +121,10 @@ static void on_read(struct job *job)
 {
     struct file *file = CONTAINER_OF(job, struct file, job);
     file->public.read_error = file->error;
-    file->public.block_start = file->offset;
-    buffer_clear(&file->public.block);
+    file->loaded.len = file->length;
     if (!file->error)
-        buffer_add(&file->public.block, (struct slice){file->data, file->length});
+        keep_block(file, &file->loaded);
+    buffer_clear(&file->loaded);
     become_idle(file);
 }
 
@@ -125,6 +139,7 @@ struct spool_file *spool_file_new(struct spool_store *store, const struct limits
         .directory = xstrdup(spool_directory(limits)),
         .fd = -1,
     };
+    descriptors_count(+1);
     return &file->public;
 }
 
@@ -138,10 +153,10 @@ void spool_file_free(struct spool_file *public)
         become_idle(file);
 }
 
-void spool_file_append(struct spool_file *public, struct slice bytes)
+void spool_file_append(struct spool_file *public, struct buffer *bytes)
 {
     struct file *file = CONTAINER_OF(public, struct file, public);
-    file->length = MIN(bytes.len, BLOCK_BYTES);
+    file->length = bytes->len;
     *file->store->used_bytes += (int64_t)file->length;
     if (*file->store->used_bytes > file->quota_bytes) {
         *file->store->used_bytes -= (int64_t)file->length;
@@ -149,7 +164,8 @@ void spool_file_append(struct spool_file *public, struct slice bytes)
         return;
     }
     file->charged_bytes += (int64_t)file->length;
-    file->data = memcpy(must(malloc(file->length)), bytes.ptr, file->length);
+    buffer_move(&public->tail, bytes, bytes->len);
+    file->data = public->tail.memory + public->tail.start;
     file->offset = public->size;
     submit(file, work_write, on_written);
 }
@@ -157,8 +173,8 @@ void spool_file_append(struct spool_file *public, struct slice bytes)
 void spool_file_load(struct spool_file *public, int64_t offset)
 {
     struct file *file = CONTAINER_OF(public, struct file, public);
-    file->length = (size_t)MIN(public->size - offset, BLOCK_BYTES);
-    file->data = must(malloc(file->length));
+    file->length = memory_fit((size_t)MIN(public->size - offset, BLOCK_BYTES));
+    file->data = buffer_reserve(&file->loaded, file->length);
     file->offset = offset;
     submit(file, work_read, on_read);
 }

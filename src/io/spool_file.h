@@ -9,8 +9,9 @@ struct spool_file {
     bool busy;       /* ask for nothing while it is */
     int write_error; /* an errno; EDQUOT for limits.spool_total. Nothing more is written. */
     int read_error;
-    struct buffer block; /* what was last read... */
-    int64_t block_start; /* ...and from where */
+    struct buffer tail;  /* what follows `size`, while it is written; it stays if that fails */
+    struct buffer block; /* what was last read or written... */
+    int64_t block_start; /* ...and where it is. The owner may clear it. */
 };
 
 struct spool_file *spool_file_new(struct spool_store *store, const struct limits_config *limits,
@@ -18,6 +19,6 @@ struct spool_file *spool_file_new(struct spool_store *store, const struct limits
 /* Allowed while it is busy. */
 void spool_file_free(struct spool_file *file);
 
-/* Takes a copy of the first part of `bytes`. `size` says how much it was, afterwards. */
-void spool_file_append(struct spool_file *file, struct slice bytes);
+/* Takes `bytes`. */
+void spool_file_append(struct spool_file *file, struct buffer *bytes);
 void spool_file_load(struct spool_file *file, int64_t offset);

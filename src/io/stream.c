@@ -1,5 +1,7 @@
 #include "retryd/io/stream.h"
 
+#include "retryd/base/account.h"
+#include "retryd/io/idle.h"
 #include "retryd/os/sockets.h"
 
 #include <assert.h>
@@ -35,7 +37,8 @@ static void on_edge(evutil_socket_t fd, short what, void *context)
     stream->drained &= !(what & (EV_READ | EV_CLOSED));
     stream->writable |= stream->layer || (what & EV_WRITE);
     stream->hung_up |= (what & EV_CLOSED) != 0;
-    if (stream->owed == READ_OWED && stream->readable && stream->owner->lane == LANE_PROMPT) {
+    if (stream->owed == READ_OWED && stream->readable && stream->owner->lane == LANE_PROMPT &&
+        !memory_is_tight()) {
         read_once(stream);
         stream->owed = stream->in.len ? READ_MADE : READ_NOT_OWED;
     }
@@ -73,6 +76,7 @@ void stream_init(struct stream *stream, int fd, struct task *owner)
         .written_ms = now_ms,
     };
     event_add(stream->event, NULL);
+    descriptors_count(+1);
 }
 
 void stream_fini(struct stream *stream, bool reset)
@@ -85,6 +89,7 @@ void stream_fini(struct stream *stream, bool reset)
     if (stream->layer)
         stream->layer->free(stream->layer);
     close(stream->fd);
+    descriptors_count(-1);
     buffer_clear(&stream->in);
     buffer_clear(&stream->out);
 }
@@ -107,6 +112,7 @@ int stream_take_socket(struct stream *stream)
 {
     int fd = stream->fd;
     event_free(stream->event);
+    descriptors_count(-1);
     free(stream);
     return fd;
 }
@@ -154,10 +160,10 @@ static bool note_read(struct stream *stream, ssize_t count)
 static void read_once(struct stream *stream)
 {
     struct stream_layer *layer = stream->layer;
-    bool is_direct = layer && stream->is_gushing;
-    ssize_t room = is_direct                     ? LAYER_READ_BYTES
-                   : layer || stream->is_gushing ? SCRATCH_BYTES
-                                                 : FIRST_READ_BYTES;
+    ssize_t room = (ssize_t)memory_fit(layer && stream->is_gushing   ? LAYER_READ_BYTES
+                                       : layer || stream->is_gushing ? SCRATCH_BYTES
+                                                                     : FIRST_READ_BYTES);
+    bool is_direct = room > SCRATCH_BYTES;
     char *place =
         is_direct ? buffer_reserve(&stream->in, (size_t)room) : loop_scratch(stream->owner->loop);
     ssize_t count = layer ? layer->read(layer, place, room) : recv(stream->fd, place, room, 0);
@@ -237,6 +243,24 @@ static ssize_t send_both(int fd, struct slice first, struct slice second)
 bool stream_has_queue(const struct stream *stream)
 {
     return stream->out.len || stream->piped;
+}
+
+bool stream_is_full(const struct stream *stream)
+{
+    return stream_has_queue(stream) || !stream->writable;
+}
+
+bool stream_has_room(struct stream *stream)
+{
+    /* Asking also has the kernel say when there is room again. */
+    if (!stream_is_full(stream) && memory_is_tight())
+        stream->writable = poll(&(struct pollfd){stream->fd, POLLOUT}, 1, 0) != 0;
+    return !stream_is_full(stream) || stream->write_failed;
+}
+
+bool stream_has_news(const struct stream *stream)
+{
+    return poll(&(struct pollfd){stream->fd, POLLIN}, 1, 0) != 0;
 }
 
 void stream_drop_pipe(struct stream *stream)
@@ -357,7 +381,7 @@ int64_t stream_splice(struct stream *from, struct stream *to, int64_t most)
     if (!may_read(from) || !stream_flush(to))
         return 0;
     const int *pipe = to->holds_pipe ? to->pipe : loop_pipe(from->owner->loop);
-    ssize_t count = os_splice(from->fd, pipe[1], (size_t)MIN(most, to->splice_bytes));
+    ssize_t count = os_splice(from->fd, pipe[1], memory_fit((size_t)MIN(most, to->splice_bytes)));
     /* splice() stops at TCP urgent data as if nothing followed. Only a read gets past it. */
     if (count == 0 || (count < 0 && errno == EAGAIN)) {
         stream_fill(from, 1);

@@ -2,13 +2,19 @@
  * included. It cannot be cancelled, so each question has a thread that nobody waits for. */
 #include "name_service.h"
 
+#include "retryd/base/account.h"
 #include "retryd/base/thread.h"
+#include "retryd/io/idle.h"
 
+#include <errno.h>
 #include <netdb.h>
 
 enum {
     MAX_THREADS = 128,
-    TTL_MS = 5000, /* it does not tell the real one */
+    FEWEST_THREADS = 16,
+    MEMORY_PER_THREAD =
+        512 * 1024, /* of limits.memory, which follows a cap that stacks count for */
+    TTL_MS = 5000,  /* it does not tell the real one */
 };
 
 struct question {
@@ -34,12 +40,15 @@ static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static void look_up(const char *name, struct name_answer *answer)
 {
     struct addrinfo *found = NULL;
+    errno = 0;
     int error = getaddrinfo(name, NULL, &(struct addrinfo){.ai_socktype = SOCK_STREAM}, &found);
     for (const struct addrinfo *each = found; !error && each; each = each->ai_next)
         name_answer_add(answer, each->ai_addr);
     answer->ttl_ms = TTL_MS;
     if (!error)
         freeaddrinfo(found);
+    else if (is_shortage(errno)) /* which may also pass for a name that does not exist */
+        *answer = (struct name_answer){.failure = FAILURE_LOCAL, .why = OUT_OF_DESCRIPTORS};
     else if (error == EAI_SYSTEM || error == EAI_MEMORY)
         *answer = (struct name_answer){.failure = FAILURE_LOCAL,
                                        .why = "the system's resolver has run out of resources"};
@@ -63,8 +72,9 @@ static void *run_thread(void *context)
 
 static void start_threads(struct system_names *names)
 {
+    size_t most = (size_t)MIN(MAX(memory_limit() / MEMORY_PER_THREAD, FEWEST_THREADS), MAX_THREADS);
     for (struct question *question;
-         names->threads < MAX_THREADS && (question = TAILQ_FIRST(&names->waiting));) {
+         names->threads < most && (question = TAILQ_FIRST(&names->waiting));) {
         pthread_t thread;
         TAILQ_REMOVE(&names->waiting, question, link);
         TAILQ_INSERT_TAIL(&names->asked, question, link);

@@ -1,6 +1,7 @@
 #include "retryd/io/tls_client.h"
 
 #include "retryd/certs/bundle.h"
+#include "retryd/io/idle.h"
 #include "tls_identity.h"
 #include "tls_layer.h"
 #include "tls_sessions.h"
@@ -16,6 +17,7 @@ struct tls_client {
     struct offload *offload;
     struct job job;
     enum { UNREAD, READING, READY } trust;
+    int64_t readings; /* of the trusted certificates; one that finds no descriptor is repeated */
     SSL_CTX *context;
     struct tls_sessions sessions;
 };
@@ -100,9 +102,14 @@ static void work_read_trust(struct job *job)
     struct tls_client *client = CONTAINER_OF(job, struct tls_client, job);
     SSL_CTX *context = client->context = tls_context_new(TLS_client_method());
     const char *path = client->trust_path ? client->trust_path : system_bundle_path();
-    if (path)
-        SSL_CTX_load_verify_file(context, path);
+    errno = 0;
+    bool must_repeat = path && !SSL_CTX_load_verify_file(context, path) && is_shortage(errno);
     ERR_clear_error();
+    if (must_repeat) {
+        SSL_CTX_free(context);
+        client->context = NULL;
+        return;
+    }
     /* Whatever is trusted may end a chain, as with curl. */
     X509_VERIFY_PARAM_set_flags(SSL_CTX_get0_param(context), X509_V_FLAG_PARTIAL_CHAIN);
     SSL_CTX_set_verify(context, SSL_VERIFY_PEER, on_verified);
@@ -114,7 +121,8 @@ static void work_read_trust(struct job *job)
 
 static void on_trust_read(struct job *job)
 {
-    CONTAINER_OF(job, struct tls_client, job)->trust = READY;
+    struct tls_client *client = CONTAINER_OF(job, struct tls_client, job);
+    client->trust = client->context ? READY : UNREAD;
 }
 
 struct tls_client *tls_client_new(const char *trust_path, struct offload *offload)
@@ -131,12 +139,26 @@ void tls_client_free(struct tls_client *client)
     free(client);
 }
 
-bool tls_client_prepare(struct tls_client *client, struct tls_wishes *wishes, struct task *owner)
+static bool fail(struct tls_failure *out, enum failure failure, const char *what, const char *more)
 {
+    out->failure = failure;
+    snprintf(out->why, sizeof out->why, "%s%s", what, more ? more : "");
+    return false;
+}
+
+bool tls_client_prepare(struct tls_client *client, struct tls_wishes *wishes, struct task *owner,
+                        struct tls_failure *failure)
+{
+    bool has_waited_in_vain =
+        wishes->reading && (client->trust == UNREAD || wishes->reading < client->readings);
+    if (has_waited_in_vain && client->trust != READY)
+        return fail(failure, FAILURE_LOCAL, OUT_OF_DESCRIPTORS, NULL);
     if (client->trust == UNREAD) {
         client->trust = READING;
+        client->readings++;
         offload_submit(client->offload, &client->job);
     }
+    wishes->reading = client->readings;
     if (client->trust == READING)
         task_wake_at(owner, clock_now_ms() + READY_CHECK_MS);
     if (client->trust == READY && wishes->client_cert && !wishes->identity)
@@ -146,13 +168,6 @@ bool tls_client_prepare(struct tls_client *client, struct tls_wishes *wishes, st
 }
 
 /* ---- A handshake ---- */
-
-static bool fail(struct tls_failure *out, enum failure failure, const char *what, const char *more)
-{
-    out->failure = failure;
-    snprintf(out->why, sizeof out->why, "%s%s", what, more ? more : "");
-    return false;
-}
 
 bool stream_connect_tls(struct stream *stream, struct tls_client *client,
                         const struct tls_wishes *wishes, struct tls_failure *failure)
@@ -174,6 +189,8 @@ bool stream_connect_tls(struct stream *stream, struct tls_client *client,
         SSL_SESSION_free(session);
         return true;
     }
+    if (is_shortage(tls_identity_error(wishes->identity)))
+        return fail(failure, FAILURE_LOCAL, OUT_OF_DESCRIPTORS, NULL);
     return tls_identity_give(wishes->identity, tls->ssl) ||
            fail(failure, FAILURE_CERTIFICATE,
                 "the route's client_cert or client_key cannot be used", NULL);

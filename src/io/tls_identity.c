@@ -1,5 +1,6 @@
 #include "tls_identity.h"
 
+#include <errno.h>
 #include <openssl/err.h>
 
 struct tls_identity {
@@ -8,15 +9,18 @@ struct tls_identity {
     char *certificate_path, *key_path;
     SSL *holder; /* OpenSSL reads a chain into nothing smaller */
     bool is_read, is_usable;
+    int error;
 };
 
 static void work_read(struct job *job)
 {
     struct tls_identity *identity = CONTAINER_OF(job, struct tls_identity, job);
+    errno = 0;
     identity->is_usable =
         SSL_use_certificate_chain_file(identity->holder, identity->certificate_path) == 1 &&
         SSL_use_PrivateKey_file(identity->holder, identity->key_path, SSL_FILETYPE_PEM) == 1 &&
         SSL_check_private_key(identity->holder) == 1;
+    identity->error = identity->is_usable ? 0 : errno;
     ERR_clear_error();
 }
 
@@ -47,6 +51,11 @@ struct tls_identity *tls_identity_read(SSL_CTX *context, struct offload *offload
 bool tls_identity_is_read(const struct tls_identity *identity)
 {
     return identity->is_read;
+}
+
+int tls_identity_error(const struct tls_identity *identity)
+{
+    return identity->error;
 }
 
 bool tls_identity_give(const struct tls_identity *identity, SSL *ssl)

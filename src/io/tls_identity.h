@@ -12,5 +12,7 @@ struct tls_identity *tls_identity_read(SSL_CTX *context, struct offload *offload
                                        const char *certificate_path, const char *key_path,
                                        struct task *owner);
 bool tls_identity_is_read(const struct tls_identity *identity);
+/* An errno, or 0. */
+int tls_identity_error(const struct tls_identity *identity);
 /* False if the files held nothing to use. */
 bool tls_identity_give(const struct tls_identity *identity, SSL *ssl);

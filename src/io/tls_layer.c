@@ -1,5 +1,7 @@
 #include "tls_layer.h"
 
+#include "retryd/base/account.h"
+
 #include <errno.h>
 #include <openssl/err.h>
 #include <pthread.h>
@@ -151,6 +153,13 @@ ssize_t tls_layer_handshake(struct tls_layer *tls)
     return tls->state == ESTABLISHED ? 1 : tls->state == CLOSED_EARLY ? 0 : -1;
 }
 
+static void charge_read_ahead(struct tls_layer *tls, size_t size)
+{
+    memory_refund(tls->read_ahead);
+    memory_charge(size);
+    tls->read_ahead = size;
+}
+
 static ssize_t tls_read(struct stream_layer *layer, char *bytes, size_t room)
 {
     struct tls_layer *tls = tls_of(layer);
@@ -166,7 +175,10 @@ static ssize_t tls_read(struct stream_layer *layer, char *bytes, size_t room)
         send_records(tls);
     forget_errors();
     tls->came_short = layer->is_drained = false;
-    SSL_set_default_read_buffer_len(tls->ssl, room > SCRATCH_BYTES ? GUSHING_READ_BYTES : 0);
+    size_t ahead = room > SCRATCH_BYTES ? GUSHING_READ_BYTES : 0;
+    SSL_set_default_read_buffer_len(tls->ssl, ahead);
+    /* Without, it lets go of its buffer after each record. */
+    SSL_set_read_ahead(tls->ssl, room > PIECE_BYTES);
     while (!layer->is_drained && room - count >= RECORD_BYTES &&
            (result = SSL_read(tls->ssl, bytes + count, (int)(room - count))) > 0) {
         count += (size_t)result;
@@ -175,6 +187,7 @@ static ssize_t tls_read(struct stream_layer *layer, char *bytes, size_t room)
     ssize_t ending = result > 0 ? 0 : as_system_call(tls, result);
     int error = errno;
     layer->holds_input = !layer->is_drained && is_within_record(tls);
+    charge_read_ahead(tls, layer->holds_input ? MAX(ahead, tls->read_ahead) : 0);
     errno = error;
     return count ? (ssize_t)count : ending;
 }
@@ -215,6 +228,7 @@ static void tls_free(struct stream_layer *layer)
     struct tls_layer *tls = tls_of(layer);
     task_fini(&tls->handshake);
     SSL_free(tls->ssl);
+    charge_read_ahead(tls, 0);
     buffer_clear(&tls->early);
     buffer_clear(&tls->records);
     free(tls->role);

@@ -17,6 +17,7 @@ struct tls_layer {
     struct buffer early;   /* read from the socket before TLS began */
     struct buffer records; /* not yet sent */
     size_t unreported;     /* what those hold of a write that has not been confirmed */
+    size_t read_ahead;     /* of a large buffer that OpenSSL holds, as it is charged */
     bool offers_http2;     /* as a server */
     bool gathers, came_short, saw_end;
     int system_error;

@@ -19,12 +19,18 @@ enum {
     RECHECK_MS = 1000,
 };
 
+/* Not a buffer, which would be charged to limits.memory: a blocked log must not slow traffic. */
+struct backlog {
+    char *bytes;
+    size_t len, capacity;
+};
+
 struct sink {
     int fd;
     pthread_t thread;
     pthread_mutex_t lock;
     pthread_cond_t changed;
-    struct buffer backlog;
+    struct backlog backlog;
     uint64_t dropped, reported;
     int error; /* why the last line was lost; 0 for a full backlog */
     int64_t next_report_ms;
@@ -68,12 +74,12 @@ static void report_losses(struct sink *sink, bool at_once)
 
 static void write_batch(struct sink *sink)
 {
-    struct buffer batch = {0};
-    buffer_move(&batch, &sink->backlog, sink->backlog.len);
+    struct backlog batch = sink->backlog;
+    sink->backlog = (struct backlog){0};
     pthread_mutex_unlock(&sink->lock);
-    uint64_t lost = write_lines(sink->fd, buffer_slice(&batch));
+    uint64_t lost = write_lines(sink->fd, (struct slice){batch.bytes, batch.len});
     int error = errno;
-    buffer_clear(&batch);
+    free(batch.bytes);
     usleep(GATHER_US);
     pthread_mutex_lock(&sink->lock);
     sink->dropped += lost;
@@ -140,11 +146,21 @@ void sink_redirect(struct sink *sink, int fd)
     close(fd);
 }
 
+static void backlog_add(struct backlog *backlog, struct slice line)
+{
+    if (backlog->len + line.len > backlog->capacity) {
+        backlog->capacity = MIN(2 * (backlog->len + line.len), MAX_BACKLOG_BYTES);
+        backlog->bytes = xrealloc(backlog->bytes, backlog->capacity);
+    }
+    memcpy(backlog->bytes + backlog->len, line.ptr, line.len);
+    backlog->len += line.len;
+}
+
 void sink_write(struct sink *sink, struct slice line)
 {
     HOLD(&sink->lock);
     if (sink->backlog.len + line.len <= MAX_BACKLOG_BYTES) {
-        buffer_add(&sink->backlog, line);
+        backlog_add(&sink->backlog, line);
         pthread_cond_signal(&sink->changed);
         return;
     }

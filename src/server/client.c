@@ -1,6 +1,8 @@
 /* The life of a client connection, and how it ends. */
 #include "client.h"
 
+#include "retryd/io/tls.h"
+
 enum {
     /* Closing with unread input sends a reset, which can destroy a response on its way. So the
      * input is discarded until the client closes, pauses this long, or has had the longer time. */
@@ -40,6 +42,7 @@ static bool drain(struct client *client)
         return false;
     stream_drop_pipe(stream);
     task_set_lane(&client->task, LANE_PROMPT);
+    claim_release(&client->claim);
     request_fini(&client->request);
     client->head_has_begun = false;
     client->reset = !drained || end == REPLY_RESET;
@@ -79,12 +82,43 @@ static void client_free(struct client *client)
     free(client->scope);
     shaper_free(client->caller.shaper);
     affinity_fini(&client->affinity);
+    claim_release(&client->claim);
+    idler_rise(&client->idler, client->task.loop);
     task_fini(&client->task);
     LIST_REMOVE(client, link);
     config_release(client->config);
     --*client->counted_in;
-    client->worker->shared->connections--;
+    room_count_clients(-1);
     free(client);
+}
+
+static bool evict(struct idler *idler)
+{
+    static const struct problem no_room = {503, "Proxy Out Of Resources", "proxy_internal_error",
+                                           "retryd needs the room for other connections",
+                                           SECOND_MS};
+    struct client *client = CONTAINER_OF(idler, struct client, idler);
+    struct stream *stream = &client->stream;
+    bool is_leaving = client->state == CLIENT_LINGERING;
+    if (client->claim.parts || stream_tls_is_queued(stream) ||
+        (!is_leaving && (client->task.queued || stream_has_news(stream))))
+        return false;
+    if (client->state == CLIENT_READING_HEAD && client->head_has_begun)
+        client_refuse(client, &no_room);
+    else if (client->state == CLIENT_READING_HEAD)
+        stream_shut(stream);
+    client_close(client, &no_room);
+    return true;
+}
+
+static void note_whether_idle(struct client *client)
+{
+    bool has_all = client->state == CLIENT_LINGERING && client->reply.request_is_read;
+    if (client->claim.parts)
+        idler_rise(&client->idler, client->task.loop);
+    else
+        idler_rest(&client->idler, client->task.loop, has_all ? IDLER_LEAVING : IDLER_CLIENT,
+                   evict);
 }
 
 static void client_run(struct task *task)
@@ -104,11 +138,14 @@ static void client_run(struct task *task)
     enum { STEPS_PER_RUN = 16 };
     struct client *client = CONTAINER_OF(task, struct client, task);
     worker_follow_config(client->worker);
+    worker_note_activity(client->worker);
     for (int count = 0; client->state != CLIENT_GONE; count++) {
         if (count == STEPS_PER_RUN)
             task_wake(task);
-        if (count == STEPS_PER_RUN || !steps[client->state](client))
+        if (count == STEPS_PER_RUN || !steps[client->state](client)) {
+            note_whether_idle(client);
             return;
+        }
     }
     client_free(client);
 }
@@ -118,7 +155,8 @@ struct client *client_new(struct worker *worker, const struct arrival *arrival,
 {
     struct client *client = xcalloc(sizeof *client);
     client->caller = (struct caller){arrival->listener, arrival->peer, &client->affinity,
-                                     worker->shared->rig ? xcalloc(sizeof(struct shaper)) : NULL};
+                                     worker->shared->rig ? xcalloc(sizeof(struct shaper)) : NULL,
+                                     &client->claim};
     client->worker = worker;
     task_init(&client->task, worker->task.loop, client_run);
     stream_init(&client->stream, arrival->fd, &client->task);
@@ -126,7 +164,6 @@ struct client *client_new(struct worker *worker, const struct arrival *arrival,
     client_enter(client, CLIENT_READING_HEAD);
     LIST_INSERT_HEAD(&worker->clients, client, link);
     client->counted_in = count;
-    worker->shared->connections++;
     task_wake(&client->task);
     return client;
 }

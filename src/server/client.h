@@ -3,6 +3,7 @@
 
 #include "reply.h"
 #include "retryd/http1/request.h"
+#include "retryd/io/idle.h"
 #include "transaction.h"
 #include "tunnel.h"
 
@@ -31,6 +32,8 @@ struct client {
     struct scope *scope; /* NULL on a plain proxy connection, where every byte counts */
     struct caller caller;
     struct affinity affinity;
+    struct claim claim; /* of its request or tunnel; with none, it is... */
+    struct idler idler;
     enum client_state state;
     int64_t since_ms; /* in this state */
     int64_t idle_ms;  /* how long this request's bodies, or the tunnel, may be silent */
@@ -54,7 +57,8 @@ struct client {
     LIST_ENTRY(client) link;
 };
 
-/* Takes the descriptor. The caller has added one to `count`, which its end takes off again. */
+/* Takes the descriptor. The caller has added one to `count` and to the room's clients, which its
+ * end takes off again. */
 struct client *client_new(struct worker *worker, const struct arrival *arrival,
                           _Atomic int64_t *count);
 /* Ends and frees it now. A request under way gets `problem`. */

@@ -2,7 +2,9 @@
 #include "client.h"
 
 #include "access.h"
+#include "admission.h"
 #include "problem.h"
+#include "retryd/base/account.h"
 #include "retryd/http1/sniff.h"
 #include "retryd/io/tls.h"
 
@@ -28,6 +30,13 @@ static void refuse_and_close(struct client *client, struct flaw flaw)
 {
     struct problem problem = problem_from_flaw(flaw);
     client->request.keep_alive = false;
+    client_refuse(client, &problem);
+}
+
+static void refuse_for_memory(struct client *client)
+{
+    struct problem problem = admission_refuse_for_memory(client->worker->shared);
+    buffer_clear(&client->stream.in);
     client_refuse(client, &problem);
 }
 
@@ -93,7 +102,13 @@ bool client_await_login(struct client *client)
     body_decoder_init(&client->decoder, &request->head, request->framing);
     reply_init(&client->reply, &client->stream, request, client->worker->shared->pseudonym);
     client->transaction = transaction_new(client->worker->shared, request, &client->caller);
-    transaction_start(client->transaction, client->worker, client->config, &client->task);
+    problem = transaction_start(client->transaction, client->worker, client->config, &client->task);
+    idler_rise(&client->idler, client->task.loop);
+    if (problem.status) {
+        request->keep_alive = false;
+        client_abort(client, &problem);
+        return true;
+    }
     client->idle_ms = idle_timeout_ms(&client->transaction->order.policy->timeouts);
     client_enter(client, CLIENT_BEING_SERVED);
     client->body_wanted_ms = client->since_ms;
@@ -180,6 +195,8 @@ bool client_read_head(struct client *client)
     else if (late)
         refuse_and_close(client,
                          (struct flaw){408, "the head took longer than timeouts.client_header"});
+    else if (input.len > SMALL_BLOCK_BYTES && memory_is_full())
+        refuse_for_memory(client);
     else if (stream->drained)
         task_wake(&client->task);
     return client->state != CLIENT_READING_HEAD;

@@ -2,6 +2,7 @@
 #include "client.h"
 
 #include "problem.h"
+#include "retryd/base/account.h"
 
 enum { READ_AHEAD_BYTES = 64 * 1024, RESET_CHECK_MS = 1000 };
 
@@ -54,7 +55,7 @@ static void read_body(struct client *client, struct spool *spool)
         client->body_wanted_ms = FOREVER_MS;
         return;
     }
-    stream_fill(stream, READ_AHEAD_BYTES);
+    stream_fill(stream, content->len ? 1 : READ_AHEAD_BYTES);
     client->awaits_continue &=
         stream->in.len == 0 && !client->reply.continued && !client->reply.committed;
     if (content->len == 0)
@@ -101,7 +102,7 @@ static const char *why_abandoned(struct client *client)
     if ((stream->at_end || stream->hung_up) &&
         client->worker->config->proxy.half_close == HALF_CLOSE_CANCEL)
         return "the client closed its side; see proxy.half_close";
-    if (stream_has_queue(stream) &&
+    if (stream_is_full(stream) &&
         task_timed_out(&client->task, stream->written_ms, client->idle_ms))
         return "the client read nothing for timeouts.idle";
     return NULL;
@@ -148,7 +149,7 @@ bool client_serve(struct client *client)
     if (spool && !spool_is_whole(spool))
         read_body(client, spool);
     else if (is_worth_watching(client))
-        stream_fill(&client->stream, READ_AHEAD_BYTES);
+        stream_fill(&client->stream, memory_is_tight() ? 1 : READ_AHEAD_BYTES);
     if (!client->transaction || pass_events(client))
         return true;
     const char *why = why_abandoned(client);

@@ -58,6 +58,7 @@ static void look_inside(struct client *client, const struct endpoint *name, bool
     client->owes_first_request = tls;
     shared->parsed_tunnels++;
     drop_request(client, DISPOSAL_CLOSE);
+    claim_release(&client->claim);
     client_enter(client, CLIENT_READING_HEAD);
 }
 

@@ -60,10 +60,12 @@ struct http2_stream {
 
     struct config *config;
     struct caller caller;
+    struct claim claim;
     struct request request;
     struct login login;
     struct transaction *transaction;
     struct flow_window window;
+    size_t owed; /* in the spool, and not yet asked for again */
     int64_t idle_ms, body_wanted_ms;
     struct http2_reply reply;
     LIST_ENTRY(http2_stream) link;

@@ -35,7 +35,8 @@ void client_begin_http2(struct client *client)
     http2_set_request_callbacks(must(callbacks));
     http2_set_reply_callbacks(callbacks);
     lift_library_limits(options);
-    nghttp2_session_server_new2(&connection->library, callbacks, connection, options);
+    nghttp2_session_server_new3(&connection->library, callbacks, connection, options,
+                                &http2_allocator);
     nghttp2_session_callbacks_del(callbacks);
     nghttp2_option_del(options);
     nghttp2_submit_settings(must(connection->library), NGHTTP2_FLAG_NONE, settings,

@@ -1,6 +1,7 @@
 #include "http2.h"
 
 #include "problem.h"
+#include "retryd/base/account.h"
 #include "retryd/http/location.h"
 
 enum { FRAME_HEADER_BYTES = 9, ENOUGH_QUEUED_BYTES = 16 * 1024 };
@@ -53,10 +54,11 @@ static int on_data_due(nghttp2_session *library, nghttp2_frame *frame, const uin
     (void)library, (void)frame;
     struct http2_reply *reply = source->ptr;
     struct buffer *out = &((struct http2_connection *)context)->client->stream.out;
-    buffer_reserve(out, MIN(reply->body.len, MAX_UNSENT_FRAME_BYTES) + FRAME_HEADER_BYTES);
+    size_t most = memory_fit(MAX_UNSENT_FRAME_BYTES);
+    buffer_reserve(out, MIN(reply->body.len, most) + FRAME_HEADER_BYTES);
     buffer_add(out, (struct slice){(const char *)header, FRAME_HEADER_BYTES});
     buffer_move(out, &reply->body, count);
-    return out->len < MAX_UNSENT_FRAME_BYTES ? 0 : NGHTTP2_ERR_PAUSE;
+    return out->len < most ? 0 : NGHTTP2_ERR_PAUSE;
 }
 
 void http2_set_reply_callbacks(nghttp2_session_callbacks *callbacks)
@@ -161,10 +163,11 @@ static void write_failure(struct http2_stream *stream, const struct breakdown *b
 struct demand http2_reply_demand(const struct http2_stream *stream)
 {
     /* No window holds back interim responses. */
-    bool is_backed_up = stream->reply.committed
-                            ? stream->reply.body.len >= ENOUGH_QUEUED_BYTES
-                            : nghttp2_session_get_outbound_queue_size(stream->connection->library) >
-                                  (size_t)4 * MAX_CLIENT_STREAMS;
+    bool is_backed_up =
+        stream->reply.committed
+            ? stream->reply.body.len >= (memory_is_tight() ? 1 : ENOUGH_QUEUED_BYTES)
+            : nghttp2_session_get_outbound_queue_size(stream->connection->library) >
+                  (size_t)4 * MAX_CLIENT_STREAMS;
     return (struct demand){.paused = is_backed_up};
 }
 

@@ -104,16 +104,22 @@ static void admit(struct http2_stream *stream)
                    problem_from_flaw((struct flaw){408, "the body was silent for timeouts.idle"}));
         return;
     }
-    transaction_start(transaction_of(stream), worker, stream->config, &stream->task);
+    problem = transaction_start(transaction_of(stream), worker, stream->config, &stream->task);
+    if (problem.status) {
+        refuse(stream, problem);
+        return;
+    }
     stream->idle_ms = idle_timeout_ms(&stream->transaction->order.policy->timeouts);
     stream->state = STREAM_SERVED;
 }
 
 /* ---- Serving it ---- */
 
-static void reopen_window(struct http2_stream *stream, size_t count)
+static void reopen_window(struct http2_stream *stream)
 {
     struct http2_connection *connection = stream->connection;
+    size_t count = stream->owed;
+    stream->owed = 0;
     if (count && !stream->has_ended && !stream->is_closed &&
         flow_window_reopen(&stream->window, connection->library, stream->id, count))
         task_wake(&connection->client->task);
@@ -125,10 +131,12 @@ static void take_body(struct http2_stream *stream, struct spool *spool)
     size_t before = stream->content.len;
     /* As above: the last bytes wait for END_STREAM. */
     bool looks_whole = framing.kind == FRAMING_LENGTH && stream->received >= framing.length;
-    bool has_room = spool_has_room(spool);
-    if (has_room && (stream->has_ended || !looks_whole))
+    if (stream->has_ended || !looks_whole)
         transaction_add_body(stream->transaction, &stream->content);
-    reopen_window(stream, before - stream->content.len);
+    stream->owed += before - stream->content.len;
+    bool has_room = spool_has_room(spool);
+    if (has_room)
+        reopen_window(stream);
     bool awaits_continue = stream->request.expects_continue && !stream->received &&
                            !stream->reply.continued && !stream->reply.committed;
     if (!has_room || awaits_continue || (stream->content.len && !looks_whole) || stream->has_ended)
@@ -190,7 +198,8 @@ static void serve(struct http2_stream *stream)
 static void close_when_sent(struct http2_stream *stream)
 {
     const struct http2_reply *reply = &stream->reply;
-    reopen_window(stream, stream->content.len);
+    stream->owed += stream->content.len;
+    reopen_window(stream);
     buffer_clear(&stream->content);
     if (reply->end_is_sent) /* RFC 9113 8.1: the rest of the request is not needed */
         http2_reply_reset(stream, NGHTTP2_NO_ERROR);
@@ -246,6 +255,8 @@ struct http2_stream *http2_stream_new(struct http2_connection *connection, int32
         .idle_ms = client->idle_ms,
         .reply.moved_ms = clock_now_ms(),
     };
+    stream->caller.claim = &stream->claim;
+    stream->caller.shared_claim = &client->claim;
     stream->caller.shaper = client->caller.shaper ? xcalloc(sizeof(struct shaper)) : NULL;
     task_init(&stream->task, client->task.loop, run);
     LIST_INSERT_HEAD(&connection->streams, stream, link);
@@ -259,8 +270,11 @@ void http2_stream_free(struct http2_stream *stream)
     if (LIST_EMPTY(&connection->streams)) {
         connection->since_ms =
             connection->state == HTTP2_SERVING ? clock_now_ms() : connection->since_ms;
+        claim_release(&connection->client->claim);
         task_wake(&connection->client->task);
     }
+    claim_release(&stream->claim);
+    flow_window_fini(&stream->window);
     login_end(&stream->login);
     shaper_free(stream->caller.shaper);
     field_list_clear(&stream->fields);

@@ -132,7 +132,9 @@ static void write_failure(struct reply *reply, const struct breakdown *breakdown
 struct demand reply_demand(const struct reply *reply)
 {
     struct stream *stream = reply->stream;
-    return (struct demand){.paused = !stream->writable && stream_has_queue(stream),
+    bool is_full =
+        stream_has_queue(stream) ? !stream->writable : reply->committed && !stream_has_room(stream);
+    return (struct demand){.paused = is_full,
                            .sink = reply->framing == FRAMING_LENGTH ? stream : NULL};
 }
 

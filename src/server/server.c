@@ -1,7 +1,10 @@
 #include "retryd/server/server.h"
 
+#include "retryd/base/account.h"
+#include "retryd/os/memory.h"
 #include "retryd/os/process.h"
 #include "retryd/os/sockets.h"
+#include "retryd/server/capacity.h"
 
 #include "access.h"
 #include "client.h"
@@ -16,10 +19,8 @@ enum {
     WARNING_INTERVAL_MS = 10000,
     /* Clients that may linger to read why they are refused. Any more are closed at once. */
     MAX_TURNED_AWAY = 32,
-    RESERVED_IDLE_CONNECTIONS = 1024,
-    MAX_IDLE_CONNECTIONS = 10000,
-    OWN_DESCRIPTORS = 32,
-    WORKER_DESCRIPTORS = 12,
+    FEWEST_DESCRIPTORS = 12,
+    LATER_DESCRIPTORS = 3, /* for signals, reloads and the admin port */
 };
 
 struct acceptor {
@@ -34,8 +35,8 @@ struct server {
     struct shared *shared;
     struct worker *workers[MAX_WORKERS];
     size_t worker_count, next_worker;
-    int64_t possible_connections; /* for which there are descriptors */
-    int64_t reserved_idle;
+    struct allowance allowance;
+    struct capacity capacity;
     _Atomic int64_t max_idle; /* upstream connections of each worker */
     SLIST_HEAD(, acceptor) acceptors;
     struct task resume_accepting;
@@ -84,12 +85,59 @@ static void turn_away(struct server *server, const struct arrival *arrival,
         client_close(client, problem);
 }
 
-/* Idle connections may also have the descriptors that limits.max_connections leaves over. */
-static void fit_idle_connections(struct server *server, const struct config *config)
+static void announce_capacity(const struct server *server)
 {
-    int64_t unclaimed = 2 * MAX(0, server->possible_connections - config->limits.max_connections);
-    server->max_idle = MAX(1, MIN(server->reserved_idle + unclaimed, MAX_IDLE_CONNECTIONS) /
-                                  (int64_t)server->worker_count);
+    const struct allowance *allowance = &server->allowance;
+    const struct capacity *capacity = &server->capacity;
+    struct log *log = server->shared->log;
+    int64_t wanted = server->shared->config->limits.max_connections;
+    if (capacity->claimable_descriptors / 2 < wanted)
+        log_message(log, LOG_LEVEL_WARNING,
+                    "the limit of %" PRId64 " open files leaves room for %" PRId64
+                    " requests at once, and limits.max_connections is %" PRId64,
+                    allowance->descriptor_limit, capacity->claimable_descriptors / 2, wanted);
+    if (allowance->memory_cap &&
+        (capacity->clients < wanted || capacity->memory > allowance->memory_left))
+        log_message(
+            log, capacity->memory > allowance->memory_left ? LOG_LEVEL_WARNING : LOG_LEVEL_INFO,
+            "under the memory cap of %" PRId64
+            "MiB, limits.memory is %s, and there is room for %" PRId64 " connections",
+            allowance->memory_cap / MIB, size_format(capacity->memory).text, capacity->clients);
+}
+
+/* A limit that leaves nothing to work with is ignored, so that open connections go on. */
+static bool fit_capacity(struct server *server)
+{
+    server->allowance.descriptor_limit = os_descriptor_limit();
+    struct capacity capacity = capacity_of(&server->allowance, server->shared->config);
+    if (capacity.claimable_descriptors < FEWEST_DESCRIPTORS)
+        return false;
+    bool has_changed = memcmp(&capacity, &server->capacity, sizeof capacity) != 0;
+    server->capacity = capacity;
+    server->shared->most_clients = capacity.clients;
+    server->max_idle =
+        MAX(1, MIN(capacity.idle_upstreams, capacity.descriptors / 2) / server->allowance.workers);
+    memory_set_limit(capacity.memory);
+    claims_set_totals((struct claimable){capacity.seats, capacity.claimable_descriptors});
+    room_set((struct room){capacity.descriptors, capacity.margin, capacity.clients});
+    if (has_changed)
+        announce_capacity(server);
+    return true;
+}
+
+static void set_accepting(struct server *server, bool accepts)
+{
+    for (struct acceptor *acceptor = SLIST_FIRST(&server->acceptors); acceptor;
+         acceptor = SLIST_NEXT(acceptor, link))
+        (accepts ? evconnlistener_enable : evconnlistener_disable)(acceptor->socket);
+}
+
+/* prlimit(1) can change the limit at any time. */
+static bool has_room(struct server *server)
+{
+    if (os_descriptor_limit() != server->allowance.descriptor_limit)
+        fit_capacity(server);
+    return room_for_client(&server->resume_accepting);
 }
 
 static void on_accepted(struct evconnlistener *socket, evutil_socket_t fd, struct sockaddr *peer,
@@ -103,15 +151,19 @@ static void on_accepted(struct evconnlistener *socket, evutil_socket_t fd, struc
     const struct config *config = server->shared->config;
     struct arrival arrival = {fd, address_from(peer), acceptor->listener};
     struct short_text words;
-    fit_idle_connections(server, config);
     struct problem problem = access_check_client(config, &arrival.peer, &words);
+    room_count_clients(+1);
+    if (!problem.status && server_client_count(server) >= config->limits.max_connections) {
+        problem = too_many;
+        metrics_add(server->shared->metrics, METRIC_REFUSALS,
+                    (struct labels){.value = bound_name(BOUND_CONNECTIONS)}, 1);
+    }
     if (problem.status)
         turn_away(server, &arrival, &problem);
-    else if (server_client_count(server) >=
-             MIN(config->limits.max_connections, server->possible_connections))
-        turn_away(server, &arrival, &too_many);
     else
         worker_hand_over(pick_worker(server), &arrival);
+    if (!has_room(server))
+        set_accepting(server, false);
 }
 
 /* Out of descriptors, the socket would stay readable and the loop would spin. */
@@ -126,9 +178,7 @@ static void on_accept_failed(struct evconnlistener *socket, void *context)
 static void run_resume_accepting(struct task *task)
 {
     struct server *server = CONTAINER_OF(task, struct server, resume_accepting);
-    for (struct acceptor *acceptor = SLIST_FIRST(&server->acceptors); acceptor;
-         acceptor = SLIST_NEXT(acceptor, link))
-        evconnlistener_enable(acceptor->socket);
+    set_accepting(server, has_room(server));
 }
 
 static size_t count_workers(const struct config *config)
@@ -138,28 +188,15 @@ static size_t count_workers(const struct config *config)
     return (size_t)MIN(MAX(os_usable_cpus(), 1), MAX_WORKERS);
 }
 
-/* Each client needs a descriptor of its own and one towards its upstream. */
-static void fit_connections(struct server *server, int64_t descriptors, int64_t reserved)
-{
-    const struct config *config = server->shared->config;
-    server->possible_connections = MAX(1, (descriptors - reserved) / 2);
-    if (server->possible_connections < config->limits.max_connections)
-        log_message(server->shared->log, LOG_LEVEL_WARNING,
-                    "limits.max_connections is lowered from %" PRId64 " to %" PRId64
-                    " to fit the limit of %" PRId64 " open files",
-                    config->limits.max_connections, server->possible_connections, descriptors);
-}
-
-struct server *server_new(struct shared *shared, struct loop *loop,
-                          const struct server_options *options, struct buffer *why)
+struct server *server_new(struct shared *shared, struct loop *loop, const char *trust_path,
+                          struct buffer *why)
 {
     struct server *server = xcalloc(sizeof *server);
     size_t count = count_workers(shared->config);
-    int64_t idle = MIN(options->descriptors / 8, RESERVED_IDLE_CONNECTIONS);
-    server->reserved_idle = idle;
-    struct transport_options transport = {&server->max_idle,      MAX(1, idle / (int64_t)count),
-                                          options->trust_path,    shared->pseudonym,
-                                          &shared->own_addresses, &shared->upstream_connections};
+    int64_t idle_in_curl = capacity_of_libcurl_pool(os_descriptor_limit()) / (int64_t)count;
+    struct transport_options transport = {
+        &server->max_idle, MAX(1, idle_in_curl),   trust_path,
+        shared->pseudonym, &shared->own_addresses, &shared->upstream_connections};
     server->shared = shared;
     task_init(&server->resume_accepting, loop, run_resume_accepting);
     for (; server->worker_count < count; server->worker_count++) {
@@ -171,9 +208,19 @@ struct server *server_new(struct shared *shared, struct loop *loop,
         }
         server->workers[server->worker_count] = worker;
     }
-    fit_connections(server, options->descriptors,
-                    idle + OWN_DESCRIPTORS + WORKER_DESCRIPTORS * (int64_t)(count - 1));
-    return server;
+    struct memory_cap cap = os_memory_cap();
+    server->allowance =
+        (struct allowance){.own_descriptors = os_open_descriptors() + LATER_DESCRIPTORS,
+                           .workers = (int64_t)count,
+                           .memory_cap = cap.limit,
+                           .memory_left = cap.left};
+    if (fit_capacity(server))
+        return server;
+    complain(why,
+             "the limit of %" PRId64 " open files is too low; raise it, or lower proxy.workers",
+             server->allowance.descriptor_limit);
+    server_free(server);
+    return NULL;
 }
 
 void server_accept_from(struct server *server, int fd, const char *listener, bool lives_on)
@@ -200,10 +247,16 @@ static void accept_backlog(struct acceptor *acceptor)
     }
 }
 
-void server_announce(struct server *server)
+static void announce(struct server *server)
 {
     for (size_t i = 0; i < server->worker_count; i++)
         worker_announce(server->workers[i]);
+}
+
+void server_announce(struct server *server)
+{
+    fit_capacity(server);
+    announce(server);
 }
 
 void server_drain(struct server *server)
@@ -217,7 +270,7 @@ void server_drain(struct server *server)
         free(acceptor);
     }
     server->shared->draining = true;
-    server_announce(server);
+    announce(server);
 }
 
 bool server_check_liveness(struct server *server)

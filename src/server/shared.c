@@ -1,5 +1,6 @@
 #include "retryd/server/shared.h"
 
+#include "retryd/io/idle.h"
 #include "retryd/upstream/upstream.h"
 
 #include <event2/util.h>
@@ -79,11 +80,12 @@ void shared_write_metrics(struct shared *shared, struct buffer *out)
 {
     struct metrics *metrics = shared->metrics;
     upstreams_set_gauges(shared->upstreams);
-    metrics_set(metrics, METRIC_CONNECTIONS, NO_LABELS, shared->connections);
+    metrics_set(metrics, METRIC_CONNECTIONS, NO_LABELS, room_clients());
     metrics_set(metrics, METRIC_ACTIVE_REQUESTS, NO_LABELS, shared->active_requests);
     metrics_set(metrics, METRIC_SPOOL_BYTES, NO_LABELS, shared->spool_bytes);
     metrics_set(metrics, METRIC_LOG_DROPPED, NO_LABELS, (int64_t)log_dropped(shared->log));
     metrics_set(metrics, METRIC_UPSTREAM_CONNECTIONS, NO_LABELS, shared->upstream_connections);
+    bounds_set_gauges(shared);
     metrics_set_process(metrics);
     metrics_write(metrics, out);
 }

@@ -1,5 +1,6 @@
 #include "transaction.h"
 
+#include "admission.h"
 #include "problem.h"
 #include "retryd/http/grpc.h"
 #include "retryd/http/traits.h"
@@ -57,8 +58,8 @@ struct transaction *transaction_new(struct shared *shared, const struct request 
     return transaction;
 }
 
-void transaction_start(struct transaction *transaction, struct worker *worker,
-                       const struct config *config, struct task *owner)
+struct problem transaction_start(struct transaction *transaction, struct worker *worker,
+                                 const struct config *config, struct task *owner)
 {
     struct order *order = &transaction->order;
     struct framing framing = order->request->framing;
@@ -67,12 +68,18 @@ void transaction_start(struct transaction *transaction, struct worker *worker,
     if (order->route)
         transaction->record.route = xstrdup(order->route->named.name);
     /* An HTTP/2 server may refuse any request unprocessed, after it has read the body. */
-    bool may_be_refused = order_prefers_http2(order);
-    if (framing_has_content(framing))
-        order->body = spool_new(
-            &worker->spools, &config->limits, framing.kind == FRAMING_LENGTH ? framing.length : -1,
-            may_be_refused || traits_may_need_replay(&order->traits, &order->policy->retry), owner);
+    bool has_body = framing_has_content(framing);
+    bool may_replay = has_body && (order_prefers_http2(order) ||
+                                   traits_may_need_replay(&order->traits, &order->policy->retry));
+    struct problem problem = admission_ask(transaction->shared, order, may_replay);
+    if (problem.status)
+        return problem;
+    if (has_body)
+        order->body = spool_new(&worker->spools, &config->limits,
+                                framing.kind == FRAMING_LENGTH ? framing.length : -1, may_replay,
+                                order->caller->claim, owner);
     transaction->call = call_start(worker->chain.first, order);
+    return problem;
 }
 
 static void end_call(struct transaction *transaction, enum disposal disposal)
@@ -155,6 +162,8 @@ struct call_event transaction_next(struct transaction *transaction, struct deman
         note_end(transaction, buffer_slice(event.trailers));
     else if (event.kind == EVENT_FAILURE)
         note_failure(transaction, event.breakdown);
+    else if (!event.kind && transaction->order.body)
+        spool_tidy(transaction->order.body);
     return event;
 }
 

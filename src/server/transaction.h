@@ -16,9 +16,10 @@ struct transaction {
 /* However little of the request was understood. It and the caller must outlive the transaction. */
 struct transaction *transaction_new(struct shared *shared, const struct request *request,
                                     const struct caller *caller);
-/* Sends it into the chain, under `config`, which must outlive it too. */
-void transaction_start(struct transaction *transaction, struct worker *worker,
-                       const struct config *config, struct task *owner);
+/* Sends it into the chain, under `config`, which must outlive it too. If there is no room for it,
+ * returns a problem with a status. */
+struct problem transaction_start(struct transaction *transaction, struct worker *worker,
+                                 const struct config *config, struct task *owner);
 /* It must be on record. Does nothing with NULL. */
 void transaction_free(struct transaction *transaction, enum disposal disposal);
 

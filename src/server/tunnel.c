@@ -11,6 +11,8 @@ static void pump(struct tunnel *tunnel, struct stream *from, struct stream *to,
         stream_suspect_input(to);
     if (!stream_flush(to) || to->write_failed)
         return;
+    if (from->readable && !from->at_end && !stream_has_room(to))
+        return;
     if (!tunnel->filter && stream_can_splice(from, to))
         stream_splice(from, to, INT64_MAX);
     else
@@ -28,7 +30,7 @@ static void pump(struct tunnel *tunnel, struct stream *from, struct stream *to,
 /* Whether `side` has failed, and what it sent before that has been handed on. */
 static bool has_failed(struct stream *side, const struct stream *other)
 {
-    if (other->out.len == 0)
+    if (!stream_is_full(other))
         return side->error || (side->write_failed && (side->at_end || other->write_failed));
     return stream_is_broken(side) && task_due(side->owner, other->written_ms + LAST_BYTES_MS);
 }

@@ -1,9 +1,14 @@
 #include "client.h"
 
+#include "retryd/os/memory.h"
+
 #include <stdatomic.h>
 
 #include <errno.h>
 #include <string.h>
+
+/* By the second of these, idle connections to upstreams have closed. */
+enum { TIDYING_MS = 10000, QUIET_MS = 35000 };
 
 static void adopt_arrivals(struct worker *worker)
 {
@@ -12,6 +17,7 @@ static void adopt_arrivals(struct worker *worker)
         memcpy(&arrival, worker->arrivals.memory + worker->arrivals.start, sizeof arrival);
         buffer_drop(&worker->arrivals, sizeof arrival);
         client_new(worker, &arrival, &worker->load);
+        descriptors_count(-1);
     }
 }
 
@@ -32,6 +38,19 @@ static void run_worker(struct task *task)
     }
     if (worker->stopping)
         loop_stop(task->loop);
+}
+
+static void run_tidying(struct task *task)
+{
+    recycler_empty();
+    os_return_free_memory();
+    task_due(task, CONTAINER_OF(task, struct worker, tidying)->active_ms + QUIET_MS);
+}
+
+void worker_note_activity(struct worker *worker)
+{
+    worker->active_ms = clock_now_ms();
+    task_wake_at(&worker->tidying, worker->active_ms + TIDYING_MS);
 }
 
 static void *run_loop(void *loop)
@@ -65,6 +84,7 @@ struct worker *worker_new(struct shared *shared, struct loop *loop,
     worker->has_own_loop = own_loop != NULL;
     pthread_mutex_init(&worker->arrivals_lock, NULL);
     task_init(&worker->task, loop ? loop : own_loop, run_worker);
+    task_init(&worker->tidying, worker->task.loop, run_tidying);
     worker->spools = (struct spool_store){offload_new(worker->task.loop), &shared->spool_bytes};
     if (chain_init(&worker->chain, shared, worker->task.loop, worker->spools.offload, options,
                    why) &&
@@ -94,6 +114,7 @@ void worker_free(struct worker *worker)
     offload_free(worker->spools.offload);
     chain_fini(&worker->chain);
     config_release(worker->config);
+    task_fini(&worker->tidying);
     task_fini(&worker->task);
     if (worker->has_own_loop)
         loop_free(worker->task.loop);
@@ -110,6 +131,7 @@ void worker_hand_over(struct worker *worker, const struct arrival *arrival)
 {
     HOLD(&worker->arrivals_lock);
     worker->load++;
+    descriptors_count(+1); /* until its stream does */
     buffer_add(&worker->arrivals, (struct slice){(const char *)arrival, sizeof *arrival});
     worker_wake(worker);
 }

@@ -23,7 +23,8 @@ struct worker {
     _Atomic int64_t turned_away; /* clients that only wait to read their refusal */
 
     /* Its own. */
-    struct task task;
+    struct task task, tidying;
+    int64_t active_ms;
     bool has_own_loop, has_thread;
     pthread_t thread;
     _Atomic bool stopping, is_called, has_news;
@@ -48,3 +49,5 @@ bool worker_check_liveness(struct worker *worker);
 
 /* For its own thread. Takes up the daemon's configuration, if that has been reloaded. */
 void worker_follow_config(struct worker *worker);
+/* Has free memory go back to the system now and then, and once more when it has become quiet. */
+void worker_note_activity(struct worker *worker);

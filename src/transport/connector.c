@@ -4,6 +4,7 @@
 #include "http2_pool.h"
 #include "native_pool.h"
 #include "retryd/io/dial.h"
+#include "retryd/io/idle.h"
 #include "retryd/io/tls.h"
 #include "retryd/io/tls_client.h"
 
@@ -11,6 +12,8 @@
 
 /* How long a request waits for another's connection, which may turn out to be one to share. */
 enum { SHARING_PATIENCE_MS = 1000 };
+/* And for idle connections to be closed, which takes a fifth of a second at most. */
+enum { DESCRIPTOR_PATIENCE_MS = 2000 };
 
 struct connector {
     struct transport *transport;
@@ -18,6 +21,7 @@ struct connector {
     enum { CHOOSING, DIALLING, CONNECTED, SHAKING_HANDS } state;
     struct http2_claim claim;
     int64_t patient_until_ms;
+    int64_t held_since_ms, held_ms; /* for want of a descriptor */
     struct dial *dial;
     struct transfer *tunnel; /* in its place, through a parent */
     struct stream *stream;
@@ -32,6 +36,10 @@ static struct call *find_kept(struct transport *transport, const struct transfer
     for (size_t i = 0; !shared && order->purpose == TRANSFER_REQUEST && i < order->preferred; i++) {
         const struct address *address = &order->addresses->items[i];
         struct connection *connection = pool_take(transport->native, order, address);
+        if (connection && claim_add(order->order->caller->claim, CLAIM_UPSTREAM_SOCKET).share) {
+            connection_release(connection, DISPOSAL_KEEP);
+            return NULL;
+        }
         if (connection) {
             struct transfer *transfer =
                 native_transfer_new(order, connection_stream(connection), connection, address);
@@ -86,14 +94,34 @@ static struct transfer *open_tunnel(const struct connector *connector)
     return multi_start(connector->transport->curl, &order);
 }
 
-static struct call *choose(struct connector *connector)
+static bool has_descriptor(struct connector *connector, struct breakdown *breakdown)
+{
+    const struct order *order = connector->order.order;
+    struct claim_answer answer = claim_add(order->caller->claim, CLAIM_UPSTREAM_SOCKET);
+    connector->held_ms = connector_held_ms(connector);
+    if (!answer.share && room_for_descriptor(order->owner))
+        return true;
+    if (!connector->held_since_ms)
+        connector->held_since_ms = clock_now_ms();
+    if (answer.share ||
+        task_timed_out(order->owner, connector->held_since_ms, DESCRIPTOR_PATIENCE_MS))
+        *breakdown =
+            (struct breakdown){FAILURE_LOCAL, .why = answer.share ? claim_answer_in_words(answer)
+                                                                  : OUT_OF_DESCRIPTORS};
+    return false;
+}
+
+static struct call *choose(struct connector *connector, struct breakdown *breakdown)
 {
     const struct transfer_order *order = &connector->order;
     struct transport *transport = connector->transport;
-    struct call *kept = connector->claim.origin ? find_kept(transport, order) : NULL;
+    struct call *kept =
+        connector->claim.origin || connector->held_since_ms ? find_kept(transport, order) : NULL;
     if (kept || (order->http2 && !http2_claim_dial(&connector->claim, transport->http2, order) &&
                  !task_due(order->order->owner, connector->patient_until_ms)))
         return kept;
+    if (!has_descriptor(connector, breakdown))
+        return NULL;
     if (order->parent)
         connector->tunnel = open_tunnel(connector);
     else
@@ -130,7 +158,8 @@ static bool secure(struct connector *connector)
     const struct transfer_order *order = &connector->order;
     struct tls_client *tls = connector->transport->tls;
     struct tls_wishes *wishes = &connector->wishes;
-    if (connector->state == CONNECTED && tls_client_prepare(tls, wishes, order->order->owner) &&
+    if (connector->state == CONNECTED &&
+        tls_client_prepare(tls, wishes, order->order->owner, &connector->failure) &&
         stream_connect_tls(connector->stream, tls, wishes, &connector->failure))
         connector->state = SHAKING_HANDS;
     return connector->state == SHAKING_HANDS &&
@@ -156,7 +185,7 @@ static struct call *begin_call(struct connector *connector)
 
 struct call *connector_run(struct connector *connector, struct breakdown *breakdown)
 {
-    struct call *kept = connector->state == CHOOSING ? choose(connector) : NULL;
+    struct call *kept = connector->state == CHOOSING ? choose(connector, breakdown) : NULL;
     if (connector->state == DIALLING)
         (connector->tunnel ? follow_tunnel : follow_dial)(connector, breakdown);
     if (connector->state < CONNECTED)
@@ -169,5 +198,8 @@ struct call *connector_run(struct connector *connector, struct breakdown *breakd
 
 int64_t connector_held_ms(const struct connector *connector)
 {
-    return connector->state == SHAKING_HANDS ? stream_tls_held_ms(connector->stream) : 0;
+    if (connector->state == CHOOSING)
+        return connector->held_since_ms ? clock_now_ms() - connector->held_since_ms : 0;
+    return connector->held_ms +
+           (connector->state == SHAKING_HANDS ? stream_tls_held_ms(connector->stream) : 0);
 }

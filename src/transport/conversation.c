@@ -1,5 +1,6 @@
 #include "transfer.h"
 
+#include "retryd/base/account.h"
 #include "retryd/io/tls_client.h"
 
 #include <string.h>
@@ -47,7 +48,7 @@ static void send_body(struct conversation *conversation, struct transfer *transf
         transfer_fail(transfer, FAILURE_LOCAL, "the spool file cannot be read");
         return;
     }
-    struct slice piece = slice_first(spool_peek(body), UPLOAD_PIECE_BYTES);
+    struct slice piece = slice_first(spool_peek(body), memory_fit(UPLOAD_PIECE_BYTES));
     if (conversation->chunked)
         chunk_write(&stream->out, piece);
     else
@@ -64,10 +65,11 @@ static void send_body(struct conversation *conversation, struct transfer *transf
 static void send_request(struct conversation *conversation, struct transfer *transfer)
 {
     struct stream *stream = conversation->stream;
-    bool has_room = stream_flush(stream) && !stream->write_failed;
+    bool has_room = stream_flush(stream) && !stream->write_failed && conversation->body &&
+                    stream_has_room(stream);
     transfer->sent = true;
     buffer_move(&stream->out, &conversation->head, conversation->head.len);
-    if (conversation->body && has_room)
+    if (has_room)
         send_body(conversation, transfer);
     stream_flush(stream);
 }

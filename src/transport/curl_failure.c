@@ -1,6 +1,7 @@
 /* From libcurl's error codes to our failures. */
 #include "curl_private.h"
 
+#include "retryd/io/idle.h"
 #include "retryd/io/tls_client.h"
 
 #include <errno.h>
@@ -15,7 +16,7 @@ static void explain_connect_failure(struct curl_transfer *transfer)
 {
     long error = 0;
     curl_easy_getinfo(transfer->easy, CURLINFO_OS_ERRNO, &error);
-    if (transfer->socket_errno == EMFILE || transfer->socket_errno == ENFILE)
+    if (is_shortage(transfer->socket_errno))
         error = transfer->socket_errno;
     if (error)
         transfer_fail_to_connect(&transfer->public, (int)error);
@@ -83,8 +84,13 @@ void explain_failure(struct curl_transfer *transfer, CURLcode code)
         fail(transfer, FAILURE_CERTIFICATE, words);
         break;
     case CURLE_SSL_CERTPROBLEM:
-    case CURLE_SSL_CACERT_BADFILE:
-        fail(transfer, FAILURE_CERTIFICATE, words);
+        fail(transfer, strstr(words, strerror(EMFILE)) ? FAILURE_LOCAL : FAILURE_CERTIFICATE,
+             words);
+        break;
+    case CURLE_SSL_CACERT_BADFILE: /* the file was checked at the start */
+        fail(
+            transfer, FAILURE_LOCAL,
+            "the trusted certificates cannot be read; retryd may have run out of file descriptors");
         break;
     case CURLE_ABORTED_BY_CALLBACK:
         fail(transfer, FAILURE_LOCAL, "the spool file cannot be read");

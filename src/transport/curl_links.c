@@ -1,6 +1,7 @@
 #include "curl_links.h"
 
 #include "retryd/base/memory.h"
+#include "retryd/io/idle.h"
 #include "retryd/observe/clock.h"
 
 #include <poll.h>
@@ -19,6 +20,7 @@ void links_add(struct links *links, int fd, const void *opener)
     link->fd = fd;
     link->opener = opener;
     ++*links->count;
+    descriptors_count(+1);
     HASH_ADD(by_fd, links->by_fd, fd, sizeof fd, link);
 }
 
@@ -39,6 +41,7 @@ void links_remove(struct links *links, int fd)
     HASH_DELETE(by_fd, links->by_fd, link);
     free(link);
     --*links->count;
+    descriptors_count(-1);
 }
 
 void links_remove_unnamed(struct links *links, int fd, const void *opener)

@@ -1,6 +1,8 @@
 /* One transfer: the bytes in both directions, with back-pressure. */
 #include "curl_private.h"
 
+#include "retryd/base/account.h"
+
 #include <string.h>
 #include <unistd.h>
 
@@ -35,7 +37,7 @@ static size_t on_body_bytes(char *bytes, size_t one, size_t count, void *context
 {
     (void)one;
     struct curl_transfer *transfer = context;
-    transfer->paused_in = transfer->public.inbox.len >= MAX_INBOX_BYTES;
+    transfer->paused_in = transfer->public.inbox.len >= memory_fit(MAX_INBOX_BYTES);
     if (transfer->paused_in)
         return CURL_WRITEFUNC_PAUSE;
     if (transfer->http2.seen)
@@ -165,7 +167,7 @@ static void run(struct transfer *public, bool wants_input)
         follow_dial(transfer);
     if (transfer->vetoed && !transfer->dial)
         start_over_on_a_new_connection(transfer);
-    bool resume_in = transfer->paused_in && public->inbox.len < MAX_INBOX_BYTES;
+    bool resume_in = transfer->paused_in && public->inbox.len < memory_fit(MAX_INBOX_BYTES);
     bool resume_out = transfer->paused_out && (transfer->nudge || upload_can_go_on(transfer));
     transfer->nudge = false;
     if (public->ended || (!resume_in && !resume_out))

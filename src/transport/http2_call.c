@@ -78,13 +78,13 @@ static bool take_head(struct http2_call *call)
     return true;
 }
 
-/* Only now may the server send as much again. */
+/* Only when the taker wants more may the server send as much again. */
 static void reopen_window(struct http2_call *call)
 {
-    call->delivered += (int64_t)call->data.len;
     if (call->is_open && !call->is_whole &&
-        flow_window_reopen(&call->window, call->session->library, call->id, call->data.len))
+        flow_window_reopen(&call->window, call->session->library, call->id, call->owed))
         task_wake(&call->session->task);
+    call->owed = 0;
 }
 
 static struct call_event failure_if_any(const struct http2_call *call)
@@ -112,7 +112,8 @@ static struct call_event find_event(struct http2_call *call, bool paused)
         return (struct call_event){call->given->head.status < 200 ? EVENT_INTERIM : EVENT_HEAD,
                                    .response = call->given};
     if (call->data.len) {
-        reopen_window(call);
+        call->delivered += (int64_t)call->data.len;
+        call->owed += call->data.len;
         return (struct call_event){EVENT_DATA, .data = &call->data};
     }
     if (call->is_whole)
@@ -129,6 +130,8 @@ static struct call_event next(struct call *public, struct demand demand)
     }
     if (call->body)
         follow_upload(call);
+    if (call->owed && !demand.paused)
+        reopen_window(call);
     struct call_event event = find_event(call, demand.paused);
     call->last = event.kind ? event.kind : call->last;
     return event;
@@ -147,10 +150,8 @@ static void leave_session(struct http2_call *call, enum disposal disposal)
     }
     LIST_REMOVE(call, link);
     session->is_retired |= disposal == DISPOSAL_REPLACE;
-    if (--session->call_count == 0) {
-        session->idle_since_ms = clock_now_ms();
-        session->is_retired |= !http2_origin_note_idle(session, true);
-    }
+    if (--session->call_count == 0)
+        http2_session_rest(session);
     if (call->is_open || session->call_count == 0)
         task_wake(&session->task);
 }
@@ -163,6 +164,7 @@ static void free_call(struct call *public, enum disposal disposal)
     let_go_of_body(call);
     while (take_head(call))
         continue;
+    flow_window_fini(&call->window);
     response_release(call->given);
     field_list_clear(&call->fields);
     buffer_clear(&call->data);
@@ -186,6 +188,7 @@ struct call *http2_call_new(struct http2_session *session, const struct transfer
     session->calls_ever++;
     if (session->call_count++ == 0) {
         session->busy_since_ms = clock_now_ms();
+        idler_rise(&session->idler, session->task.loop);
         http2_origin_note_idle(session, false);
     }
     if (call->body)

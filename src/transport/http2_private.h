@@ -3,9 +3,12 @@
 #pragma once
 
 #include "http2_pool.h"
+#include "retryd/base/account.h"
 #include "retryd/http2/session.h"
+#include "retryd/io/idle.h"
 
-enum { FIRST_WINDOW_BYTES = 128 * 1024 };
+/* What any stream may hold. Most get more at once, in a frame behind their HEADERS. */
+enum { FIRST_WINDOW_BYTES = PIECE_BYTES };
 
 struct http2_session {
     struct task task;
@@ -18,6 +21,7 @@ struct http2_session {
     bool is_secure, has_settings, is_retired;
     int64_t opened_ms, idle_since_ms, busy_since_ms, pinged_ms;
     int64_t next_ping_ms; /* the earliest; 0 again once the server has sent HEADERS or DATA */
+    struct idler idler;
     LIST_ENTRY(http2_session) link;
 };
 
@@ -40,6 +44,7 @@ struct http2_call {
     bool reused, heard, has_final_head, is_whole;
     struct buffer data, trailers;
     int64_t delivered;
+    size_t owed; /* delivered, and not yet asked for again */
     struct flow_window window;
     int64_t length; /* that its final head declares, or INT64_MAX */
     struct breakdown breakdown;
@@ -61,6 +66,8 @@ void http2_origin_remove(struct http2_session *session);
 struct http2_session *http2_session_new(struct loop *loop, struct stream *stream,
                                         const struct address *peer, bool is_secure);
 void http2_session_free(struct http2_session *session);
+/* With no call left. */
+void http2_session_rest(struct http2_session *session);
 bool http2_session_has_room(struct http2_session *session, enum freshness freshness);
 
 /* http2_call.c */

@@ -102,8 +102,10 @@ static int on_frame_sent(nghttp2_session *library, const nghttp2_frame *frame, v
 {
     (void)session;
     struct http2_call *call = nghttp2_session_get_stream_user_data(library, frame->hd.stream_id);
-    if (call)
+    if (call && !call->has_left) {
         call->has_left = true;
+        flow_window_open(&call->window, library, call->id);
+    }
     return 0;
 }
 

@@ -16,6 +16,7 @@ enum {
 void http2_session_free(struct http2_session *session)
 {
     http2_origin_remove(session);
+    idler_rise(&session->idler, session->task.loop);
     for (struct http2_call *call = LIST_FIRST(&session->calls); call;
          call = LIST_NEXT(call, link)) {
         call->session = NULL;
@@ -26,6 +27,22 @@ void http2_session_free(struct http2_session *session)
     stream_free(session->stream, false);
     task_fini(&session->task);
     free(session);
+}
+
+static bool evict(struct idler *idler)
+{
+    struct http2_session *session = CONTAINER_OF(idler, struct http2_session, idler);
+    nghttp2_session_terminate_session(session->library, NGHTTP2_NO_ERROR);
+    http2_send(session->library, session->stream);
+    http2_session_free(session);
+    return true;
+}
+
+void http2_session_rest(struct http2_session *session)
+{
+    session->idle_since_ms = clock_now_ms();
+    session->is_retired |= !http2_origin_note_idle(session, true);
+    idler_rest(&session->idler, session->task.loop, IDLER_UPSTREAM, evict);
 }
 
 static void end(struct http2_session *session, enum failure failure, const char *why)
@@ -128,7 +145,7 @@ struct http2_session *http2_session_new(struct loop *loop, struct stream *stream
     /* No request leaves until SETTINGS show that it is not an HTTP/1 server that would get it. */
     if (!is_secure)
         nghttp2_option_set_peer_max_concurrent_streams(options, 0);
-    nghttp2_session_client_new2(&session->library, callbacks, session, options);
+    nghttp2_session_client_new3(&session->library, callbacks, session, options, &http2_allocator);
     nghttp2_session_callbacks_del(callbacks);
     nghttp2_option_del(options);
     nghttp2_submit_settings(must(session->library), NGHTTP2_FLAG_NONE, settings,

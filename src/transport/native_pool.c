@@ -1,5 +1,7 @@
 #include "native_pool.h"
 
+#include "retryd/io/idle.h"
+
 #include <uthash.h>
 
 /* The connections to one place. It lives as long as any of them. */
@@ -22,6 +24,7 @@ struct connection {
     struct bucket *bucket;
     bool is_idle;
     int64_t idle_since_ms;
+    struct idler idler;
     TAILQ_ENTRY(connection) in_bucket;
     TAILQ_ENTRY(connection) by_age;
 };
@@ -37,6 +40,7 @@ struct pool {
 static void leave_idle(struct connection *connection)
 {
     connection->is_idle = false;
+    idler_rise(&connection->idler, connection->pool->loop);
     TAILQ_REMOVE(&connection->bucket->idle, connection, in_bucket);
     TAILQ_REMOVE(&connection->pool->idle, connection, by_age);
     connection->pool->idle_count--;
@@ -57,6 +61,12 @@ static void close_connection(struct connection *connection)
     stream_free(connection->stream, false);
     task_fini(&connection->task);
     free(connection);
+}
+
+static bool evict(struct idler *idler)
+{
+    close_connection(CONTAINER_OF(idler, struct connection, idler));
+    return true;
 }
 
 /* Between responses an upstream has nothing to say. Whatever it sends would pass for the next. */
@@ -179,6 +189,7 @@ void connection_release(struct connection *connection, enum disposal disposal)
     }
     connection->is_idle = true;
     connection->idle_since_ms = clock_now_ms();
+    idler_rest(&connection->idler, pool->loop, IDLER_UPSTREAM, evict);
     if (disposal == DISPOSAL_KEEP_LAST)
         TAILQ_INSERT_TAIL(&connection->bucket->idle, connection, in_bucket);
     else

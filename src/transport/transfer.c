@@ -1,5 +1,7 @@
 #include "transfer.h"
 
+#include "retryd/io/idle.h"
+
 #include <errno.h>
 #include <string.h>
 
@@ -12,8 +14,10 @@ void transfer_fail(struct transfer *transfer, enum failure failure, const char *
 
 struct breakdown dial_breakdown(int error)
 {
-    if (error == EMFILE || error == ENFILE)
-        return (struct breakdown){FAILURE_LOCAL, .why = "retryd has run out of file descriptors"};
+    if (is_shortage(error))
+        return (struct breakdown){FAILURE_LOCAL, .why = OUT_OF_DESCRIPTORS};
+    if (error == ENOBUFS || error == ENOMEM)
+        return (struct breakdown){FAILURE_LOCAL, .why = "the system has no memory for a socket"};
     if (error == ECONNREFUSED)
         return (struct breakdown){FAILURE_REFUSED, .why = "nothing is listening there"};
     if (error == ETIMEDOUT)

@@ -41,6 +41,7 @@ static void announce(struct endpoint_circuit *endpoint)
     if (!endpoint->scope || endpoint->circuit.breaker.state != BREAKER_CLOSED)
         return;
     list_remove(&table->tripped, endpoint);
+    endpoint->partition->upstream->tripped_endpoints--;
     free(endpoint->scope);
     endpoint->scope = NULL;
     if (is_idle(endpoint))
@@ -108,6 +109,7 @@ void endpoint_announce(struct endpoint_circuit *endpoint, const struct lease *le
         endpoint->scope = xformat("%s%s%s", scope ? scope : "", scope ? " " : "",
                                   path_template_of(lease->method, lease->path).text);
         list_add(tripped, endpoint);
+        endpoint->partition->upstream->tripped_endpoints++;
     }
     announce(endpoint);
 }

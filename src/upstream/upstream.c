@@ -10,6 +10,7 @@ struct upstreams *upstreams_new(struct log *log, struct metrics *metrics)
     table->log = log;
     table->metrics = metrics;
     TAILQ_INIT(&table->idle);
+    TAILQ_INIT(&table->idle_and_tripped);
     TAILQ_INIT(&table->tripped.items);
     TAILQ_INIT(&table->idle_endpoints.items);
     return table;
@@ -18,7 +19,7 @@ struct upstreams *upstreams_new(struct log *log, struct metrics *metrics)
 static void forget(struct upstreams *table, struct upstream *upstream)
 {
     if (upstream->leases == 0)
-        TAILQ_REMOVE(&table->idle, upstream, idle_link);
+        TAILQ_REMOVE(upstream->idle_list, upstream, idle_link);
     HASH_DEL(table->by_name, upstream);
     while (!SLIST_EMPTY(&upstream->partitions)) {
         struct partition *partition = SLIST_FIRST(&upstream->partitions);
@@ -51,19 +52,34 @@ void upstreams_free(struct upstreams *table)
     free(table);
 }
 
+int64_t upstreams_count(struct upstreams *table)
+{
+    HOLD(&table->lock);
+    return HASH_COUNT(table->by_name);
+}
+
+/* A breaker that has tripped is kept while there is any other to forget, until it is old news. */
+static struct upstream *find_dispensable(struct upstreams *table)
+{
+    struct upstream *tripped = TAILQ_FIRST(&table->idle_and_tripped);
+    struct upstream *other = TAILQ_FIRST(&table->idle);
+    return tripped && (!other || clock_now_ms() >= tripped->matters_until_ms) ? tripped : other;
+}
+
 struct upstream *upstream_hold(struct upstreams *table, const char *name, int64_t limit)
 {
     struct upstream *upstream = NULL;
     HASH_FIND_STR(table->by_name, name, upstream);
     if (upstream) {
         if (upstream->leases++ == 0)
-            TAILQ_REMOVE(&table->idle, upstream, idle_link);
+            TAILQ_REMOVE(upstream->idle_list, upstream, idle_link);
         return upstream;
     }
     if (table->by_name && HASH_COUNT(table->by_name) >= limit) {
-        if (TAILQ_EMPTY(&table->idle))
+        struct upstream *dispensable = find_dispensable(table);
+        if (!dispensable)
             return NULL;
-        forget(table, TAILQ_FIRST(&table->idle));
+        forget(table, dispensable);
     }
     upstream = xcalloc(sizeof *upstream);
     *upstream = (struct upstream){.table = table, .name = xstrdup(name), .leases = 1};
@@ -73,8 +89,18 @@ struct upstream *upstream_hold(struct upstreams *table, const char *name, int64_
 
 void upstream_release(struct upstream *upstream)
 {
-    if (--upstream->leases == 0)
-        TAILQ_INSERT_TAIL(&upstream->table->idle, upstream, idle_link);
+    if (--upstream->leases)
+        return;
+    bool has_tripped = upstream->tripped_endpoints > 0;
+    int64_t open_for_ms = 0;
+    for (const struct partition *partition = SLIST_FIRST(&upstream->partitions); partition;
+         partition = SLIST_NEXT(partition, link)) {
+        has_tripped |= partition->host.breaker.state != BREAKER_CLOSED;
+        open_for_ms = MAX(open_for_ms, partition->host.breaker.open_for_ms);
+    }
+    upstream->matters_until_ms = clock_now_ms() + open_for_ms + TRACK_RECORD_LIFE_MS;
+    upstream->idle_list = has_tripped ? &upstream->table->idle_and_tripped : &upstream->table->idle;
+    TAILQ_INSERT_TAIL(upstream->idle_list, upstream, idle_link);
 }
 
 struct partition *upstream_partition(struct upstream *upstream, const char *scope)

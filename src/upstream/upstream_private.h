@@ -68,6 +68,9 @@ struct upstream {
     struct replacements replacements;
     int64_t drops_connections_until_ms;
     SLIST_HEAD(, partition) partitions;
+    int64_t tripped_endpoints;
+    struct upstream_list *idle_list; /* that it is on, if it has no leases */
+    int64_t matters_until_ms;        /* that it has tripped */
     TAILQ_ENTRY(upstream) idle_link;
     UT_hash_handle hh;
 };
@@ -77,7 +80,8 @@ struct upstreams {
     struct log *log;
     struct metrics *metrics;
     struct upstream *by_name;
-    TAILQ_HEAD(, upstream) idle; /* without leases, longest first */
+    /* Without leases, longest first. */
+    TAILQ_HEAD(upstream_list, upstream) idle, idle_and_tripped;
     struct endpoint_circuit *endpoints;
     struct endpoint_list tripped, idle_endpoints;
 };

@@ -38,6 +38,7 @@ void address_set_port(struct address *address, int port);
 /* A zeroed one is not. */
 bool address_is_set(const struct address *address);
 bool address_same_ip(const struct address *a, const struct address *b);
+uint64_t address_hash_ip(const struct address *address);
 bool address_is_loopback(const struct address *address);
 /* 0.0.0.0 or ::, which dial this machine. */
 bool address_is_unspecified(const struct address *address);

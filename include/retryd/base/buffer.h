@@ -1,5 +1,6 @@
 /* A queue of contiguous bytes. A zeroed buffer is empty, and one that has been drained gives its
- * memory back, so idle connections hold none. Any change invalidates slices of it. */
+ * memory back, so idle connections hold none. A large one is charged to the memory account. Any
+ * change invalidates slices of it. */
 #pragma once
 
 #include "retryd/base/memory.h"

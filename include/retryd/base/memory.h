@@ -1,5 +1,5 @@
-/* Allocation that never returns NULL. Every buffer has a bound, so running out of memory means that
- * the machine is in trouble: the process says so and aborts. */
+/* Allocation that never returns NULL. Buffers have one bound (account.h), so running out of memory
+ * means that the machine is in trouble: the process says so and aborts. */
 #pragma once
 
 #include <stddef.h>
@@ -23,6 +23,8 @@ char *xformat(const char *format, ...) PRINTF_LIKE(1) __attribute__((returns_non
 /* Like free(), and may stand for it anywhere, but keeps the block for this thread's next need. For
  * what every request allocates. */
 void recycle(void *memory);
+/* The size of the block that xmalloc() would take, or 0 if it is too large to be kept. */
+size_t recycler_round_up(size_t size);
 /* Frees what this thread has kept. */
 void recycler_empty(void);
 

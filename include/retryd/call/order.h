@@ -12,8 +12,10 @@
 struct caller {
     const char *listener; /* NULL for the main port */
     struct address address;
-    struct affinity *affinity; /* the transport's */
-    struct shaper *shaper;     /* the test rig's, or NULL */
+    struct affinity *affinity;  /* the transport's */
+    struct shaper *shaper;      /* the test rig's, or NULL */
+    struct claim *claim;        /* this request's */
+    struct claim *shared_claim; /* for the socket, if it carries several at once; or NULL */
 };
 
 /* Which kept-alive connection will do. */

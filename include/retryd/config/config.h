@@ -30,6 +30,7 @@ struct proxy_config {
 
 struct limits_config {
     int64_t max_connections;
+    int64_t memory_bytes; /* or SETTING_AUTO */
     int64_t max_header_bytes;
     int64_t max_upstreams;
     int64_t body_memory_bytes;

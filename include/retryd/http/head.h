@@ -22,6 +22,7 @@ struct head {
     int status;                  /* of a response */
     struct slice phrase;
     bool is_tidied;
+    uint32_t size; /* of its memory, as it is charged */
     struct field *fields;
     size_t field_count;
     uint64_t present;   /* a bit for each enum header */
@@ -64,6 +65,8 @@ struct flaw {
 void head_add(struct head *head, struct field field);
 /* Gives back the memory that it does not need. */
 void head_shrink(struct head *head);
+/* For a parser, once `bytes` has that length and the fields are there. */
+void head_charge(struct head *head, size_t length, size_t field_count);
 void head_fini(struct head *head);
 
 /* The first field of that name, or NULL. */

@@ -11,6 +11,9 @@ enum {
     MAX_UNSENT_FRAME_BYTES = 96 * 1024,
 };
 
+/* It allocates some ten blocks for a stream, and these come from the recycler. */
+extern nghttp2_mem http2_allocator;
+
 /* With windows that are reopened only by hand. The caller deletes them. */
 nghttp2_option *http2_options_new(void);
 
@@ -23,12 +26,18 @@ bool http2_is_over(nghttp2_session *session);
 /* For the callback that gives a body's last bytes. Returns the flags for it. */
 uint32_t http2_end_body(nghttp2_session *session, int32_t id, struct slice trailers);
 
-/* Of a stream that we receive. It grows to 1 MiB while the taker keeps up. */
+/* Of a stream that we receive. It grows to 1 MiB while the taker keeps up, as far as memory can be
+ * promised for that. */
 struct flow_window {
-    int64_t size, taken;
+    int32_t size, promised;
+    int64_t taken;
 };
 
+/* Gives a stream that has begun with less a window of the usual size, if there is plenty of memory.
+ */
+void flow_window_open(struct flow_window *window, nghttp2_session *session, int32_t id);
 /* That many bytes have been taken, and the peer may send as many again. Returns whether there is
  * something to send. */
 bool flow_window_reopen(struct flow_window *window, nghttp2_session *session, int32_t id,
                         size_t count);
+void flow_window_fini(struct flow_window *window);

@@ -1,13 +1,15 @@
 /* A request body on its way through: the client appends, and one attempt at a time reads it from
  * the start.
  *
- * The newest bytes are in memory. Past limits.body_memory, older ones move to an unlinked file. If
- * the file cannot take them, they are dropped once the reader has had them: the body then still
- * arrives whole, but only once. While an attempt reads, the client is held to its pace. */
+ * The newest bytes are in memory. Past limits.body_memory, or when memory is tight, they move to an
+ * unlinked file. If the file cannot take them, they are dropped once the reader has had them: the
+ * body then still arrives whole, but only once. While an attempt reads, the client is held to its
+ * pace. */
 #pragma once
 
 #include "retryd/base/buffer.h"
 #include "retryd/config/config.h"
+#include "retryd/io/claim.h"
 #include "retryd/io/offload.h"
 
 /* What the spools of one loop share. */
@@ -20,12 +22,15 @@ struct spool;
 
 const char *spool_directory(const struct limits_config *limits);
 
-/* `length` is what the client declared, or -1. `limits` must outlive the spool. Only a body that
- * `may_replay` is worth a file. The owner is woken when there is more room or more to read. */
+/* `length` is what the client declared, or -1. `limits` and `claim` must outlive the spool. Only a
+ * body that `may_replay` is worth a file. The owner is woken when there is more room or more to
+ * read. */
 struct spool *spool_new(struct spool_store *store, const struct limits_config *limits,
-                        int64_t length, bool may_replay, struct task *owner);
+                        int64_t length, bool may_replay, struct claim *claim, struct task *owner);
 void spool_free(struct spool *spool);
 
+/* Moves to the file, or drops, what is due. Call it on each wake. */
+void spool_tidy(struct spool *spool);
 bool spool_has_room(struct spool *spool);
 /* Takes the first `count` of `bytes`. */
 void spool_append(struct spool *spool, struct buffer *bytes, size_t count);

@@ -70,6 +70,13 @@ void stream_suspect_input(struct stream *stream);
 void stream_send(struct stream *stream, struct slice bytes);
 /* Whether something is queued, in `out` or in its pipe. */
 bool stream_has_queue(const struct stream *stream);
+/* Whether the socket has taken all that it will for now. */
+bool stream_is_full(const struct stream *stream);
+/* Whether more should be read for it. When memory is tight this asks the kernel, so that a slow
+ * peer has nothing queued at all. */
+bool stream_has_room(struct stream *stream);
+/* Whether there is input, or an end, that the loop may not have seen yet. */
+bool stream_has_news(const struct stream *stream);
 /* With what is in it. */
 void stream_drop_pipe(struct stream *stream);
 /* Returns whether nothing is queued any more. */

@@ -21,18 +21,20 @@ struct tls_wishes {
     bool offers_http2;
     const char *client_cert, *client_key; /* or NULL */
     struct tls_identity *identity;        /* what is read from those, for the caller to free */
+    int64_t reading;                      /* of the trusted certificates, which it has waited for */
 };
-
-/* Files are read on a thread: the trusted certificates, which take 100 ms, at the first need. Until
- * all is there, this is false, and the owner is woken to ask again. */
-bool tls_client_prepare(struct tls_client *client, struct tls_wishes *wishes, struct task *owner);
-/* Does nothing with NULL. */
-void tls_identity_free(struct tls_identity *identity);
 
 struct tls_failure {
     enum failure failure;
     char why[200];
 };
+
+/* Files are read on a thread: the trusted certificates, which take 100 ms, at the first need. Until
+ * all is there, this is false, and the owner is woken to ask again, unless it has set a failure. */
+bool tls_client_prepare(struct tls_client *client, struct tls_wishes *wishes, struct task *owner,
+                        struct tls_failure *failure);
+/* Does nothing with NULL. */
+void tls_identity_free(struct tls_identity *identity);
 
 /* False with a failure. From here on the stream carries the decrypted bytes. */
 bool stream_connect_tls(struct stream *stream, struct tls_client *client,

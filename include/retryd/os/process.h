@@ -1,16 +1,13 @@
 /* What a process learns about itself in another way on each system. */
 #pragma once
 
-#include <stddef.h>
 #include <stdint.h>
 
 /* These are 0 if the system does not tell. */
 int64_t os_usable_cpus(void);
-int64_t os_resident_bytes(void);
 int64_t os_open_descriptors(void);
 
-/* The room in a block from malloc(), which may be more than was asked for. */
-size_t os_block_size(void *block);
+int64_t os_descriptor_limit(void);
 
 enum { MEMORY_FILE_PATH_SIZE = 32 };
 /* A file that is on no disk, and a path by which this process can open it. -1 with errno. */

@@ -6,14 +6,9 @@
 
 struct server;
 
-struct server_options {
-    int64_t descriptors;    /* that the process may open */
-    const char *trust_path; /* as in struct transport_options */
-};
-
-/* NULL with the cause in `why`. */
-struct server *server_new(struct shared *shared, struct loop *loop,
-                          const struct server_options *options, struct buffer *why);
+/* `trust_path` is as in struct transport_options. NULL with the cause in `why`. */
+struct server *server_new(struct shared *shared, struct loop *loop, const char *trust_path,
+                          struct buffer *why);
 /* Requests under way are answered with 503, or visibly cut. */
 void server_free(struct server *server);
 

@@ -6,6 +6,7 @@
 #include "retryd/observe/log.h"
 #include "retryd/observe/metrics.h"
 #include "retryd/rig/rig.h"
+#include "retryd/server/bounds.h"
 #include "retryd/transport/transport.h"
 #include "retryd/upstream/apps.h"
 
@@ -30,7 +31,8 @@ struct shared {
     _Atomic bool draining;
 
     _Atomic uint64_t last_request_id;
-    _Atomic int64_t connections, active_requests, upstream_connections, spool_bytes;
+    int64_t most_clients; /* for the main thread */
+    _Atomic int64_t active_requests, upstream_connections, spool_bytes;
     _Atomic int64_t parsed_tunnels, refused_handshakes;
     _Atomic int64_t sealed_tunnels; /* TLS that was relayed untouched */
 };

@@ -37,6 +37,7 @@ struct lease {
 struct upstreams *upstreams_new(struct log *log, struct metrics *metrics);
 /* Every lease must be closed. */
 void upstreams_free(struct upstreams *upstreams);
+int64_t upstreams_count(struct upstreams *upstreams);
 void upstreams_set_gauges(struct upstreams *upstreams);
 
 /* A row for each host's breaker, and for each endpoint's that is not closed: those that are not

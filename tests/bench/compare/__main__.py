@@ -5,11 +5,11 @@ import signal
 import sys
 from pathlib import Path
 
-from . import chart, http2, proxies, report, resilience, scaling, speed
+from . import chart, http2, overload, proxies, report, resilience, scaling, speed
 from .process import Failure
 from .stage import LOAD_CORES, Stage
 
-SCENARIOS = {**speed.SCENARIOS, **http2.SCENARIOS, **scaling.SCENARIOS, **resilience.SCENARIOS}
+SCENARIOS = {**speed.SCENARIOS, **http2.SCENARIOS, **scaling.SCENARIOS, **resilience.SCENARIOS, **overload.SCENARIOS}
 
 
 def positive(text):
@@ -19,7 +19,7 @@ def positive(text):
 
 
 def parse_options():
-    listing = "\n".join(f"  {name:13} {title}" for name, (title, _) in SCENARIOS.items())
+    listing = "\n".join(f"  {name:20} {title}" for name, (title, _) in SCENARIOS.items())
     parser = argparse.ArgumentParser(
         prog="scripts/bench", description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter,
         epilog=f"scenarios:\n{listing}\n\n`scripts/bench engine [NAME]...` measures the engine and the test rig.")
@@ -35,7 +35,7 @@ def parse_options():
         if unknown := [name for name in given if name not in known]:
             parser.error(f"{unknown[0]} is none of {', '.join(known)}")
     options.names = [name for name in options.names or SCENARIOS
-                     if "retryd" in options.only or name not in scaling.SCENARIOS]
+                     if "retryd" in options.only or name not in {**scaling.SCENARIOS, **overload.SCENARIOS}]
     if options.svg and not {"small", "crowd", "large"} & set(options.names):
         parser.error("--svg needs small, crowd or large")
     if not LOAD_CORES:

@@ -30,23 +30,24 @@ def command(stage, http, workers=1):
             access_log off;
             keepalive_requests {NO_CAP};
             keepalive_timeout 1h;
+            send_timeout 1h;
             {http}
         }}""")]
 
 
 class NginxOrigin:
-    """Serves BODIES, and 503 at /unavailable."""
+    """Serves BODIES, 64 MiB of zeros at /huge, and 503 at /unavailable."""
 
     def __init__(self, stage, tls=False, names=ALL_NAMES, http2=False):
         self.port, self.status_port = free_port(), free_port()
         self.authority, self.readings = f"{LOOPBACK}:{self.port}", 0
         self.http2 = http2
-        self.identity = Identity(stage.folder, names=names) if tls else None
-        self.url = f"{'https' if tls else 'http'}://{self.authority}"
-        files = stage.folder / "files"
+        files = stage.folder / f"files-{self.port}"
         files.mkdir()
         files.chmod(0o755)
-        for path, body in BODIES.items():
+        self.identity = Identity(files, names=names) if tls else None
+        self.url = f"{'https' if tls else 'http'}://{self.authority}"
+        for path, body in {**BODIES, "/huge": bytes(64 << 20)}.items():
             (files / path[1:]).write_bytes(body)
             (files / path[1:]).chmod(0o644)
         keys = f"ssl_certificate {self.identity.certificate}; ssl_certificate_key {self.identity.key};" if tls else ""

@@ -1,0 +1,50 @@
+/* The process's one account of what requests may use. Any thread may use it.
+ *
+ * A request claims a seat, which stands for its fixed cost in memory, and the descriptors that it
+ * will need. Claims never exceed what there is, and whatever is open without one is idle and can be
+ * closed (see idle.h). So a request that has been let in can always finish. */
+#pragma once
+
+#include "retryd/base/address.h"
+#include "retryd/http/target.h"
+#include "retryd/policy/share.h"
+
+enum claim_part {
+    CLAIM_SEAT = 1,
+    CLAIM_CLIENT_SOCKET = 2,
+    CLAIM_UPSTREAM_SOCKET = 4,
+    CLAIM_SPOOL_FILE = 8,
+};
+
+/* Zeroed, it holds nothing. */
+struct claim {
+    uint16_t upstream, client; /* hashes */
+    uint8_t parts;
+};
+
+struct claimable {
+    int64_t seats, descriptors;
+};
+
+void claims_set_totals(struct claimable totals);
+struct claimable claims_totals(void);
+struct claimable claims_held(void);
+
+/* Says for whom a claim that holds nothing is. */
+void claim_init(struct claim *claim, const struct endpoint *upstream, const struct address *client);
+
+struct claim_answer {
+    enum share share; /* 0 if it is granted */
+    bool lacks_seat;  /* and not descriptors */
+};
+
+/* All of `parts` that it does not hold yet, or none. */
+struct claim_answer claim_add(struct claim *claim, unsigned parts);
+const char *claim_answer_in_words(struct claim_answer answer);
+void claim_release(struct claim *claim);
+/* How many requests its upstream has. */
+int64_t claim_seats_of_upstream(const struct claim *claim);
+
+/* Whether buffers are past limits.memory and a piece for each request. Slow readers alone do not
+ * get them there. */
+bool memory_is_full(void);
