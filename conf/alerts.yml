@@ -26,6 +26,15 @@ groups:
         for: 5m
         annotations:
           summary: "Retries are being refused for lack of budget."
+      - alert: RetrydNearABound
+        expr: retryd_bound_used{bound!="upstreams"} / retryd_bound_limit > 0.8
+        for: 2m
+        annotations:
+          summary: "retryd uses over 80% of its bound on {{ $labels.bound }}."
+      - alert: RetrydRefusingWork
+        expr: rate(retryd_bound_refusals_total[5m]) > 0
+        annotations:
+          summary: "retryd turns requests away at its bound on {{ $labels.bound }}."
       - alert: RetrydShortOfDescriptors
         expr: process_open_fds / process_max_fds > 0.8 and on (instance) retryd_client_connections
         for: 2m

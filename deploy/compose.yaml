@@ -20,6 +20,10 @@ services:
       interval: 5s
       timeout: 3s
     restart: unless-stopped
+    # retryd reads both, and takes on only what fits.
+    mem_limit: 256m
+    ulimits:
+      nofile: 16384
     # Longer than proxy.drain_timeout.
     stop_grace_period: 15s
     read_only: true

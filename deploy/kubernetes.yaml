@@ -40,6 +40,7 @@ spec:
             timeoutSeconds: 3
           resources:
             requests: {cpu: 50m, memory: 32Mi}
+            # retryd reads it, and takes on only what fits.
             limits: {memory: 256Mi}
           securityContext:
             runAsNonRoot: true

@@ -10,6 +10,8 @@ enum {
     SMALL_RANKS = 128, /* one for each step; above them, one for each doubling */
     LARGEST_SMALL_BYTES = BASE_BYTES + STEP_BYTES * SMALL_RANKS,
     RANKS = SMALL_RANKS + 6,
+    LARGEST_STOCKED_BYTES = 256,
+    STOCK_BYTES = 8192,
 };
 
 /* A sanitizer can see a use after free only if blocks really are freed. */
@@ -51,14 +53,31 @@ size_t recycler_round_up(size_t size)
     return rank == RANKS ? 0 : size_of_rank(rank);
 }
 
+static void keep(struct block *block, size_t rank)
+{
+    block->next = kept.lists[rank];
+    kept.lists[rank] = block;
+    kept.bytes += size_of_rank(rank);
+}
+
+/* So that small blocks lie together. One that lives long between large ones would keep a whole page
+ * from going back to the system. */
+static void stock_up(size_t rank)
+{
+    for (size_t bytes = 0; bytes < STOCK_BYTES; bytes += size_of_rank(rank))
+        keep(must(malloc(size_of_rank(rank))), rank);
+}
+
 void *xmalloc(size_t size)
 {
     size_t rank = rank_for(size);
     if (rank == RANKS || max_kept_bytes == 0)
         return must(malloc(MAX(size, 1)));
-    struct block *block = kept.lists[rank];
-    if (!block)
+    if (!kept.lists[rank] && size > LARGEST_STOCKED_BYTES)
         return must(malloc(size_of_rank(rank)));
+    if (!kept.lists[rank])
+        stock_up(rank);
+    struct block *block = kept.lists[rank];
     kept.lists[rank] = block->next;
     kept.bytes -= size_of_rank(rank);
     return block;
@@ -77,10 +96,7 @@ void recycle(void *memory)
         free(memory);
         return;
     }
-    struct block *block = memory;
-    block->next = kept.lists[rank];
-    kept.lists[rank] = block;
-    kept.bytes += size_of_rank(rank);
+    keep(memory, rank);
 }
 
 void recycler_empty(void)

@@ -1,7 +1,5 @@
 #include "exchange.h"
 
-#include "rewrite.h"
-
 void count_for_upstream(struct exchange *exchange, enum metric metric, const char *value)
 {
     struct labels labels = {.upstream = lease_upstream_name(&exchange->lease), .value = value};
@@ -28,6 +26,19 @@ static void count_attempt(struct exchange *exchange, enum attempt_kind kind)
     metrics_observe(exchange->engine->metrics, METRIC_RETRY_DELAY, exchange->next_delay_ms);
 }
 
+void send_attempt(struct exchange *exchange, struct attempt *attempt)
+{
+    const struct order *order = &attempt->order;
+    struct rewrite rewrite = {order->is_fallback ? &order->route->fallback : NULL,
+                              order->is_anonymous,
+                              exchange->added_key,
+                              exchange->committed ? &exchange->resume : NULL,
+                              exchange_age_ms(exchange),
+                              exchange->history.retries};
+    steer(exchange, &attempt->steering);
+    attempt_start(attempt, exchange->engine->next, exchange->order->request, &rewrite);
+}
+
 struct attempt *begin_attempt(struct exchange *exchange, enum attempt_kind kind)
 {
     struct attempt *attempt = xcalloc(sizeof *attempt);
@@ -36,13 +47,6 @@ struct attempt *begin_attempt(struct exchange *exchange, enum attempt_kind kind)
     order->deadline_ms = exchange->deadline_ms;
     order->is_fallback = exchange->history.fell_back;
     order->is_anonymous = order->is_fallback && !order->route->fallback_credentials;
-    attempt->rewritten = request_rewrite(
-        order->request,
-        &(struct rewrite){order->is_fallback ? &order->route->fallback : NULL, order->is_anonymous,
-                          exchange->added_key, exchange->committed ? &exchange->resume : NULL,
-                          exchange_age_ms(exchange), exchange->history.retries});
-    order->request = attempt->rewritten ? attempt->rewritten : order->request;
-    steer(exchange, &attempt->steering);
     count_attempt(exchange, kind);
     attempt->record.kind = kind;
     attempt->record.start_ms = exchange_age_ms(exchange);
@@ -50,7 +54,7 @@ struct attempt *begin_attempt(struct exchange *exchange, enum attempt_kind kind)
     attempt->waiting_since_ms = clock_now_ms();
     exchange->next_kind = ATTEMPT_RETRY;
     exchange->next_delay_ms = 0;
-    attempt_start(attempt, exchange->engine->next);
+    send_attempt(exchange, attempt);
     return attempt;
 }
 

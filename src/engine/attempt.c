@@ -3,9 +3,20 @@
 #include "retryd/http/grpc.h"
 #include "retryd/http/traits.h"
 
-void attempt_start(struct attempt *attempt, struct service *service)
+static void end_call(struct attempt *attempt, enum disposal disposal)
 {
-    call_free(attempt->call, MAX(attempt->disposal, DISPOSAL_CLOSE));
+    call_free(attempt->call, disposal);
+    if (attempt->rewritten)
+        request_fini(attempt->rewritten);
+    recycle(attempt->rewritten);
+}
+
+void attempt_start(struct attempt *attempt, struct service *service, const struct request *request,
+                   const struct rewrite *rewrite)
+{
+    end_call(attempt, MAX(attempt->disposal, DISPOSAL_CLOSE));
+    attempt->rewritten = request_rewrite(request, rewrite);
+    attempt->order.request = attempt->rewritten ? attempt->rewritten : request;
     attempt->disposal = DISPOSAL_KEEP;
     attempt->state = ATTEMPT_CONNECTING;
     attempt->result = (struct result){.retry_after_ms = NO_RETRY_AFTER};
@@ -18,14 +29,11 @@ void attempt_start(struct attempt *attempt, struct service *service)
 
 void attempt_free(struct attempt *attempt)
 {
-    call_free(attempt->call, attempt->disposal);
+    end_call(attempt, attempt->disposal);
     response_release(attempt->response);
     free(attempt->steering.avoided);
     buffer_clear(&attempt->body);
     buffer_clear(&attempt->trailers);
-    if (attempt->rewritten)
-        request_fini(attempt->rewritten);
-    recycle(attempt->rewritten);
     recycle(attempt);
 }
 
@@ -117,6 +125,7 @@ static bool take_event(struct attempt *attempt, struct call_event event)
         attempt->result.sent = event.breakdown->sent;
         attempt->result.unprocessed = event.breakdown->unprocessed;
         attempt->result.stale = event.breakdown->stale;
+        attempt->result.is_collateral = event.breakdown->is_collateral;
         return true;
     default:
         return false;

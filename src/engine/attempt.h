@@ -3,6 +3,7 @@
 #pragma once
 
 #include "retryd/call/call.h"
+#include "rewrite.h"
 
 enum attempt_state {
     ATTEMPT_CONNECTING,
@@ -16,7 +17,6 @@ struct attempt {
     /* The owner's to set. */
     struct order order;
     struct steering steering;
-    struct request *rewritten; /* the order's, if that is not the client's; freed with this */
     struct attempt_record record;
     int64_t waiting_since_ms; /* its start, or for a hedge that of the copy before it */
     enum disposal disposal;
@@ -31,13 +31,15 @@ struct attempt {
     int64_t spliced;   /* bytes before `body` that went to the sink; the owner may reset it */
     int64_t upload_ms; /* time during which the upload flowed; the same */
 
+    struct request *rewritten; /* the order's, if that is not the client's */
     struct call *call;
     int64_t started_ms, progress_ms, uploaded;
     bool was_paused, awaited_client, told_to_continue;
 };
 
 /* May be called again, to start over. */
-void attempt_start(struct attempt *attempt, struct service *service);
+void attempt_start(struct attempt *attempt, struct service *service, const struct request *request,
+                   const struct rewrite *rewrite);
 void attempt_free(struct attempt *attempt);
 
 /* Takes what has come, while `body` holds no more than `limit`. It stops at CONNECTED, INTERIM and

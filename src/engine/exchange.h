@@ -112,6 +112,8 @@ void steer_away(struct exchange *exchange, struct attempt *attempt);
 
 /* accounts.c */
 struct attempt *begin_attempt(struct exchange *exchange, enum attempt_kind kind);
+/* Again, as the same attempt. */
+void send_attempt(struct exchange *exchange, struct attempt *attempt);
 /* Lists and frees it. Does nothing with NULL. */
 void end_attempt(struct exchange *exchange, struct attempt **attempt);
 /* Adds one to a metric of the upstream that attempts now go to. */

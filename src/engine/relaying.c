@@ -236,7 +236,7 @@ enum step step_give_up(struct exchange *exchange)
     if (exchange->committed) {
         if (!exchange->last.failure)
             record_set_detail(order->record, "the upstream did not send the rest");
-        if (exchange->evidence.health != HEALTH_UNREACHABLE &&
+        if (exchange->evidence.health != HEALTH_UNREACHABLE && !exchange->last.is_collateral &&
             exchange->last.failure != FAILURE_LOCAL)
             exchange->evidence.health = HEALTH_BAD;
         record_reason(exchange);

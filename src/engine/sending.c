@@ -59,8 +59,7 @@ enum step step_send(struct exchange *exchange)
                 exchange->order->record->id,
                 exchange->last.stale ? "met a dead kept-alive connection and takes a new one"
                                      : "was not processed, and goes again at once");
-    steer(exchange, &exchange->attempt->steering);
-    attempt_start(exchange->attempt, exchange->engine->next);
+    send_attempt(exchange, exchange->attempt);
     return STEP_AWAIT;
 }
 

@@ -37,7 +37,8 @@ static const char *place_in_tunnel(struct request *request, struct slice host, s
     }
     url->authority = host;
     url->path = path;
-    return why;
+    /* gRPC names a channel's target there, which need not be a host. */
+    return request->is_grpc && slice_find(host, "@ ") == host.len ? NULL : why;
 }
 
 static const char *place_in_scope(struct request *request, const struct scope *scope)

@@ -10,6 +10,7 @@ enum { HEAD_START_MS = 250 };
 
 struct dial {
     struct task *owner;
+    struct task turn; /* connect() is costly, so a crowd of dials takes turns with other work */
     struct address_list addresses;
     struct stream *tries[MAX_ADDRESSES]; /* NULL before and after */
     size_t begun, failed;
@@ -33,23 +34,6 @@ static void interleave(struct address_list *list)
     }
 }
 
-struct dial *dial_new(const struct address_list *addresses, int64_t patience_ms, struct task *owner)
-{
-    struct dial *dial = xcalloc(sizeof *dial);
-    dial->owner = owner;
-    dial->addresses = *addresses;
-    dial->head_start_ms = MIN(HEAD_START_MS, patience_ms / (int64_t)addresses->count);
-    interleave(&dial->addresses);
-    return dial;
-}
-
-void dial_free(struct dial *dial)
-{
-    for (size_t i = 0; dial && i < dial->begun; i++)
-        stream_free(dial->tries[i], false);
-    free(dial);
-}
-
 static void note_failure(struct dial *dial, int error)
 {
     /* A refusal says more than the news that this machine has no IPv6. But an address that
@@ -60,8 +44,9 @@ static void note_failure(struct dial *dial, int error)
     dial->next_ms = 0;
 }
 
-static void begin_next(struct dial *dial)
+static void begin_next(struct task *turn)
 {
+    struct dial *dial = CONTAINER_OF(turn, struct dial, turn);
     const struct address *address = &dial->addresses.items[dial->begun++];
     int fd = os_socket(address->any.sa_family, SOCK_STREAM);
     if (fd < 0 ||
@@ -69,11 +54,36 @@ static void begin_next(struct dial *dial)
         note_failure(dial, errno);
         if (fd >= 0)
             close(fd);
+        task_wake(dial->owner);
         return;
     }
     struct stream *stream = dial->tries[dial->begun - 1] = stream_new(fd, dial->owner);
     stream->writable = false; /* until it has connected or failed */
     dial->next_ms = clock_now_ms() + dial->head_start_ms;
+    if (dial->begun < dial->addresses.count)
+        task_wake_at(dial->owner, dial->next_ms);
+}
+
+struct dial *dial_new(const struct address_list *addresses, int64_t patience_ms, struct task *owner)
+{
+    struct dial *dial = xcalloc(sizeof *dial);
+    dial->owner = owner;
+    dial->addresses = *addresses;
+    dial->head_start_ms = MIN(HEAD_START_MS, patience_ms / (int64_t)addresses->count);
+    interleave(&dial->addresses);
+    task_init(&dial->turn, owner->loop, begin_next);
+    task_set_lane(&dial->turn, lane_for(slice_of(address_format(&addresses->items[0]).text)));
+    return dial;
+}
+
+void dial_free(struct dial *dial)
+{
+    if (!dial)
+        return;
+    for (size_t i = 0; i < dial->begun; i++)
+        stream_free(dial->tries[i], false);
+    task_fini(&dial->turn);
+    free(dial);
 }
 
 struct stream *dial_run(struct dial *dial, struct address *peer, int *error)
@@ -90,8 +100,8 @@ struct stream *dial_run(struct dial *dial, struct address *peer, int *error)
         stream_free(stream, false);
         note_failure(dial, *error);
     }
-    while (dial->begun < dial->addresses.count && task_due(dial->owner, dial->next_ms))
-        begin_next(dial);
+    if (dial->begun < dial->addresses.count && task_due(dial->owner, dial->next_ms))
+        task_wake(&dial->turn);
     *error = dial->failed == dial->addresses.count ? dial->error : 0;
     return NULL;
 }

@@ -42,3 +42,8 @@ struct task *lanes_next_slow(struct lanes *lanes)
     while (TAILQ_EMPTY(&lanes->queues[lanes->last_slow]));
     return TAILQ_FIRST(&lanes->queues[lanes->last_slow]);
 }
+
+unsigned lane_for(struct slice peer)
+{
+    return LANE_FIRST_PEER + (unsigned)slice_hash(peer, 0) % (LANE_COUNT - LANE_FIRST_PEER);
+}

@@ -113,8 +113,16 @@ static void close_and_free(struct loop *loop)
     free(loop);
 }
 
+/* libevent keeps a small block for good for each descriptor that it has seen. */
+static void share_recycler(void)
+{
+    event_set_mem_functions(xmalloc, xrealloc, recycle);
+}
+
 struct loop *loop_new(void)
 {
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    pthread_once(&once, share_recycler);
     struct loop *loop = xcalloc(sizeof *loop);
     loop->bell_fd = os_notifier();
     loop->pipe[0] = loop->pipe[1] = -1;

@@ -1,12 +1,14 @@
 #include "retryd/io/resolver.h"
 
 #include "name_service.h"
+#include "retryd/base/account.h"
 
 #include <string.h>
 #include <uthash.h>
 
 enum {
     MAX_CACHED_NAMES = 10000,
+    MEMORY_PER_CACHED_NAME = 4096, /* of limits.memory; a name takes a fifth of that */
     MAX_PENDING_QUERIES = 4096,
     MAX_TTL_MS = 30000,
 };
@@ -145,7 +147,9 @@ static void ask(struct resolver *resolver, const struct endpoint *endpoint, stru
     struct query *query = xcalloc(sizeof *query);
     *query = (struct query){.resolver = resolver, .name = name, .pending = true, .listed = true};
     HASH_ADD_STR(resolver->queries, name.text, query);
-    if (HASH_COUNT(resolver->queries) > MAX_CACHED_NAMES && resolver->queries != query)
+    if (HASH_COUNT(resolver->queries) >
+            MIN(MAX_CACHED_NAMES, memory_limit() / MEMORY_PER_CACHED_NAME) &&
+        resolver->queries != query)
         unlist(resolver, resolver->queries);
     resolver->pending++;
     join(lookup, query);

@@ -260,9 +260,7 @@ struct tls_layer *tls_layer_attach(struct stream *stream, SSL_CTX *context, cons
     *tls = (struct tls_layer){
         {tls_read, tls_write, tls_shut, tls_free}, must(SSL_new(context)), stream};
     task_init(&tls->handshake, stream->owner->loop, run_handshake);
-    task_set_lane(&tls->handshake,
-                  LANE_FIRST_HANDSHAKE + (unsigned)slice_hash(slice_of(lane_name), 0) %
-                                             (LANE_COUNT - LANE_FIRST_HANDSHAKE));
+    task_set_lane(&tls->handshake, lane_for(slice_of(lane_name)));
     buffer_move(&tls->early, &stream->in, stream->in.len);
     BIO *socket = must(BIO_new(socket_method));
     BIO_set_data(socket, tls);

@@ -1,5 +1,6 @@
 #include "tls_sessions.h"
 
+#include "retryd/base/account.h"
 #include "retryd/observe/clock.h"
 
 #include <uthash.h>
@@ -15,8 +16,10 @@ struct saved_session {
 
 static void drop(struct tls_sessions *sessions, struct saved_session *saved)
 {
-    if (saved)
-        HASH_DEL(sessions->by_name, saved);
+    if (!saved)
+        return;
+    HASH_DEL(sessions->by_name, saved);
+    sessions->bytes -= (int64_t)(sizeof *saved + saved->name_size + saved->size);
     free(saved);
 }
 
@@ -40,9 +43,11 @@ void tls_sessions_save(struct tls_sessions *sessions, const char *name, SSL_SESS
     int size = i2d_SSL_SESSION(session, NULL);
     if (size <= 0 || size > MAX_SESSION_BYTES)
         return;
-    struct saved_session *old = find(sessions, name);
-    drop(sessions,
-         old || HASH_COUNT(sessions->by_name) < MAX_TLS_SESSIONS ? old : sessions->by_name);
+    drop(sessions, find(sessions, name));
+    sessions->bytes += (int64_t)(sizeof(struct saved_session) + strlen(name)) + size;
+    while (sessions->by_name && sessions->bytes > memory_limit() / 4)
+        // NOLINTNEXTLINE(clang-analyzer-unix.Malloc): the same
+        drop(sessions, sessions->by_name);
     struct saved_session *saved = xmalloc(sizeof *saved + strlen(name) + (size_t)size);
     *saved = (struct saved_session){.until_unix_ms = until_unix_ms, strlen(name), (size_t)size};
     memcpy(saved->bytes, name, saved->name_size);

@@ -5,11 +5,10 @@
 
 #include <openssl/ssl.h>
 
-enum { MAX_TLS_SESSIONS = 10000 };
-
 /* Zeroed, there are none. */
 struct tls_sessions {
     struct saved_session *by_name; /* oldest first */
+    int64_t bytes;
 };
 
 void tls_sessions_clear(struct tls_sessions *sessions);

@@ -181,6 +181,15 @@ static double draw_backoff_ms(const struct situation *s, const struct history *h
     return delay_draw_ms(range, s->random);
 }
 
+/* gRFC A6 sets no limit to a pushback but the call's deadline. */
+static int64_t longest_asked_wait_ms(const struct situation *s)
+{
+    const struct retry_policy *policy = &s->policy->retry;
+    return s->traits.grpc && policy->max_retry_after_ms == SETTING_AUTO
+               ? FOREVER_MS
+               : max_retry_after_ms(policy);
+}
+
 static struct verdict schedule_retry(const struct situation *s, struct history *history)
 {
     const struct retry_policy *policy = &s->policy->retry;
@@ -191,7 +200,7 @@ static struct verdict schedule_retry(const struct situation *s, struct history *
     if (is_exhausted(s, history, step))
         return give_up(refused ? REASON_BREAKER_OPEN : REASON_EXHAUSTED);
     if (result->retry_after_ms != NO_RETRY_AFTER &&
-        (result->retry_after_ms > max_retry_after_ms(policy) ||
+        (result->retry_after_ms > longest_asked_wait_ms(s) ||
          result->retry_after_ms >= limit.left_ms))
         return give_up(REASON_RETRY_AFTER_TOO_LONG);
 
@@ -318,7 +327,7 @@ static enum health health_of(const struct result *result, const struct breaker_p
 {
     if (result->failure == FAILURE_NONE || status_is_the_answer(result))
         return status_set_has(&policy->statuses, result_status(result)) ? HEALTH_BAD : HEALTH_GOOD;
-    if (!failure_info(result->failure)->network)
+    if (!failure_info(result->failure)->network || result->is_collateral)
         return HEALTH_UNKNOWN;
     return result->sent ? HEALTH_BAD : HEALTH_UNREACHABLE;
 }

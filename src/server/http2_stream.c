@@ -3,6 +3,9 @@
 #include "access.h"
 #include "problem.h"
 
+/* A reset would be CANCELLED to a gRPC client, so its own timer is to come first. */
+enum { DEADLINE_GRACE_MS = 250 };
+
 /* ---- Endings ---- */
 
 /* For one that is not in the chain yet, too. */
@@ -189,7 +192,8 @@ static void serve(struct http2_stream *stream)
         http2_reply_reset(stream, NGHTTP2_INTERNAL_ERROR);
         stop(stream, OUTCOME_CANCELLED, "the client read nothing for timeouts.idle");
     } else if (order->traits.grpc &&
-               task_due(&stream->task, order->started_ms + order->request->timeout_ms)) {
+               task_due(&stream->task, order->started_ms + order->request->timeout_ms +
+                                           (stream->reply.committed ? DEADLINE_GRACE_MS : 0))) {
         http2_stream_abort(stream, &too_late, OUTCOME_FAILED);
     }
 }

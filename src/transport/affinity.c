@@ -14,6 +14,8 @@ void affinity_fini(struct affinity *affinity)
 
 struct private_pool *affinity_pool_for(struct affinity *affinity, const struct request *request)
 {
+    if (request->is_grpc)
+        return NULL;
     if (!affinity->pool && request_authenticates_connection(request)) {
         affinity->pool = xmalloc(sizeof *affinity->pool);
         *affinity->pool = (struct private_pool){pool_group_new(), multi_share_new()};

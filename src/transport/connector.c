@@ -172,7 +172,7 @@ static struct call *begin_call(struct connector *connector)
     struct transport *transport = connector->transport;
     struct stream *stream = connector->stream;
     connector->stream = NULL;
-    if (order->http2 && (!order->tls || stream_speaks_http2(stream)))
+    if (order->http2 && (!order->tls || order->order->traits.grpc || stream_speaks_http2(stream)))
         return http2_pool_adopt(transport->http2, order, &connector->peer, stream,
                                 &connector->claim);
     struct connection *connection =

@@ -3,6 +3,10 @@
 
 void http2_call_fail(struct http2_call *call, struct breakdown breakdown)
 {
+    if (call->is_oversized && !call->heard)
+        breakdown = (struct breakdown){
+            breakdown.failure, .is_collateral = true,
+            .why = "the request's head is larger than the upstream has said that it takes"};
     if (!call->breakdown.failure) {
         call->breakdown = breakdown;
         call->breakdown.sent = true;
@@ -96,8 +100,11 @@ static struct call_event failure_if_any(const struct http2_call *call)
 
 static struct call_event find_event(struct http2_call *call, bool paused)
 {
+    const struct http2_session *session = call->session;
     if (call->last == EVENT_NONE)
-        return (struct call_event){EVENT_CONNECTED};
+        return session && !session->was_agreed && !session->has_settings
+                   ? NO_EVENT
+                   : (struct call_event){EVENT_CONNECTED};
     if (call->last == EVENT_END)
         return call->is_open && call->body && !call->breakdown.failure
                    ? NO_EVENT

@@ -138,7 +138,7 @@ struct call *http2_pool_share(struct http2_pool *pool, const struct transfer_ord
     for (struct http2_session *session = origin ? LIST_FIRST(&origin->sessions) : NULL; session;
          session = LIST_NEXT(session, link))
         if (is_preferred(order, &session->peer) && is_within_quota(session) &&
-            http2_session_has_room(session, order->freshness))
+            http2_session_has_room(session, order))
             return http2_call_new(session, order);
     return NULL;
 }
@@ -171,7 +171,7 @@ struct call *http2_pool_adopt(struct http2_pool *pool, const struct transfer_ord
                               struct http2_claim *claim)
 {
     struct http2_origin *origin = find_origin(pool, order, true);
-    struct http2_session *session = http2_session_new(pool->loop, stream, peer, order->tls);
+    struct http2_session *session = http2_session_new(pool->loop, stream, peer);
     session->origin = origin;
     LIST_INSERT_HEAD(&origin->sessions, session, link);
     ++*pool->options->connections;

@@ -18,7 +18,8 @@ struct http2_session {
     struct address peer;
     LIST_HEAD(, http2_call) calls;
     size_t call_count, calls_ever;
-    bool is_secure, has_settings, is_retired;
+    bool was_agreed; /* by ALPN; otherwise only its SETTINGS show that the server speaks HTTP/2 */
+    bool has_settings, is_retired;
     int64_t opened_ms, idle_since_ms, busy_since_ms, pinged_ms;
     int64_t next_ping_ms; /* the earliest; 0 again once the server has sent HEADERS or DATA */
     struct idler idler;
@@ -34,6 +35,7 @@ struct http2_call {
     bool has_left;      /* its HEADERS have been written */
     struct spool *body; /* NULL once all of it is sent, or the upload is stopped */
     bool awaits_body, was_cut_short;
+    bool is_oversized;    /* its head, by the server's SETTINGS */
     enum event_kind last; /* that it has given */
 
     struct field_list fields; /* of the head that is coming */
@@ -64,11 +66,12 @@ void http2_origin_remove(struct http2_session *session);
 
 /* http2_session.c */
 struct http2_session *http2_session_new(struct loop *loop, struct stream *stream,
-                                        const struct address *peer, bool is_secure);
+                                        const struct address *peer);
 void http2_session_free(struct http2_session *session);
 /* With no call left. */
 void http2_session_rest(struct http2_session *session);
-bool http2_session_has_room(struct http2_session *session, enum freshness freshness);
+bool http2_session_has_room(struct http2_session *session, const struct transfer_order *order);
+void http2_session_take_settings(struct http2_session *session);
 
 /* http2_call.c */
 struct call *http2_call_new(struct http2_session *session, const struct transfer_order *order);

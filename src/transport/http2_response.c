@@ -62,10 +62,8 @@ static void end_head(struct http2_call *call, bool has_ended)
 static int on_frame(nghttp2_session *library, const nghttp2_frame *frame, void *context)
 {
     struct http2_session *session = context;
-    if (frame->hd.type == NGHTTP2_SETTINGS && !session->has_settings) {
-        session->has_settings = true;
-        http2_origin_note_settings(session);
-    }
+    if (frame->hd.type == NGHTTP2_SETTINGS && !session->has_settings)
+        http2_session_take_settings(session);
     if (frame->hd.type == NGHTTP2_GOAWAY) {
         size_t served = ((size_t)frame->goaway.last_stream_id + 1) / 2;
         session->is_retired = true;
@@ -136,6 +134,25 @@ static struct breakdown explain_reset(struct http2_call *call, uint32_t code)
     return (struct breakdown){FAILURE_RESET, .why = call->why};
 }
 
+/* To gRPC a reset is a status like any other (PROTOCOL-HTTP2.md, "Errors"). */
+static void take_as_status(struct http2_call *call, uint32_t code)
+{
+    enum grpc_code status = code == NGHTTP2_CANCEL                ? GRPC_CANCELLED
+                            : code == NGHTTP2_ENHANCE_YOUR_CALM   ? GRPC_RESOURCE_EXHAUSTED
+                            : code == NGHTTP2_INADEQUATE_SECURITY ? GRPC_PERMISSION_DENIED
+                                                                  : GRPC_INTERNAL;
+    char digits[MAX_DIGITS + 1];
+    char *message = xformat("retryd: %s", explain_reset(call, code).why);
+    digits_write(digits, status);
+    field_list_add(&call->fields, SLICE(":status"), SLICE("200"));
+    field_list_add(&call->fields, SLICE("content-type"), SLICE("application/grpc"));
+    field_list_add(&call->fields, SLICE("grpc-status"), slice_of(digits));
+    field_list_add(&call->fields, SLICE("grpc-message"), slice_of(message));
+    free(message);
+    end_head(call, true);
+    call->is_whole = true;
+}
+
 static int on_stream_end(nghttp2_session *library, int32_t id, uint32_t code, void *session)
 {
     (void)session;
@@ -143,6 +160,9 @@ static int on_stream_end(nghttp2_session *library, int32_t id, uint32_t code, vo
     if (!call)
         return 0;
     call->is_open = false;
+    if (call->order->traits.grpc && !call->heard && !call->breakdown.failure &&
+        code != NGHTTP2_REFUSED_STREAM)
+        take_as_status(call, code);
     if (!call->is_whole)
         http2_call_fail(call, explain_reset(call, code));
     task_wake(call->order->owner);

@@ -1,6 +1,7 @@
 /* One HTTP/2 connection: its bytes, its pings and its end. */
 #include "http2_private.h"
 
+#include "retryd/io/tls.h"
 #include "retryd/io/tls_client.h"
 
 #include <ctype.h>
@@ -47,9 +48,14 @@ void http2_session_rest(struct http2_session *session)
 
 static void end(struct http2_session *session, enum failure failure, const char *why)
 {
-    for (struct http2_call *call = LIST_FIRST(&session->calls); call; call = LIST_NEXT(call, link))
+    bool is_counted = false;
+    for (struct http2_call *call = LIST_FIRST(&session->calls); call;
+         call = LIST_NEXT(call, link)) {
         http2_call_fail(call, (struct breakdown){failure, .stale = call->reused && !call->heard,
-                                                 .unprocessed = !call->has_left, .why = why});
+                                                 .unprocessed = !call->has_left,
+                                                 .is_collateral = is_counted, .why = why});
+        is_counted |= !call->is_whole;
+    }
     http2_session_free(session);
 }
 
@@ -84,7 +90,7 @@ static void ping_if_silent(struct http2_session *session)
     }
 }
 
-/* In the clear, only the answer to our preface tells. A short frame's length begins with a zero. */
+/* A short frame's length begins with a zero. */
 static bool hears_another_protocol(struct stream *stream)
 {
     stream_fill(stream, 1);
@@ -95,7 +101,7 @@ static void run(struct task *task)
 {
     struct http2_session *session = CONTAINER_OF(task, struct http2_session, task);
     struct stream *stream = session->stream;
-    if (!session->is_secure && !session->has_settings && hears_another_protocol(stream)) {
+    if (!session->was_agreed && !session->has_settings && hears_another_protocol(stream)) {
         http2_origin_note_refusal(session);
         for (struct http2_call *call = LIST_FIRST(&session->calls); call;
              call = LIST_NEXT(call, link))
@@ -113,7 +119,7 @@ static void run(struct task *task)
                      task_due(task, session->idle_since_ms + MAX_IDLE_SECONDS * SECOND_MS));
     if (is_spent)
         nghttp2_session_terminate_session(session->library, NGHTTP2_NO_ERROR);
-    if (stream->error && session->is_secure && stream_why_we_were_refused(stream))
+    if (stream->error && session->was_agreed && stream_why_we_were_refused(stream))
         end(session, FAILURE_CERTIFICATE, stream_why_we_were_refused(stream));
     else if (stream->error || stream->at_end)
         end(session, stream->error ? FAILURE_RESET : FAILURE_CLOSED,
@@ -126,15 +132,17 @@ static void run(struct task *task)
 }
 
 struct http2_session *http2_session_new(struct loop *loop, struct stream *stream,
-                                        const struct address *peer, bool is_secure)
+                                        const struct address *peer)
 {
     static const nghttp2_settings_entry settings[] = {
         {NGHTTP2_SETTINGS_ENABLE_PUSH, 0},
         {NGHTTP2_SETTINGS_INITIAL_WINDOW_SIZE, FIRST_WINDOW_BYTES},
     };
     struct http2_session *session = xmalloc(sizeof *session);
-    *session = (struct http2_session){
-        .stream = stream, .peer = *peer, .is_secure = is_secure, .opened_ms = clock_now_ms()};
+    *session = (struct http2_session){.stream = stream,
+                                      .peer = *peer,
+                                      .was_agreed = stream->layer && stream_speaks_http2(stream),
+                                      .opened_ms = clock_now_ms()};
     task_init(&session->task, loop, run);
     stream->owner = &session->task;
     nghttp2_session_callbacks *callbacks = NULL;
@@ -143,7 +151,7 @@ struct http2_session *http2_session_new(struct loop *loop, struct stream *stream
     http2_set_response_callbacks(must(callbacks));
     nghttp2_option_set_no_rfc9113_leading_and_trailing_ws_validation(options, 1);
     /* No request leaves until SETTINGS show that it is not an HTTP/1 server that would get it. */
-    if (!is_secure)
+    if (!session->was_agreed)
         nghttp2_option_set_peer_max_concurrent_streams(options, 0);
     nghttp2_session_client_new3(&session->library, callbacks, session, options, &http2_allocator);
     nghttp2_session_callbacks_del(callbacks);
@@ -155,14 +163,43 @@ struct http2_session *http2_session_new(struct loop *loop, struct stream *stream
     return session;
 }
 
-bool http2_session_has_room(struct http2_session *session, enum freshness freshness)
+/* RFC 9113 6.5.2. Some servers end the whole connection for such a head. */
+static bool is_oversized(struct http2_session *session, const struct request *request)
+{
+    enum { FIELD_OVERHEAD_BYTES = 32, OUR_FIELDS_BYTES = 512 };
+    size_t size = OUR_FIELDS_BYTES + request->url.path.len;
+    FOR_EACH_FIELD (field, &request->head)
+        size += field->name.len + field->value.len + FIELD_OVERHEAD_BYTES;
+    return size > nghttp2_session_get_remote_settings(session->library,
+                                                      NGHTTP2_SETTINGS_MAX_HEADER_LIST_SIZE);
+}
+
+void http2_session_take_settings(struct http2_session *session)
+{
+    session->has_settings = true;
+    for (struct http2_call *call = LIST_FIRST(&session->calls); call;
+         call = LIST_NEXT(call, link)) {
+        call->is_oversized = is_oversized(session, call->order->request);
+        session->is_retired |= call->is_oversized;
+        task_wake(call->order->owner);
+    }
+    http2_origin_note_settings(session);
+}
+
+bool http2_session_has_room(struct http2_session *session, const struct transfer_order *order)
 {
     const struct stream *stream = session->stream;
-    size_t most = nghttp2_session_get_remote_settings(session->library,
-                                                      NGHTTP2_SETTINGS_MAX_CONCURRENT_STREAMS);
+    nghttp2_session *library = session->library;
+    size_t most =
+        nghttp2_session_get_remote_settings(library, NGHTTP2_SETTINGS_MAX_CONCURRENT_STREAMS);
     /* An idle one is safe for any request, since a server says GOAWAY before it closes. */
-    return (freshness != CONNECTION_NEW || clock_now_ms() - session->opened_ms < YOUNG_MS) &&
-           session->has_settings && !session->is_retired && !stream->hung_up &&
+    if (order->freshness == CONNECTION_NEW && clock_now_ms() - session->opened_ms >= YOUNG_MS)
+        return false;
+    /* Another client's upload, which the server does not read, can use up the shared window. */
+    if (order->order->body && nghttp2_session_get_remote_window_size(library) <= 0)
+        return false;
+    return session->has_settings && !session->is_retired && !stream->hung_up &&
            !stream->write_failed && session->call_count < MIN(most, MAX_STREAMS) &&
-           nghttp2_session_check_request_allowed(session->library);
+           nghttp2_session_check_request_allowed(library) &&
+           !is_oversized(session, order->order->request);
 }

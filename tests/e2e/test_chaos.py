@@ -6,6 +6,7 @@ import collections
 import contextlib
 import itertools
 import random
+import resource
 import socket
 import threading
 import time
@@ -19,10 +20,12 @@ from lab.lab import in_parallel
 from lab.wire import PATIENCE, Wire
 
 CLIENTS, WORKERS = 24, 3
+DESCRIPTORS = 160  # so few that idle connections have to make room
 OUTCOMES = ["ok", "recovered", "failed", "rejected", "cancelled"]
 COUNTERS = ["attempts_total", "retries_total", "hedges_total", "resumes_total", "give_ups_total",
             "retry_delay_seconds_count", "request_duration_seconds_count"]
 GAUGES = ["client_connections", "active_requests", "spool_bytes", "breaker_waiting_requests", "upstream_connections"]
+BOUNDS = ["memory", "descriptors", "requests"]
 MEMORY_REPORTS = 20
 
 
@@ -45,6 +48,7 @@ def random_settings(dice):
         when_open = {dice.choice(["reject", "wait"])}
         [limits]
         body_memory = {dice.choice(["16KiB", "256KiB"])}
+        memory = {dice.choice(["1MiB", "auto"])}
         """
 
 
@@ -90,11 +94,12 @@ def descriptors_at_rest(proxy, ledger, stopped_origins):
         if was_idle:
             sweep(proxy, ledger, stopped_origins)
         held.update({gauge: proxy.metric(f"retryd_{gauge}") for gauge in GAUGES})
+        held.update({bound: proxy.metric("retryd_bound_used", bound=bound) for bound in BOUNDS})
         return was_idle and not any(held.values())
     held = {}
     give_up = time.monotonic() + PATIENCE
     while not is_at_rest():
-        assert time.monotonic() < give_up, f"still held: {[gauge for gauge in GAUGES if held[gauge]]}"
+        assert time.monotonic() < give_up, f"still held: {[gauge for gauge in held if held[gauge]]}"
         time.sleep(0.05)
     # The least of a few, since the connection that asked before may not be closed yet.
     return min(proxy.metric("process_open_fds") for _ in range(10))
@@ -117,7 +122,8 @@ def test_the_promises_hold_in_chaos(lab, request):
         lab.callback(origins[-1].stop)
     del lab.settings["proxy.transport"]
     proxy = lab.proxy(proxy_workers=WORKERS, log_access=log, limits_spool_dir=spool, tls_intercept="*",
-                      tls_ca_dir=lab.ca_file.parent, tls_trust=lab.identity.certificate, retry_base_delay="2ms")
+                      tls_ca_dir=lab.ca_file.parent, tls_trust=lab.identity.certificate, retry_base_delay="2ms",
+                      popen={"preexec_fn": lambda: resource.setrlimit(resource.RLIMIT_NOFILE, (DESCRIPTORS,) * 2)})
     descriptors = descriptors_at_rest(proxy, ledger, [lab.origin(down=True)])
     proxy.reload(random_settings(dice))
     clients = [Client(dice.random(), ledger, proxy, origins) for _ in range(CLIENTS)]
@@ -140,6 +146,7 @@ def test_the_promises_hold_in_chaos(lab, request):
     report_memory(proxy, ledger, "at rest")
     counted = {outcome: proxy.metric("retryd_requests_total", outcome=outcome) for outcome in OUTCOMES}
     counted.update({name: proxy.metric(f"retryd_{name}") for name in COUNTERS})
+    assert proxy.metric("retryd_idle_evictions_total") > 0
     assert proxy.metric("retryd_log_dropped_lines_total") == 0
     proxy.stop()
     assert ledger.violations == []

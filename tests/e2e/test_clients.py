@@ -131,18 +131,6 @@ def test_a_client_that_leaves_in_any_state_leaks_nothing(lab, leave):
     eventually(lambda: not any("retryd-spool" in name for name in proxy.descriptors()))
 
 
-def test_max_connections_is_lowered_to_fit_the_descriptor_limit(lab):
-    proxy = lab.proxy(proxy_workers=1,
-                      popen={"preexec_fn": lambda: resource.setrlimit(resource.RLIMIT_NOFILE, (128, 128))})
-    assert "max_connections is lowered from 16384 to 40" in proxy.log
-    crowd = [proxy.connect() for _ in range(200)]
-    assert crowd[-1].response().status == 503
-    for wire in crowd:
-        wire.close()
-    eventually(lambda: proxy.metric("retryd_client_connections") == 0)
-    assert proxy.fetch(lab.origin()).status == 200
-
-
 def test_past_max_upstreams_idle_ones_make_room_and_busy_ones_do_not(lab):
     done = threading.Event()
     busy, other, proxy = lab.origin(sequence(after(done), 200)), lab.origin(), lab.proxy(limits_max_upstreams=1)

@@ -8,9 +8,11 @@ import pytest
 from grpc import StatusCode
 
 from lab.grpc_peers import UNAVAILABLE, GrpcServer, call, channel, fail
+from lab.http2_client import CANCEL, ENHANCE_YOUR_CALM, INTERNAL_ERROR
 from lab.lab import in_parallel
 from lab.wire import PATIENCE, eventually
 
+GRPC = {"content-type": "application/grpc"}
 ROUTE = "[route safe]\nmatch = */t.T/Get, */t.T/Split, */t.T/Join\nretry.grpc_codes = unavailable, resource_exhausted"
 
 
@@ -95,6 +97,38 @@ def test_unavailable_opens_the_methods_breaker(lab):
     _, opened = through(lab, server, breaker_open_timeout="1m")
     assert ["scripted" == call(opened, "Put").details() for _ in range(4)] == [True] * 3 + [False]
     assert (len(server.calls), call(opened)) == (3, b"x")
+
+
+@pytest.mark.parametrize("code, status", [(INTERNAL_ERROR, "13"), (CANCEL, "1"), (ENHANCE_YOUR_CALM, "8")])
+def test_a_reset_is_the_status_that_grpc_gives_it(lab, code, status):
+    origin = lab.origin(http2={"greet": lambda front, number: not front.h2.reset_stream(number, code)})
+    response = lab.proxy().http2(origin).request("POST", "/t.T/Get", GRPC, b"x").response()
+    assert (response["grpc-status"], response["retryd-attempts"]) == (status, "1")
+
+
+def test_metadata_that_is_too_large_for_the_server_harms_no_other_call(lab):
+    go = threading.Event()
+    server = GrpcServer(lab, lambda _: go.wait(PATIENCE))
+    opened = through(lab, server, proxy_workers=1)[1]
+    pending = opened.unary_unary("/t.T/Put").future(b"x")
+    eventually(lambda: server.calls)
+    assert isinstance(call(opened, "Put", metadata=[("large", "x" * 40_000)]), Exception)
+    go.set()
+    assert pending.result(PATIENCE) == b"x"
+
+
+def test_a_call_stays_http2_whatever_its_credentials_and_authority(lab):
+    origin = lab.origin(http2={})
+    client = lab.proxy().http2(origin)
+    client.wire.host = "a%2Fb:c:d"
+    assert client.request("POST", "/t.T/Get", {**GRPC, "authorization": "Negotiate a"}, b"x").response().body == b"ok"
+    assert origin.requests[0]["Host"] == "a%2Fb:c:d"
+
+
+def test_a_server_that_never_answers_the_preface_is_not_connected(lab):
+    origin = lab.origin(talk=lambda wire: wire.read())
+    proxy = lab.proxy(timeouts_connect="200ms", retry_max_retries=0)
+    assert "Connect Timed Out" in proxy.http2(origin).request("POST", "/t.T/Get", GRPC, b"x").response()["grpc-message"]
 
 
 def test_a_cancelled_call_is_cancelled_at_the_server(lab):

@@ -1,6 +1,7 @@
 """tls.http2 = on, with retryd's own client."""
 import itertools
 import os
+import socket
 import time
 
 import pytest
@@ -84,6 +85,14 @@ def test_any_reset_within_a_body_is_a_cut(tls_lab, proxy, code):
     origin = tls_lab.origin(sequence(raw(CHUNKED_HEAD, chunk(b"ab")), close), http2={"cut_code": code})
     response = ask(proxy, origin, "POST").response()
     assert (response.body, response.whole, len(origin.requests)) == (b"ab", False, 1)
+
+
+def test_a_lost_connection_counts_once_for_the_breaker(tls_lab, proxy):
+    def hang_up_on_the_fifth(front, number):
+        return front.number == 1 and (number < 9 or not front.sock.shutdown(socket.SHUT_RDWR))
+    origin = tls_lab.origin(http2={"greet": hang_up_on_the_fifth})
+    assert {wire.response().status for wire in [ask(proxy, origin, "POST", f"/{name}") for name in "abcde"]} == {502}
+    assert ask(proxy, origin).response().verdict == (200, 1, None)
 
 
 def test_a_cut_download_is_resumed(tls_lab, proxy):

@@ -21,10 +21,14 @@ TEST(a_block_is_big_enough_wherever_it_came_from)
 TEST(a_block_that_is_given_back_serves_the_next_need_of_its_size)
 {
     for (size_t size = 0; size <= 65536; size += 1 + size / 16) {
-        recycle(xmalloc(size));
+        void *block = xmalloc(size);
+        uintptr_t place = (uintptr_t)block;
+        recycle(block);
         assert_true(kept.bytes >= MAX(size, 1));
-        free(xmalloc(size));
-        assert_int_equal(kept.bytes, 0);
+        block = xmalloc(size);
+        assert_int_equal((uintptr_t)block, place);
+        free(block);
+        recycler_empty();
     }
 }
 

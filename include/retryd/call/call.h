@@ -38,7 +38,7 @@ struct problem {
 
 struct breakdown {
     enum failure failure;
-    bool sent, stale, unprocessed; /* as in struct result */
+    bool sent, stale, unprocessed, is_collateral; /* as in struct result */
     bool is_injected;
     const char *why;
     const struct problem *problem; /* for a client; without one, its connection is to break */

@@ -6,6 +6,7 @@
  * clock stands still during a run. */
 #pragma once
 
+#include "retryd/base/slice.h"
 #include "retryd/observe/clock.h"
 
 #include <event2/event.h>
@@ -17,8 +18,8 @@ struct loop;
  * again, or for a millisecond. So a crowd of costly work delays only its like. */
 enum {
     LANE_PROMPT,
-    LANE_BULK,            /* tasks that move large bodies */
-    LANE_FIRST_HANDSHAKE, /* from here on, by a hash of the host */
+    LANE_BULK,       /* tasks that move large bodies */
+    LANE_FIRST_PEER, /* from here on, dials and handshakes */
     LANE_COUNT = 64,
 };
 
@@ -77,3 +78,4 @@ int64_t loops_lost_ms(void);
 
 /* It begins in the prompt one. */
 void task_set_lane(struct task *task, unsigned lane);
+unsigned lane_for(struct slice peer);

@@ -34,6 +34,7 @@ struct result {
     bool sent;                /* some of the request may have reached the upstream */
     bool stale;               /* a kept-alive connection died before any of the answer came */
     bool unprocessed;         /* the upstream has said that it did nothing with what was sent */
+    bool is_collateral;       /* it fell with a shared connection, whose loss counts once */
     bool probe;
 };
 

@@ -8,6 +8,7 @@ import time
 import zlib
 
 from lab.http2_client import Http2Client
+from lab.origin import response_bytes
 from lab.wire import Wire
 
 from .nginx import BODIES
@@ -54,14 +55,14 @@ def uploads(stage, proxy, origin, count):
                     checksum, left = zlib.crc32(piece, checksum), left - len(piece)
                 status = 400 if checksum != wanted else 200 if path in tried else 503
                 tried.add(path)
-                writer.write(f"HTTP/1.1 {status} X\r\nRetry-After: {wait_seconds}\r\nContent-Length: 0\r\n\r\n".encode())
+                writer.write(response_bytes(status, b"", {"Retry-After": wait_seconds}))
 
     async def play():
         async with await asyncio.start_server(serve, LOOPBACK, 0, backlog=4096) as server:
             url = f"http://{LOOPBACK}:{server.sockets[0].getsockname()[1]}"
-            return await asyncio.gather(*(ask(
-                proxy, f"PUT {url}/patient/{number} HTTP/1.1\r\nHost: x\r\nContent-Length: {len(UPLOAD)}\r\n\r\n", UPLOAD)
-                for number in range(count)))
+            fields = f"Host: x\r\nContent-Length: {len(UPLOAD)}\r\n\r\n"
+            return await asyncio.gather(*(ask(proxy, f"PUT {url}/patient/{number} HTTP/1.1\r\n{fields}", UPLOAD)
+                                          for number in range(count)))
     wanted = zlib.crc32(UPLOAD)
     return collections.Counter(asyncio.run(play()))
 
@@ -85,7 +86,8 @@ def slow_streams(stage, proxy, origin, count):
     with contextlib.ExitStack() as held:
         streams = []
         for _ in range(count // 100):
-            wire = Wire(proxy.tunnel(origin.authority), host=origin.authority).start_tls(stage.ca_file, LOOPBACK, ["h2", "http/1.1"])
+            wire = Wire(proxy.tunnel(origin.authority), host=origin.authority)
+            wire.start_tls(stage.ca_file, LOOPBACK, ["h2", "http/1.1"])
             client = held.enter_context(contextlib.closing(Http2Client(wire, window=1000)))
             streams += [client.request(path="/huge", reads=False) for _ in range(100)]
             streams[-1].head()
@@ -113,7 +115,8 @@ def upstream_handshakes(stage, proxy, origin, count):
     with contextlib.ExitStack() as held:
         socks = [held.enter_context(proxy.connect()) for _ in range(count)]
         for number, sock in enumerate(socks):
-            sock.sendall(f"GET https://n{number}.app.localhost:{origin.port}/small HTTP/1.1\r\nHost: x\r\n\r\n".encode())
+            url = f"https://n{number}.app.localhost:{origin.port}/small"
+            sock.sendall(f"GET {url} HTTP/1.1\r\nHost: x\r\n\r\n".encode())
         heads = [sock.recv(2000) for sock in socks]
     require(all(b"Retryd-Attempts: 1\r" in head for head in heads), "a handshake with a healthy upstream has failed")
     return collections.Counter(map(ending_of, heads))
@@ -140,7 +143,7 @@ def hung_upstream(stage, proxy, origin, count):
 def idle_clients(stage, proxy, origin, count):
     """Each asks once, and stays."""
     with contextlib.ExitStack() as held:
-        answers = [held.enter_context(contextlib.closing(Wire(proxy.connect(), prefix=origin.url))).request(path="/small")
-                 .response() for _ in range(count)]
+        wires = (held.enter_context(contextlib.closing(Wire(proxy.connect(), prefix=origin.url))) for _ in range(count))
+        answers = [wire.request(path="/small").response() for wire in wires]
         time.sleep(LINGER_SECONDS)
     return collections.Counter(f"got {response.status}" for response in answers)

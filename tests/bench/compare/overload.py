@@ -50,12 +50,14 @@ SCENES = {
     "uploads": [Scene("PUTs of 1 MiB in backoff", crowds.uploads, 1500, 3)],
     "caps": [Scene("PUTs of 1 MiB, 256 MiB of addresses", crowds.uploads, 1500, 3, f"--as={256 * MIB}"),
              Scene("PUTs of 1 MiB, 128 MiB of addresses", crowds.uploads, 1000, 3, f"--as={128 * MIB}"),
-             Scene("Slow readers, intercepted, 128 MiB of data", crowds.slow_readers, 1000, 2, f"--data={128 * MIB}", True)],
+             Scene("Slow readers, intercepted, 128 MiB of data", crowds.slow_readers, 1000, 2,
+                   f"--data={128 * MIB}", True)],
     "readers": [Scene("Slow readers, intercepted", crowds.slow_readers, 1000, tls=True),
                 Scene("Slow HTTP/2 streams, intercepted", crowds.slow_streams, 1000, 1, tls=True, http2=True)],
     "handshakes": [Scene("ClientHellos at once", crowds.client_hellos, 2000, tls=True),
                    Scene("New TLS connections upstream", crowds.upstream_handshakes, 1000, tls=True)],
-    "descriptors": [Scene("Requests to a hung upstream, 1,024 descriptors", crowds.hung_upstream, 1000, 1, "--nofile=1024"),
+    "descriptors": [Scene("Requests to a hung upstream, 1,024 descriptors", crowds.hung_upstream, 1000, 1,
+                          "--nofile=1024"),
                     Scene("Idle clients, 1,024 descriptors", crowds.idle_clients, 432, 1, "--nofile=1024")],
 }
 
@@ -94,7 +96,8 @@ def play(stage, scene, count, origin, healthy):
     with probed(stage, proxy, healthy, probe):
         endings = scene.play(stage, proxy, origin, count)
     taken = count - endings["refused with 503"]
-    allowed_mib = idle_mib + memory_limit_mib(admin_port) + taken * (TLS_CONNECTION_KIB if scene.tls else CONNECTION_KIB) / 1024
+    each_kib = TLS_CONNECTION_KIB if scene.tls else CONNECTION_KIB
+    allowed_mib = idle_mib + memory_limit_mib(admin_port) + taken * each_kib / 1024
     figures = {"endings": endings, "peak": process.peak_kib() / 1024, "allowed": allowed_mib,
                "kept": settled_mib(process, idle_mib) - idle_mib, "failures": probe["failures"],
                "p99": statistics.quantiles(probe["seconds"], n=100)[-1] * 1000}

@@ -1,4 +1,5 @@
 """A client that sends all kinds of request, checks every answer, and now and then walks away."""
+import contextlib
 import random
 import socket
 import ssl
@@ -11,6 +12,7 @@ from .content import content, draw_size
 from .origin import BUSY
 
 MAX_STREAMS = 4
+CLOSED = EOFError, ConnectionError, ssl.SSLError  # which may meet a client that has been idle
 
 
 class Client:
@@ -24,9 +26,10 @@ class Client:
         wire = Wire(socket.create_connection(("127.0.0.1", self.proxy.port)), origin.url, origin.authority)
         self.speaks_http2 = bool(origin.tls) and self.dice.random() < 0.4
         if origin.tls or self.dice.random() < 0.2:
-            self.ledger.count_unnumbered("CONNECT")
             wire.prefix = ""
-            if wire.send(f"CONNECT {origin.authority} HTTP/1.1\r\n\r\n").head().status != 200:
+            status = wire.send(f"CONNECT {origin.authority} HTTP/1.1\r\n\r\n").head().status
+            self.ledger.count_unnumbered("CONNECT")
+            if status != 200:
                 return wire.close()
             if self.dice.random() < 0.1:
                 self.wire = wire.send(b"\0 is not HTTP")
@@ -76,14 +79,19 @@ class Client:
             return "kept"  # a hedge that lost its race, and then was all that there was
         return str(response.status) if response.whole else "cut"
 
+    def without_answer(self, number, error):
+        self.ledger.require(not self.ledger.has_arrived[number], number, f"it got no answer: {error!r}")
+        return "unanswered"
+
     def exchange(self, number):
         size = draw_size(self.dice)
         head, body = self.message(number, size)
         is_large = len(body) > 65_536
         if self.dice.random() < (0.25 if is_large else 0.02):
-            self.wire.send(head, body[:self.dice.choice([len(body), len(body) // 2])])
-            if self.dice.random() < 0.5 and not body:
-                self.wire.read(1)
+            with contextlib.suppress(*CLOSED):
+                self.wire.send(head, body[:self.dice.choice([len(body), len(body) // 2])])
+                if self.dice.random() < 0.5 and not body:
+                    self.wire.read(1)
             return "left", False
         try:
             if is_large and self.dice.random() < 0.5:
@@ -91,9 +99,8 @@ class Client:
                 time.sleep(0.02)
                 head, body = b"", body[40_000:]
             response = self.wire.send(head, body).response()
-        except (EOFError, ConnectionError, ssl.SSLError) as error:
-            self.ledger.require(False, number, f"it got no answer: {error!r}")
-            return "unanswered", False
+        except CLOSED as error:
+            return self.without_answer(number, error), False
         return self.check(number, size, response), response.whole and response["Connection"] != "close"
 
     def open_stream(self, client):
@@ -108,18 +115,15 @@ class Client:
         return number, size, stream.send(body, end=bool(body))
 
     def await_stream(self, number, size, stream):
-        client = stream.client
         try:
             return self.check(number, size, stream.response())
         except EOFError as error:
-            is_unprocessed = any(last < stream.number for last, _ in client.goaways)
-            self.ledger.require(is_unprocessed and not self.ledger.has_arrived[number], number, f"no answer: {error}")
-            return "left"
+            return self.without_answer(number, error)
 
     def speak_http2(self):
         """Several streams at a time, until it is sent away or walks away."""
         client = Http2Client(self.wire, window=self.dice.choice([10_000, 1 << 20]))
-        while not client.goaways and not self.ledger.is_full():
+        while not client.goaways and not client.is_closed and not self.ledger.is_full():
             begun = list(filter(None, (self.open_stream(client) for _ in range(self.dice.randint(1, MAX_STREAMS)))))
             leaves = self.dice.random() < 0.03
             for number, size, stream in begun:
@@ -130,7 +134,8 @@ class Client:
 
     def run(self):
         while not self.ledger.is_full():
-            self.connect()
+            with contextlib.suppress(*CLOSED):
+                self.connect()
             if self.wire:
                 (self.speak_http2 if self.speaks_http2 else self.speak_http1)()
 

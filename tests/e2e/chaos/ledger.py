@@ -6,7 +6,7 @@ import threading
 ENDINGS = [None, "200", "503", "kept", "cut", "left", "refused", "unanswered"]
 # The outcomes that the log may give for what a client saw. One that has all it wants may be quick to leave.
 OUTCOMES_FOR = {"200": {"ok", "recovered", "cancelled"}, "503": {"failed", "cancelled"}, "cut": {"failed"},
-                "kept": {"failed"}, "refused": {"failed", "rejected"}}
+                "kept": {"failed"}, "refused": {"failed", "rejected"}, "unanswered": set()}
 
 
 def counts_of(record):
@@ -70,7 +70,7 @@ class Ledger:
                 is_logged[number] = True
         assert unnumbered == self.unnumbered, f"sent {self.unnumbered}, but logged {unnumbered}"
         for number in range(1, self.issued + 1):
-            # A reset can destroy a request before the proxy has read it.
-            may_be_unseen = ENDINGS[self.ending_of[number]] == "left" and not self.has_arrived[number]
+            # A reset can destroy a request before the proxy has read it, and so can the close of an idle connection.
+            may_be_unseen = ENDINGS[self.ending_of[number]] in ("left", "unanswered") and not self.has_arrived[number]
             assert is_logged[number] or may_be_unseen, f"request {number} has no record"
         return sums
