@@ -4,16 +4,21 @@
 
 #include <curl/curl.h>
 #include <errno.h>
+#include <fcntl.h>
 #include <signal.h>
 #include <string.h>
 #include <sys/resource.h>
 #include <unistd.h>
+
+enum { RESERVED_DESCRIPTORS = 65536 };
 
 static void raise_descriptor_limit(void)
 {
     struct rlimit limit;
     getrlimit(RLIMIT_NOFILE, &limit);
     setrlimit(RLIMIT_NOFILE, &(struct rlimit){limit.rlim_max, limit.rlim_max});
+    /* Once there are threads, each doubling of the kernel's table stalls the loop for 10 to 30 ms. */
+    close(fcntl(STDERR_FILENO, F_DUPFD, (int)MIN(os_descriptor_limit(), RESERVED_DESCRIPTORS) - 1));
 }
 
 /* libcurl keeps its parsed store only for a file, and parses a blob for each connection. */

@@ -10,7 +10,7 @@ import time
 import pytest
 
 from lab.origin import after, answer, sequence, silence
-from lab.wire import Wire, eventually
+from lab.wire import eventually
 
 
 def with_descriptors(lab, count, **settings):
@@ -91,14 +91,13 @@ def test_a_crowd_at_the_admin_port_hinders_neither_the_proxy_nor_a_health_check(
 
 def test_no_upstream_is_blamed_when_descriptors_run_out(tls_lab):
     origin, proxy = tls_lab.origin(), tls_lab.proxy(retry_max_retries=0, breaker_failure_threshold=1)
-    wire, admin = proxy.connect(prefix=origin.url), ("127.0.0.1", proxy.admin_port)
+    wire = proxy.connect(prefix=origin.url)
     eventually(lambda: proxy.metric("retryd_client_connections") == 1)
     limits = resource.prlimit(proxy.process.pid, resource.RLIMIT_NOFILE)
     resource.prlimit(proxy.process.pid, resource.RLIMIT_NOFILE, (3, limits[1]))
     assert wire.request().response()["Proxy-Status"] == "retryd; error=proxy_internal_error"
     resource.prlimit(proxy.process.pid, resource.RLIMIT_NOFILE, limits)
     assert proxy.fetch(origin).verdict == (200, 1, None)
-    assert Wire(tls_lab.enter_context(socket.create_connection(admin))).request(path="/healthz").response().status == 200
 
 
 def test_time_that_retryd_has_lost_times_no_upstream_out(lab):

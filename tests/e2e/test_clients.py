@@ -1,5 +1,4 @@
 """Clients that are wrong, slow, too many, or gone."""
-import resource
 import socket
 import threading
 

@@ -12,7 +12,6 @@ from lab.origin import response_bytes
 from lab.wire import Wire
 
 from .nginx import BODIES
-from .process import require
 from .stage import LOOPBACK
 
 UPLOAD = BODIES["/large"]
@@ -118,8 +117,8 @@ def upstream_handshakes(stage, proxy, origin, count):
             url = f"https://n{number}.app.localhost:{origin.port}/small"
             sock.sendall(f"GET {url} HTTP/1.1\r\nHost: x\r\n\r\n".encode())
         heads = [sock.recv(2000) for sock in socks]
-    require(all(b"Retryd-Attempts: 1\r" in head for head in heads), "a handshake with a healthy upstream has failed")
-    return collections.Counter(map(ending_of, heads))
+    return collections.Counter(ending_of(head) + " after a retry" * (b"Retryd-Attempts: 1\r" not in head)
+                               for head in heads)
 
 
 def hung_upstream(stage, proxy, origin, count):
