@@ -8,7 +8,9 @@ include(CheckPIESupported)
 
 check_pie_supported()
 set(CMAKE_POSITION_INDEPENDENT_CODE ON)
-add_link_options(LINKER:-z,relro,-z,now,-z,noexecstack,--as-needed)
+if(NOT APPLE)
+    add_link_options(LINKER:-z,relro,-z,now,-z,noexecstack,--as-needed)
+endif()
 add_compile_options(-fstack-protector-strong)
 
 # The last two protect control flow, on x86 and on Arm.

@@ -3,10 +3,10 @@
 # The generator takes retryd's objects, so that nothing is compiled twice.
 file(GLOB generator_sources CONFIGURE_DEPENDS tools/generate/*.c)
 add_executable(generate ${generator_sources}
-    "$<FILTER:$<TARGET_OBJECTS:retryd>,EXCLUDE,/main\\.c\\.o$>")
+    "$<FILTER:$<TARGET_OBJECTS:cli>,EXCLUDE,/main\\.c\\.o$>")
 target_include_directories(generate PRIVATE src/cli src/config)
-target_link_libraries(generate PRIVATE $<TARGET_PROPERTY:retryd,LINK_LIBRARIES>)
-add_dependencies(generate retryd)
+target_link_libraries(generate PRIVATE daemon)
+add_dependencies(generate cli)
 
 add_custom_target(manuals ALL)
 

@@ -21,8 +21,6 @@ spec:
           image: registry.example.com/retryd:0.1.0
           restartPolicy: Always
           env:
-            - {name: RETRYD_RETRY_BASE_DELAY, value: 200ms}
-            - {name: RETRYD_TIMEOUTS_TOTAL, value: 30s}
             # Below the volume's sizeLimit, past which the pod is evicted.
             - {name: RETRYD_LIMITS_SPOOL_TOTAL, value: 1GiB}
             - {name: RETRYD_LOG_FORMAT, value: json}
@@ -60,7 +58,9 @@ spec:
           env:
             - {name: http_proxy, value: "http://127.0.0.1:7387"}
             - {name: https_proxy, value: "http://127.0.0.1:7387"}
-            - {name: no_proxy, value: "localhost,127.0.0.1"}
+            # retryd refuses the addresses of cloud metadata services.
+            - name: no_proxy
+              value: localhost,127.0.0.1,169.254.169.254,169.254.170.2,169.254.170.23,fd00:ec2::254,metadata.google.internal
       volumes:
         - name: spool
           emptyDir:

@@ -124,6 +124,18 @@ paths:
       responses:
         "200": {description: The report., content: {application/json: {schema: {$ref: "#/components/schemas/Audit"}}}}
         4XX: *error
+  /api/v1/emulator:
+    put:
+      summary: Take 10.0.2.2 for this machine, as an Android emulator means it
+      responses: &done
+        "200":
+          description: Done.
+          content:
+            application/json:
+              schema: {type: object, properties: {ok: {type: boolean}}}
+    delete:
+      summary: Take it back
+      responses: *done
   /api/v1/reset:
     post:
       summary: Back to the file's faults and network; clears breakers, budgets, history and audit
@@ -173,6 +185,7 @@ components:
             properties: {used: *count, limit: *count}
         proxy: &texts {type: array, items: *text}
         ca_dir: &optional_text {type: [string, "null"]}
+        ca_certificate: *optional_text
         listeners:
           type: array
           items: {type: object, additionalProperties: false, properties: {name: *text, listen: *texts, upstream: *optional_text}}

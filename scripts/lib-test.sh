@@ -6,10 +6,11 @@ source "$(dirname "${BASH_SOURCE[0]}")/lib.sh"
 test_packages=(libcmocka-dev clang-format clang-tidy shellcheck flake8 mypy curl git
     python3-pytest python3-pytest-xdist python3-requests python3-httpbin python3-websockets wget openssl libokhttp-java
     python3-h11 python3-h2 python3-cryptography python3-yaml python3-jsonschema python3-selenium chromium chromium-driver prometheus
-    nghttp2-client python3-grpcio systemd groff-base zsh dpkg-dev file lintian ninja-build)
+    nghttp2-client python3-grpcio python3-aiohttp iproute2 systemd groff-base zsh dpkg-dev file lintian ninja-build)
 # These are often installed by other means.
 command -v npm >/dev/null || test_packages+=(npm)
 command -v tsc >/dev/null || test_packages+=(node-typescript)
+command -v go >/dev/null || test_packages+=(golang-go)
 command -v javac >/dev/null || test_packages+=(default-jdk-headless)
 cores=$(getconf _NPROCESSORS_ONLN)
 # Debian's python3-* packages belong to Debian's Python, which need not be first on PATH.

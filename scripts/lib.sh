@@ -7,8 +7,24 @@ build_packages=(gcc libc6-dev cmake make pkg-config libevent-dev libcurl4-openss
     libc-ares-dev libjansson-dev libnghttp2-dev libssl-dev libcrypt-dev libsystemd-dev uthash-dev
     ca-certificates)
 
-# Installs those of the named Debian packages that are missing.
+homebrew_packages=(cmake pkgconf libevent curl inih c-ares jansson libnghttp2 openssl@3 libxcrypt uthash)
+
+# Some of them are not linked into Homebrew's prefix, since macOS has its own.
+need_homebrew_packages() {
+    local package
+    for package in "${homebrew_packages[@]}"; do
+        brew list --versions "$package" >/dev/null || brew install "$package" >&2
+        PKG_CONFIG_PATH=$(brew --prefix "$package")/lib/pkgconfig${PKG_CONFIG_PATH:+:$PKG_CONFIG_PATH}
+    done
+    export PKG_CONFIG_PATH
+}
+
+# Installs those of the named Debian packages that are missing. On a Mac, only what the build needs.
 need_packages() {
+    if [[ $OSTYPE == darwin* ]] && command -v brew >/dev/null; then
+        need_homebrew_packages
+        return
+    fi
     if ! command -v apt-get >/dev/null; then
         echo "This is not Debian or Ubuntu. Make sure that you have your system's version of:" >&2
         echo "  $*" >&2

@@ -22,3 +22,13 @@ jobs:
         with:
           persist-credentials: false
       - run: scripts/test
+      - run: scripts/test posix
+
+  macos:
+    runs-on: macos-latest
+    timeout-minutes: 20
+    steps:
+      - uses: actions/checkout@v4
+        with:
+          persist-credentials: false
+      - run: scripts/demo

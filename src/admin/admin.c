@@ -30,6 +30,8 @@ static const struct api_route routes[] = {
     {"GET", "/api/v1/network", serve_network},
     {"PUT", "/api/v1/network", serve_new_network},
     {"GET", "/api/v1/audit", serve_audit},
+    {"PUT", "/api/v1/emulator", serve_emulator},
+    {"DELETE", "/api/v1/emulator", serve_emulator},
     {"POST", "/api/v1/reset", serve_reset},
     {"POST", "/api/v1/reload", serve_reload},
 };

@@ -77,6 +77,7 @@ void serve_fault_removal(struct api_call *call);
 void serve_network(struct api_call *call);
 void serve_new_network(struct api_call *call);
 void serve_audit(struct api_call *call);
+void serve_emulator(struct api_call *call);
 void serve_reset(struct api_call *call);
 
 /* events.c */

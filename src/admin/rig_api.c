@@ -169,6 +169,12 @@ void serve_audit(struct api_call *call)
         api_respond_json(call, 200, audit_to_json(call->shared->rig->audit));
 }
 
+void serve_emulator(struct api_call *call)
+{
+    aliases_include_emulator(evhttp_request_get_command(call->request) == EVHTTP_REQ_PUT);
+    api_respond_json(call, 200, json_pack("{sb}", "ok", true));
+}
+
 void serve_reset(struct api_call *call)
 {
     struct shared *shared = call->shared;

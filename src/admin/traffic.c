@@ -87,6 +87,12 @@ void serve_status(struct api_call *call)
         "totals", totals_to_json(&totals), "seconds", seconds_to_json(shared->recent), "delays",
         delays_to_json(shared->metrics), "reasons", reasons));
     json_object_set_new(status, "bounds", bounds_to_json(shared));
+    struct buffer pem = {0};
+    if (shared->interceptor && call->config->tls.intercept.count)
+        interceptor_write_ca(shared->interceptor, &pem);
+    json_object_set_new(status, "ca_certificate",
+                        json_from_text(pem.len ? buffer_text(&pem) : NULL));
+    buffer_clear(&pem);
     json_object_set_new(status, "rig", json_boolean(shared->rig));
     call->admin->hooks.describe(call->admin->hooks.context, status);
     api_respond_json(call, 200, status);

@@ -24,6 +24,16 @@ struct address address_from(const struct sockaddr *socket_address)
     return unmapped;
 }
 
+struct address address_in_family(const struct address *address, int family)
+{
+    if (family != AF_INET6 || is_v6(address))
+        return *address;
+    struct address mapped = {.v6 = {.sin6_family = AF_INET6, .sin6_port = address->v4.sin_port}};
+    memset(&mapped.v6.sin6_addr.s6_addr[10], 0xff, 2);
+    memcpy(&mapped.v6.sin6_addr.s6_addr[12], &address->v4.sin_addr, sizeof address->v4.sin_addr);
+    return mapped;
+}
+
 struct address address_loopback(int family)
 {
     return address_to_dial(&(struct address){.v6.sin6_family = (sa_family_t)family});

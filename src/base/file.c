@@ -33,3 +33,14 @@ bool file_exists(const char *path)
     struct stat status;
     return lstat(path, &status) == 0;
 }
+
+void file_make_folders_above(const char *path)
+{
+    char *copy = xstrdup(path);
+    for (char *slash = strchr(copy + 1, '/'); slash; slash = strchr(slash + 1, '/')) {
+        *slash = '\0';
+        mkdir(copy, 0700);
+        *slash = '/';
+    }
+    free(copy);
+}

@@ -30,17 +30,6 @@ char *authority_folder(const char *configured)
     return home ? xformat("%s/.local/share/retryd/ca", home) : NULL;
 }
 
-static void make_folders(const char *folder)
-{
-    char *path = xformat("%s/", folder);
-    for (char *slash = strchr(path + 1, '/'); slash; slash = strchr(slash + 1, '/')) {
-        *slash = '\0';
-        mkdir(path, 0700);
-        *slash = '/';
-    }
-    free(path);
-}
-
 /* Writes the key if one is given, and else the certificate. */
 static bool save(const char *path, X509 *certificate, EVP_PKEY *key)
 {
@@ -92,8 +81,10 @@ bool authority_open(struct authority *authority, const char *folder, bool may_cr
     *authority = (struct authority){0};
     if (!folder)
         return complain(why, "HOME is not set, so the CA has no folder; set tls.ca_dir");
+    char *inside = xformat("%s/", folder);
     if (may_create)
-        make_folders(folder);
+        file_make_folders_above(inside);
+    free(inside);
     /* Of two processes that start together, one makes the files and the other finds them. */
     int lock = open(folder, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
     if (lock < 0)

@@ -135,3 +135,10 @@ bool key_pair_load(const char *certificate_path, const char *key_path, X509 **ce
     BIO_free(key_pem);
     return match;
 }
+
+struct short_text certificate_android_name(X509 *certificate)
+{
+    struct short_text name;
+    snprintf(name.text, sizeof name.text, "%08lx.0", X509_subject_name_hash_old(certificate));
+    return name;
+}

@@ -22,6 +22,11 @@ EVP_PKEY *key_generate(void)
     return must(EVP_PKEY_Q_keygen(NULL, NULL, "EC", "P-256"));
 }
 
+EVP_PKEY *key_generate_rsa(void)
+{
+    return must(EVP_PKEY_Q_keygen(NULL, NULL, "RSA", (size_t)2048));
+}
+
 static uint64_t random_serial(void)
 {
     uint64_t serial = 0;
@@ -92,12 +97,16 @@ X509 *authority_issue(const struct authority *authority, const char *host, EVP_P
     if (slice_consume(&bare, "["))
         bare.len--;
     struct address address;
-    char *name =
-        xformat("%s:%.*s", address_parse_ip(bare, &address) ? "IP" : "DNS", SLICE_ARG(bare));
+    bool is_address = address_parse_ip(bare, &address);
+    /* Java names no host in its ClientHello unless that has a dot. */
+    char *name = xformat("%s:%.*s%s", is_address ? "IP" : "DNS", SLICE_ARG(bare),
+                         is_address && address_is_loopback(&address) ? ",DNS:localhost" : "");
     extend(leaf, issuer, NID_subject_alt_name, name);
     free(name);
     extend(leaf, issuer, NID_basic_constraints, "critical,CA:FALSE");
-    extend(leaf, issuer, NID_key_usage, "critical,digitalSignature");
+    extend(leaf, issuer, NID_key_usage,
+           EVP_PKEY_is_a(key, "RSA") ? "critical,digitalSignature,keyEncipherment"
+                                     : "critical,digitalSignature");
     extend(leaf, issuer, NID_ext_key_usage, "serverAuth");
     return sign(leaf, issuer, authority->key);
 }

@@ -19,6 +19,7 @@ const struct flag_info flag_table[FLAG_COUNT] = {
     [FLAG_SEED]     = {"seed", 0, "N", false, "The same seed gives the same result (1)"},
     [FLAG_SVG]      = {"svg", 0, "FILE", false, "Draw the load over time"},
     [FLAG_INTERCEPT] = {"intercept", 0, NULL, false, "Retry inside HTTPS too, for every host"},
+    [FLAG_CAPTURE]  = {"capture", 0, NULL, false, "Take its TCP connections, also if it ignores proxies (Linux)"},
     [FLAG_FORMAT]   = {"format", 0, "FORMAT", false, "pem (the default), der, android or pkcs12"},
     [FLAG_OUTPUT]   = {"output", 'o', "PATH", false, "Write to this file; for android, into this folder"},
     [FLAG_ADMIN]    = {"admin", 0, "ADDRESS:PORT", false, "The daemon's admin port, if not admin.listen"},

@@ -8,14 +8,6 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-/* The name that Android's system store looks a certificate up by. */
-static struct short_text android_name(X509 *certificate)
-{
-    struct short_text name;
-    snprintf(name.text, sizeof name.text, "%08lx.0", X509_subject_name_hash_old(certificate));
-    return name;
-}
-
 static void encode(X509 *certificate, const char *format, struct buffer *out)
 {
     struct bundle bundle = {0};
@@ -39,7 +31,7 @@ static char *export_path(const char *output, const char *format, X509 *certifica
     struct stat status;
     bool is_folder = !output || (stat(output, &status) == 0 && S_ISDIR(status.st_mode));
     if (strcmp(format, "android") == 0 && is_folder)
-        return xformat("%s/%s", output ? output : ".", android_name(certificate).text);
+        return xformat("%s/%s", output ? output : ".", certificate_android_name(certificate).text);
     return output ? xstrdup(output) : NULL;
 }
 
@@ -70,7 +62,7 @@ static void report(const struct invocation *invocation, const struct authority *
     if (flag_given(invocation, FLAG_JSON))
         print_json(json_pack("{so so ss sb}", "folder", json_from_text(folder), "certificate",
                              json_from_text(path), "android_name",
-                             android_name(authority->certificate).text, "created",
+                             certificate_android_name(authority->certificate).text, "created",
                              authority->is_new));
     else if (strcmp(invocation->operands[0], "path") == 0)
         puts(path);

@@ -45,3 +45,22 @@ void print_json(json_t *json)
     putchar('\n');
     json_decref(json);
 }
+
+const char *plural(int64_t count)
+{
+    return count == 1 ? "" : "s";
+}
+
+void write_shell_word(struct buffer *out, const char *text)
+{
+    static const byte_set plain = {
+        ['+' ... ':'] = 1, ['a' ... 'z'] = 1, ['@' ... 'Z'] = 1, ['='] = 1, ['_'] = 1};
+    struct slice rest = slice_of(text);
+    const char *quote = rest.len && slice_span(rest, plain) == rest.len ? "" : "'";
+    buffer_add_text(out, quote);
+    for (struct slice piece; rest.len;) {
+        bool more = slice_cut(&rest, '\'', &piece);
+        buffer_printf(out, "%.*s%s", SLICE_ARG(piece), more ? "'\\''" : "");
+    }
+    buffer_add_text(out, quote);
+}

@@ -5,6 +5,8 @@
 
 #include "retryd/observe/json.h"
 
+extern char **environ; // NOLINT(readability-redundant-declaration): only glibc declares it
+
 enum { EXIT_USAGE = 2 };
 
 enum flag {
@@ -18,6 +20,7 @@ enum flag {
     FLAG_SEED,
     FLAG_SVG,
     FLAG_INTERCEPT,
+    FLAG_CAPTURE,
     FLAG_FORMAT,
     FLAG_OUTPUT,
     FLAG_ADMIN,
@@ -80,6 +83,10 @@ int failure(const char *format, ...) PRINTF_LIKE(1);
 
 /* Returns the exit status, after a message if it failed. */
 int write_file(const char *path, struct slice content);
+
+const char *plural(int64_t count);
+/* Adds it as one word of a shell's command. */
+void write_shell_word(struct buffer *out, const char *text);
 
 /* Prints and releases it. */
 void print_json(json_t *json);

@@ -105,6 +105,7 @@ static json_t *fetch_status(struct remote *remote)
     /* These are for drawing the dashboard. */
     json_object_del(status, "seconds");
     json_object_del(status, "reasons");
+    json_object_del(status, "ca_certificate");
     json_object_set_new(status, "upstreams", upstreams);
     return status;
 }

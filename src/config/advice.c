@@ -27,7 +27,9 @@ void advise(const struct setting *setting, const struct config *config, const st
             const void *field, struct config_notes *notes)
 {
     const char *advice = find_advice(&policy->retry, field, policy != &config->policy);
-    if (field == &config->parent.url && parent_password_is_placeholder(field))
+    const struct parent_config *parent = &config->parent;
+    if ((field == &parent->url || field == &parent->http_url || field == &parent->https_url) &&
+        parent_password_is_placeholder(field))
         advice =
             "the password is the placeholder that `check --dump` prints; put the real one back";
     if (advice)

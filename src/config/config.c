@@ -95,3 +95,15 @@ const struct listener *config_listener(const struct config *config, const char *
 {
     return (const struct listener *)named_list_find(&config->listeners, name);
 }
+
+const struct parent_url *parent_for(const struct parent_config *parent, bool is_https)
+{
+    const struct parent_url *own = is_https ? &parent->https_url : &parent->http_url;
+    return own->text ? own : &parent->url;
+}
+
+bool config_uses_libcurl(const struct config *config)
+{
+    return parent_for(&config->parent, false)->text || parent_for(&config->parent, true)->text ||
+           config->proxy.transport == TRANSPORT_CURL;
+}

@@ -340,6 +340,9 @@ struct config *config_load(const struct config_sources *sources, struct config_n
     for (size_t i = 0; i < settings.count; i++)
         apply(&loader, &settings.items[i], true);
     complete_routes(&loader);
+    config->parent.is_written = find_stored(&loader, &config->parent.url) ||
+                                find_stored(&loader, &config->parent.http_url) ||
+                                find_stored(&loader, &config->parent.https_url);
     finish(&loader);
     settings_clear(&settings);
     config->route_index = route_index_new(&config->routes);

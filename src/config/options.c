@@ -205,8 +205,12 @@ static const struct option_info tls_options[] = {
 static const struct option_info parent_options[] = {
     {"url", &type_parent, AT(url), "",
      .help = "`http://`, `https://` or `socks5h://`, then `[USER:PASSWORD@]HOST[:PORT]`, with "
-             "special characters percent-encoded. It is never taken from `http_proxy`. `check "
-             "--dump` hides the password."},
+             "special characters percent-encoded. Only `retryd run` takes it from "
+             "`http_proxy`. `check --dump` hides the password."},
+    {"http_url", &type_parent, AT(http_url), "",
+     .help = "In place of `url`, for plain HTTP."},
+    {"https_url", &type_parent, AT(https_url), "",
+     .help = "In place of `url`, for HTTPS and tunnels."},
     {"bypass", &type_host_patterns, AT(bypass), "",
      .help = "Hosts that are dialled directly."},
     {0},
@@ -263,6 +267,14 @@ static const struct option_info listener_options[] = {
      .help = "As `proxy.listen`."},
     {"upstream", &type_base_url, AT(upstream), "",
      .help = "Requests that name only a path go to this base URL."},
+    {"host", &type_keyword, AT(host), "upstream", WORDS("upstream", "keep"),
+     .help = "The `Host` that the base URL's upstream gets. `keep` sends the client's, so that a "
+             "signature over it holds."},
+    {"names", &type_host_patterns, AT(names), "",
+     .help = "`Host` names that the base URL accepts, besides addresses and `localhost`."},
+    {"cookies", &type_keyword, AT(cookies), "keep", WORDS("keep", "rewrite"),
+     .help = "`rewrite` fits a cookie's `Domain`, `Path` and `Secure` to the listener. Cookies "
+             "ignore ports, so the upstreams of other listeners will get it too."},
     {"network", &type_network_name, AT(network), "",
      .help = "With the rig on, this listener's own network at the start."},
     {0},

@@ -153,10 +153,22 @@ static void clear_aliases(void *field)
     }
 }
 
+static _Atomic bool includes_emulator;
+
+void aliases_include_emulator(bool includes)
+{
+    includes_emulator = includes;
+}
+
 bool alias_list_find(const struct alias_list *list, const char *host,
                      struct address_list *addresses)
 {
     const struct alias *alias = find_alias(list, host);
+    if (!alias && includes_emulator && same_text(host, "10.0.2.2")) {
+        if (addresses)
+            *addresses = (struct address_list){1, {address_loopback(AF_INET)}};
+        return true;
+    }
     if (alias && addresses) {
         addresses->count = MIN(alias->count, MAX_ADDRESSES);
         memcpy(addresses->items, alias->addresses, addresses->count * sizeof *alias->addresses);

@@ -7,17 +7,15 @@
 #include <fcntl.h>
 #include <signal.h>
 #include <string.h>
-#include <sys/resource.h>
 #include <unistd.h>
 
 enum { RESERVED_DESCRIPTORS = 65536 };
 
 static void raise_descriptor_limit(void)
 {
-    struct rlimit limit;
-    getrlimit(RLIMIT_NOFILE, &limit);
-    setrlimit(RLIMIT_NOFILE, &(struct rlimit){limit.rlim_max, limit.rlim_max});
-    /* Once there are threads, each doubling of the kernel's table stalls the loop for 10 to 30 ms. */
+    os_raise_descriptor_limit();
+    /* Once there are threads, each doubling of the kernel's table stalls the loop for 10 to 30 ms.
+     */
     close(fcntl(STDERR_FILENO, F_DUPFD, (int)MIN(os_descriptor_limit(), RESERVED_DESCRIPTORS) - 1));
 }
 
@@ -95,6 +93,6 @@ void daemon_fini(struct daemon *daemon)
     loop_free(daemon->loop);
     ports_fini(&daemon->ports);
     if (daemon->trust_fd >= 0)
-        close(daemon->trust_fd);
+        os_close_memory_file(daemon->trust_fd, daemon->trust_path);
     curl_global_cleanup();
 }

@@ -30,8 +30,10 @@ static const char *place_in_tunnel(struct request *request, struct slice host, s
         host = slice_of(request->made);
     }
     const char *why = endpoint_parse(host, NO_PORT, &named);
-    /* An emulator connects to an address. Without TLS, only Host has the name. */
-    if (!why && !url->tls && endpoint_address(&url->endpoint, &address)) {
+    /* An emulator connects to an address. Without TLS, only Host has the name; and so it is with
+     * localhost, which Java leaves out of its ClientHello. */
+    if (!why && endpoint_address(&url->endpoint, &address) &&
+        (!url->tls || (address_is_loopback(&address) && same_text(named.host, "localhost")))) {
         named.port = url->endpoint.port;
         url->endpoint = named;
     }
@@ -165,6 +167,14 @@ bool request_authenticates_connection(const struct request *request)
 {
     struct slice credentials = head_value(&request->head, HEADER_AUTHORIZATION);
     return slice_consume(&credentials, "NTLM ") || slice_consume(&credentials, "Negotiate ");
+}
+
+struct slice request_host(const struct request *request)
+{
+    return request->scope && request->scope->keeps_host &&
+                   head_value(&request->head, HEADER_HOST).len
+               ? head_value(&request->head, HEADER_HOST)
+               : request->url.authority;
 }
 
 void request_write_target(const struct request *request, struct buffer *out)

@@ -14,7 +14,7 @@ struct flaw request_parse(struct request *request, struct slice bytes, const str
 void request_write_fields(const struct request *request, struct marks marks, struct buffer *out)
 {
     /* RFC 9112 3.2.2: the target's authority replaces whatever Host said. */
-    field_write(out, SLICE("Host"), request->url.authority);
+    field_write(out, SLICE("Host"), request_host(request));
     FOR_EACH_FIELD (field, &request->head) {
         if (!request_passes_on(&request->head, field))
             continue;

@@ -6,7 +6,13 @@ enum {
     RECORD_HANDSHAKE = 22,
     HANDSHAKE_CLIENT_HELLO = 1,
     EXTENSION_SERVER_NAME = 0,
+    EXTENSION_GROUPS = 10,
+    EXTENSION_SIGNATURES = 13,
     EXTENSION_ALPN = 16,
+    EXTENSION_VERSIONS = 43,
+    GROUP_P256 = 23,
+    ECDSA_WITH_SHA256 = 0x0403,
+    TLS_1_3 = 0x0304,
     MAX_METHOD_LENGTH = 32,
 };
 
@@ -57,12 +63,29 @@ static bool offers(struct cursor extension, const char *protocol)
     return false;
 }
 
+static bool lists(struct cursor list, size_t first, size_t last)
+{
+    for (size_t item; list.rest.len;)
+        if ((item = take_number(&list, 2)) >= first && item <= last)
+            return true;
+    return false;
+}
+
+/* Those of ECDHE_ECDSA with AES or ChaCha20. */
+static bool has_ecdsa_suite(struct cursor suites)
+{
+    return lists(suites, 0xc009, 0xc00a) || lists(suites, 0xc023, 0xc024) ||
+           lists(suites, 0xc02b, 0xc02c) || lists(suites, 0xcca9, 0xcca9);
+}
+
 static bool read_hello(struct cursor body, struct hello *hello)
 {
     *hello = (struct hello){.takes_http_1_1 = true};
     take(&body, 2 + 32);   /* version, random */
     take_vector(&body, 1); /* session */
-    take_vector(&body, 2); /* cipher suites */
+    bool has_suite = has_ecdsa_suite(take_vector(&body, 2));
+    bool has_curve = true;
+    bool has_tls_1_3 = false;
     take_vector(&body, 1); /* compression methods */
     struct cursor extensions = body.rest.len ? take_vector(&body, 2) : body;
     while (extensions.rest.len) {
@@ -73,8 +96,17 @@ static bool read_hello(struct cursor body, struct hello *hello)
         if (type == EXTENSION_ALPN) {
             hello->takes_http_1_1 = offers(extension, "http/1.1");
             hello->takes_http2 = offers(extension, "h2");
+            hello->names_protocols = true;
+        } else if (type == EXTENSION_GROUPS) {
+            has_curve = lists(take_vector(&extension, 2), GROUP_P256, GROUP_P256);
+        } else if (type == EXTENSION_SIGNATURES) {
+            hello->needs_rsa =
+                !lists(take_vector(&extension, 2), ECDSA_WITH_SHA256, ECDSA_WITH_SHA256);
+        } else if (type == EXTENSION_VERSIONS) {
+            has_tls_1_3 = lists(take_vector(&extension, 1), TLS_1_3, TLS_1_3);
         }
     }
+    hello->needs_rsa |= !has_tls_1_3 && !(has_suite && has_curve);
     return !body.short_of_bytes && !extensions.short_of_bytes;
 }
 

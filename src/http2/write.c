@@ -56,7 +56,7 @@ void http2_write_request(const struct request *request, struct marks marks, stru
     request_write_target(request, &target);
     field_block_add(out, SLICE(":method"), head->method);
     field_block_add(out, SLICE(":scheme"), request->url.tls ? SLICE("https") : SLICE("http"));
-    field_block_add(out, SLICE(":authority"), request->url.authority);
+    field_block_add(out, SLICE(":authority"), request_host(request));
     field_block_add_copy(out, SLICE(":path"), buffer_slice(&target));
     buffer_clear(&target);
     FOR_EACH_FIELD (field, head) {

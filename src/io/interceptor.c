@@ -2,6 +2,7 @@
 
 #include "retryd/base/thread.h"
 #include "retryd/certs/authority.h"
+#include "retryd/certs/bundle.h"
 #include "retryd/io/tls.h"
 
 #include <string.h>
@@ -9,8 +10,10 @@
 
 enum { MAX_CACHED_LEAVES = 1024 };
 
+enum key_kind { KEY_ECDSA, KEY_RSA, KEY_KINDS };
+
 struct leaf {
-    X509 *certificate;
+    X509 *certificates[KEY_KINDS]; /* each is issued when it is first wanted */
     int64_t issued_unix_ms;
     int64_t quiet_until_ms;
     UT_hash_handle hh;
@@ -21,8 +24,10 @@ struct interceptor {
     struct log *log;
     char *folder;
     struct authority authority;
-    EVP_PKEY *key; /* of every leaf; it never leaves memory */
-    SSL_CTX *context;
+    _Atomic(EVP_PKEY *) keys[KEY_KINDS]; /* of every leaf; they never leave memory */
+    SSL_CTX *contexts[KEY_KINDS];
+    pthread_t rsa_maker;
+    bool has_rsa_maker;
     pthread_mutex_t lock;
     struct leaf *leaves; /* least recently used first */
 };
@@ -38,9 +43,11 @@ struct interceptor *interceptor_new(const char *ca_dir, struct log *log, struct 
         interceptor_free(interceptor);
         return NULL;
     }
-    interceptor->key = key_generate();
-    interceptor->context = tls_server_context_new();
-    SSL_CTX_set_cert_cb(interceptor->context, on_certificate_wanted, interceptor);
+    interceptor->keys[KEY_ECDSA] = key_generate();
+    for (size_t kind = 0; kind < KEY_KINDS; kind++) {
+        interceptor->contexts[kind] = tls_server_context_new();
+        SSL_CTX_set_cert_cb(interceptor->contexts[kind], on_certificate_wanted, interceptor);
+    }
     pthread_mutex_init(&interceptor->lock, NULL);
     return interceptor;
 }
@@ -52,10 +59,41 @@ void interceptor_announce(const struct interceptor *interceptor)
                 interceptor->authority.is_new ? "the new CA " : "", interceptor->folder);
 }
 
+void interceptor_write_ca(const struct interceptor *interceptor, struct buffer *out)
+{
+    struct bundle bundle = {0};
+    bundle_add(&bundle, interceptor->authority.certificate);
+    bundle_write_pem(&bundle, out);
+    bundle_clear(&bundle);
+}
+
+static void *make_rsa_key(void *interceptor)
+{
+    ((struct interceptor *)interceptor)->keys[KEY_RSA] = key_generate_rsa();
+    return NULL;
+}
+
+bool interceptor_has_rsa(struct interceptor *interceptor)
+{
+    HOLD(&interceptor->lock);
+    if (!interceptor->has_rsa_maker)
+        interceptor->has_rsa_maker =
+            thread_start(&interceptor->rsa_maker, make_rsa_key, interceptor);
+    return interceptor->keys[KEY_RSA] != NULL;
+}
+
+static void drop_certificates(struct leaf *leaf)
+{
+    for (size_t kind = 0; kind < KEY_KINDS; kind++) {
+        X509_free(leaf->certificates[kind]);
+        leaf->certificates[kind] = NULL;
+    }
+}
+
 static void forget(struct interceptor *interceptor, struct leaf *leaf)
 {
     HASH_DEL(interceptor->leaves, leaf);
-    X509_free(leaf->certificate);
+    drop_certificates(leaf);
     free(leaf);
 }
 
@@ -66,8 +104,12 @@ void interceptor_free(struct interceptor *interceptor)
     while (interceptor->leaves)
         // NOLINTNEXTLINE(clang-analyzer-unix.Malloc): it cannot follow HASH_DEL's new head
         forget(interceptor, interceptor->leaves);
-    SSL_CTX_free(interceptor->context);
-    EVP_PKEY_free(interceptor->key);
+    if (interceptor->has_rsa_maker)
+        pthread_join(interceptor->rsa_maker, NULL);
+    for (size_t kind = 0; kind < KEY_KINDS; kind++) {
+        SSL_CTX_free(interceptor->contexts[kind]);
+        EVP_PKEY_free(interceptor->keys[kind]);
+    }
     authority_fini(&interceptor->authority);
     free(interceptor->folder);
     free(interceptor);
@@ -96,8 +138,7 @@ static struct leaf *leaf_for(struct interceptor *interceptor, const char *host)
     HASH_ADD_KEYPTR(hh, interceptor->leaves, leaf->host, length, leaf);
     /* By the wall clock, which is the one that a client checks it against. */
     if (llabs(clock_unix_ms() - leaf->issued_unix_ms) > 24 * HOUR_MS) {
-        X509_free(leaf->certificate);
-        leaf->certificate = authority_issue(&interceptor->authority, host, interceptor->key);
+        drop_certificates(leaf);
         leaf->issued_unix_ms = clock_unix_ms();
     }
     return leaf;
@@ -107,17 +148,22 @@ static int on_certificate_wanted(SSL *ssl, void *context)
 {
     struct interceptor *interceptor = context;
     HOLD(&interceptor->lock);
-    return SSL_use_cert_and_key(ssl, leaf_for(interceptor, tls_accepted_host(ssl))->certificate,
-                                interceptor->key, NULL, 1);
+    enum key_kind kind =
+        SSL_get_SSL_CTX(ssl) == interceptor->contexts[KEY_RSA] ? KEY_RSA : KEY_ECDSA;
+    struct leaf *leaf = leaf_for(interceptor, tls_accepted_host(ssl));
+    EVP_PKEY *key = interceptor->keys[kind];
+    if (!leaf->certificates[kind])
+        leaf->certificates[kind] = authority_issue(&interceptor->authority, leaf->host, key);
+    return SSL_use_cert_and_key(ssl, leaf->certificates[kind], key, NULL, 1);
 }
 
 void interceptor_accept(struct interceptor *interceptor, struct stream *stream, const char *host,
-                        bool offers_http2)
+                        bool offers_http2, bool with_rsa)
 {
     HOLD(&interceptor->lock);
     /* New names share a lane, so that a flood of them does not fill every one. */
-    stream_accept_tls(stream, interceptor->context, host, find_leaf(interceptor, host) ? host : "",
-                      offers_http2);
+    stream_accept_tls(stream, interceptor->contexts[with_rsa ? KEY_RSA : KEY_ECDSA], host,
+                      find_leaf(interceptor, host) ? host : "", offers_http2);
 }
 
 void interceptor_explain_leaving(struct interceptor *interceptor, const struct stream *stream,

@@ -49,14 +49,19 @@ static void unlist(struct resolver *resolver, struct query *query)
         free(query);
 }
 
+void resolver_forget_all(struct resolver *resolver)
+{
+    while (resolver->queries)
+        // NOLINTNEXTLINE(clang-analyzer-unix.Malloc): it cannot follow HASH_DEL's new head
+        unlist(resolver, resolver->queries);
+}
+
 void resolver_free(struct resolver *resolver)
 {
     if (!resolver)
         return;
     resolver->service->free(resolver->service);
-    while (resolver->queries)
-        // NOLINTNEXTLINE(clang-analyzer-unix.Malloc): it cannot follow HASH_DEL's new head
-        unlist(resolver, resolver->queries);
+    resolver_forget_all(resolver);
     free(resolver);
 }
 

@@ -67,9 +67,10 @@ void stream_init(struct stream *stream, int fd, struct task *owner)
         .fd = fd,
         .owner = owner,
         /* Edge-triggered, so that pausing and resuming cost no system call. */
-        .event =
-            must(event_new(loop_base(owner->loop), fd,
-                           EV_READ | EV_WRITE | EV_CLOSED | EV_ET | EV_PERSIST, on_edge, stream)),
+        .event = must(event_new(loop_base(owner->loop), fd,
+                                EV_READ | EV_WRITE | (os_reports_early_close ? EV_CLOSED : 0) |
+                                    EV_ET | EV_PERSIST,
+                                on_edge, stream)),
         .writable = true,
         .splice_bytes = SMALLEST_SPLICE_BYTES,
         .read_ms = now_ms,
@@ -177,7 +178,8 @@ static void read_once(struct stream *stream)
     if (!is_news)
         return;
     stream->is_gushing = layer ? count >= SCRATCH_BYTES / 2 : count == room;
-    stream->drained = count > 0 && (layer ? layer->is_drained : count < room) && !stream->hung_up;
+    stream->drained = os_reports_early_close && count > 0 &&
+                      (layer ? layer->is_drained : count < room) && !stream->hung_up;
     if (!stream->drained)
         task_wake(stream->owner);
 }
@@ -356,7 +358,7 @@ void stream_shut(struct stream *stream)
 
 bool stream_can_splice(const struct stream *from, const struct stream *to)
 {
-    return !from->layer && !to->layer && from->in.len == 0 && !to->write_failed;
+    return os_can_splice && !from->layer && !to->layer && from->in.len == 0 && !to->write_failed;
 }
 
 /* What the socket has refused is best left in the pipe. A copy costs more than all the splicing. */

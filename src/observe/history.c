@@ -31,7 +31,8 @@ void recent_add(struct recent *recent, struct record *record)
     HOLD(&recent->lock);
     struct second *second = second_at(recent, 0);
     second->requests++;
-    second->failed += record->outcome == OUTCOME_FAILED || record->outcome == OUTCOME_REJECTED;
+    second->failed += record_has_failed(record);
+    causes_add(&recent->causes, record);
     recent->totals.outcomes[record->outcome]++;
     recent->totals.gave_up_waiting += record->gave_up_waiting;
 
@@ -59,6 +60,7 @@ void recent_clear(struct recent *recent)
         record_fini(&recent->records[recent->first % HISTORY_RECORDS]);
     memset(recent->seconds, 0, sizeof recent->seconds);
     recent->totals = (struct totals){0};
+    causes_clear(&recent->causes);
 }
 
 struct totals recent_totals(struct recent *recent)

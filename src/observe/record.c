@@ -13,6 +13,11 @@ const char *outcome_name(enum outcome outcome)
     return names[outcome];
 }
 
+bool record_has_failed(const struct record *record)
+{
+    return record->outcome == OUTCOME_FAILED || record->outcome == OUTCOME_REJECTED;
+}
+
 void record_fini(struct record *record)
 {
     recycle(record->method);

@@ -53,6 +53,12 @@ void breaker_tick(struct breaker *breaker, int64_t now_ms)
         enter(breaker, BREAKER_HALF_OPEN, breaker->open_for_ms, now_ms);
 }
 
+void breaker_invite_probe(struct breaker *breaker, int64_t now_ms)
+{
+    if (breaker->state == BREAKER_OPEN && breaker->mode == BREAKER_AUTO)
+        enter(breaker, BREAKER_HALF_OPEN, breaker->open_for_ms, now_ms);
+}
+
 int64_t breaker_probe_in_ms(const struct breaker *breaker, int64_t now_ms)
 {
     if (breaker->state != BREAKER_OPEN || breaker->mode != BREAKER_AUTO)

@@ -38,18 +38,27 @@ static struct problem refuse_login(const struct request *request, enum login_sta
                             0};
 }
 
-struct problem access_check_request(const struct request *request, enum login_state login,
+static bool is_named(const struct listener *listener, struct slice host)
+{
+    struct endpoint endpoint;
+    return !endpoint_parse(host, 80, &endpoint) &&
+           pattern_list_matches(&listener->names, &endpoint, NULL);
+}
+
+struct problem access_check_request(const struct request *request, const struct config *config,
+                                    const char *listener, enum login_state login,
                                     const char *pseudonym)
 {
     if (login != LOGIN_GRANTED)
         return refuse_login(request, login);
     const struct field *host = head_find(&request->head, HEADER_HOST);
     if (request->scope && request->scope->kind == SCOPE_BASE_URL && host &&
-        !host_header_is_local(host->value))
-        return (struct problem){
-            403, "Foreign Host", "http_request_denied",
-            "this port answers only to an address or to localhost, so that no web page can use it",
-            0};
+        !host_header_is_local(host->value) &&
+        !is_named(config_listener(config, listener), host->value))
+        return (struct problem){403, "Foreign Host", "http_request_denied",
+                                "this port answers only to an address, localhost and the "
+                                "listener's `names`, so that no web page can use it",
+                                0};
     /* Not the 502 that RFC 9209 suggests: every proxy in the loop would retry that. */
     if (request_came_via(request, pseudonym))
         return (struct problem){508, "Loop Detected", "proxy_loop_detected",

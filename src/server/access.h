@@ -13,5 +13,6 @@ void access_ask_login(struct login *login, struct authenticator *authenticator,
 /* For these, the status is 0 if there is no objection. The explanation may lie in `words`. */
 struct problem access_check_client(const struct config *config, const struct address *peer,
                                    struct short_text *words);
-struct problem access_check_request(const struct request *request, enum login_state login,
+struct problem access_check_request(const struct request *request, const struct config *config,
+                                    const char *listener, enum login_state login,
                                     const char *pseudonym);

@@ -70,7 +70,7 @@ static void fit_memory(struct capacity *capacity, const struct allowance *allowa
 struct capacity capacity_of(const struct allowance *allowance, const struct config *config)
 {
     int64_t limit = allowance->descriptor_limit;
-    bool uses_libcurl = config->parent.url.text || config->proxy.transport == TRANSPORT_CURL;
+    bool uses_libcurl = config_uses_libcurl(config);
     struct capacity capacity = {.descriptors = limit - allowance->own_descriptors -
                                                capacity_of_admin_port(limit) - SPARE_DESCRIPTORS -
                                                SPARE_WORKER_DESCRIPTORS * allowance->workers};

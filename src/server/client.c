@@ -154,7 +154,10 @@ struct client *client_new(struct worker *worker, const struct arrival *arrival,
                           _Atomic int64_t *count)
 {
     struct client *client = xcalloc(sizeof *client);
-    client->caller = (struct caller){arrival->listener, arrival->peer, &client->affinity,
+    client->caller = (struct caller){arrival->listener,
+                                     address_is_set(&arrival->target),
+                                     arrival->peer,
+                                     &client->affinity,
                                      worker->shared->rig ? xcalloc(sizeof(struct shaper)) : NULL,
                                      &client->claim};
     client->worker = worker;
@@ -164,6 +167,10 @@ struct client *client_new(struct worker *worker, const struct arrival *arrival,
     client_enter(client, CLIENT_READING_HEAD);
     LIST_INSERT_HEAD(&worker->clients, client, link);
     client->counted_in = count;
+    if (client->caller.is_captured) {
+        affinity_keep_spare(&client->affinity, stream_new(arrival->upstream, &client->task));
+        client_imply_connect(client, address_format(&arrival->target).text, false);
+    }
     task_wake(&client->task);
     return client;
 }

@@ -76,6 +76,11 @@ bool client_sniff(struct client *client);
 bool client_await_dial(struct client *client);
 bool client_relay(struct client *client);
 
+/* Goes on as if it had sent a CONNECT, to which it wants no answer. With `tls`, its own has been
+ * taken off, and the tunnel is to have ours. */
+void client_imply_connect(struct client *client, const char *target, bool tls);
+/* Whether a client that has ended its sending side no longer wants an answer. */
+bool client_means_to_leave(struct client *client);
 /* Answers the current request, if there is one, with no call. */
 void client_refuse(struct client *client, const struct problem *problem);
 /* Ends the request under way with `problem`, or if its response has begun, with a cut. */

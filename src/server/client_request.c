@@ -54,9 +54,11 @@ static void follow_config(struct client *client)
     client->config = config_hold(client->worker->config);
     if (!client->caller.listener || is_in_tunnel(client))
         return;
-    const struct base_url *base =
-        &config_listener(client->config, client->caller.listener)->upstream;
-    client_set_scope(client, base->text ? &(struct scope){SCOPE_BASE_URL, base->url} : NULL);
+    const struct listener *listener = config_listener(client->config, client->caller.listener);
+    struct scope scope = {SCOPE_BASE_URL, listener->upstream.url,
+                          .keeps_host = listener->host == HOST_KEPT,
+                          .rewrites_cookies = listener->cookies == COOKIES_REWRITTEN};
+    client_set_scope(client, listener->upstream.text ? &scope : NULL);
 }
 
 static void begin_request(struct client *client, size_t head_length)
@@ -88,13 +90,27 @@ static void begin_request(struct client *client, size_t head_length)
     client_enter(client, CLIENT_AUTHENTICATING);
 }
 
+void client_imply_connect(struct client *client, const char *target, bool tls)
+{
+    char *head = xformat("CONNECT %s HTTP/1.1\r\n\r\n", target);
+    follow_config(client);
+    request_parse(&client->request, slice_of(head), NULL);
+    free(head);
+    client->request.is_implied = true;
+    client->request.url.tls = tls;
+    client->request.scope = client->scope;
+    client->login.state = LOGIN_GRANTED;
+    client_enter(client, CLIENT_AUTHENTICATING);
+}
+
 bool client_await_login(struct client *client)
 {
     struct request *request = &client->request;
     if (client->login.state == LOGIN_PENDING)
         return false;
     struct problem problem =
-        access_check_request(request, client->login.state, client->worker->shared->pseudonym);
+        access_check_request(request, client->config, client->caller.listener, client->login.state,
+                             client->worker->shared->pseudonym);
     if (problem.status) {
         client_refuse(client, &problem);
         return true;

@@ -3,6 +3,7 @@
 
 #include "problem.h"
 #include "retryd/base/account.h"
+#include "retryd/os/peers.h"
 
 enum { READ_AHEAD_BYTES = 64 * 1024, RESET_CHECK_MS = 1000 };
 
@@ -90,6 +91,19 @@ static bool is_worth_watching(struct client *client)
     return !stream->drained || task_due(&client->task, stream->read_ms + RESET_CHECK_MS);
 }
 
+/* Directly, even the request of a program that does not wait would have arrived. */
+bool client_means_to_leave(struct client *client)
+{
+    const struct transaction *transaction = client->transaction;
+    if (!client->caller.is_captured)
+        return client->worker->config->proxy.half_close == HALF_CLOSE_CANCEL;
+    bool is_on_its_way =
+        !transaction->record.was_sent ||
+        (transaction->order.body && spool_reading(transaction->order.body) < SPOOL_ALL_READ);
+    return !(is_on_its_way && transaction->record.listed == 0) &&
+           os_peer_has_closed(client->stream.fd);
+}
+
 /* Why the request is not worth going on with, or NULL. */
 static const char *why_abandoned(struct client *client)
 {
@@ -99,8 +113,7 @@ static const char *why_abandoned(struct client *client)
         return NULL;
     if (stream->write_failed || (is_worth_watching(client) && stream_is_broken(stream)))
         return "the client's connection broke";
-    if ((stream->at_end || stream->hung_up) &&
-        client->worker->config->proxy.half_close == HALF_CLOSE_CANCEL)
+    if ((stream->at_end || stream->hung_up) && client_means_to_leave(client))
         return "the client closed its side; see proxy.half_close";
     if (stream_is_full(stream) &&
         task_timed_out(&client->task, stream->written_ms, client->idle_ms))

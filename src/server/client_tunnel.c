@@ -2,6 +2,7 @@
 #include "client.h"
 
 #include "retryd/http1/sniff.h"
+#include "retryd/os/peers.h"
 
 enum {
     /* A protocol that merely starts like HTTP, and then waits for an answer, is held this long. So
@@ -14,6 +15,7 @@ enum {
     /* If that fails, the client has until then to begin a request, which a fallback may serve. So
        it has after an HTTP/2 server's SETTINGS. */
     FIRST_REQUEST_PATIENCE_MS = 2000,
+    KEY_CHECK_MS = 10,
 };
 
 void client_begin_tunnel(struct client *client, struct stream *upstream)
@@ -47,36 +49,55 @@ static void drop_request(struct client *client, enum disposal disposal)
 /* From here on, requests are read from the tunnel. They will tell how the upstream is. */
 static void look_inside(struct client *client, const struct endpoint *name, bool tls)
 {
-    struct shared *shared = client->worker->shared;
     const struct endpoint *target = &client->request.url.endpoint;
-    client_set_scope(client, &(struct scope){SCOPE_TUNNEL, .url = {tls, *name}, .dial = *target});
-    affinity_keep_spare(&client->affinity, client->tunnel.upstream);
+    if (!client->stream.layer)
+        client_set_scope(client,
+                         &(struct scope){SCOPE_TUNNEL, .url = {tls, *name}, .dial = *target});
+    if (client->tunnel.upstream)
+        affinity_keep_spare(&client->affinity, client->tunnel.upstream);
     client->tunnel.upstream = NULL;
-    if (tls)
-        interceptor_accept(shared->interceptor, &client->stream, name->host,
-                           client->worker->config->tls.http2);
-    client->owes_first_request = tls;
-    shared->parsed_tunnels++;
+    client->worker->shared->parsed_tunnels++;
     drop_request(client, DISPOSAL_CLOSE);
     claim_release(&client->claim);
     client_enter(client, CLIENT_READING_HEAD);
 }
 
+/* Mail, LDAP, DNS, message queues and databases, whose clients often have a CA of their own. */
+static bool is_port_of_other_protocol(int port)
+{
+    static const int ports[] = {465,  636,  853,  993,  995,  1433, 3306, 5432,
+                                5671, 6379, 6380, 8883, 9093, 9142, 27017};
+    for (size_t i = 0; i < COUNT_OF(ports); i++)
+        if (ports[i] == port)
+            return true;
+    return false;
+}
+
 static void take_tls(struct client *client, const struct hello *hello)
 {
+    struct interceptor *interceptor = client->worker->shared->interceptor;
     struct endpoint name = client->request.url.endpoint;
     if (hello->server_name.host[0]) {
         name = hello->server_name;
         name.port = client->request.url.endpoint.port;
     }
     const struct tls_config *tls = &client->worker->config->tls;
-    if ((hello->takes_http_1_1 || (hello->takes_http2 && tls->http2 && tls->intercept_grpc)) &&
-        pattern_list_matches(&tls->intercept, &name, NULL)) {
+    /* Whoever asks an HTTP proxy for a tunnel most likely speaks HTTP. */
+    bool may_be_anything = client->caller.is_captured && !hello->names_protocols;
+    if (!(hello->takes_http_1_1 || (hello->takes_http2 && tls->http2 && tls->intercept_grpc)) ||
+        !pattern_list_matches(&tls->intercept, &name, NULL) || client->stream.layer ||
+        (may_be_anything && is_port_of_other_protocol(name.port))) {
+        client->worker->shared->sealed_tunnels++;
+        client_enter(client, CLIENT_DIALLING);
+    } else if (hello->needs_rsa && !interceptor_has_rsa(interceptor)) {
+        task_wake_at(&client->task, clock_now_ms() + KEY_CHECK_MS);
+    } else {
         look_inside(client, &name, true);
-        return;
+        interceptor_accept(interceptor, &client->stream, name.host, tls->http2, hello->needs_rsa);
+        client->owes_first_request = true;
+        if (may_be_anything)
+            client_imply_connect(client, endpoint_format(&name).text, true);
     }
-    client->worker->shared->sealed_tunnels++;
-    client_enter(client, CLIENT_DIALLING);
 }
 
 static enum protocol tell_protocol(const struct client *client, struct hello *hello)
@@ -128,7 +149,8 @@ bool client_sniff(struct client *client)
     if (upstream)
         stream_fill(upstream, 1);
     enum protocol protocol = tell_protocol(client, &hello);
-    if (protocol == PROTOCOL_HTTP || protocol == PROTOCOL_HTTP2)
+    bool has_refused_us = client->owes_first_request && !stream->in.len && has_ended(stream);
+    if (protocol == PROTOCOL_HTTP || protocol == PROTOCOL_HTTP2 || has_refused_us)
         look_inside(client, &client->request.url.endpoint, false);
     else if (protocol == PROTOCOL_TLS)
         take_tls(client, &hello);
@@ -143,8 +165,7 @@ static bool has_left(struct client *client)
 {
     struct stream *stream = &client->stream;
     return stream_is_broken(stream) || is_torn(client) ||
-           (stream->at_end && !stream->in.len &&
-            client->worker->config->proxy.half_close == HALF_CLOSE_CANCEL);
+           (stream->at_end && !stream->in.len && client_means_to_leave(client));
 }
 
 bool client_await_dial(struct client *client)
@@ -172,7 +193,9 @@ bool client_await_dial(struct client *client)
 bool client_relay(struct client *client)
 {
     enum tunnel_state state = tunnel_run(&client->tunnel);
-    if (state == TUNNEL_OPEN)
+    /* All that a captured program has said is passed on, and it will not read an answer. */
+    if (state == TUNNEL_OPEN && !(client->caller.is_captured && client->tunnel.upstream->shut &&
+                                  os_peer_has_closed(client->stream.fd)))
         return false;
     client->reset = state == TUNNEL_BROKEN;
     client_enter(client, CLIENT_GONE);

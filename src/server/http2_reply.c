@@ -2,7 +2,7 @@
 
 #include "problem.h"
 #include "retryd/base/account.h"
-#include "retryd/http/location.h"
+#include "retryd/http/rebase.h"
 
 enum { FRAME_HEADER_BYTES = 9, ENOUGH_QUEUED_BYTES = 16 * 1024 };
 
@@ -72,8 +72,8 @@ static void add_field(struct http2_stream *stream, const struct head *head,
                       const struct field *field, struct field_block *block)
 {
     struct buffer value = {0};
-    if (location_needs_rebasing(field, &stream->request))
-        location_write_rebased(&value, field->value, &stream->request);
+    if (field_needs_rebasing(field, &stream->request))
+        field_write_rebased(&value, field, &stream->request);
     else if (head->is_tidied)
         buffer_add(&value, field->value);
     /* HTTP/2 clients refuse the control bytes that HTTP/1 clients let pass. */

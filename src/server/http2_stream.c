@@ -94,8 +94,8 @@ static void admit(struct http2_stream *stream)
     struct request *request = &stream->request;
     if (stream->login.state == LOGIN_PENDING)
         return;
-    struct problem problem =
-        access_check_request(request, stream->login.state, worker->shared->pseudonym);
+    struct problem problem = access_check_request(request, stream->config, stream->caller.listener,
+                                                  stream->login.state, worker->shared->pseudonym);
     if (problem.status) {
         refuse(stream, problem);
         return;

@@ -23,6 +23,12 @@ static bool may_be_intercepted(const struct config *config, const struct endpoin
 static struct call_event next(struct call *call, struct demand demand)
 {
     struct lazy_connect *lazy = CONTAINER_OF(call, struct lazy_connect, call);
+    struct affinity *affinity = lazy->order->caller->affinity;
+    if (lazy->has_answered && lazy->order->request->is_implied && !lazy->order->request->url.tls) {
+        struct stream *dialled = affinity->spare;
+        affinity->spare = NULL;
+        return (struct call_event){EVENT_TUNNEL, .stream = dialled};
+    }
     if (lazy->has_answered && !lazy->dials) {
         if (demand.paused)
             return NO_EVENT;
@@ -48,9 +54,10 @@ static void free_lazy(struct call *call, enum disposal disposal)
 struct call *lazy_connect_start(struct service *service, const struct order *order)
 {
     struct chain *chain = CONTAINER_OF(service, struct chain, lazy_connect);
-    if (!order->request->is_connect ||
-        !may_be_intercepted(order->config, &order->request->url.endpoint) ||
-        transport_would_deny(chain->transport, order))
+    if (!order->request->is_implied &&
+        (!order->request->is_connect ||
+         !may_be_intercepted(order->config, &order->request->url.endpoint) ||
+         transport_would_deny(chain->transport, order)))
         return call_start(&chain->engine.service, order);
     struct lazy_connect *lazy = xmalloc(sizeof *lazy);
     struct buffer nothing = {0};

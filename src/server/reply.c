@@ -1,7 +1,7 @@
 #include "reply.h"
 
 #include "problem.h"
-#include "retryd/http/location.h"
+#include "retryd/http/rebase.h"
 #include "retryd/http1/body.h"
 
 #include <inttypes.h>
@@ -26,12 +26,12 @@ static bool client_speaks_1_1(const struct reply *reply)
 static void write_field(struct reply *reply, const struct field *field)
 {
     struct buffer *out = &reply->stream->out;
-    if (!location_needs_rebasing(field, reply->request)) {
+    if (!field_needs_rebasing(field, reply->request)) {
         field_write(out, field->name, field->value);
         return;
     }
     buffer_printf(out, "%.*s: ", SLICE_ARG(field->name));
-    location_write_rebased(out, field->value, reply->request);
+    field_write_rebased(out, field, reply->request);
     buffer_add_text(out, "\r\n");
 }
 
@@ -83,6 +83,8 @@ static void write_switch(struct reply *reply, const struct head *head, const str
 {
     struct buffer *out = &reply->stream->out;
     reply->committed = true;
+    if (reply->request->is_implied)
+        return;
     if (reply->request->is_connect) {
         /* With no header: the Android emulator takes any for tunnel data. */
         buffer_add_text(out, "HTTP/1.1 200 Connection established\r\n\r\n");
@@ -167,6 +169,10 @@ void reply_cut(struct reply *reply)
 void reply_problem(struct reply *reply, const struct problem *problem, const struct record *record)
 {
     struct buffer body = {0};
+    if (reply->request->is_implied) { /* it may not be HTTP that the client speaks */
+        reply->end = REPLY_RESET;
+        return;
+    }
     struct response *response = problem_to_response(problem, reply->request, &body);
     write_head(reply, response, record);
     write_data(reply, &body);

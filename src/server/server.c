@@ -2,6 +2,7 @@
 
 #include "retryd/base/account.h"
 #include "retryd/os/memory.h"
+#include "retryd/os/peers.h"
 #include "retryd/os/process.h"
 #include "retryd/os/sockets.h"
 #include "retryd/server/capacity.h"
@@ -41,6 +42,7 @@ struct server {
     SLIST_HEAD(, acceptor) acceptors;
     struct task resume_accepting;
     int64_t next_warning_ms;
+    bool keeps_out_strangers;
 };
 
 static void warn_now_and_then(struct server *server, const char *message)
@@ -153,6 +155,9 @@ static void on_accepted(struct evconnlistener *socket, evutil_socket_t fd, struc
     struct short_text words;
     struct problem problem = access_check_client(config, &arrival.peer, &words);
     room_count_clients(+1);
+    if (server->keeps_out_strangers && os_peer_is_stranger(fd))
+        problem = (struct problem){403, "Client Not Allowed", "http_request_denied",
+                                   "this port serves another user's command"};
     if (!problem.status && server_client_count(server) >= config->limits.max_connections) {
         problem = too_many;
         metrics_add(server->shared->metrics, METRIC_REFUSALS,
@@ -164,6 +169,18 @@ static void on_accepted(struct evconnlistener *socket, evutil_socket_t fd, struc
         worker_hand_over(pick_worker(server), &arrival);
     if (!has_room(server))
         set_accepting(server, false);
+}
+
+void server_take_captured(struct server *server, int fd, int upstream, const struct address *target)
+{
+    room_count_clients(+1);
+    worker_hand_over(pick_worker(server),
+                     &(struct arrival){fd, address_loopback(AF_INET), NULL, *target, upstream});
+}
+
+void server_keep_out_strangers(struct server *server)
+{
+    server->keeps_out_strangers = true;
 }
 
 /* Out of descriptors, the socket would stay readable and the loop would spin. */

@@ -23,10 +23,12 @@ void shared_init(struct shared *shared, struct config *config, struct loop *loop
     snprintf(shared->pseudonym, sizeof shared->pseudonym, "retryd-%08" PRIx32, instance);
     pthread_mutex_init(&shared->config_lock, NULL);
     pthread_mutex_init(&shared->apps.lock, NULL);
+    roaming_init(&shared->roaming);
 }
 
 void shared_fini(struct shared *shared)
 {
+    roaming_fini(&shared->roaming);
     rig_free(shared->rig);
     interceptor_free(shared->interceptor);
     upstreams_free(shared->upstreams);

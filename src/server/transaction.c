@@ -63,6 +63,7 @@ struct problem transaction_start(struct transaction *transaction, struct worker 
 {
     struct order *order = &transaction->order;
     struct framing framing = order->request->framing;
+    worker_follow_machine(worker);
     order->owner = owner;
     order_apply_config(order, config);
     if (order->route)

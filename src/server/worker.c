@@ -151,3 +151,11 @@ void worker_follow_config(struct worker *worker)
     config_release(worker->config);
     worker->config = shared_hold_config(worker->shared);
 }
+
+void worker_follow_machine(struct worker *worker)
+{
+    int64_t moves = roaming_count_moves(worker->shared);
+    if (moves != worker->moves)
+        transport_start_afresh(worker->chain.transport);
+    worker->moves = moves;
+}

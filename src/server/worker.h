@@ -9,7 +9,9 @@
 struct arrival {
     int fd;
     struct address peer;
-    const char *listener; /* NULL for the main port */
+    const char *listener;  /* NULL for the main port */
+    struct address target; /* set if it was captured on its way there... */
+    int upstream;          /* ...and this is connected in its place */
 };
 
 struct worker {
@@ -24,7 +26,7 @@ struct worker {
 
     /* Its own. */
     struct task task, tidying;
-    int64_t active_ms;
+    int64_t active_ms, moves;
     bool has_own_loop, has_thread;
     pthread_t thread;
     _Atomic bool stopping, is_called, has_news;
@@ -49,5 +51,7 @@ bool worker_check_liveness(struct worker *worker);
 
 /* For its own thread. Takes up the daemon's configuration, if that has been reloaded. */
 void worker_follow_config(struct worker *worker);
+/* Before each request. After sleep or a change of network, it forgets connections and names. */
+void worker_follow_machine(struct worker *worker);
 /* Has free memory go back to the system now and then, and once more when it has become quiet. */
 void worker_note_activity(struct worker *worker);

@@ -129,3 +129,11 @@ void multi_share_free(void *share)
 {
     curl_share_cleanup(share);
 }
+
+void multi_retire_all(struct multi *multi)
+{
+    for (struct link *link = multi->links.by_key; link; link = link->by_key.next) {
+        link->users++;
+        link_leave(link, true);
+    }
+}

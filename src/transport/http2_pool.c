@@ -44,6 +44,17 @@ void http2_pool_free(struct http2_pool *pool)
     free(pool);
 }
 
+void http2_pool_retire_all(struct http2_pool *pool)
+{
+    for (struct http2_origin *origin = pool->origins; origin; origin = origin->hh.next) {
+        for (struct http2_session *session = LIST_FIRST(&origin->sessions); session;
+             session = LIST_NEXT(session, link)) {
+            session->is_retired = true;
+            task_wake(&session->task);
+        }
+    }
+}
+
 static void place_of_origin(struct place *place, const struct transfer_order *order)
 {
     struct address port = address_loopback(AF_INET);

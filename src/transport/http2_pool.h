@@ -6,6 +6,7 @@
 struct http2_pool *http2_pool_new(struct loop *loop, const struct transport_options *options);
 /* No call or claim may be left. */
 void http2_pool_free(struct http2_pool *pool);
+void http2_pool_retire_all(struct http2_pool *pool);
 
 /* Whether its upstream has shown within the last minute that it wants HTTP/1.1. */
 bool http2_pool_was_refused(const struct http2_pool *pool, const struct transfer_order *order);

@@ -23,7 +23,7 @@ struct connection {
     struct pool *pool;
     struct bucket *bucket;
     bool is_idle;
-    int64_t idle_since_ms;
+    int64_t idle_since_ms, generation;
     struct idler idler;
     TAILQ_ENTRY(connection) in_bucket;
     TAILQ_ENTRY(connection) by_age;
@@ -33,7 +33,7 @@ struct pool {
     struct loop *loop;
     struct pool_group *common;
     TAILQ_HEAD(, connection) idle; /* oldest first */
-    int64_t idle_count;
+    int64_t idle_count, generation;
     const struct transport_options *options;
 };
 
@@ -118,6 +118,14 @@ void pool_free(struct pool *pool)
     free(pool);
 }
 
+void pool_retire_all(struct pool *pool)
+{
+    pool->generation++;
+    while (!TAILQ_EMPTY(&pool->idle))
+        // NOLINTNEXTLINE(clang-analyzer-unix.Malloc): it cannot follow TAILQ_REMOVE's new head
+        close_connection(TAILQ_FIRST(&pool->idle));
+}
+
 static struct bucket *find_bucket(struct pool *pool, const struct transfer_order *order,
                                   const struct address *address, bool may_create)
 {
@@ -167,6 +175,7 @@ struct connection *pool_adopt(struct pool *pool, const struct transfer_order *or
     task_init(&connection->task, pool->loop, run_idle);
     connection->stream = stream;
     connection->pool = pool;
+    connection->generation = pool->generation;
     connection->bucket = find_bucket(pool, order, address, true);
     connection->bucket->connections++;
     ++*pool->options->connections;
@@ -183,7 +192,8 @@ void connection_release(struct connection *connection, enum disposal disposal)
     struct pool *pool = connection->pool;
     struct stream *stream = connection->stream;
     stream->owner = &connection->task;
-    if (disposal >= DISPOSAL_CLOSE || stream->write_failed || !is_quiet(stream)) {
+    if (disposal >= DISPOSAL_CLOSE || connection->generation != pool->generation ||
+        stream->write_failed || !is_quiet(stream)) {
         close_connection(connection);
         return;
     }

@@ -10,6 +10,7 @@ struct pool_group;
 struct pool *pool_new(struct loop *loop, const struct transport_options *options);
 /* These close the connections, none of which may be in use. */
 void pool_free(struct pool *pool);
+void pool_retire_all(struct pool *pool);
 
 struct pool_group *pool_group_new(void);
 void pool_group_free(struct pool_group *pool_group);

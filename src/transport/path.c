@@ -11,10 +11,14 @@ struct path path_of(const struct order *order)
         .chosen_remotely = !address_is_loopback(&order->caller->address) && !order->is_fallback &&
                            !(scope && scope->kind == SCOPE_BASE_URL),
     };
-    /* An alias means something on this machine only. */
-    if (config->parent.url.text && !pattern_list_matches(&config->parent.bypass, path.dial, NULL) &&
-        !alias_list_find(&config->dns.hosts, path.dial->host, NULL))
-        path.parent = &config->parent.url;
+    const struct request *request = order->request;
+    const struct parent_url *parent =
+        parent_for(&config->parent,
+                   request->url.tls || request->is_connect || path.dial != &request->url.endpoint);
+    /* An alias means something on this machine only, and a captured client has gone directly. */
+    if (parent->text && !pattern_list_matches(&config->parent.bypass, path.dial, NULL) &&
+        !alias_list_find(&config->dns.hosts, path.dial->host, NULL) && !order->caller->is_captured)
+        path.parent = parent;
     path.first_hop = path.parent ? &path.parent->endpoint : path.dial;
     return path;
 }

@@ -134,6 +134,7 @@ struct transfer *native_transfer_new(const struct transfer_order *order, struct 
 struct multi;
 struct multi *multi_new(struct loop *loop, const struct transport_options *options);
 void multi_free(struct multi *multi);
+void multi_retire_all(struct multi *multi);
 void *multi_share_new(void);
 void multi_share_free(void *share);
 struct transfer *multi_start(struct multi *multi, const struct transfer_order *order);

@@ -39,10 +39,18 @@ void transport_free(struct service *service)
     free(transport);
 }
 
+void transport_start_afresh(struct service *service)
+{
+    struct transport *transport = CONTAINER_OF(service, struct transport, service);
+    resolver_forget_all(transport->resolver);
+    pool_retire_all(transport->native);
+    http2_pool_retire_all(transport->http2);
+    multi_retire_all(transport->curl);
+}
+
 const char *transport_warning(const struct config *config)
 {
-    bool uses_curl = config->parent.url.text || config->proxy.transport == TRANSPORT_CURL;
-    return uses_curl &&
+    return config_uses_libcurl(config) &&
                    curl_version_info(CURLVERSION_NOW)->version_num == CURL_VERSION_BITS(8, 5, 0)
                ? "libcurl 8.5.0 can cut a large HTTPS download to a slow client; use another "
                  "version with "

@@ -3,7 +3,7 @@
 
 struct row {
     const struct partition *partition;
-    const struct circuit *circuit;
+    struct circuit *circuit;
     const char *scope;
 };
 
@@ -22,7 +22,7 @@ static struct row *list_rows(struct upstreams *table, size_t *count)
         }
     }
     endpoints_tick(table);
-    for (const struct endpoint_circuit *endpoint = TAILQ_FIRST(&table->tripped.items); endpoint;
+    for (struct endpoint_circuit *endpoint = TAILQ_FIRST(&table->tripped.items); endpoint;
          endpoint = TAILQ_NEXT(endpoint, link)) {
         rows = array_extend(rows, *count, sizeof *rows);
         rows[(*count)++] = (struct row){endpoint->partition, &endpoint->circuit, endpoint->scope};
@@ -152,4 +152,17 @@ void upstreams_reset(struct upstreams *table)
         upstream_release(upstream);
     }
     upstreams_forget_idle(table);
+}
+
+void upstreams_invite_probes(struct upstreams *table)
+{
+    HOLD(&table->lock);
+    size_t count = 0;
+    struct row *rows = list_rows(table, &count);
+    for (size_t i = 0; i < count; i++) {
+        breaker_invite_probe(&rows[i].circuit->breaker, clock_now_ms());
+        queue_wake_oldest(&rows[i].circuit->queue);
+        rows[i].partition->upstream->avoided.count = 0;
+    }
+    free(rows);
 }

@@ -5,6 +5,7 @@ import os
 import random
 import time
 import xml.etree.ElementTree as ElementTree
+from pathlib import Path
 
 import pytest
 
@@ -88,24 +89,43 @@ def test_the_report_has_evidence_a_fix_and_junit_and_fails_the_build(lab):
     assert "/<pay>" in suite.find("testcase[@name='unsafe_retry']/failure").text
 
 
-def run_steps(lab, script, serial="emulator-5554"):
+def run_steps(lab, script, user=2000):
     """Pipes the steps into a shell, with stand-ins for the tools that note how they are called."""
     for tool in "adb", "xcrun", "networksetup":
-        (lab.folder / tool).write_text(
-            f'#!/bin/sh\ncat\n[ "$1" = get-serialno ] && echo {serial} || echo {tool} "$@"\n')
+        (lab.folder / tool).write_text(f'#!/bin/sh\ncat\n[ "$2" = id ] && echo {user} || echo {tool} "$@"\n')
         (lab.folder / tool).chmod(0o755)
     return lab.run("sh", input=script, env={"PATH": f"{lab.folder}:{os.defpath}"}, check=True).stdout.splitlines()
+
+
+def test_a_device_gets_a_certificate_that_exists(lab):
+    proxy = lab.proxy(tls_intercept="*", tls_ca_dir=lab.ca_file.parent)
+    pem = lab.ca_file.read_text()
+    lab.ca_file.unlink()  # as if it were a service's, and closed to us
+    of_daemon, made_now = (Path(json.loads(result.stdout)["certificate"]) for result in (
+        proxy.command("device", "android", "--json"),
+        lab.retryd("device", "android", "--json", "--set=admin.listen=off", "--set=tls.intercept=*")))
+    assert (of_daemon.read_text() == pem, "BEGIN CERTIFICATE" in made_now.read_text()) == (True, True)
+
+
+def test_android_makes_the_emulators_address_for_its_host_mean_loopback(lab):
+    proxy = lab.proxy(proxy_deny_targets="private")  # so that the address itself is never dialled
+    url = f"http://10.0.2.2:{lab.origin().port}/"
+    for options, status in ([], 200), (["--undo"], 403):
+        proxy.command("device", "android", *options)
+        assert proxy.connect().request(path=url).response().status == status
 
 
 def test_the_device_steps_name_this_daemons_port_and_ca(lab):
     folder = lab.folder / "it's a ca"
     proxy = lab.proxy("[listener pixel]\nlisten = 127.0.0.1:0", tls_intercept="*", tls_ca_dir=folder)
     android, port = proxy.command("device", "android", "--listener", "pixel").stdout, proxy.listener_port("pixel")
+    name = json.loads(lab.retryd("ca", "path", "--json", f"--set=tls.ca_dir={folder}").stdout)["android_name"]
     assert "<debug-overrides>" in android
-    assert run_steps(lab, android)[:2] == [f"adb shell settings put global http_proxy 10.0.2.2:{port}",
-                                           f"adb push {folder}/ca.pem /sdcard/Download/retryd-ca.crt"]
-    assert run_steps(lab, android, "R58M")[0] == f"adb reverse tcp:{port} tcp:{port}"
-    assert run_steps(lab, proxy.command("device", "android", "--undo").stdout)[0].endswith("http_proxy :0")
+    assert f"adb push {folder}/ca.pem /sdcard/Download/retryd-ca.crt" in run_steps(lab, android)
+    assert f"adb push {folder}/ca.pem /data/misc/user/0/cacerts-added/{name}" in run_steps(lab, android, 0)
+    assert run_steps(lab, android)[-2:] == [f"adb reverse tcp:{port} tcp:{port}",
+                                            f"adb shell settings put global http_proxy 127.0.0.1:{port}"]
+    assert run_steps(lab, proxy.command("device", "android", "--undo").stdout)[-2].endswith("http_proxy :0")
     assert run_steps(lab, proxy.command("device", "ios").stdout)[1:] == [
         f"networksetup -setsecurewebproxy Wi-Fi 127.0.0.1 {proxy.port}",
         f"xcrun simctl keychain booted add-root-cert {folder}/ca.pem"]

@@ -5,13 +5,14 @@ import resource
 import socket
 import ssl
 import threading
+import time
 
 import pytest
 
 from lab.lab import in_parallel
 from lab.names import SILENT
 from lab.origin import after, sequence
-from lab.preload import WallClock
+from lab.preload import ShiftedClock
 from lab.wire import chunk, eventually
 
 # The sanitizer would otherwise keep freed memory back, and it would look like growth.
@@ -166,7 +167,7 @@ def test_a_flood_of_names_to_intercept_overruns_only_the_cache(tls_lab):
 
 @pytest.mark.parametrize("days", [400, -400])
 def test_a_jump_of_the_wall_clock_moves_no_timer(lab, days):
-    clock = WallClock(lab)
+    clock = ShiftedClock(lab, time.CLOCK_REALTIME)
     origin, dead = lab.origin(503, 200), lab.origin(503)
     proxy = lab.proxy(retry_base_delay="400ms", breaker_failure_threshold=1, breaker_open_timeout="1h", env=clock.env)
     proxy.fetch(dead, "POST")

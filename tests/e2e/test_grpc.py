@@ -1,6 +1,7 @@
 """gRPC, between its own client and server."""
 import os
 import queue
+import sys
 import threading
 import time
 
@@ -143,6 +144,16 @@ def test_a_cancelled_call_is_cancelled_at_the_server(lab):
 def test_without_intercept_grpc_a_secure_channel_is_relayed(tls_lab):
     server, proxy = GrpcServer(tls_lab, fail()), tls_lab.proxy(ROUTE)
     assert call(channel(tls_lab, server.authority, proxy.url, tls_lab.identity.certificate)).details() == "scripted"
+
+
+def test_run_leads_a_secure_channel_through_itself(tls_lab):
+    server = GrpcServer(tls_lab, fail())
+    program = f"""import grpc
+opened = grpc.secure_channel("localhost:{server.port}", grpc.ssl_channel_credentials())
+print(opened.unary_unary("/t.T/Get")(b"x", timeout=20))"""
+    result = tls_lab.retryd("run", "--intercept", "-c", tls_lab.scratch("a.ini", ROUTE), "--set=tls.intercept_grpc=on",
+                            f"--set=tls.trust={tls_lab.identity.certificate}", "--", sys.executable, "-c", program)
+    assert result.stdout == "b'x'\n", result.stderr
 
 
 def test_a_restart_loses_no_repeatable_call_and_runs_no_other_twice(lab):

@@ -10,7 +10,7 @@ import pytest
 from lab.identity import Identity
 from lab.origin import answer, reset, sequence
 from lab.proxy import ROOT
-from lab.preload import WallClock
+from lab.preload import ShiftedClock
 from lab.wire import chunk, eventually
 
 
@@ -205,7 +205,7 @@ def test_resuming_sessions_does_not_outlast_the_certificate(lab):
     identity.expire_in(600)
     origin = lab.origin(sequence(lambda request: resumed.append(request.wire.sock.session_reused),
                                  answer(headers={"Connection": "close"})), tls=identity.server_context())
-    clock = WallClock(lab)
+    clock = ShiftedClock(lab, time.CLOCK_REALTIME)
     proxy = lab.proxy(env=clock.env, tls_trust=identity.certificate, proxy_workers=1)
     assert ([proxy.fetch(origin).status for _ in range(2)], resumed) == ([200, 200], [False, True])
     clock.move(700)

@@ -192,7 +192,8 @@ def test_a_container_example_works_outside_a_container(lab, example):
 
     settings = output_of(lab, BINARY, "check", "--dump", *arguments, env=env)
     port = re.search(r"^\[proxy\]\n(?:.+\n)*?listen = \S+:(\d+)", settings, re.M)[1]
-    assert app_env["http_proxy"].endswith(f":{port}")
+    assert app_env["http_proxy"].endswith(f":{port}") and "169.254.169.254" in app_env["no_proxy"]
+    arguments = [argument.replace("0.0.0.0:9001", "127.0.0.1:0") for argument in arguments]
 
     env.update(RETRYD_PROXY_LISTEN="127.0.0.1:0", RETRYD_ADMIN_LISTEN=free_address(),
                RETRYD_DNS_SERVERS=lab.dns.address)

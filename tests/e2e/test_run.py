@@ -10,6 +10,7 @@ from pathlib import Path
 import pytest
 
 from lab.origin import answer
+from lab.parents import connects
 from lab.proxy import BINARY
 from lab.services import OKHTTP, first_try_fails, make_repository
 
@@ -60,10 +61,45 @@ def test_the_environment_extends_what_was_there_and_its_files_are_removed(lab):
     result = lab.retryd("run", "--intercept", "--", "sh", "-c", script, env=before)
     no_proxy, java, bundle, wgetrc = result.stdout.splitlines()[:4]
     assert no_proxy.startswith(".corp.test,169.254.169.254,") and wgetrc == "quiet = on"
-    assert java.startswith("-Xss1m ") and "nonProxyHosts=*.corp.test|169.254.169.254|" in java
+    assert java.startswith("-Xss1m ") and "nonProxyHosts=*.corp.test|corp.test|169.254.169.254|" in java
     assert lab.identity.certificate.read_text() in result.stdout and result.stdout.count("BEGIN CERT") > 10
     assert not Path(bundle).parent.exists()
     assert result.stderr.startswith("retryd: nothing used the proxy") and result.stderr.count("\n") == 1
+
+
+def test_a_proxy_that_was_set_becomes_the_parent_of_its_scheme(tls_lab):
+    lab = tls_lab
+    plain, secure = lab.origin(503, answer(200, b"parent "), tls=None), lab.origin(connects, tls=None)
+    far, near = lab.origin(answer(200, b"far "), name="api.test"), lab.origin(answer(200, b"near "), tls=None)
+    env = {"http_proxy": f"me:p%40ss@{plain.authority}", "HTTPS_PROXY": secure.url, "no_proxy": ".two.test,10.0.0.0/9"}
+    script = f"curl -s http://a.test/ {far.url} {near.url}; curl -s --noproxy '' http://two.test:{near.port}"
+    assert wrapped(lab, "sh", "-c", script, env=env) == "parent far near near "
+    assert (plain.requests[1]["Proxy-Authorization"], len(secure.requests)) == ("Basic bWU6cEBzcw==", 1)
+
+
+@pytest.mark.parametrize("setting", ["parent.url=", "proxy.listen={}"])
+def test_but_not_if_a_parent_is_written_or_it_is_retryds_own_port(lab, setting):
+    outer, origin = lab.origin(), lab.origin(name="api.test")
+    lab.retryd("run", "--set", setting.format(outer.authority), f"--set=dns.servers={lab.dns.address}", "--",
+               "curl", origin.url, env={"http_proxy": outer.url})
+    assert (len(outer.requests), len(origin.requests)) == (0, 1)
+
+
+def test_the_summary_names_what_failed_and_why(lab):
+    url = lab.origin(503).url
+    summary = lab.retryd("run", "--", "curl", "-sd", "x", f"{url}/pay?key=secret", f"{url}/pay").stderr
+    assert f"2 failed\n  POST {url}/pay?key=REDACTED and 1 like it: 503 (unsafe_method: the upstream may" in summary
+
+
+@pytest.mark.parametrize("options", [
+    ["-tls1_2", "-cipher", "ECDHE-RSA-AES128-GCM-SHA256"], ["-tls1_2", "-cipher", "AES128-SHA"],
+    ["-sigalgs", "rsa_pss_rsae_sha256"]])
+def test_a_client_that_takes_only_rsa_gets_an_rsa_certificate(tls_lab, options):
+    origin, proxy = tls_lab.origin(name="api.test"), tls_lab.proxy()
+    result = tls_lab.run("openssl", "s_client", "-quiet", "-verify_return_error", "-CAfile", tls_lab.ca_file, "-proxy",
+                         f"127.0.0.1:{proxy.port}", "-connect", origin.authority, *options,
+                         input="GET / HTTP/1.0\r\n\r\n")
+    assert result.stdout.endswith("\nok") and proxy.fetch(origin).status == 200, result.stderr
 
 
 def test_without_intercept_https_is_only_tunnelled_and_the_summary_says_so(tls_lab):

@@ -1,7 +1,7 @@
 /* The input is read as an authority, a URL, a path to be logged and a Location. */
 #include "fuzz.h"
 
-#include "retryd/http/location.h"
+#include "retryd/http/rebase.h"
 #include "retryd/http1/request.h"
 
 #include <curl/curl.h>
@@ -82,7 +82,7 @@ static void check_location(struct slice location)
     struct buffer rebased = {0};
     url_parse(SLICE("https://base.test/v1"), &scope.url);
     request_parse(&request, SLICE("GET / HTTP/1.1\r\nHost: localhost:9\r\n\r\n"), &scope);
-    location_write_rebased(&rebased, location, &request);
+    field_write_rebased(&rebased, &(struct field){SLICE("Location"), location}, &request);
     char *meant = resolve("https://base.test", location);
     char *followed = resolve("http://localhost:9", buffer_slice(&rebased));
     if (strcmp(meant, followed) != 0) {

@@ -26,6 +26,8 @@ struct address_list {
  * 2130706433 and ::ffff:127.0.0.1 all give 127.0.0.1. */
 bool address_parse_ip(struct slice text, struct address *address);
 struct address address_from(const struct sockaddr *socket_address);
+/* As a socket of that family spells it: for IPv6, an IPv4 address is mapped. */
+struct address address_in_family(const struct address *address, int family);
 struct address address_loopback(int family);
 /* The local end of a socket, and the other. */
 struct address address_of_socket(int fd);

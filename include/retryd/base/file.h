@@ -9,3 +9,5 @@ const char *file_write(const char *path, struct slice content);
 
 /* True for a broken link too. */
 bool file_exists(const char *path);
+/* For their owner alone. A failure shows when the file is opened. */
+void file_make_folders_above(const char *path);

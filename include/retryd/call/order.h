@@ -11,6 +11,7 @@
 /* The client's connection, and what some services keep from one of its requests to the next. */
 struct caller {
     const char *listener; /* NULL for the main port */
+    bool is_captured;     /* it does not know of a proxy */
     struct address address;
     struct affinity *affinity;  /* the transport's */
     struct shaper *shaper;      /* the test rig's, or NULL */

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "retryd/base/buffer.h"
+#include "retryd/base/units.h"
 
 #include <openssl/x509.h>
 
@@ -23,6 +24,9 @@ void bundle_add_system(struct bundle *bundle);
 void bundle_write_pem(const struct bundle *bundle, struct buffer *out);
 /* A trust store for Java. It holds no secret, and so has no password. */
 void bundle_write_pkcs12(const struct bundle *bundle, struct buffer *out);
+
+/* The file name that Android looks a CA up by. */
+struct short_text certificate_android_name(X509 *certificate);
 
 /* A certificate and its unencrypted key, which must match. The caller frees both, even if false. */
 bool key_pair_load(const char *certificate_path, const char *key_path, X509 **certificate,

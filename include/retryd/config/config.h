@@ -47,6 +47,10 @@ struct alias_list {
 bool alias_list_find(const struct alias_list *list, const char *host,
                      struct address_list *addresses);
 
+/* While this is on, for the whole process, 10.0.2.2 means loopback unless a list says otherwise. It
+ * is the Android emulator's address for its host. */
+void aliases_include_emulator(bool includes);
+
 struct dns_config {
     struct address_list servers;
     struct alias_list hosts;
@@ -71,9 +75,13 @@ struct parent_url {
 bool parent_password_is_placeholder(const struct parent_url *parent);
 
 struct parent_config {
-    struct parent_url url;
+    struct parent_url url, http_url, https_url;
     struct pattern_list bypass;
+    bool is_written; /* any of those URLs, even as empty */
 };
+
+/* Its `text` is NULL if there is none. A tunnel counts as https. */
+const struct parent_url *parent_for(const struct parent_config *parent, bool is_https);
 
 struct admin_config {
     struct address_list listen;
@@ -116,6 +124,9 @@ struct listener {
     struct named named;
     struct address_list listen;
     struct base_url upstream;
+    enum { HOST_OF_UPSTREAM, HOST_KEPT } host;
+    struct pattern_list names;
+    enum { COOKIES_KEPT, COOKIES_REWRITTEN } cookies;
     char *network;
 };
 
@@ -180,6 +191,8 @@ void config_release(struct config *config);
 /* The first route that matches, or NULL. For `path`, see pattern_list_matches(). */
 const struct route *config_route(const struct config *config, const struct endpoint *endpoint,
                                  const struct slice *path);
+
+bool config_uses_libcurl(const struct config *config);
 
 /* `route` may be NULL. */
 const struct policy *config_policy(const struct config *config, const struct route *route,

@@ -9,6 +9,7 @@ struct scope {
     enum { SCOPE_BASE_URL, SCOPE_TUNNEL } kind;
     struct url url;       /* for a tunnel: the name that routes, breakers and certificates go by */
     struct endpoint dial; /* a tunnel's CONNECT target */
+    bool keeps_host, rewrites_cookies; /* a base URL's */
 };
 
 /* Zeroed, it is empty. */
@@ -19,6 +20,7 @@ struct request {
     struct url url;
     struct framing framing;
     bool is_connect;
+    bool is_implied; /* a CONNECT that the client has not sent */
     bool is_upgrade;
     bool is_grpc;
     bool keep_alive;
@@ -47,6 +49,8 @@ struct marks {
     bool via, cdn_loop;
 };
 
+/* What the upstream gets as Host. */
+struct slice request_host(const struct request *request);
 void request_write_target(const struct request *request, struct buffer *out);
 /* Whether the upstream is to get this field. Host is written afresh. */
 bool request_passes_on(const struct head *head, const struct field *field);

@@ -37,3 +37,4 @@ void lookup_end(struct lookup *lookup);
 
 /* The name led nowhere: the next lookup asks the servers again. */
 void resolver_forget(struct resolver *resolver, const struct endpoint *endpoint);
+void resolver_forget_all(struct resolver *resolver);

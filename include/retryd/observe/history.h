@@ -3,7 +3,7 @@
 #pragma once
 
 #include "retryd/base/thread.h"
-#include "retryd/observe/record.h"
+#include "retryd/observe/causes.h"
 
 enum { HISTORY_RECORDS = 1000, HISTORY_SECONDS = 120 };
 
@@ -21,6 +21,7 @@ struct second {
 struct recent {
     pthread_mutex_t lock; /* hold it to read or set any member */
     struct totals totals;
+    struct causes causes;
     struct record records[HISTORY_RECORDS];
     uint64_t first, end; /* records are numbered as they are added; these are still here */
     struct second seconds[HISTORY_SECONDS];

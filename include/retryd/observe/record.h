@@ -59,6 +59,8 @@ struct record {
 
 const char *outcome_name(enum outcome outcome);
 
+/* Whether it has failed or was rejected. */
+bool record_has_failed(const struct record *record);
 void record_fini(struct record *record);
 void record_add_attempt(struct record *record, const struct attempt_record *attempt);
 void record_set_detail(struct record *record, const char *detail);

@@ -7,8 +7,13 @@
 int64_t os_usable_cpus(void);
 int64_t os_open_descriptors(void);
 
+extern const char os_descriptor_folder[];
+
 int64_t os_descriptor_limit(void);
+void os_raise_descriptor_limit(void);
 
 enum { MEMORY_FILE_PATH_SIZE = 32 };
-/* A file that is on no disk, and a path by which this process can open it. -1 with errno. */
+/* A private file, on no disk if that can be, and a path by which this process can open it. -1 with
+ * errno. */
 int os_memory_file(const char *name, char path[MEMORY_FILE_PATH_SIZE]);
+void os_close_memory_file(int fd, const char *path);

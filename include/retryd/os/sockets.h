@@ -1,6 +1,7 @@
 /* What systems do differently with sockets. These return as the system calls do. */
 #pragma once
 
+#include <stdbool.h>
 #include <stddef.h>
 #include <sys/socket.h>
 #include <sys/types.h>
@@ -12,6 +13,10 @@ int os_accept(int listener, struct sockaddr *peer, socklen_t *size);
 /* How long a TCP connection is silent before the first keepalive probe. */
 void os_set_keepalive_idle(int fd, int seconds);
 
+/* Whether the loop hears of a peer's close while there are still bytes to read. */
+extern const bool os_reports_early_close;
+
+extern const bool os_can_splice;
 /* A pipe to splice through, of that size if the system allows it. */
 int os_splice_pipe(int ends[2], int bytes);
 /* Moves bytes between a socket and such a pipe without a copy, and never waits. */

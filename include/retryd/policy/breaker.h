@@ -57,6 +57,8 @@ void breaker_force(struct breaker *breaker, enum breaker_mode mode, int64_t now_
 
 /* Lets time pass: an open breaker whose time is up becomes half-open. */
 void breaker_tick(struct breaker *breaker, int64_t now_ms);
+/* As if its time had passed. */
+void breaker_invite_probe(struct breaker *breaker, int64_t now_ms);
 /* How long until that happens, or -1 if it will not. */
 int64_t breaker_probe_in_ms(const struct breaker *breaker, int64_t now_ms);
 

@@ -7,6 +7,7 @@
 #include "retryd/observe/metrics.h"
 #include "retryd/rig/rig.h"
 #include "retryd/server/bounds.h"
+#include "retryd/server/roaming.h"
 #include "retryd/transport/transport.h"
 #include "retryd/upstream/apps.h"
 
@@ -19,6 +20,7 @@ struct shared {
     struct recent *recent;
     struct upstreams *upstreams;
     struct apps apps;
+    struct roaming roaming;
     struct rig *rig; /* NULL when it is off */
     int64_t started_ms;
     char pseudonym[24]; /* this instance, in Via and CDN-Loop */

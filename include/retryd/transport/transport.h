@@ -29,6 +29,9 @@ struct service *transport_new(struct loop *loop, struct offload *offload,
 /* Every call and affinity must be gone, and the offload too. Does nothing with NULL. */
 void transport_free(struct service *service);
 
+/* Forgets names, and uses no connection again that is open now. */
+void transport_start_afresh(struct service *service);
+
 /* What the operator should know about the libraries that it runs with, or NULL. */
 const char *transport_warning(const struct config *config);
 

@@ -49,6 +49,8 @@ json_t *upstreams_force(struct upstreams *upstreams, const char *name, enum brea
                         int64_t limit);
 /* As if no request had ever been made. */
 void upstreams_reset(struct upstreams *upstreams);
+/* Ends the wait of every open breaker that is not forced. */
+void upstreams_invite_probes(struct upstreams *upstreams);
 
 /* Set the lease's first group of members before. Requests with the same `scope`, which may be
  * NULL, share breakers. False if `limit` upstreams are known and all are in use. */

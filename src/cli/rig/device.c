@@ -1,93 +1,13 @@
 /* `retryd device`: prints, as a shell script, the steps that point a device at this daemon. */
+#include "device_steps.h"
 #include "loading.h"
 #include "remote.h"
+#include "retryd/base/file.h"
+#include "retryd/certs/authority.h"
+#include "retryd/certs/bundle.h"
 #include "retryd/daemon/ports.h"
 
 #include <stdio.h>
-#include <string.h>
-
-struct setup {
-    int port;
-    char *certificate; /* quoted for the shell; NULL without interception */
-    bool undo;
-};
-
-static char *quote_for_shell(struct slice text)
-{
-    struct buffer out = {0};
-    buffer_add_text(&out, "'");
-    for (struct slice piece; text.len;) {
-        bool more = slice_cut(&text, '\'', &piece);
-        buffer_printf(&out, "%.*s%s", SLICE_ARG(piece), more ? "'\\''" : "");
-    }
-    buffer_add_text(&out, "'");
-    return buffer_take_text(&out);
-}
-
-static void write_android(const struct setup *setup, struct buffer *out)
-{
-    if (setup->undo) {
-        buffer_printf(out,
-                      "adb shell settings put global http_proxy :0\n"
-                      "adb reverse --remove tcp:%d 2>/dev/null || true\n",
-                      setup->port);
-        if (setup->certificate)
-            buffer_add_text(out, "adb shell rm -f /sdcard/Download/retryd-ca.crt\n"
-                                 "# On the device, remove the CA under Settings > Security > "
-                                 "Encryption & credentials >\n"
-                                 "# Trusted credentials > User.\n");
-        return;
-    }
-    buffer_printf(
-        out,
-        "# With several devices, set ANDROID_SERIAL. In an emulator, 10.0.2.2 is this machine.\n"
-        "case $(adb get-serialno) in\n"
-        "emulator-*) adb shell settings put global http_proxy 10.0.2.2:%d ;;\n"
-        "*) adb reverse tcp:%d tcp:%d && adb shell settings put global http_proxy 127.0.0.1:%d ;;\n"
-        "esac\n"
-        "# Flutter ignores that setting. For it: emulator -avd NAME -http-proxy "
-        "http://127.0.0.1:%d\n",
-        setup->port, setup->port, setup->port, setup->port, setup->port);
-    if (setup->certificate)
-        buffer_printf(
-            out,
-            "adb push %s /sdcard/Download/retryd-ca.crt\n"
-            "adb shell am start -a android.settings.SECURITY_SETTINGS\n"
-            "# There, choose Encryption & credentials > Install a certificate > CA certificate.\n",
-            setup->certificate);
-    buffer_add_text(
-        out, "# An app trusts a user's CA, and allows plain HTTP, only if it says so. Put this in\n"
-             "# src/debug/res/xml/network_security_config.xml, and give the debug manifest's "
-             "<application>\n"
-             "# android:networkSecurityConfig=\"@xml/network_security_config\":\n"
-             "#   <network-security-config>\n"
-             "#     <base-config cleartextTrafficPermitted=\"true\" />\n"
-             "#     <debug-overrides>\n"
-             "#       <trust-anchors><certificates src=\"user\" /></trust-anchors>\n"
-             "#     </debug-overrides>\n"
-             "#   </network-security-config>\n");
-}
-
-static void write_ios(const struct setup *setup, struct buffer *out)
-{
-    buffer_add_text(
-        out, "# The simulator follows the Mac's proxy, so this affects every app on the Mac.\n"
-             "service=${NETWORK_SERVICE:-Wi-Fi}\n");
-    if (setup->undo) {
-        buffer_add_text(out, "networksetup -setwebproxystate \"$service\" off\n"
-                             "networksetup -setsecurewebproxystate \"$service\" off\n");
-        if (setup->certificate)
-            buffer_add_text(out, "# To remove the CA, with all else in the simulator's keychain:\n"
-                                 "#   xcrun simctl keychain booted reset\n");
-        return;
-    }
-    buffer_printf(out,
-                  "networksetup -setwebproxy \"$service\" 127.0.0.1 %d\n"
-                  "networksetup -setsecurewebproxy \"$service\" 127.0.0.1 %d\n",
-                  setup->port, setup->port);
-    if (setup->certificate)
-        buffer_printf(out, "xcrun simctl keychain booted add-root-cert %s\n", setup->certificate);
-}
 
 /* The running daemon's, or else what the configuration would give. NULL after a message. */
 static json_t *find_status(const struct invocation *invocation, struct remote *remote)
@@ -122,28 +42,80 @@ static int find_port(const json_t *status, const char *listener)
                                                                              : NO_PORT;
 }
 
-static void print_steps(const struct invocation *invocation, int port, const char *ca_dir)
+/* A service's CA folder is closed to us, so its certificate is copied beside our own CA. Without a
+ * daemon, the CA is made now if need be. Returns the path; `why` says if it is no good. */
+static char *find_certificate(const json_t *status, struct bundle *bundle, struct buffer *why)
 {
-    char *path = ca_dir ? xformat("%s/ca.pem", ca_dir) : NULL;
-    struct setup setup = {port, path ? quote_for_shell(slice_of(path)) : NULL,
-                          flag_given(invocation, FLAG_UNDO)};
+    const char *folder = json_text_at(status, "ca_dir");
+    const char *pem = json_text_at(status, "ca_certificate");
+    struct buffer content = {0};
+    struct authority authority = {0};
+    char *path = xformat("%s/ca.pem", folder);
+    if (!pem && !file_exists(path))
+        authority_open(&authority, folder, true, why);
+    if (pem && (file_read(path, &content) || !slice_is(buffer_slice(&content), pem))) {
+        char *own = authority_folder(NULL);
+        free(path);
+        path = xformat("%s-of-daemon.pem", own ? own : "retryd-ca");
+        file_make_folders_above(path);
+        file_write(path, slice_of(pem));
+        free(own);
+    }
+    if (why->len == 0)
+        bundle_add_file(bundle, path, why);
+    authority_fini(&authority);
+    buffer_clear(&content);
+    return path;
+}
+
+static void print_steps(const struct invocation *invocation, const struct setup *setup)
+{
     struct buffer script = {0};
     buffer_add_text(&script, "#!/bin/sh\nset -e\n");
-    if (!path && !setup.undo)
+    if (setup->certificate && !setup->undo) {
+        buffer_add_text(&script, "ca=");
+        write_shell_word(&script, setup->certificate);
+        buffer_add_text(&script, "\n");
+    } else if (!setup->undo) {
         buffer_add_text(&script, "# tls.intercept is empty, so HTTPS is only tunnelled and there "
                                  "is no CA to install.\n");
+    }
     /* In braces, so that adb cannot read the rest of a piped script as its own input. */
     buffer_add_text(&script, "{\n");
-    (strcmp(invocation->operands[0], "android") == 0 ? write_android : write_ios)(&setup, &script);
+    (same_text(invocation->operands[0], "android") ? write_android_steps
+                                                   : write_ios_steps)(setup, &script);
     buffer_add_text(&script, "} </dev/null\n");
     if (flag_given(invocation, FLAG_JSON))
-        print_json(json_pack("{si so so}", "port", port, "certificate", json_from_text(path),
-                             "script", json_from_text(buffer_text(&script))));
+        print_json(json_pack("{si so so}", "port", setup->port, "certificate",
+                             json_from_text(setup->certificate), "script",
+                             json_from_text(buffer_text(&script))));
     else
         fputs(buffer_text(&script), stdout);
     buffer_clear(&script);
-    free(setup.certificate);
+}
+
+static int set_up(const struct invocation *invocation, struct remote *remote, const json_t *status,
+                  int port)
+{
+    struct bundle bundle = {0};
+    struct buffer why = {0};
+    char *path = json_text_at(status, "ca_dir") ? find_certificate(status, &bundle, &why) : NULL;
+    struct setup setup = {port, path, .undo = flag_given(invocation, FLAG_UNDO)};
+    if (bundle.certificates)
+        setup.android_name = certificate_android_name(sk_X509_value(bundle.certificates, 0));
+    if (json_text_at(status, "version") && same_text(invocation->operands[0], "android")) {
+        json_t *answer =
+            remote_call(remote, setup.undo ? "DELETE" : "PUT", "emulator", json_object());
+        setup.has_daemon = answer != NULL;
+        json_decref(answer);
+    }
+    int exit_status = why.len ? failure("%s", buffer_text(&why)) : EXIT_SUCCESS;
+    if (why.len == 0)
+        print_steps(invocation, &setup);
+    buffer_clear(&why);
+    bundle_clear(&bundle);
     free(path);
+    return exit_status;
 }
 
 static int device(const struct invocation *invocation)
@@ -165,7 +137,7 @@ static int device(const struct invocation *invocation)
         exit_status =
             failure("the port is picked at the start; name the running daemon with --admin");
     else
-        print_steps(invocation, port, json_text_at(status, "ca_dir"));
+        exit_status = set_up(invocation, &remote, status, port);
     json_decref(status);
     remote_fini(&remote);
     return exit_status;
@@ -179,6 +151,8 @@ const struct command command_device = {
     .flags = WITH_REMOTE | WITH(FLAG_LISTENER) | WITH(FLAG_UNDO),
     .run = device,
     .summary = "Print the steps that set up an emulator or a device",
-    .details = "They are a shell script, for the running daemon's port and CA, or else for those\n"
-               "in the configuration. Read it, then: retryd device android | sh",
+    .details =
+        "They are a shell script, for the running daemon's port and CA, or else for those\n"
+        "in the configuration. Read it, then: retryd device android | sh\n"
+        "For android, the daemon takes 10.0.2.2 for this machine from then on, until --undo.",
 };

@@ -1,98 +1,141 @@
 #include "child.h"
 
+#include "cli.h"
+#include "retryd/base/thread.h"
+#include "retryd/os/capture.h"
 #include "retryd/os/events.h"
 
-#include "cli.h"
-
 #include <errno.h>
-#include <signal.h>
+#include <fcntl.h>
 #include <spawn.h>
-#include <string.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
 enum { EXIT_NOT_RUNNABLE = 126, EXIT_NOT_FOUND = 127, EXIT_SIGNALLED = 128 };
 
-struct child {
-    struct loop *loop;
-    pid_t pid;
-    int status;
-};
-
-static void on_signal(evutil_socket_t fd, short what, void *context)
+void launcher_init(struct launcher *launcher)
 {
-    (void)what;
-    struct child *child = context;
-    struct caught_signal caught = os_take_signal(fd);
-    if (caught.number == SIGCHLD) {
-        if (waitpid(child->pid, &child->status, WNOHANG) == child->pid)
-            loop_stop(child->loop);
-    } else if (caught.number && !caught.is_from_terminal) {
-        /* What the terminal sends has reached the child already. */
-        kill(child->pid, caught.number);
-    }
+    static const int watched[] = {SIGCHLD, SIGINT, SIGQUIT, SIGTERM, SIGHUP, SIGUSR1, SIGUSR2};
+    sigset_t signals;
+    sigemptyset(&signals);
+    for (size_t i = 0; i < COUNT_OF(watched); i++)
+        sigaddset(&signals, watched[i]);
+    *launcher = (struct launcher){0};
+    signal(SIGCHLD, SIG_DFL); /* if it were ignored, the status would be lost */
+    pthread_sigmask(SIG_BLOCK, &signals, &launcher->mask);
+    getrlimit(RLIMIT_NOFILE, &launcher->open_files);
+    launcher->signals = os_signal_source(&signals);
 }
 
-static int spawn(struct child *child, char **command, const sigset_t *mask,
-                 const struct rlimit *open_files)
+void launcher_repeat_interrupt(const struct launcher *launcher, int status)
+{
+    if (status != EXIT_SIGNALLED + SIGINT || launcher->stop_signal != SIGINT)
+        return;
+    signal(SIGINT, SIG_DFL);
+    raise(SIGINT);
+    pthread_sigmask(SIG_SETMASK, &launcher->mask, NULL);
+}
+
+static int spawn(struct child *child)
 {
     sigset_t ignored_by_us;
     sigemptyset(&ignored_by_us);
     sigaddset(&ignored_by_us, SIGPIPE);
     sigaddset(&ignored_by_us, SIGXFSZ);
     posix_spawnattr_t attributes;
+    posix_spawn_file_actions_t actions;
     posix_spawnattr_init(&attributes);
-    posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSIGDEF | POSIX_SPAWN_SETSIGMASK);
+    posix_spawn_file_actions_init(&actions);
+    posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSIGDEF | POSIX_SPAWN_SETSIGMASK |
+                                              (child->output ? POSIX_SPAWN_SETPGROUP : 0));
     posix_spawnattr_setsigdefault(&attributes, &ignored_by_us);
-    posix_spawnattr_setsigmask(&attributes, mask);
+    posix_spawnattr_setsigmask(&attributes, &child->launcher->mask);
+    if (child->output) {
+        posix_spawn_file_actions_addopen(&actions, STDIN_FILENO, "/dev/null", O_RDONLY, 0);
+        posix_spawn_file_actions_adddup2(&actions, child->output, STDOUT_FILENO);
+        posix_spawn_file_actions_adddup2(&actions, child->output, STDERR_FILENO);
+    }
     struct rlimit ours;
     getrlimit(RLIMIT_NOFILE, &ours);
-    setrlimit(RLIMIT_NOFILE, open_files);
-    int error = posix_spawnp(&child->pid, command[0], NULL, &attributes, command, environ);
+    setrlimit(RLIMIT_NOFILE, &child->launcher->open_files);
+    int error = posix_spawnp(&child->pid, child->command[0], &actions, &attributes, child->command,
+                             environ);
     setrlimit(RLIMIT_NOFILE, &ours);
+    posix_spawn_file_actions_destroy(&actions);
     posix_spawnattr_destroy(&attributes);
     return error;
 }
 
-void child_repeat_interrupt(int status)
+/* The traps are set for this thread alone, which then ends. */
+static void *spawn_captured(void *context)
 {
-    sigset_t interrupt;
-    sigemptyset(&interrupt);
-    sigaddset(&interrupt, SIGINT);
-    if (status == EXIT_SIGNALLED + SIGINT)
-        pthread_sigmask(SIG_UNBLOCK, &interrupt, NULL);
+    struct child *child = context;
+    child->traps = os_set_traps();
+    child->error = child->traps < 0 ? errno : spawn(child);
+    return NULL;
 }
 
-int child_run(char **command, struct loop *loop, const struct rlimit *open_files, bool *started)
+int child_start(struct child *child, struct launcher *launcher)
 {
-    static const int watched[] = {SIGCHLD, SIGINT, SIGQUIT, SIGTERM, SIGHUP, SIGUSR1, SIGUSR2};
-    struct child child = {.loop = loop};
-    sigset_t signals;
-    sigset_t mask;
-    sigemptyset(&signals);
-    for (size_t i = 0; i < COUNT_OF(watched); i++)
-        sigaddset(&signals, watched[i]);
-    signal(SIGCHLD, SIG_DFL); /* if it were ignored, the status would be lost */
-    pthread_sigmask(SIG_BLOCK, &signals, &mask);
-    int fd = os_signal_source(&signals);
-    int error = fd < 0 ? errno : spawn(&child, command, &mask, open_files);
-    *started = error == 0;
-    if (*started) {
-        struct event *event =
-            must(event_new(loop_base(loop), fd, EV_READ | EV_PERSIST, on_signal, &child));
-        event_add(event, NULL);
-        loop_run(loop);
-        event_free(event);
+    pthread_t thread;
+    child->launcher = launcher;
+    child->error = EAGAIN;
+    if (launcher->signals >= 0 && !child->is_captured)
+        child->error = spawn(child);
+    else if (launcher->signals >= 0 && thread_start(&thread, spawn_captured, child))
+        pthread_join(thread, NULL);
+    if (!child->error)
+        return 0;
+    failure("cannot run %s: %s", child->command[0], strerror(child->error));
+    return child->error == ENOENT ? EXIT_NOT_FOUND : EXIT_NOT_RUNNABLE;
+}
+
+static void on_signal(evutil_socket_t fd, short what, void *context)
+{
+    (void)what;
+    struct child *child = context;
+    struct caught_signal caught = os_take_signal(fd);
+    int status = 0;
+    /* Under capture, the command's orphans become ours. */
+    for (pid_t ended; caught.number == SIGCHLD && (ended = waitpid(-1, &status, WNOHANG)) > 0;) {
+        if (ended == child->pid) {
+            child->status = status;
+            loop_stop(child->loop);
+        }
     }
-    if (fd >= 0)
-        close(fd);
-    if (error) {
-        failure("cannot run %s: %s", command[0], strerror(error));
-        return error == ENOENT ? EXIT_NOT_FOUND : EXIT_NOT_RUNNABLE;
-    }
-    /* Blocked as it is, this stays pending for child_repeat_interrupt(). */
-    if (WIFSIGNALED(child.status) && WTERMSIG(child.status) == SIGINT)
-        raise(SIGINT);
-    return WIFEXITED(child.status) ? WEXITSTATUS(child.status)
-                                   : EXIT_SIGNALLED + WTERMSIG(child.status);
+    if (!caught.number || caught.number == SIGCHLD)
+        return;
+    if (child->output && caught.number != SIGUSR1 && caught.number != SIGUSR2)
+        child->launcher->stop_signal = caught.number;
+    /* What the terminal sends has reached a child that shares it. */
+    if (child->output || !caught.is_from_terminal)
+        kill(child->output ? -child->pid : child->pid, caught.number);
+}
+
+static void on_time_up(evutil_socket_t fd, short what, void *context)
+{
+    (void)fd, (void)what;
+    struct child *child = context;
+    child->has_timed_out = true;
+    kill(-child->pid, SIGKILL);
+}
+
+int child_wait(struct child *child, struct loop *loop)
+{
+    struct event *signalled = must(event_new(loop_base(loop), child->launcher->signals,
+                                             EV_READ | EV_PERSIST, on_signal, child));
+    struct event *timer = must(evtimer_new(loop_base(loop), on_time_up, child));
+    child->loop = loop;
+    event_add(signalled, NULL);
+    if (child->limit_ms)
+        evtimer_add(timer, (&(struct timeval){child->limit_ms / 1000,
+                                              (suseconds_t)(child->limit_ms % 1000 * 1000)}));
+    loop_run(loop);
+    event_free(timer);
+    event_free(signalled);
+    if (WIFEXITED(child->status))
+        return WEXITSTATUS(child->status);
+    if (WTERMSIG(child->status) == SIGINT)
+        child->launcher->stop_signal = SIGINT;
+    return EXIT_SIGNALLED + WTERMSIG(child->status);
 }

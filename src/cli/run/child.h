@@ -1,13 +1,39 @@
-/* The command that `retryd run` wraps. */
+/* The commands that `run` and `explore` start, one at a time. */
 #pragma once
 
 #include "retryd/io/loop.h"
 
+#include <signal.h>
 #include <sys/resource.h>
 
-/* Starts it with `open_files` as its descriptor limit, and runs the loop until it has ended.
- * Returns its exit status as a shell would, and whether it `started`. */
-int child_run(char **command, struct loop *loop, const struct rlimit *open_files, bool *started);
+struct launcher {
+    sigset_t mask; /* these two are as our caller gave them, and as a command is to get them */
+    struct rlimit open_files;
+    int signals;
+    int stop_signal; /* one that we were sent, and that asks for an end */
+};
 
+/* Before the descriptor limit is raised. From now on, signals wait for child_wait(). */
+void launcher_init(struct launcher *launcher);
 /* If the status is that of Ctrl-C, dies of it too: only then does a calling script stop. */
-void child_repeat_interrupt(int status);
+void launcher_repeat_interrupt(const struct launcher *launcher, int status);
+
+struct child {
+    char **command;
+    bool is_captured;
+    /* With 0 it has our terminal. Otherwise it has no input, and a process group of its own. */
+    int output;
+    int64_t limit_ms; /* with `output`; past it, the group is killed */
+
+    struct launcher *launcher;
+    struct loop *loop;
+    pid_t pid;
+    int traps; /* from os_set_traps() */
+    int error, status;
+    bool has_timed_out;
+};
+
+/* 0; or after a message, the status that a shell would give. */
+int child_start(struct child *child, struct launcher *launcher);
+/* Runs the loop until it has ended. Returns its exit status as a shell would. */
+int child_wait(struct child *child, struct loop *loop);

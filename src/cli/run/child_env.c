@@ -7,8 +7,17 @@
 #include <sys/stat.h>
 
 static const char *const bundle_variables[] = {
-    "SSL_CERT_FILE",       "CURL_CA_BUNDLE", "GIT_SSL_CAINFO", "REQUESTS_CA_BUNDLE",
-    "NODE_EXTRA_CA_CERTS", "PIP_CERT",       "AWS_CA_BUNDLE",  "npm_config_cafile",
+    "SSL_CERT_FILE",
+    "CURL_CA_BUNDLE",
+    "GIT_SSL_CAINFO",
+    "REQUESTS_CA_BUNDLE",
+    "NODE_EXTRA_CA_CERTS",
+    "PIP_CERT",
+    "AWS_CA_BUNDLE",
+    "npm_config_cafile",
+    "MAMBA_SSL_VERIFY",
+    "CONDA_SSL_VERIFY",
+    "GRPC_DEFAULT_SSL_ROOTS_FILE_PATH",
 };
 
 /* Cloud metadata services expect no proxy in between, and some refuse one. */
@@ -17,7 +26,7 @@ static const char *const metadata_hosts[] = {
     "metadata.google.internal",
 };
 
-static const char *env_or(const char *name, const char *otherwise)
+const char *env_or(const char *name, const char *otherwise)
 {
     const char *value = getenv(name);
     return value && *value ? value : otherwise;
@@ -30,20 +39,38 @@ static void set_and_free(const char *name, char *value)
 }
 
 /* Takes `options`. Later ones win in Java, so ours go last. */
-static void add_java_options(char *options)
+static void add_options(const char *variable, char *options)
 {
-    const char *before = env_or("JAVA_TOOL_OPTIONS", "");
-    set_and_free("JAVA_TOOL_OPTIONS", xformat("%s%s%s", before, *before ? " " : "", options));
+    const char *before = env_or(variable, "");
+    set_and_free(variable, xformat("%s%s%s", before, *before ? " " : "", options));
     free(options);
 }
 
-static void set_exceptions(void)
+/* To curl, a name stands for those below it too. Java wants both spelled out. */
+static void set_java_exceptions(struct slice rest)
+{
+    struct buffer java = {0};
+    for (struct slice host; slice_next_item(&rest, ",| \t\"'", &host);) {
+        bool is_name =
+            slice_find(host, "*:/") == host.len && !address_parse_ip(host, &(struct address){0});
+        slice_consume(&host, ".");
+        if (is_name)
+            buffer_printf(&java, "|*.%.*s", SLICE_ARG(host));
+        buffer_printf(&java, "|%.*s", SLICE_ARG(host));
+    }
+    add_options("JAVA_TOOL_OPTIONS", xformat("-Dhttp.nonProxyHosts=%s", buffer_text(&java) + 1));
+    buffer_clear(&java);
+}
+
+static void set_exceptions(bool spares_loopback)
 {
     struct buffer list = {0};
-    struct buffer java = {0};
     buffer_add_text(&list, env_or("no_proxy", env_or("NO_PROXY", "")));
-    for (size_t i = 0; i < COUNT_OF(metadata_hosts) && !slice_is(buffer_slice(&list), "*"); i++)
+    bool has_all = slice_is(buffer_slice(&list), "*");
+    for (size_t i = 0; i < COUNT_OF(metadata_hosts) && !has_all; i++)
         buffer_printf(&list, "%s%s", list.len ? "," : "", metadata_hosts[i]);
+    if (spares_loopback && !has_all)
+        buffer_add_text(&list, ",localhost,127.0.0.1,::1");
     setenv("no_proxy", buffer_text(&list), 1);
     setenv("NO_PROXY", buffer_text(&list), 1);
 
@@ -51,26 +78,27 @@ static void set_exceptions(void)
     if (earlier)
         buffer_printf(&list, ",%.*s", (int)strcspn(strchr(earlier, '=') + 1, " "),
                       strchr(earlier, '=') + 1);
-    struct slice rest = buffer_slice(&list);
-    for (struct slice host; slice_next_item(&rest, ", \t\"'", &host);)
-        buffer_printf(&java, "%s%s%.*s", java.len ? "|" : "", host.ptr[0] == '.' ? "*" : "",
-                      SLICE_ARG(host));
-    add_java_options(xformat("-Dhttp.nonProxyHosts=%s", buffer_text(&java)));
+    set_java_exceptions(buffer_slice(&list));
     buffer_clear(&list);
-    buffer_clear(&java);
 }
 
-void child_env_use_proxy(const struct address *proxy)
+void child_env_use_proxy(const struct address *proxy, bool spares_loopback)
 {
-    static const char *const names[] = {"http_proxy", "https_proxy", "HTTP_PROXY", "HTTPS_PROXY"};
+    static const char *const names[] = {"http_proxy",      "https_proxy", "HTTP_PROXY",
+                                        "HTTPS_PROXY",     "grpc_proxy",  "YARN_HTTP_PROXY",
+                                        "YARN_HTTPS_PROXY"};
     for (size_t i = 0; i < COUNT_OF(names); i++)
         set_and_free(names[i], xformat("http://%s", address_format(proxy).text));
     setenv("NODE_USE_ENV_PROXY", "1", 1);
     struct short_text host = address_format_host(proxy);
-    add_java_options(
-        xformat("-Dhttp.proxyHost=%s -Dhttp.proxyPort=%d -Dhttps.proxyHost=%s -Dhttps.proxyPort=%d",
-                host.text, address_port(proxy), host.text, address_port(proxy)));
-    set_exceptions();
+    /* The last is for Maven 3.9, which otherwise ignores the others. */
+    add_options("JAVA_TOOL_OPTIONS",
+                xformat("-Dhttp.proxyHost=%s -Dhttp.proxyPort=%d -Dhttps.proxyHost=%s "
+                        "-Dhttps.proxyPort=%d -Daether.connector.http.useSystemProperties=true",
+                        host.text, address_port(proxy), host.text, address_port(proxy)));
+    /* A daemon would outlive the port. */
+    add_options("GRADLE_OPTS", xstrdup("-Dorg.gradle.daemon=false"));
+    set_exceptions(spares_loopback);
 }
 
 void child_env_collect_trust(struct bundle *bundle)
@@ -129,7 +157,8 @@ bool child_env_trust(const struct bundle *bundle, const char *folder, struct buf
     char *store = save(folder, "trust.p12", &content, 0644, why);
     if (!store)
         return false;
-    add_java_options(
+    add_options(
+        "JAVA_TOOL_OPTIONS",
         xformat("-Djavax.net.ssl.trustStore=\"%s\" -Djavax.net.ssl.trustStoreType=PKCS12", store));
     free(store);
 

@@ -5,7 +5,11 @@
 #include "retryd/base/address.h"
 #include "retryd/certs/bundle.h"
 
-void child_env_use_proxy(const struct address *proxy);
+/* An empty variable counts as unset. */
+const char *env_or(const char *name, const char *otherwise);
+
+/* Under capture, loopback is better reached without: a refusal then shows as one. */
+void child_env_use_proxy(const struct address *proxy, bool spares_loopback);
 
 /* Adds whatever the environment has told those programs to trust. */
 void child_env_collect_trust(struct bundle *bundle);

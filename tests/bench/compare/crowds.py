@@ -71,7 +71,12 @@ def slow_readers(stage, proxy, origin, count):
     context, endings = ssl.create_default_context(cafile=stage.ca_file), collections.Counter()
     with contextlib.ExitStack() as held:
         for _ in range(count):
-            sock = held.enter_context(proxy.tunnel(origin.authority))
+            sock = proxy.connect()
+            sock.sendall(f"CONNECT {origin.authority} HTTP/1.1\r\n\r\n".encode())
+            if (ending := ending_of(held.enter_context(sock).recv(1000))) != "got 200":
+                endings[ending] += 1
+                sock.close()
+                continue
             sock.setsockopt(socket.SOL_SOCKET, socket.SO_RCVBUF, 1 << 15)
             sock = held.enter_context(context.wrap_socket(sock, server_hostname=LOOPBACK))
             sock.sendall(b"GET /huge HTTP/1.1\r\nHost: x\r\n\r\n")

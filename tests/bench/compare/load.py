@@ -18,7 +18,8 @@ from .stage import LOAD_CORES, LOOPBACK
 SCRIPT = Path(__file__).with_name("wrk.lua")
 SAMPLE_EVERY = 0.2
 WARM_UP_TURNS = 3  # requests for each client or host
-RAMP_CLIENTS, RAMP_HOSTS = 100, 500
+SECURE_CROWD_TURNS = 200  # since retryd serves those who have shaken hands while the others take turns
+RAMP_HOSTS = 500
 HEAD_SLACK = 32  # bytes by which one head may differ from another
 
 
@@ -40,8 +41,8 @@ class Load:
     def ramp(self, stage):
         """Has the proxy shake hands with the origin a batch at a time. Where one takes 10 ms, all at once would run
         into timeouts, and the first of 8,000 connections would be closed as idle before the last was made."""
-        for step in range(1, max(self.clients // RAMP_CLIENTS, len(self.hosts) // RAMP_HOSTS) + 1):
-            part = replace(self, clients=min(self.clients, step * RAMP_CLIENTS), hosts=self.hosts[:step * RAMP_HOSTS])
+        for step in range(1, len(self.hosts) // RAMP_HOSTS + 1):
+            part = replace(self, hosts=self.hosts[:step * RAMP_HOSTS])
             before, wrk = self.origin.requests_seen(), stage.start(part.command(stage), LOAD_CORES)
             part.warm_up(wrk, before)
             wrk.stop(signal.SIGINT)
@@ -73,7 +74,8 @@ class Load:
     def warm_up(self, wrk, before):
         """Opening connections and looking up names is left out, or a short run would measure mostly that."""
         time.sleep(WARM_UP_SECONDS)
-        enough = before + WARM_UP_TURNS * max(self.clients, len(self.hosts))
+        turns = SECURE_CROWD_TURNS if self.scheme == "https" and self.clients >= 1000 else WARM_UP_TURNS
+        enough = before + turns * max(self.clients, len(self.hosts))
         seen = before
         while wrk.running() and seen < enough:
             wait_for(lambda: not wrk.running() or self.origin.requests_seen() > seen, "the load never got going")

@@ -77,8 +77,8 @@ def answered(socks):
 
 def backoff(stage):
     origin = NginxOrigin(stage)
-    # retryd admits a client for every two descriptors, less those of its pool; the other traffic needs room too.
-    count = min(WAITING, resource.getrlimit(resource.RLIMIT_NOFILE)[0] // 2 - SPARE_CLIENTS)
+    # A request claims two descriptors, and one upstream gets nine tenths. The other traffic goes there too.
+    count = min(WAITING, resource.getrlimit(resource.RLIMIT_NOFILE)[0] * 9 // 20 - SPARE_CLIENTS)
     calm, crowded = (proxies.start(stage, "retryd", origin, ini=PATIENT_ROUTE) for _ in range(2))
     park(stage, crowded, origin, 1)  # so that what is set up only once does not count
     before = crowded.process.resident_kib()

@@ -33,8 +33,7 @@ def secure(stage, size, clients, bound, terminates):
         intercepts = terminates and not proxies.is_rival(name)
         proxy = proxies.start(stage, name, origin, work=size, base_url=not intercepts, terminates=terminates)
         ca_file = stage.ca_file if intercepts else origin.identity.certificate if terminates else None
-        load = Load(proxy, origin, f"/{size}", clients, ca_file=ca_file, base_url=not intercepts)
-        return load if terminates else load.ramp(stage)
+        return Load(proxy, origin, f"/{size}", clients, ca_file=ca_file, base_url=not intercepts)
     return against_rivals(interleave(stage, stage.chosen("retryd", "retryd-baseline", "nginx", "haproxy"), make_load),
                           bound)
 

@@ -8,10 +8,10 @@ def preload(lab, name):
     return {"LD_PRELOAD": str(shim), "ASAN_OPTIONS": "verify_asan_link_order=0"}
 
 
-class WallClock:
-    def __init__(self, lab):
+class ShiftedClock:
+    def __init__(self, lab, which):
         self.link = lab.scratch("clock")
-        self.env = {**preload(lab, "wall_clock"), "WALL_CLOCK": str(self.link)}
+        self.env = {**preload(lab, "shifted_clock"), "CLOCK_SHIFT": str(self.link), "SHIFTED_CLOCK": str(which)}
 
     def move(self, seconds):
         self.link.symlink_to(str(seconds))

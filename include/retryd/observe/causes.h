@@ -1,0 +1,24 @@
+/* Requests that did not end well, gathered by what went wrong. Unlike the history, it forgets no
+ * early one for a later. */
+#pragma once
+
+#include "retryd/observe/record.h"
+
+enum { MAX_CAUSES = 64 };
+
+struct cause {
+    int64_t count;
+    struct record first; /* with its method, upstream and ending, and without its attempts */
+};
+
+/* Zeroed, there are none. */
+struct causes {
+    struct cause items[MAX_CAUSES]; /* the most frequent first */
+    size_t count;
+};
+
+/* Does nothing with one that has ended well. */
+void causes_add(struct causes *causes, const struct record *record);
+void causes_clear(struct causes *causes);
+/* One line: how many, which, and why. */
+void cause_write(const struct cause *cause, struct buffer *out);

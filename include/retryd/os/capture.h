@@ -1,0 +1,44 @@
+/* Stopping another program at its socket calls, and answering them in the kernel's place. Only
+ * Linux can: with seccomp's user notification. */
+#pragma once
+
+#include <stdbool.h>
+#include <stdint.h>
+#include <sys/socket.h>
+#include <sys/types.h>
+
+/* NULL if it works here; or else the cause, with the cure. */
+const char *os_why_no_capture(void);
+
+/* For the calling thread and whatever it starts, for good. Returns a descriptor that is readable
+ * while a trap waits, or -1 with errno. */
+int os_set_traps(void);
+/* Whether any process is left that has them. */
+bool os_traps_are_in_use(int source);
+/* Leaves a process behind that lets every call through, until none is. */
+void os_abandon_traps(int source);
+
+/* A thread that waits in a call. It gets exactly one answer, unless a signal has ended the call. */
+struct trap {
+    int source;
+    uint64_t id;
+    pid_t thread;
+    enum { TRAP_CONNECT, TRAP_PEER_NAME, TRAP_OWN_NAME, TRAP_ERROR } kind;
+    int fd;               /* in its process */
+    uint64_t place, size; /* of its address or value; but for connect(), `size` is a place too */
+};
+
+bool os_take_trap(int source, struct trap *trap);
+/* These fail for a process that forbids debugging. The first gives a copy of its descriptor. */
+int os_trap_socket(const struct trap *trap);
+bool os_trap_read(const struct trap *trap, void *out, size_t room);
+
+/* The call goes on as if nothing had happened. */
+void os_trap_pass(const struct trap *trap);
+void os_trap_fail(const struct trap *trap, int error);
+void os_trap_give(const struct trap *trap, const void *value, socklen_t size);
+
+/* Unique for all time. 0 unless it is a TCP socket in our own network. */
+uint64_t os_tcp_identity(int fd);
+/* Has a listening socket ignore every SYN. */
+bool os_make_deaf(int listener);

@@ -1,0 +1,7 @@
+/* The proxy that the environment names already, which becomes the private one's parent. */
+#pragma once
+
+#include "retryd/config/config.h"
+
+/* Adds "parent.KEY=VALUE" lines, unless `config` has a parent of its own, or is that proxy's. */
+void outer_proxy_write_settings(const struct config *config, struct buffer *out);

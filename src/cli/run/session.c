@@ -1,0 +1,162 @@
+#include "session.h"
+
+#include "child_env.h"
+#include "loading.h"
+#include "outer_proxy.h"
+#include "retryd/certs/authority.h"
+#include "retryd/daemon/capture.h"
+
+#include <errno.h>
+#include <ftw.h>
+#include <stdio.h>
+#include <sys/stat.h>
+
+/* For connections that a process holds which has outlived the command. */
+enum { SURVIVORS_GRACE_MS = 300, DRAIN_CHECK_MS = 2 };
+
+int session_init(struct session *session)
+{
+    *session = (struct session){xformat("%s/retryd-run-XXXXXX", env_or("TMPDIR", "/tmp"))};
+    if (!mkdtemp(session->folder))
+        return failure("cannot make %s: %s", session->folder, strerror(errno));
+    chmod(session->folder, 0711); /* apt downloads as another user, who needs the bundle too */
+    launcher_init(&session->launcher);
+    return 0;
+}
+
+static struct config *load_private_config(const struct invocation *invocation, const char *folder,
+                                          const char *settings)
+{
+    struct buffer lines = {0};
+    struct config_notes notes = {0};
+    struct config *users = load_config_of_daemon(invocation, &notes);
+    buffer_printf(&lines,
+                  "proxy.listen=127.0.0.1:0\nproxy.allow_clients=loopback\nproxy.auth_file=\n"
+                  "route run-git-fetch.match=*/*/git-upload-pack, */git-upload-pack\n"
+                  "route run-git-fetch.retry.methods=POST, GET, HEAD\n%s%s",
+                  flag_given(invocation, FLAG_INTERCEPT) ? "tls.intercept=*\n" : "", settings);
+    if (users)
+        outer_proxy_write_settings(users, &lines);
+    config_release(users);
+    config_notes_clear(&notes);
+
+    char *text = buffer_take_text(&lines);
+    char **overrides = NULL;
+    size_t count = 0;
+    for (char *rest = text; rest; count++) {
+        overrides = array_extend(overrides, count, sizeof *overrides);
+        overrides[count] = strsep(&rest, "\n");
+    }
+    overrides[count - 1] = NULL;
+    /* The terminal is the command's, and a CA that nobody else trusts may as well go with it. */
+    char *presets[] = {"log.access=off", "log.level=error", xformat("tls.ca_dir=%s/ca", folder),
+                       NULL};
+    struct config *config = load_config_within(invocation, presets, overrides);
+    free(presets[2]);
+    free(overrides);
+    free(text);
+    return config;
+}
+
+static bool make_child_trust_us(const struct config *config, const struct bundle *trusted_before,
+                                const char *folder, struct buffer *why)
+{
+    struct authority authority = {0};
+    struct bundle bundle = {0};
+    char *ca_folder = authority_folder(config->tls.ca_dir);
+    bool done = authority_open(&authority, ca_folder, false, why);
+    if (done) {
+        bundle_add(&bundle, authority.certificate);
+        bundle_add_system(&bundle);
+        bundle_add_all(&bundle, trusted_before);
+        if (config->tls.trust)
+            bundle_add_file(&bundle, config->tls.trust, why);
+        done = child_env_trust(&bundle, folder, why);
+    }
+    bundle_clear(&bundle);
+    authority_fini(&authority);
+    free(ca_folder);
+    return done;
+}
+
+int session_start_proxy(struct session *session, const struct invocation *invocation,
+                        const char *settings)
+{
+    session->captures = flag_given(invocation, FLAG_CAPTURE);
+    const char *obstacle = session->captures ? capture_why_impossible() : NULL;
+    if (obstacle)
+        return failure("--capture is not possible, so the command was not started: %s", obstacle);
+    struct config *config = load_private_config(invocation, session->folder, settings);
+    if (!config)
+        return EXIT_USAGE;
+    struct daemon *daemon = &session->daemon;
+    struct bundle trusted_before = {0};
+    struct buffer why = {0};
+    struct ports ports;
+    ports_plan(&ports, config, false);
+    child_env_collect_trust(&trusted_before);
+    session->has_daemon = true;
+    if (daemon_init(daemon, config, ports, &trusted_before, &why) &&
+        (!config->tls.intercept.count ||
+         make_child_trust_us(config, &trusted_before, session->folder, &why))) {
+        server_keep_out_strangers(daemon->server);
+        child_env_use_proxy(&daemon->ports.items[0].address, session->captures);
+    }
+    int status = why.len ? failure("%s", buffer_text(&why)) : 0;
+    buffer_clear(&why);
+    bundle_clear(&trusted_before);
+    return status;
+}
+
+static int remove_entry(const char *path, const struct stat *status, int type, struct FTW *walk)
+{
+    (void)status, (void)type, (void)walk;
+    return remove(path);
+}
+
+void session_fini(struct session *session)
+{
+    if (session->has_daemon)
+        daemon_fini(&session->daemon);
+    nftw(session->folder, remove_entry, 4, FTW_DEPTH | FTW_PHYS);
+    free(session->folder);
+}
+
+struct drain {
+    struct task task;
+    struct server *server;
+    int64_t until_ms;
+};
+
+static void run_drain(struct task *task)
+{
+    struct drain *drain = CONTAINER_OF(task, struct drain, task);
+    if (server_client_count(drain->server) == 0 || clock_now_ms() >= drain->until_ms)
+        loop_stop(task->loop);
+    task_wake_at(task, clock_now_ms() + DRAIN_CHECK_MS);
+}
+
+int session_run(struct session *session, struct child *child)
+{
+    struct daemon *daemon = &session->daemon;
+    child->is_captured = session->captures;
+    int status = child_start(child, &session->launcher);
+    if (status)
+        return status;
+    struct capture *capture = session->captures ? capture_new(daemon, child->traps) : NULL;
+    status = child_wait(child, daemon->loop);
+
+    /* Directly, the kernel would still deliver what the command wrote last. */
+    bool is_alone = capture && !capture_has_survivors(capture);
+    struct drain drain = {.server = daemon->server,
+                          .until_ms = clock_now_ms() +
+                                      (is_alone ? daemon->shared.config->proxy.drain_timeout_ms
+                                                : SURVIVORS_GRACE_MS)};
+    server_announce(daemon->server);
+    task_init(&drain.task, daemon->loop, run_drain);
+    task_wake(&drain.task);
+    loop_run(daemon->loop);
+    task_fini(&drain.task);
+    session->escaped += capture ? capture_free(capture) : 0;
+    return status;
+}

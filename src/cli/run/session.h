@@ -1,0 +1,26 @@
+/* A private proxy in this process, and the environment that leads a command to it. */
+#pragma once
+
+#include "child.h"
+#include "cli.h"
+#include "retryd/daemon/daemon.h"
+
+#define WITH_SESSION (WITH_CONFIG | WITH(FLAG_INTERCEPT) | WITH(FLAG_CAPTURE))
+
+struct session {
+    char *folder; /* which goes when it ends */
+    struct launcher launcher;
+    struct daemon daemon;
+    bool has_daemon, captures;
+    int64_t escaped; /* connections that capture could not take */
+};
+
+/* These return 0, or an exit status after a message. Call session_fini() either way. */
+int session_init(struct session *session);
+/* `settings` are lines of SECTION.KEY=VALUE that override all others. */
+int session_start_proxy(struct session *session, const struct invocation *invocation,
+                        const char *settings);
+void session_fini(struct session *session);
+
+/* Serves it until it has ended, and what it has sent is passed on. Returns its exit status. */
+int session_run(struct session *session, struct child *child);

@@ -1,0 +1,64 @@
+#include "retryd/observe/causes.h"
+
+#include <inttypes.h>
+
+static bool is_alike(const struct record *a, const struct record *b)
+{
+    return a->status == b->status && a->reason == b->reason &&
+           a->gave_up_waiting == b->gave_up_waiting && same_text(a->method, b->method) &&
+           same_text(a->upstream, b->upstream);
+}
+
+static char *copy(const char *text)
+{
+    return text ? xstrdup(text) : NULL;
+}
+
+void causes_add(struct causes *causes, const struct record *record)
+{
+    size_t at = 0;
+    if (!record_has_failed(record) && !record->gave_up_waiting)
+        return;
+    while (at < causes->count && !is_alike(&causes->items[at].first, record))
+        at++;
+    if (at == MAX_CAUSES) /* the rarest makes room */
+        record_fini(&causes->items[at = --causes->count].first);
+    if (at == causes->count)
+        causes->items[causes->count++] =
+            (struct cause){.first = {.method = copy(record->method),
+                                     .url = copy(record->url),
+                                     .upstream = copy(record->upstream),
+                                     .detail = copy(record->detail),
+                                     .status = record->status,
+                                     .reason = record->reason,
+                                     .gave_up_waiting = record->gave_up_waiting}};
+    for (causes->items[at].count++; at > 0 && causes->items[at].count > causes->items[at - 1].count;
+         at--) {
+        struct cause ahead = causes->items[at - 1];
+        causes->items[at - 1] = causes->items[at];
+        causes->items[at] = ahead;
+    }
+}
+
+void causes_clear(struct causes *causes)
+{
+    while (causes->count)
+        record_fini(&causes->items[--causes->count].first);
+}
+
+void cause_write(const struct cause *cause, struct buffer *out)
+{
+    const struct record *first = &cause->first;
+    buffer_printf(out, "%s %s", first->method ? first->method : "a request",
+                  first->url ? first->url : "that was not understood");
+    if (cause->count > 1)
+        buffer_printf(out, " and %" PRId64 " like it", cause->count - 1);
+    if (first->status)
+        buffer_printf(out, ": %d", first->status);
+    if (first->gave_up_waiting)
+        buffer_add_text(out, ": the app left while retryd waited to retry");
+    else if (first->detail)
+        buffer_printf(out, ", %s", first->detail);
+    if (first->reason)
+        buffer_printf(out, " (%s: %s)", reason_name(first->reason), reason_in_words(first->reason));
+}

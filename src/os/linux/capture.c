@@ -1,0 +1,260 @@
+#include "retryd/os/capture.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <linux/audit.h>
+#include <linux/filter.h>
+#include <linux/seccomp.h>
+#include <netinet/in.h>
+#include <poll.h>
+#include <signal.h>
+#include <stddef.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/ioctl.h>
+#include <sys/param.h>
+#include <sys/prctl.h>
+#include <sys/syscall.h>
+#include <sys/uio.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#if defined __x86_64__
+#define OUR_ARCH AUDIT_ARCH_X86_64
+#elif defined __aarch64__
+#define OUR_ARCH AUDIT_ARCH_AARCH64
+#else
+#define OUR_ARCH 0
+#endif
+
+/* Newer than Debian 12's headers. An older kernel refuses each, which does no harm. */
+#define SET_NOTIFICATION_FLAGS SECCOMP_IOW(4, __u64)
+enum { WAKE_ON_THE_SAME_CPU = 1, PIDFD_OF_THREAD = O_EXCL };
+
+#define LOAD(member) BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(struct seccomp_data, member))
+#define UNLESS(value, skip) BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, value, 0, skip)
+#define RETURN(action) BPF_STMT(BPF_RET | BPF_K, action)
+#define TRAP(call) UNLESS(call, 1), RETURN(SECCOMP_RET_USER_NOTIF)
+#define REFUSE_FAST_OPEN(call, flags)                                                              \
+    UNLESS(call, 4), LOAD(flags), BPF_JUMP(BPF_JMP | BPF_JSET | BPF_K, MSG_FASTOPEN, 0, 1),        \
+        RETURN(SECCOMP_RET_ERRNO | EOPNOTSUPP), RETURN(SECCOMP_RET_ALLOW)
+
+/* io_uring and TCP Fast Open connect without connect(). Programs do without both if they must. */
+static struct sock_filter filter[] = {
+    LOAD(arch),
+    BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, OUR_ARCH, 1, 0),
+    RETURN(SECCOMP_RET_ALLOW),
+    LOAD(nr),
+    TRAP(SYS_connect),
+    TRAP(SYS_getpeername),
+    TRAP(SYS_getsockname),
+    UNLESS(SYS_io_uring_setup, 1),
+    RETURN(SECCOMP_RET_ERRNO | ENOSYS),
+    REFUSE_FAST_OPEN(SYS_sendto, args[3]),
+    REFUSE_FAST_OPEN(SYS_sendmsg, args[2]),
+    UNLESS(SYS_getsockopt, 5),
+    LOAD(args[1]),
+    UNLESS(SOL_SOCKET, 3),
+    LOAD(args[2]),
+    TRAP(SO_ERROR),
+    RETURN(SECCOMP_RET_ALLOW),
+};
+
+static int install_filter(void)
+{
+    /* Without SPEC_ALLOW, older kernels would slow the whole command down against Spectre. */
+    return (int)syscall(SYS_seccomp, SECCOMP_SET_MODE_FILTER,
+                        SECCOMP_FILTER_FLAG_NEW_LISTENER | SECCOMP_FILTER_FLAG_SPEC_ALLOW,
+                        &(struct sock_fprog){sizeof filter / sizeof *filter, filter});
+}
+
+int os_set_traps(void)
+{
+    int source = install_filter();
+    if (source < 0 && errno == EACCES && prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) == 0)
+        source = install_filter();
+    if (source < 0)
+        return -1;
+    ioctl(source, SET_NOTIFICATION_FLAGS, WAKE_ON_THE_SAME_CPU);
+    /* Yama lets us look only into our descendants, so orphans have to stay among them. */
+    prctl(PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0);
+    return source;
+}
+
+bool os_traps_are_in_use(int source)
+{
+    struct pollfd probe = {source};
+    return poll(&probe, 1, 0) == 0;
+}
+
+void os_abandon_traps(int source)
+{
+    if (fork() != 0)
+        return;
+    sigset_t none;
+    sigemptyset(&none);
+    setsid();
+    pthread_sigmask(SIG_SETMASK, &none, NULL);
+    dup2(source, 0);
+    closefrom(1);
+    struct trap trap;
+    for (struct pollfd probe = {0, POLLIN}; poll(&probe, 1, -1) < 0 || probe.revents == POLLIN;)
+        if (os_take_trap(0, &trap))
+            os_trap_pass(&trap);
+    _exit(chdir("/"));
+}
+
+bool os_take_trap(int source, struct trap *trap)
+{
+    struct seccomp_notif notice = {0};
+    /* With none waiting, the call would block. */
+    struct pollfd probe = {source, POLLIN};
+    if (poll(&probe, 1, 0) != 1 || !(probe.revents & POLLIN) ||
+        ioctl(source, SECCOMP_IOCTL_NOTIF_RECV, &notice) != 0)
+        return false;
+    const struct seccomp_data *call = &notice.data;
+    size_t first = call->nr == SYS_getsockopt ? 3 : 1;
+    *trap = (struct trap){source,
+                          notice.id,
+                          (pid_t)notice.pid,
+                          call->nr == SYS_connect       ? TRAP_CONNECT
+                          : call->nr == SYS_getpeername ? TRAP_PEER_NAME
+                          : call->nr == SYS_getsockname ? TRAP_OWN_NAME
+                                                        : TRAP_ERROR,
+                          (int)call->args[0],
+                          call->args[first],
+                          call->args[first + 1]};
+    return true;
+}
+
+static pid_t process_of(pid_t thread)
+{
+    char text[512] = "";
+    snprintf(text, sizeof text, "/proc/%d/status", thread);
+    int fd = open(text, O_RDONLY | O_CLOEXEC);
+    const char *line = read(fd, text, sizeof text - 1) > 0 ? strstr(text, "\nTgid:") : NULL;
+    close(fd);
+    return line ? (pid_t)strtol(line + strlen("\nTgid:"), NULL, 10) : thread;
+}
+
+int os_trap_socket(const struct trap *trap)
+{
+    int owner = (int)syscall(SYS_pidfd_open, trap->thread, PIDFD_OF_THREAD);
+    if (owner < 0)
+        owner = (int)syscall(SYS_pidfd_open, process_of(trap->thread), 0);
+    if (owner < 0)
+        return -1;
+    int fd = (int)syscall(SYS_pidfd_getfd, owner, trap->fd, 0);
+    close(owner);
+    return fd;
+}
+
+static struct iovec *afar(struct iovec *span, uint64_t place, size_t size)
+{
+    // NOLINTNEXTLINE(performance-no-int-to-ptr): it is another process's
+    *span = (struct iovec){(void *)(uintptr_t)place, size};
+    return span;
+}
+
+static bool read_from(pid_t thread, uint64_t place, void *out, size_t size)
+{
+    return process_vm_readv(thread, &(struct iovec){out, size}, 1,
+                            afar(&(struct iovec){0}, place, size), 1, 0) == (ssize_t)size;
+}
+
+bool os_trap_read(const struct trap *trap, void *out, size_t room)
+{
+    return read_from(trap->thread, trap->place, out, MIN(room, (socklen_t)trap->size));
+}
+
+static void answer(const struct trap *trap, int error, uint32_t flags)
+{
+    ioctl(trap->source, SECCOMP_IOCTL_NOTIF_SEND,
+          &(struct seccomp_notif_resp){.id = trap->id, .error = -error, .flags = flags});
+}
+
+void os_trap_pass(const struct trap *trap)
+{
+    answer(trap, 0, SECCOMP_USER_NOTIF_FLAG_CONTINUE);
+}
+
+void os_trap_fail(const struct trap *trap, int error)
+{
+    answer(trap, error, 0);
+}
+
+void os_trap_give(const struct trap *trap, const void *value, socklen_t size)
+{
+    socklen_t room = 0;
+    bool is_done = read_from(trap->thread, trap->size, &room, sizeof room);
+    struct iovec ours[] = {{(void *)value, MIN(size, room)}, {&size, sizeof size}};
+    struct iovec theirs[2];
+    afar(&theirs[0], trap->place, ours[0].iov_len);
+    afar(&theirs[1], trap->size, sizeof size);
+    /* If a signal has ended the call, its memory may serve something else by now. */
+    is_done = is_done && ioctl(trap->source, SECCOMP_IOCTL_NOTIF_ID_VALID, &trap->id) == 0 &&
+              process_vm_writev(trap->thread, ours, 2, theirs, 2, 0) > 0;
+    answer(trap, is_done ? 0 : EFAULT, 0);
+}
+
+static uint64_t option_of(int fd, int name)
+{
+    uint64_t value = 0;
+    getsockopt(fd, SOL_SOCKET, name, &value, &(socklen_t){sizeof value});
+    return value;
+}
+
+uint64_t os_tcp_identity(int fd)
+{
+    static uint64_t our_network;
+    if (!our_network) {
+        int own = socket(AF_INET, SOCK_DGRAM | SOCK_CLOEXEC, 0);
+        our_network = option_of(own, SO_NETNS_COOKIE);
+        close(own);
+    }
+    uint64_t protocol = option_of(fd, SO_PROTOCOL);
+    bool is_tcp = (protocol == IPPROTO_TCP || protocol == IPPROTO_MPTCP) &&
+                  option_of(fd, SO_TYPE) == SOCK_STREAM;
+    return is_tcp && option_of(fd, SO_NETNS_COOKIE) == our_network ? option_of(fd, SO_COOKIE) : 0;
+}
+
+/* Packets start with a TTL of 64. A socket filter would need privileges on later kernels. */
+bool os_make_deaf(int listener)
+{
+    bool is_v6 = option_of(listener, SO_DOMAIN) == AF_INET6;
+    return setsockopt(listener, is_v6 ? IPPROTO_IPV6 : IPPROTO_IP,
+                      is_v6 ? IPV6_MINHOPCOUNT : IP_MINTTL, &(int){UINT8_MAX}, sizeof(int)) == 0;
+}
+
+/* A child tries the filter, says how that went, and waits to be looked into. */
+const char *os_why_no_capture(void)
+{
+    int ends[2];
+    int error = 0;
+    if (!OUR_ARCH)
+        return "it is built only for x86-64 and 64-bit Arm";
+    pid_t child = socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) == 0 ? fork() : -1;
+    if (child < 0)
+        return strerror(errno);
+    close(ends[child == 0 ? 0 : 1]);
+    if (child == 0) {
+        error = os_set_traps() < 0 ? errno : 0;
+        _exit(write(ends[1], &error, sizeof error) < 0 || read(ends[1], &error, 1) < 0);
+    }
+    if (read(ends[0], &error, sizeof error) != sizeof error)
+        error = ENOSYS;
+    int copy = os_trap_socket(&(struct trap){.thread = child, .fd = ends[1]});
+    bool may_look = copy >= 0 && read_from(child, (uintptr_t)ends, &(int){0}, sizeof(int));
+    close(copy);
+    close(ends[0]);
+    waitpid(child, NULL, 0);
+    if (error == EBUSY)
+        return "another program watches this one's system calls already; run it outside that";
+    if (error)
+        return "this system refuses seccomp's user notification; it needs Linux 5.14 or later, and "
+               "in a container --security-opt seccomp=unconfined";
+    return may_look ? NULL
+                    : "retryd may not look into its own children; give a container --cap-add "
+                      "SYS_PTRACE, or set kernel.yama.ptrace_scope to 0 or 1";
+}

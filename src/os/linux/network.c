@@ -1,0 +1,51 @@
+#include "retryd/os/network.h"
+
+#include <errno.h>
+#include <linux/rtnetlink.h>
+#include <sys/socket.h>
+#include <time.h>
+#include <unistd.h>
+
+int64_t os_slept_ms(void)
+{
+    struct timespec awake;
+    struct timespec all;
+    clock_gettime(CLOCK_MONOTONIC, &awake);
+    clock_gettime(CLOCK_BOOTTIME, &all);
+    return (int64_t)(all.tv_sec - awake.tv_sec) * 1000 + (all.tv_nsec - awake.tv_nsec) / 1000000;
+}
+
+void os_network_watch_init(struct network_watch *watch)
+{
+    struct sockaddr_nl groups = {AF_NETLINK, .nl_groups = RTMGRP_IPV4_IFADDR | RTMGRP_IPV6_IFADDR |
+                                                          RTMGRP_IPV4_ROUTE | RTMGRP_IPV6_ROUTE};
+    *watch = (struct network_watch){socket(AF_NETLINK, SOCK_RAW | SOCK_CLOEXEC, NETLINK_ROUTE)};
+    (void)bind(watch->fd, (struct sockaddr *)&groups, sizeof groups);
+}
+
+void os_network_watch_fini(struct network_watch *watch)
+{
+    close(watch->fd);
+}
+
+/* Containers bring link-local addresses all the time, and routers renew the IPv6 ones. A VPN may
+ * take over with two routes of one bit. */
+static bool matters(const struct nlmsghdr *message)
+{
+    const struct ifaddrmsg *address = NLMSG_DATA(message);
+    const struct rtmsg *route = NLMSG_DATA(message);
+    if (message->nlmsg_type == RTM_NEWROUTE || message->nlmsg_type == RTM_DELROUTE)
+        return route->rtm_dst_len <= 1;
+    return address->ifa_scope == RT_SCOPE_UNIVERSE &&
+           (message->nlmsg_type == RTM_DELADDR || address->ifa_family == AF_INET);
+}
+
+bool os_network_has_changed(struct network_watch *watch)
+{
+    struct nlmsghdr message[4]; /* each comes by itself, and its start is enough */
+    bool has_changed = false;
+    ssize_t count = 0;
+    while ((count = recv(watch->fd, message, sizeof message, MSG_DONTWAIT)) > 0 || errno == ENOBUFS)
+        has_changed |= count < 0 || matters(message);
+    return has_changed;
+}

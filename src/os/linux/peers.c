@@ -1,0 +1,108 @@
+#include "retryd/os/peers.h"
+
+#include <glob.h>
+#include <linux/inet_diag.h>
+#include <linux/netlink.h>
+#include <linux/sock_diag.h>
+#include <netinet/in.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+union name {
+    struct sockaddr any;
+    struct sockaddr_in v4;
+    struct sockaddr_in6 v6;
+};
+
+static void copy_name(const union name *name, __be16 *port, __be32 *ip)
+{
+    bool is_v4 = name->any.sa_family == AF_INET;
+    *port = name->v4.sin_port;
+    memcpy(ip, is_v4 ? (const void *)&name->v4.sin_addr : &name->v6.sin6_addr, is_v4 ? 4 : 16);
+}
+
+/* False if the kernel does not tell. A socket that no program holds any more has inode 0. */
+static bool describe_peer(int fd, struct inet_diag_msg *peer)
+{
+    union name ours = {0};
+    union name theirs = {0};
+    struct {
+        struct nlmsghdr header;
+        struct inet_diag_req_v2 body;
+    } question = {{sizeof question, SOCK_DIAG_BY_FAMILY, NLM_F_REQUEST},
+                  {0, IPPROTO_TCP, .id.idiag_cookie = {INET_DIAG_NOCOOKIE, INET_DIAG_NOCOOKIE}}};
+    struct {
+        struct nlmsghdr header;
+        struct inet_diag_msg body;
+    } answer = {0};
+    *peer = answer.body;
+    if (getsockname(fd, &ours.any, &(socklen_t){sizeof ours}) != 0 ||
+        getpeername(fd, &theirs.any, &(socklen_t){sizeof theirs}) != 0)
+        return true;
+    question.body.sdiag_family = (__u8)ours.any.sa_family;
+    copy_name(&theirs, &question.body.id.idiag_sport, question.body.id.idiag_src);
+    copy_name(&ours, &question.body.id.idiag_dport, question.body.id.idiag_dst);
+    int kernel = socket(AF_NETLINK, SOCK_DGRAM | SOCK_CLOEXEC, NETLINK_SOCK_DIAG);
+    bool is_told = send(kernel, &question, sizeof question, 0) > 0 &&
+                   recv(kernel, &answer, sizeof answer, MSG_DONTWAIT) > 0 &&
+                   answer.header.nlmsg_type == SOCK_DIAG_BY_FAMILY;
+    close(kernel);
+    *peer = answer.body;
+    return is_told;
+}
+
+bool os_peer_has_closed(int fd)
+{
+    struct inet_diag_msg peer;
+    return !describe_peer(fd, &peer) || peer.idiag_inode == 0;
+}
+
+static bool descends_from_us(long process)
+{
+    while (process > 1 && process != getpid()) {
+        char text[256] = "";
+        snprintf(text, sizeof text, "/proc/%ld/stat", process);
+        FILE *file = fopen(text, "re");
+        const char *after_name = file && fgets(text, sizeof text, file) ? strrchr(text, ')') : NULL;
+        if (file)
+            fclose(file);
+        process = after_name ? strtol(after_name + strlen(") S"), NULL, 10) : 0;
+    }
+    return process == getpid();
+}
+
+static bool holds_socket(const char *process, ino_t inode)
+{
+    char pattern[64];
+    glob_t found = {0};
+    struct stat status;
+    bool holds = false;
+    snprintf(pattern, sizeof pattern, "%s/fd/*", process);
+    glob(pattern, GLOB_NOSORT, NULL, &found);
+    for (size_t i = 0; i < found.gl_pathc && !holds; i++)
+        holds = stat(found.gl_pathv[i], &status) == 0 && S_ISSOCK(status.st_mode) &&
+                status.st_ino == inode;
+    globfree(&found);
+    return holds;
+}
+
+bool os_peer_is_stranger(int fd)
+{
+    struct inet_diag_msg peer;
+    if (!describe_peer(fd, &peer))
+        return false;
+    if (peer.idiag_inode == 0 || peer.idiag_uid == geteuid() || peer.idiag_uid == 0)
+        return peer.idiag_inode == 0;
+    /* Under root, apt downloads as another user. */
+    glob_t processes = {0};
+    bool is_ours = false;
+    glob("/proc/[1-9]*", GLOB_NOSORT, NULL, &processes);
+    for (size_t i = 0; i < processes.gl_pathc && !is_ours; i++)
+        is_ours = descends_from_us(strtol(processes.gl_pathv[i] + strlen("/proc/"), NULL, 10)) &&
+                  holds_socket(processes.gl_pathv[i], peer.idiag_inode);
+    globfree(&processes);
+    return !is_ours;
+}

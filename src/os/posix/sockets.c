@@ -1,0 +1,51 @@
+#include "retryd/os/sockets.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <netinet/in.h>
+#include <netinet/tcp.h>
+#include <unistd.h>
+
+#ifndef TCP_KEEPIDLE
+#define TCP_KEEPIDLE TCP_KEEPALIVE
+#endif
+
+const bool os_can_splice = false, os_reports_early_close = false;
+
+static int prepare(int fd)
+{
+    if (fd >= 0) {
+        fcntl(fd, F_SETFD, FD_CLOEXEC);
+        fcntl(fd, F_SETFL, O_NONBLOCK);
+    }
+    return fd;
+}
+
+int os_socket(int family, int type)
+{
+    return prepare(socket(family, type, 0));
+}
+
+int os_accept(int listener, struct sockaddr *peer, socklen_t *size)
+{
+    return prepare(accept(listener, peer, size));
+}
+
+void os_set_keepalive_idle(int fd, int seconds)
+{
+    setsockopt(fd, IPPROTO_TCP, TCP_KEEPIDLE, &seconds, sizeof seconds);
+}
+
+int os_splice_pipe(int ends[2], int bytes)
+{
+    (void)bytes;
+    ends[0] = ends[1] = -1;
+    return 0;
+}
+
+ssize_t os_splice(int from, int to, size_t most)
+{
+    (void)from, (void)to, (void)most;
+    errno = ENOSYS;
+    return -1;
+}
