@@ -27,7 +27,7 @@ groups:
         annotations:
           summary: "Retries are being refused for lack of budget."
       - alert: RetrydNearABound
-        expr: retryd_bound_used{bound!="upstreams"} / retryd_bound_limit > 0.8
+        expr: retryd_bound_used{bound!~"upstreams|stale"} / retryd_bound_limit > 0.8
         for: 2m
         annotations:
           summary: "retryd uses over 80% of its bound on {{ $labels.bound }}."

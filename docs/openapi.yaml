@@ -219,6 +219,14 @@ components:
         failed: *count
         gave_up_waiting: *count
         retries: *count
+        endpoint: {description: Whether the row is an endpoint's., type: boolean}
+        p50_ms: *optional_count
+        p99_ms: *optional_count
+        pace:
+          description: The sums of the queues of retry.pace that hold requests back.
+          type: [object, "null"]
+          additionalProperties: false
+          properties: {queues: *count, per_second: {type: number}, waiting: *count}
     Record:
       description: The fields are explained in monitoring.md.
       type: object
@@ -241,6 +249,9 @@ components:
         outcome: {$ref: "#/components/schemas/Outcome"}
         reason: {enum: [null, exhausted, deadline, budget, breaker_open, unsafe_method, body_too_large, retry_after_too_long, permanent_error]}
         gave_up_waiting: {const: true}
+        stale: {const: true}
+        advice: *text
+        last_wait: &cause {enum: [backoff, retry_after, breaker, connect, pace]}
         detail: *optional_text
         injected: *text
         duration_ms: *count
@@ -260,6 +271,7 @@ components:
               start_ms: *count
               duration_ms: *count
               delay_ms: *count
+              delay_cause: *cause
     Fault:
       description: The keys of a fault section, with values written as in the file.
       type: object

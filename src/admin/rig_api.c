@@ -181,6 +181,7 @@ void serve_reset(struct api_call *call)
     if (shared->rig)
         rig_restore(shared->rig, call->config, true);
     upstreams_reset(shared->upstreams);
+    stale_store_clear(shared->stale);
     recent_clear(shared->recent);
     api_respond_json(call, 200, json_pack("{sb}", "ok", true));
 }

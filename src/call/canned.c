@@ -1,9 +1,16 @@
 #include "retryd/call/call.h"
 
+#include "retryd/base/account.h"
+#include "retryd/http1/tidy.h"
+
+enum { BLOB_PIECE_BYTES = 64 * 1024 };
+
 struct canned_call {
     struct call call;
     struct response *response;
     struct buffer body, trailers;
+    struct blob *blob; /* which `body` is filled from, a piece at a time */
+    size_t offset;
     bool is_whole, is_abrupt, has_begun, has_ended;
 };
 
@@ -15,7 +22,12 @@ static struct call_event next(struct call *call, struct demand demand)
         canned->has_begun = true;
         return (struct call_event){EVENT_HEAD, .response = canned->response};
     }
-    if (canned->body.len)
+    struct slice rest = slice_skip(blob_slice(canned->blob), canned->offset);
+    if (rest.len && !demand.paused) {
+        buffer_add(&canned->body, slice_first(rest, memory_fit(BLOB_PIECE_BYTES)));
+        canned->offset += canned->body.len;
+    }
+    if (canned->body.len || rest.len)
         return demand.paused ? NO_EVENT : (struct call_event){EVENT_DATA, .data = &canned->body};
     if (!canned->is_whole)
         return (struct call_event){EVENT_FAILURE, .breakdown = &cut};
@@ -33,6 +45,7 @@ static void free_canned(struct call *call, enum disposal disposal)
     response_release(canned->response);
     buffer_clear(&canned->body);
     buffer_clear(&canned->trailers);
+    blob_release(canned->blob);
     free(canned);
 }
 
@@ -49,4 +62,19 @@ struct call *canned_call_new(struct response *response, struct buffer *body,
     buffer_shrink(&canned->body);
     head_shrink(&response->head);
     return &canned->call;
+}
+
+struct call *canned_call_from_text(struct buffer *head, struct blob *body,
+                                   const struct request *request)
+{
+    struct response *response = response_new(0);
+    buffer_printf(head, "Content-Length: %zu\r\n\r\n", blob_slice(body).len);
+    response_head_parse(&response->head, &response->framing, buffer_slice(head),
+                        request_method_is(request, "HEAD"));
+    buffer_clear(head);
+    response->is_head_only = blob_slice(body).len == 0;
+    struct call *call = canned_call_new(response, &(struct buffer){0}, &(struct buffer){0}, false);
+    if (response->framing.kind != FRAMING_NONE)
+        CONTAINER_OF(call, struct canned_call, call)->blob = blob_hold(body);
+    return call;
 }

@@ -13,6 +13,7 @@ const struct flag_info flag_table[FLAG_COUNT] = {
     [FLAG_SET]      = {"set", 0, "SECTION.KEY=VALUE", true, "Override a setting; may be repeated"},
     [FLAG_DUMP]     = {"dump", 0, NULL, false, "Print every effective setting, as a file that loads again"},
     [FLAG_HEADER]   = {"header", 'H', "'NAME: VALUE'", true, "A header of the request; may be repeated"},
+    [FLAG_DATA]     = {"data", 'd', "TEXT", false, "Its body, for retry.safe_posts"},
     [FLAG_CLIENTS]  = {"clients", 0, "N", false, "How many clients (1000)"},
     [FLAG_OUTAGE]   = {"outage", 0, "DURATION", false, "How long the server is down (2s)"},
     [FLAG_CAPACITY] = {"capacity", 0, "N", false, "Requests a second that it serves afterwards (400)"},

@@ -14,6 +14,7 @@ enum flag {
     FLAG_SET,
     FLAG_DUMP,
     FLAG_HEADER,
+    FLAG_DATA,
     FLAG_CLIENTS,
     FLAG_OUTAGE,
     FLAG_CAPACITY,

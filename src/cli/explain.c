@@ -3,6 +3,8 @@
 #include "loading.h"
 #include "strategy.h"
 
+#include "retryd/http/hints.h"
+#include "retryd/http/safe_posts.h"
 #include "retryd/http/traits.h"
 #include "retryd/http1/request.h"
 #include "retryd/policy/backoff.h"
@@ -28,6 +30,9 @@ static struct flaw parse_subject(const struct invocation *invocation, struct req
                   is_grpc ? "Content-Type: application/grpc\r\n" : "");
     for (char **header = invocation->values[FLAG_HEADER]; header && *header; header++)
         buffer_printf(&head, "%s\r\n", *header);
+    if (flag_given(invocation, FLAG_DATA))
+        buffer_printf(&head, "Content-Length: %zu\r\n",
+                      strlen(flag_value(invocation, FLAG_DATA, "")));
     buffer_add_text(&head, "\r\n");
     struct flaw flaw = request_parse(request, buffer_slice(&head), NULL);
     buffer_clear(&head);
@@ -48,6 +53,13 @@ static const char *why_repeatable(const struct subject *subject)
         return "retryd adds an Idempotency-Key";
     if (subject->traits.keyed)
         return "it has an idempotency key";
+    if (subject->traits.is_safe_post)
+        return "its body only reads, and retry.safe_posts covers it";
+    if (request_method_is(&subject->request, "POST") &&
+        (retry->safe_posts.graphql || retry->safe_posts.jsonrpc[0]))
+        return framing_has_content(subject->request.framing)
+                   ? "retry.safe_posts does not find that its body only reads"
+                   : "only if retry.safe_posts finds that its body reads; give one with --data";
     if (subject->traits.grpc)
         return subject->traits.repeatable
                    ? "retry.grpc_codes has unavailable"
@@ -73,6 +85,10 @@ static json_t *judge_case(const struct subject *subject, const char *name, struc
     json_t *judged =
         json_pack("{ss sb ss? ss?}", "after", name, "retried", verdict.action != ACTION_GIVE_UP,
                   "reason", reason_name(verdict.reason), "why", verdict.why);
+    if (verdict.reason)
+        json_object_set_new(
+            judged, "advice",
+            json_string(advice_info(verdict_advice(&verdict, &situation))->sentence));
     if (verdict.action == ACTION_REDIAL)
         json_object_set_new(judged, "redials_for_ms", json_integer(verdict.delay_ms));
     return judged;
@@ -102,7 +118,48 @@ static json_t *judge_cases(const struct subject *subject)
         json_array_append_new(
             cases, judge_case(subject, name, (struct result){.status = status, .sent = true}));
     }
+    if (subject->traits.grpc)
+        return cases;
+    json_array_append_new(
+        cases, judge_case(subject, "403, rate limit",
+                          (struct result){.status = 403, .is_throttled = true, .sent = true}));
+    json_array_append_new(
+        cases, judge_case(subject, "should-retry true",
+                          (struct result){.status = 500, .invites_retry = true, .sent = true}));
     return cases;
+}
+
+/* What else bears on it, each as a sentence. */
+static json_t *list_features(const struct subject *subject, const struct config *config)
+{
+    const struct retry_policy *retry = &subject->policy->retry;
+    int64_t declared_ms = hints_of_request(&subject->request.head).deadline_ms;
+    json_t *features = json_pack(
+        "{so}", "hints",
+        json_sprintf(
+            "Retry-After and rate-limit headers are obeyed up to %s; should-retry: false stops",
+            duration_format(max_retry_after_ms(retry)).text));
+    if (subject->traits.is_retry_by_sdk)
+        json_object_set_new(features, "sdk",
+                            json_string("it is an SDK's own retry, and gets one attempt"));
+    if (declared_ms != FOREVER_MS)
+        json_object_set_new(features, "deadline",
+                            json_sprintf("no wait outlasts the %s that it declares",
+                                         duration_format(declared_ms).text));
+    if (retry->pace)
+        json_object_set_new(features, "pace",
+                            json_string("after a 429 it queues with the same credentials' "
+                                        "requests, and spends no retries"));
+    if (retry->stale_ms != FOREVER_MS && request_method_is(&subject->request, "GET"))
+        json_object_set_new(
+            features, "stale",
+            json_sprintf("when retrying stops, it gets its last good answer of up to %s ago",
+                         duration_format(retry->stale_ms).text));
+    if (config->trace.endpoint.text)
+        json_object_set_new(
+            features, "trace",
+            json_sprintf("it and each attempt are a span for %s", config->trace.endpoint.text));
+    return features;
 }
 
 /* Lists the delays, and returns the longest time until a response starts or retryd gives up. */
@@ -133,7 +190,7 @@ static int64_t list_delays(const struct subject *subject, json_t *delays)
     return may_queue ? total_ms : MIN(worst_ms, total_ms);
 }
 
-static json_t *describe(const struct subject *subject)
+static json_t *describe(const struct subject *subject, const struct config *config)
 {
     const struct route *route = subject->route;
     json_t *delays = json_array();
@@ -152,6 +209,7 @@ static json_t *describe(const struct subject *subject)
     json_object_set_new(report, "strategy", strategy_to_json(&policy->retry));
     json_object_set_new(report, "retry_window_ms",
                         window_ms == FOREVER_MS ? json_null() : json_integer(window_ms));
+    json_object_set_new(report, "features", list_features(subject, config));
     json_object_set_new(report, "open_ended", json_boolean(is_open_ended));
     return report;
 }
@@ -159,6 +217,27 @@ static json_t *describe(const struct subject *subject)
 static struct short_text duration_at(const json_t *object, const char *key)
 {
     return duration_format(json_integer_value(json_object_get(object, key)));
+}
+
+static void print_cases(const json_t *cases)
+{
+    size_t i = 0;
+    const json_t *item = NULL;
+    const char *advice = NULL;
+    json_array_foreach (cases, i, item) {
+        printf("%-12s%-17s ", i ? "" : "after", json_text_at(item, "after"));
+        advice = advice ? advice : json_text_at(item, "advice");
+        if (json_text_at(item, "reason"))
+            printf("not retried (%s): %s\n", json_text_at(item, "reason"),
+                   json_text_at(item, "why"));
+        else if (json_object_get(item, "redials_for_ms"))
+            printf("retried four times a second, for up to %s\n",
+                   duration_at(item, "redials_for_ms").text);
+        else
+            puts("retried");
+    }
+    if (advice)
+        printf("advice      %s\n", advice);
 }
 
 static void print_report(const json_t *report)
@@ -171,17 +250,7 @@ static void print_report(const json_t *report)
            json_text_at(report, "upstream"),
            json_is_true(json_object_get(report, "repeatable")) ? "yes" : "no",
            json_text_at(report, "why"));
-    json_array_foreach (json_object_get(report, "cases"), i, item) {
-        printf("%-12s%-17s ", i ? "" : "after", json_text_at(item, "after"));
-        if (json_text_at(item, "reason"))
-            printf("not retried (%s): %s\n", json_text_at(item, "reason"),
-                   json_text_at(item, "why"));
-        else if (json_object_get(item, "redials_for_ms"))
-            printf("retried four times a second, for up to %s\n",
-                   duration_at(item, "redials_for_ms").text);
-        else
-            puts("retried");
-    }
+    print_cases(json_object_get(report, "cases"));
     printf("strategy    ");
     print_strategy(json_object_get(report, "strategy"));
     json_array_foreach (json_object_get(report, "delays"), i, item) {
@@ -194,6 +263,9 @@ static void print_report(const json_t *report)
         json_number_at(report, "retry_window_ms"))
         printf("%-12sno retry begins more than %s after the first failure\n", "",
                duration_at(report, "retry_window_ms").text);
+    const char *feature = NULL;
+    json_object_foreach (json_object_get(report, "features"), feature, item)
+        printf("%-12s%s\n", feature, json_string_value(item));
     if (json_text_at(report, "fallback"))
         printf("fallback    %s\n", json_text_at(report, "fallback"));
     printf(
@@ -221,7 +293,10 @@ static int explain(const struct invocation *invocation)
                         subject.route->policy.retry.grpc_codes;
     subject.policy = config_policy(config, subject.route, request->is_grpc);
     subject.traits = request_traits(request, subject.policy);
-    json_t *report = describe(&subject);
+    subject.traits.is_safe_post = post_is_safe(request, &subject.policy->retry.safe_posts,
+                                               slice_of(flag_value(invocation, FLAG_DATA, "")));
+    subject.traits.repeatable |= subject.traits.is_safe_post;
+    json_t *report = describe(&subject, config);
     if (flag_given(invocation, FLAG_JSON))
         print_json(json_incref(report));
     else
@@ -242,7 +317,7 @@ const struct command command_explain = {
     .operands = "METHOD URL",
     .min_operands = 2,
     .max_operands = 2,
-    .flags = WITH_CONFIG | WITH(FLAG_HEADER) | WITH(FLAG_JSON),
+    .flags = WITH_CONFIG | WITH(FLAG_HEADER) | WITH(FLAG_DATA) | WITH(FLAG_JSON),
     .run = explain,
     .summary = "Say what would happen to a request",
     .details =

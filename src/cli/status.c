@@ -59,7 +59,7 @@ static void print_bounds(json_t *bounds)
     const char *before = "\nIn use: ";
     json_object_foreach (bounds, name, usage) {
         int64_t limit = json_number_at(usage, "limit");
-        bool is_size = strcmp(name, "memory") == 0 || strcmp(name, "spool") == 0;
+        bool is_size = is_one_of(name, "memory spool stale");
         if (limit == 0)
             continue;
         printf("%s%s %" PRId64 "%% of ", before, name, json_number_at(usage, "used") * 100 / limit);

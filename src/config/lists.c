@@ -132,6 +132,44 @@ static void clear_grpc_codes(void *field)
     *(grpc_code_set *)field = 0;
 }
 
+static bool parse_safe_post(const struct option_info *option, struct slice text, void *field,
+                            struct buffer *why)
+{
+    (void)option;
+    struct safe_posts *posts = field;
+    size_t used = strlen(posts->jsonrpc);
+    posts->graphql |= slice_is_nocase(text, "graphql");
+    if (slice_is_nocase(text, "graphql") || slice_is_nocase(text, "off"))
+        return true;
+    if (!slice_consume(&text, "jsonrpc:") || text.len == 0)
+        return complain(why,
+                        "expected graphql, or jsonrpc: before each method, as in jsonrpc:eth_get*");
+    if (used + text.len + 2 > sizeof posts->jsonrpc)
+        return complain(why, "the methods have more than %zu characters; `*` stands for any run",
+                        sizeof posts->jsonrpc - 2);
+    memcpy(posts->jsonrpc + used, text.ptr, text.len);
+    posts->jsonrpc[used + text.len] = ' ';
+    return true;
+}
+
+static void format_safe_posts(const struct option_info *option, const void *field,
+                              struct buffer *out)
+{
+    (void)option;
+    const struct safe_posts *posts = field;
+    struct slice rest = slice_of(posts->jsonrpc);
+    buffer_add_text(out, posts->graphql ? "graphql" : "");
+    for (struct slice method; slice_next_item(&rest, " ", &method);) {
+        separate(out);
+        buffer_printf(out, "jsonrpc:%.*s", SLICE_ARG(method));
+    }
+}
+
+static void clear_safe_posts(void *field)
+{
+    *(struct safe_posts *)field = (struct safe_posts){0};
+}
+
 static bool add_address(struct address_list *list, const struct address *address,
                         struct buffer *why)
 {
@@ -262,6 +300,8 @@ const struct value_type type_methods = {"a list of methods", parse_method, forma
                                         clear_methods, true};
 const struct value_type type_grpc_codes = {"a list of gRPC statuses", parse_grpc_code,
                                            format_grpc_codes, clear_grpc_codes, true};
+const struct value_type type_safe_posts = {"a list of graphql and jsonrpc:METHOD", parse_safe_post,
+                                           format_safe_posts, clear_safe_posts, true};
 const struct value_type type_listen = {"a list of ADDRESS:PORT", parse_listen, format_addresses,
                                        clear_addresses,          true,         verify_listen};
 const struct value_type type_ranges = {"a list of CIDR prefixes, loopback, link-local and private",

@@ -27,7 +27,7 @@ static const struct option_info retry_options[] = {
              "three times the previous delay."},
     {"max_retry_after", &type_duration, AT(max_retry_after_ms), "auto", 0, LONGEST_WAIT,
      .flags = MAY_BE_AUTO,
-     .help = "A response whose `Retry-After` is longer goes to the client at once. `auto` is 5s. "
+     .help = "A response whose `Retry-After` is longer goes to the client at once. `auto` is 5s, or 1m with `pace`. "
              "A duration also lifts the 9 s limit of `strategy = auto`."},
     {"statuses", &type_statuses, AT(statuses), "408, 429, 502, 503, 504",
      .help = "Statuses that are retried, if the request is repeatable."},
@@ -43,6 +43,14 @@ static const struct option_info retry_options[] = {
     {"grpc_codes", &type_grpc_codes, AT(grpc_codes), "",
      .help = "gRPC statuses after which a call may be repeated, such as `unavailable`, which also "
              "covers a lost connection. Set it in a route, for calls that are safe to run twice."},
+    {"safe_posts", &type_safe_posts, AT(safe_posts), "",
+     .help = "POSTs that only read are repeatable: with `graphql` a query, and with "
+             "`jsonrpc:eth_get*` those methods."},
+    {"pace", &type_switch, AT(pace), "off",
+     .help = "After a 429, requests with the same credentials queue, and go at the rate that is "
+             "accepted. It lifts the 9 s limit of `strategy = auto`."},
+    {"stale", &type_duration, AT(stale_ms), "off", 1, 30 * LONGEST_WAIT, .flags = MAY_BE_OFF,
+     .help = "When retrying a GET stops, its last good answer is served if it is no older."},
     {"budget", &type_percent, AT(budget_per_mille), "20%", 0, 100000, .flags = MAY_BE_OFF,
      .help = "Retries and hedges per upstream, as a share of its requests over the last 10 s."},
     {"budget_reserve", &type_count, AT(budget_reserve), "10", 0, 1000000,
@@ -164,6 +172,8 @@ static const struct option_info limit_options[] = {
      .help = "A larger body streams once, with no retry after its first byte."},
     {"spool_total", &type_size, AT(spool_total_bytes), "4GiB", 0, 65536 * GIB,
      .help = "All spool files together. A body that does not fit streams once."},
+    {"stale_total", &type_size, AT(stale_total_bytes), "32MiB", 0, 1024 * GIB,
+     .help = "All answers that `retry.stale` keeps, besides `memory`. One may take a quarter."},
     {"spool_dir", &type_path, AT(spool_dir), "",
      .help = "Where spool files go. Empty: `$TMPDIR`, or else `/var/tmp`."},
     {0},
@@ -241,6 +251,15 @@ static const struct option_info log_options[] = {
 };
 #undef AT
 
+#define AT(member) offsetof(struct trace_config, member)
+static const struct option_info trace_options[] = {
+    {"endpoint", &type_base_url, AT(endpoint), "",
+     .help = "An OpenTelemetry collector, such as `http://127.0.0.1:4318`. Spans go to its "
+             "`/v1/traces`, as OTLP in JSON. Empty: none are made."},
+    {0},
+};
+#undef AT
+
 #define AT(member) offsetof(struct route, member)
 static const struct option_info route_options[] = {
     {"match", &type_patterns, AT(match), "", .flags = REQUIRED,
@@ -296,6 +315,7 @@ const struct section_info config_sections[] = {
     {"parent", parent_options, AT(parent), 0, "Another proxy that all traffic goes through."},
     {"admin", admin_options, AT(admin), 0, "The port for monitoring."},
     {"log", log_options, AT(log), 0, "Messages and the access log."},
+    {"trace", trace_options, AT(trace), 0, "[Spans](monitoring.md#tracing) for each request and attempt."},
     {"route", route_options, AT(routes), sizeof(struct route),
      "Other settings for some requests. The first route that matches wins, in file order. Besides "
      "the keys below, a route takes any key of `retry`, `timeouts` and `breaker`, written as "

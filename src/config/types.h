@@ -28,6 +28,7 @@ extern const struct value_type type_base_url;
 extern const struct value_type type_statuses;
 extern const struct value_type type_methods;
 extern const struct value_type type_grpc_codes;
+extern const struct value_type type_safe_posts;
 extern const struct value_type type_listen;  /* struct address_list */
 extern const struct value_type type_servers; /* struct address_list */
 extern const struct value_type type_ranges;

@@ -51,6 +51,8 @@ struct attempt *begin_attempt(struct exchange *exchange, enum attempt_kind kind)
     attempt->record.kind = kind;
     attempt->record.start_ms = exchange_age_ms(exchange);
     attempt->record.delay_ms = exchange->next_delay_ms;
+    attempt->record.delay_cause = exchange->next_delay_cause;
+    exchange->next_delay_cause = DELAY_NONE;
     attempt->waiting_since_ms = clock_now_ms();
     exchange->next_kind = ATTEMPT_RETRY;
     exchange->next_delay_ms = 0;
@@ -87,6 +89,7 @@ void finish(struct exchange *exchange, enum outcome outcome)
 {
     struct record *record = exchange->order->record;
     settle_permit(exchange);
+    record->last_wait = exchange->next_delay_cause;
     end_attempt(exchange, &exchange->hedge);
     /* The one that has been relayed may still be uploading. */
     if (exchange->step == STEP_RELAY)

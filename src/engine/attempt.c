@@ -1,7 +1,7 @@
 #include "attempt.h"
 
 #include "retryd/http/grpc.h"
-#include "retryd/http/traits.h"
+#include "retryd/http/hints.h"
 
 static void end_call(struct attempt *attempt, enum disposal disposal)
 {
@@ -86,7 +86,7 @@ static void take_head(struct attempt *attempt, struct response *response)
     attempt->result.status = response->head.status;
     attempt->result.duration_ms = clock_now_ms() - attempt->started_ms;
     if (response->head.status >= FIRST_ERROR_STATUS)
-        attempt->result.retry_after_ms = response_retry_after_ms(&response->head, clock_unix_ms());
+        hints_read_result(&response->head, clock_unix_ms(), &attempt->result);
     else if (attempt->order.traits.grpc && response->is_head_only)
         grpc_read_result(&response->head, &attempt->result);
 }

@@ -117,8 +117,8 @@ enum step exchange_fail(struct exchange *exchange, enum outcome outcome,
 {
     const char *words = problem ? problem->explanation : "";
     struct ending *ending = exchange->ending = xmalloc(sizeof *ending + strlen(words) + 1);
-    ending->breakdown =
-        (struct breakdown){FAILURE_CUT, .problem = problem ? &ending->problem : NULL};
+    ending->breakdown = (struct breakdown){problem ? exchange->last.failure : FAILURE_CUT,
+                                           .problem = problem ? &ending->problem : NULL};
     if (problem) {
         ending->problem = *problem;
         ending->problem.explanation = memcpy(ending->explanation, words, strlen(words) + 1);

@@ -13,7 +13,7 @@
 
 enum step {
     STEP_OPEN,      /* take a lease on the upstream */
-    STEP_ADMIT,     /* ask its breakers, or wait at them */
+    STEP_ADMIT,     /* ask its queue and its breakers, or wait at them */
     STEP_SEND,      /* start an attempt */
     STEP_AWAIT,     /* it, and perhaps its hedge, is under way */
     STEP_JUDGE,     /* get the verdict on `last` */
@@ -56,6 +56,9 @@ struct exchange {
     struct result cause;    /* the latest attempt's, which the next one is a retry of */
     enum attempt_kind next_kind;
     int64_t next_delay_ms;
+    enum delay_cause next_delay_cause;
+    bool has_turn;         /* from retry.pace, while it waits at a breaker */
+    int64_t queued_ms;     /* up to when its time in a queue is booked, or 0 */
     struct call *kept;     /* the latest error response that was read whole */
     struct avoided *tried; /* NULL until an address of several has failed it */
     bool wants_new_connection;

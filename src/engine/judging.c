@@ -39,6 +39,7 @@ struct verdict get_verdict(struct exchange *exchange, const struct result *resul
     struct situation situation = situation_of(exchange, result);
     situation.budget_has_room = outlook.budget_has_room;
     situation.upstream_mostly_fails = outlook.mostly_fails;
+    situation.is_paced = outlook.is_paced;
     situation.random = random_unit(&exchange->engine->random);
     struct verdict verdict = decide(&situation, &exchange->history);
     if (verdict.draws_budget)
@@ -82,6 +83,7 @@ static enum step move_on(struct exchange *exchange)
     }
     exchange->next_kind = exchange->committed ? ATTEMPT_RESUME : exchange->next_kind;
     exchange->next_delay_ms += verdict->delay_ms;
+    exchange->next_delay_cause = verdict->delay_cause;
     if (verdict->action == ACTION_REDIAL)
         return STEP_REDIAL;
     log_message(exchange->engine->log, LOG_LEVEL_DEBUG, "#%" PRIu64 " goes again in %s",

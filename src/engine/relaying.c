@@ -8,6 +8,10 @@ static void record_reason(struct exchange *exchange)
     struct record *record = exchange->order->record;
     const struct verdict *verdict = &exchange->verdict;
     record->reason = verdict->action == ACTION_GIVE_UP ? verdict->reason : REASON_NONE;
+    if (record->reason) {
+        struct situation situation = situation_of(exchange, &exchange->last);
+        record->advice = verdict_advice(verdict, &situation);
+    }
     if (record->reason == REASON_BODY_TOO_LARGE) {
         record_set_detail(record, spool_why_not_replayable(exchange->order->body));
     } else if (record->reason && verdict->why != reason_in_words(record->reason)) {
@@ -218,10 +222,11 @@ static enum step answer_in_place(struct exchange *exchange, enum outcome outcome
     struct refusal refusal = refused ? lease_refusal(&exchange->lease) : (struct refusal){0};
     char *explanation = explain_failure(exchange, &refusal);
     record_reason(exchange);
-    enum step next =
-        exchange_fail(exchange, outcome,
-                      &(struct problem){info->status, info->phrase, info->proxy_error, explanation,
-                                        refused ? MAX(1, refusal.open_for_ms) : 0});
+    int64_t retry_after_ms =
+        refused ? MAX(1, refusal.open_for_ms) : exchange->last.failure == FAILURE_PACED;
+    enum step next = exchange_fail(exchange, outcome,
+                                   &(struct problem){info->status, info->phrase, info->proxy_error,
+                                                     explanation, retry_after_ms});
     free(explanation);
     return next;
 }

@@ -87,9 +87,7 @@ static void add_fields(struct head *head, const struct request *request,
         add(head, SLICE("grpc-timeout"), made->timeout.text);
     }
     if (counts_attempts(request, rewrite)) {
-        int64_t by_client = 0;
-        slice_to_number(head_value(&request->head, HEADER_GRPC_PREVIOUS_RPC_ATTEMPTS), &by_client);
-        digits_write(made->attempts, (uint64_t)by_client + (uint64_t)rewrite->retries);
+        digits_write(made->attempts, (uint64_t)rewrite->retries);
         add(head, SLICE("grpc-previous-rpc-attempts"), made->attempts);
     }
 }

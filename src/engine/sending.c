@@ -1,5 +1,7 @@
 #include "exchange.h"
 
+#include "retryd/http/traits.h"
+
 #include <inttypes.h>
 
 enum step step_open(struct exchange *exchange)
@@ -23,15 +25,38 @@ enum step step_open(struct exchange *exchange)
         .method = request->is_connect ? SLICE("") : request->head.method,
         .path = request->url.path,
     };
-    if (lease_open(&exchange->lease, exchange->engine->upstreams,
-                   endpoint_format(&url->endpoint).text, *scope ? scope : NULL,
-                   order->config->limits.max_upstreams))
-        return STEP_ADMIT;
-    record_set_detail(order->record, table_full.explanation);
-    return exchange_fail(exchange, OUTCOME_REJECTED, &table_full);
+    if (!lease_open(&exchange->lease, exchange->engine->upstreams,
+                    endpoint_format(&url->endpoint).text, *scope ? scope : NULL,
+                    order->config->limits.max_upstreams)) {
+        record_set_detail(order->record, table_full.explanation);
+        return exchange_fail(exchange, OUTCOME_REJECTED, &table_full);
+    }
+    if (order->policy->retry.pace && !request->is_connect)
+        lease_join_pace(
+            &exchange->lease,
+            slice_hash(slice_of(route ? route->named.name : ""),
+                       slice_hash(slice_of(partition), request_credentials_hash(request))));
+    return STEP_ADMIT;
 }
 
-enum step step_admit(struct exchange *exchange)
+/* Books the time in a queue as a wait before the next attempt. */
+static enum step queue_for(struct exchange *exchange, enum admission admission,
+                           enum delay_cause cause)
+{
+    static const enum failure refusals[] = {
+        [DELAY_BREAKER] = FAILURE_BREAKER_OPEN, [DELAY_PACE] = FAILURE_PACED};
+    if (exchange->queued_ms)
+        exchange->next_delay_ms += clock_now_ms() - exchange->queued_ms;
+    exchange->queued_ms = admission == WAITING ? clock_now_ms() : 0;
+    if (admission == WAITING)
+        exchange->next_delay_cause = cause;
+    if (admission != REFUSED)
+        return admission == WAITING ? STEP_ADMIT : STEP_SEND;
+    exchange->last = (struct result){refusals[cause], .retry_after_ms = NO_RETRY_AFTER};
+    return STEP_JUDGE;
+}
+
+static enum admission ask_breakers(struct exchange *exchange)
 {
     static const struct result refused = {FAILURE_BREAKER_OPEN, .retry_after_ms = NO_RETRY_AFTER};
     bool may_wait = exchange->order->policy->breaker.when_open == WHEN_OPEN_WAIT;
@@ -40,12 +65,21 @@ enum step step_admit(struct exchange *exchange)
         may_wait = !may_fall_back(&if_refused, &exchange->history);
     }
     enum admission admission = lease_ask(&exchange->lease, may_wait);
-    if (admission == WAITING && !exchange_is_due(exchange, exchange->deadline_ms))
-        return STEP_ADMIT;
-    if (admission == ADMITTED)
-        return STEP_SEND;
-    exchange->last = refused;
-    return STEP_JUDGE;
+    return admission == WAITING && exchange_is_due(exchange, exchange->deadline_ms) ? REFUSED
+                                                                                    : admission;
+}
+
+enum step step_admit(struct exchange *exchange)
+{
+    if (exchange->lease.pacer && !exchange->has_turn) {
+        enum step next = queue_for(
+            exchange, lease_ask_pace(&exchange->lease, exchange->deadline_ms), DELAY_PACE);
+        if (next != STEP_SEND)
+            return next;
+    }
+    enum step next = queue_for(exchange, ask_breakers(exchange), DELAY_BREAKER);
+    exchange->has_turn = next == STEP_ADMIT;
+    return next;
 }
 
 enum step step_send(struct exchange *exchange)
@@ -107,7 +141,8 @@ static void consider_hedge(struct exchange *exchange)
 static bool is_good_answer(const struct exchange *exchange, const struct attempt *attempt)
 {
     return attempt->state != ATTEMPT_FAILED &&
-           !status_set_has(&exchange->order->policy->retry.statuses, attempt->result.status);
+           !status_set_has(&exchange->order->policy->retry.statuses,
+                           result_status(&attempt->result));
 }
 
 /* The first good answer wins. A copy that fails drops out, and leaves it to the other. */

@@ -61,6 +61,14 @@ struct slice head_value(const struct head *head, enum header header)
     return field ? field->value : SLICE("");
 }
 
+struct slice head_value_named(const struct head *head, const char *name)
+{
+    FOR_EACH_FIELD (field, head)
+        if (slice_is_nocase(field->name, name))
+            return field->value;
+    return SLICE("");
+}
+
 size_t head_count(const struct head *head, enum header header)
 {
     size_t count = 0;

@@ -1,5 +1,7 @@
 #include "retryd/http/traits.h"
 
+#include "retryd/http/hints.h"
+
 static bool is_hedgeable_method(const struct request *request)
 {
     return request_method_is(request, "GET") || request_method_is(request, "HEAD") ||
@@ -52,29 +54,33 @@ static bool is_signed_for_one_use(const struct request *request)
                                 has_parameter(credentials, ", ", "nonce")));
 }
 
-/* A gRPC client leaves at its deadline, so a failure must reach it before that. */
-static int64_t last_wait_ms(const struct request *request)
+/* A client leaves at the deadline that it declares, so a failure must reach it before that. */
+static int64_t last_wait_ms(const struct request *request, int64_t declared_ms)
 {
     enum { LARGEST_MARGIN_MS = 500 };
-    int64_t timeout_ms = request->timeout_ms;
-    return timeout_ms - (request->is_grpc ? MIN(timeout_ms / 10, LARGEST_MARGIN_MS) : 0);
+    declared_ms = MIN(declared_ms, request->is_grpc ? request->timeout_ms : FOREVER_MS);
+    return MIN(request->timeout_ms, declared_ms - MIN(declared_ms / 10, LARGEST_MARGIN_MS));
 }
 
 struct traits request_traits(const struct request *request, const struct policy *policy)
 {
     const struct retry_policy *retry = &policy->retry;
     const struct head *head = &request->head;
+    struct request_hints hints = hints_of_request(head);
+    int64_t most_retries = hints.is_retry ? 0 : request->max_retries;
     struct traits traits = {
         .read = is_read(request),
         .keyed = (retry->idempotency_key != KEY_IGNORE && request_has_key(request)) ||
                  request_needs_key(request, retry),
         .hedgeable = is_hedgeable_method(request) && !framing_has_content(request->framing) &&
                      !request->is_upgrade && !request_authenticates_connection(request) &&
-                     request->max_retries > 0,
+                     most_retries > 0,
+        .is_retry_by_sdk = hints.is_retry,
         .single_use = is_signed_for_one_use(request),
-        .max_retries = MIN(max_retries(retry), request->max_retries),
+        .max_retries = MIN(max_retries(retry), most_retries),
         .grpc = request->is_grpc,
-        .total_ms = MIN(total_timeout_ms(&policy->timeouts), last_wait_ms(request)),
+        .total_ms =
+            MIN(total_timeout_ms(&policy->timeouts), last_wait_ms(request, hints.deadline_ms)),
         .cutoff_ms = MIN(cutoff_ms(&policy->timeouts), request->timeout_ms),
     };
     /* UNAVAILABLE is also gRPC's word for a lost connection, and for 429, 502, 503 and 504. */
@@ -92,18 +98,16 @@ bool response_keeps_alive(const struct head *response)
            (response->minor_version > 0 || head_lists(response, HEADER_CONNECTION, "keep-alive"));
 }
 
-int64_t response_retry_after_ms(const struct head *response, int64_t unix_now_ms)
+/* AWS signs each request afresh, and names the key before the first comma. */
+uint64_t request_credentials_hash(const struct request *request)
 {
-    struct slice value = head_value(response, HEADER_RETRY_AFTER);
-    int64_t seconds = 0;
-    if (value.len == 0)
-        return NO_RETRY_AFTER;
-    if (slice_to_number(value, &seconds))
-        return MIN(seconds, FOREVER_MS / SECOND_MS) * SECOND_MS;
-    int64_t date_ms = head_date_ms(response, HEADER_RETRY_AFTER);
-    if (date_ms < 0)
-        return NO_RETRY_AFTER;
-    /* The upstream's own Date makes the wait right even if its clock and ours differ. */
-    int64_t its_now_ms = head_date_ms(response, HEADER_DATE);
-    return MAX(0, date_ms - (its_now_ms < 0 ? unix_now_ms : its_now_ms));
+    uint64_t hash = 0;
+    FOR_EACH_FIELD (field, &request->head) {
+        struct slice value = field->value;
+        if (slice_consume(&value, "AWS4-"))
+            value = slice_first(value, slice_find(value, ","));
+        if (is_credential(field->name) && field->header != HEADER_COOKIE)
+            hash = slice_hash(value, hash);
+    }
+    return hash ? hash : slice_hash(head_value(&request->head, HEADER_COOKIE), 0);
 }

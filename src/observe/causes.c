@@ -9,11 +9,6 @@ static bool is_alike(const struct record *a, const struct record *b)
            same_text(a->upstream, b->upstream);
 }
 
-static char *copy(const char *text)
-{
-    return text ? xstrdup(text) : NULL;
-}
-
 void causes_add(struct causes *causes, const struct record *record)
 {
     size_t at = 0;
@@ -24,14 +19,7 @@ void causes_add(struct causes *causes, const struct record *record)
     if (at == MAX_CAUSES) /* the rarest makes room */
         record_fini(&causes->items[at = --causes->count].first);
     if (at == causes->count)
-        causes->items[causes->count++] =
-            (struct cause){.first = {.method = copy(record->method),
-                                     .url = copy(record->url),
-                                     .upstream = copy(record->upstream),
-                                     .detail = copy(record->detail),
-                                     .status = record->status,
-                                     .reason = record->reason,
-                                     .gave_up_waiting = record->gave_up_waiting}};
+        causes->items[causes->count++] = (struct cause){0, record_copy(record)};
     for (causes->items[at].count++; at > 0 && causes->items[at].count > causes->items[at - 1].count;
          at--) {
         struct cause ahead = causes->items[at - 1];

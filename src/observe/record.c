@@ -18,6 +18,19 @@ bool record_has_failed(const struct record *record)
     return record->outcome == OUTCOME_FAILED || record->outcome == OUTCOME_REJECTED;
 }
 
+struct record record_copy(const struct record *record)
+{
+    struct record copy = *record;
+    char **texts[] = {&copy.method,     &copy.url,         &copy.upstream,
+                      &copy.route,      &copy.listener,    &copy.injected,
+                      &copy.request_id, &copy.traceparent, &copy.detail};
+    for (size_t i = 0; i < COUNT_OF(texts); i++)
+        *texts[i] = *texts[i] ? xstrdup(*texts[i]) : NULL;
+    copy.attempts =
+        copy.listed ? xmemdup(copy.attempts, copy.listed * sizeof *copy.attempts) : NULL;
+    return copy;
+}
+
 void record_fini(struct record *record)
 {
     recycle(record->method);
@@ -53,7 +66,7 @@ void record_set_detail(struct record *record, const char *detail)
     record->detail = printable.len ? buffer_take_text(&printable) : NULL;
 }
 
-static const char *error_name(const struct attempt_record *attempt)
+const char *attempt_error_name(const struct attempt_record *attempt)
 {
     if (attempt->failure != FAILURE_NONE)
         return failure_info(attempt->failure)->name;
@@ -72,8 +85,8 @@ static void write_attempt(const struct attempt_record *attempt, struct buffer *o
         buffer_printf(out, "%s ", grpc_code_names[attempt->grpc_code]);
     else if (attempt->status)
         buffer_printf(out, "%d ", attempt->status);
-    if (error_name(attempt))
-        buffer_printf(out, "%s ", error_name(attempt));
+    if (attempt_error_name(attempt))
+        buffer_printf(out, "%s ", attempt_error_name(attempt));
     buffer_printf(out, "%" PRId64 "ms", attempt->duration_ms);
 }
 
@@ -100,6 +113,7 @@ void record_write_text(const struct record *record, struct buffer *out)
     write_tag(out, "injected", record->injected);
     write_tag(out, "request_id", record->request_id);
     write_tag(out, "traceparent", record->traceparent);
+    write_tag(out, "stale", record->is_stale ? "true" : NULL);
     write_tag(out, "gave_up_waiting", record->gave_up_waiting ? "true" : NULL);
     if (record->reason != REASON_NONE)
         buffer_printf(out, " reason=%s", reason_name(record->reason));
@@ -116,13 +130,14 @@ void record_write_text(const struct record *record, struct buffer *out)
 
 static json_t *attempt_to_json(const struct attempt_record *attempt)
 {
-    return must(json_pack("{so* so* ss* sI sI sI ss ss*}", "status",
-                          attempt->status ? json_integer(attempt->status) : NULL, "grpc_status",
-                          attempt->grpc_code ? json_integer(attempt->grpc_code) : NULL, "error",
-                          error_name(attempt), "duration_ms", (json_int_t)attempt->duration_ms,
-                          "delay_ms", (json_int_t)attempt->delay_ms, "start_ms",
-                          (json_int_t)attempt->start_ms, "kind", kind_names[attempt->kind],
-                          "injected", attempt->injected[0] ? attempt->injected : NULL));
+    return must(json_pack(
+        "{so* so* ss* sI sI sI ss ss* ss*}", "status",
+        attempt->status ? json_integer(attempt->status) : NULL, "grpc_status",
+        attempt->grpc_code ? json_integer(attempt->grpc_code) : NULL, "error",
+        attempt_error_name(attempt), "duration_ms", (json_int_t)attempt->duration_ms, "delay_ms",
+        (json_int_t)attempt->delay_ms, "start_ms", (json_int_t)attempt->start_ms, "kind",
+        kind_names[attempt->kind], "injected", attempt->injected[0] ? attempt->injected : NULL,
+        "delay_cause", delay_cause_name(attempt->delay_cause)));
 }
 
 json_t *record_to_json(const struct record *record)
@@ -152,6 +167,12 @@ json_t *record_to_json(const struct record *record)
     json_object_set_new(json, "detail", json_pack("s?", record->detail));
     if (record->gave_up_waiting)
         json_object_set_new(json, "gave_up_waiting", json_true());
+    if (record->is_stale)
+        json_object_set_new(json, "stale", json_true());
+    if (record->advice)
+        json_object_set_new(json, "advice", json_string(advice_info(record->advice)->sentence));
+    if (record->last_wait)
+        json_object_set_new(json, "last_wait", json_string(delay_cause_name(record->last_wait)));
     if (record->injected)
         json_object_set_new(json, "injected", json_string(record->injected));
     json_object_set_new(json, "duration_ms", json_integer(record->duration_ms));

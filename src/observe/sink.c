@@ -114,7 +114,7 @@ struct sink *sink_new(int fd, sink_reporter *report, void *context)
 static bool finishes_in_time(struct sink *sink)
 {
     struct timespec limit;
-    clock_gettime(CLOCK_MONOTONIC, &limit);
+    clock_gettime(CLOCK_REALTIME, &limit);
     limit.tv_sec++;
     HOLD(&sink->lock);
     report_losses(sink, true);
@@ -122,7 +122,7 @@ static bool finishes_in_time(struct sink *sink)
     sink->closing = true;
     pthread_cond_broadcast(&sink->changed);
     for (int error = 0; !sink->finished && !error;)
-        error = pthread_cond_clockwait(&sink->changed, &sink->lock, CLOCK_MONOTONIC, &limit);
+        error = pthread_cond_timedwait(&sink->changed, &sink->lock, &limit);
     return sink->finished;
 }
 
@@ -142,7 +142,8 @@ void sink_free(struct sink *sink)
 
 void sink_redirect(struct sink *sink, int fd)
 {
-    dup3(fd, sink->fd, O_CLOEXEC);
+    dup2(fd, sink->fd);
+    fcntl(sink->fd, F_SETFD, FD_CLOEXEC);
     close(fd);
 }
 

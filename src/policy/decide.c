@@ -5,6 +5,8 @@
 #include <math.h>
 #include <sys/param.h>
 
+enum { MAX_REQUEUES = 20 };
+
 /* How far above Retry-After a delay may be drawn, as a share of it. */
 static const double retry_after_spread = 0.1;
 
@@ -32,7 +34,8 @@ static bool status_is_retried(const struct situation *s, const struct history *h
     /* To a repeated keyed request, 409 means that our earlier copy is still being worked on. */
     if (result->status == 409 && s->traits.keyed && history->sent)
         return true;
-    return status_set_has(&s->policy->retry.statuses, result->status) ||
+    return result->invites_retry || status_set_has(&s->policy->retry.statuses, result->status) ||
+           status_set_has(&s->policy->retry.statuses, result_status(result)) ||
            status_set_has(&s->policy->retry.any_method_statuses, result->status);
 }
 
@@ -59,7 +62,9 @@ bool result_is_error(const struct result *result)
 
 int result_status(const struct result *result)
 {
-    return result->grpc_code == GRPC_UNAVAILABLE ? 503 : result->status;
+    return result->grpc_code == GRPC_UNAVAILABLE ? 503
+           : result->is_throttled                ? 429
+                                                 : result->status;
 }
 
 bool result_lost_the_answer(const struct result *result)
@@ -142,9 +147,10 @@ static struct limit tighten(struct limit limit, int64_t left_ms, const char *why
 
 static struct limit time_limit(const struct situation *s, const struct history *history)
 {
-    struct limit limit = {s->time_left_ms, s->traits.grpc
-                                               ? "timeouts.total or grpc-timeout leaves no time"
-                                               : "timeouts.total or Retryd-Timeout leaves no time"};
+    struct limit limit = {
+        s->time_left_ms,
+        s->traits.grpc ? "timeouts.total or grpc-timeout leaves no time"
+                       : "timeouts.total, Retryd-Timeout or the app's own deadline leaves no time"};
     if (history->connect_by_ms)
         limit = tighten(limit, history->connect_by_ms - s->age_ms,
                         "the upstream has taken no connection for 9 s");
@@ -157,7 +163,8 @@ static struct limit time_limit(const struct situation *s, const struct history *
 static int64_t next_step(const struct situation *s, const struct history *history)
 {
     /* A quick retry is for a blip. It does not help an upstream that is overloaded or down. */
-    bool is_no_blip = s->result->status == 429 || s->result->grpc_code == GRPC_RESOURCE_EXHAUSTED ||
+    bool is_no_blip = result_status(s->result) == 429 ||
+                      s->result->grpc_code == GRPC_RESOURCE_EXHAUSTED ||
                       s->result->failure == FAILURE_BREAKER_OPEN || s->upstream_mostly_fails;
     bool skips = s->policy->retry.strategy == STRATEGY_AUTO && is_no_blip;
     return MAX(history->step, skips ? QUICK_STEPS : 0) + 1;
@@ -190,6 +197,17 @@ static int64_t longest_asked_wait_ms(const struct situation *s)
                : max_retry_after_ms(policy);
 }
 
+/* The queue does the waiting. But one that is refused again and again stands aside for longer. */
+static struct verdict requeue(struct history *history, struct limit limit)
+{
+    int64_t delay_ms =
+        history->requeues < 2 ? 0 : MIN(INT64_C(25) << history->requeues, 8 * SECOND_MS);
+    history->requeues++;
+    return delay_ms >= limit.left_ms
+               ? give_up_because(REASON_DEADLINE, limit.why)
+               : (struct verdict){ACTION_RETRY, .delay_ms = delay_ms, .delay_cause = DELAY_PACE};
+}
+
 static struct verdict schedule_retry(const struct situation *s, struct history *history)
 {
     const struct retry_policy *policy = &s->policy->retry;
@@ -197,12 +215,19 @@ static struct verdict schedule_retry(const struct situation *s, struct history *
     bool refused = result->failure == FAILURE_BREAKER_OPEN;
     struct limit limit = time_limit(s, history);
     int64_t step = next_step(s, history);
-    if (is_exhausted(s, history, step))
+    bool requeues = s->is_paced && result_status(result) == 429 && s->traits.max_retries &&
+                    history->requeues < MAX_REQUEUES;
+    if (!requeues && is_exhausted(s, history, step) && s->traits.is_retry_by_sdk && !refused)
+        return give_up_because(REASON_EXHAUSTED, "it is an SDK's own retry, and gets one attempt");
+    if (!requeues && is_exhausted(s, history, step))
         return give_up(refused ? REASON_BREAKER_OPEN : REASON_EXHAUSTED);
     if (result->retry_after_ms != NO_RETRY_AFTER &&
         (result->retry_after_ms > longest_asked_wait_ms(s) ||
          result->retry_after_ms >= limit.left_ms))
         return give_up(REASON_RETRY_AFTER_TOO_LONG);
+
+    if (requeues)
+        return requeue(history, limit);
 
     double backoff_ms = draw_backoff_ms(s, history, step, limit);
     double spread = policy->jitter == JITTER_NONE ? 0 : retry_after_spread * s->random;
@@ -215,8 +240,14 @@ static struct verdict schedule_retry(const struct situation *s, struct history *
     history->retries++;
     history->step = step;
     history->previous_delay_ms = backoff_ms;
-    return (struct verdict){
-        .action = ACTION_RETRY, .delay_ms = delay_ms, .draws_budget = result->sent};
+    return (struct verdict){.action = ACTION_RETRY,
+                            .delay_ms = delay_ms,
+                            .delay_cause =
+                                result->retry_after_ms > 0 &&
+                                        (double)result->retry_after_ms * (1 + spread) >= backoff_ms
+                                    ? DELAY_RETRY_AFTER
+                                    : DELAY_BACKOFF,
+                            .draws_budget = result->sent};
 }
 
 /* A missing name and a failed handshake are seldom a restart. */
@@ -235,7 +266,8 @@ static struct verdict await_upstream(const struct situation *s, struct history *
     struct limit limit = time_limit(s, history);
     if (limit.left_ms <= 0)
         return give_up_because(REASON_DEADLINE, limit.why);
-    return (struct verdict){.action = ACTION_REDIAL, .delay_ms = limit.left_ms};
+    return (struct verdict){
+        .action = ACTION_REDIAL, .delay_ms = limit.left_ms, .delay_cause = DELAY_CONNECT};
 }
 
 bool may_fall_back(const struct situation *s, const struct history *history)
@@ -253,6 +285,9 @@ static struct verdict judge_failure(const struct situation *s, struct history *h
     struct verdict unsafe = check_safety(s);
     if (unsafe.action == ACTION_GIVE_UP)
         return unsafe;
+    if (result->failure == FAILURE_PACED)
+        return give_up_because(REASON_DEADLINE,
+                               "its turn in the queue of retry.pace comes too late");
     if (result->failure == FAILURE_BREAKER_OPEN) {
         bool is_new = history->retries == 0 && !history->sent;
         if (is_new || may_fall_back(s, history))

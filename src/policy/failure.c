@@ -1,5 +1,7 @@
 #include "retryd/policy/failure.h"
 
+#include <stddef.h>
+
 static const struct failure_info failures[FAILURE_COUNT] = {
     // clang-format off
     /*                             name                  status and phrase                     Proxy-Status                         transient, network */
@@ -23,6 +25,7 @@ static const struct failure_info failures[FAILURE_COUNT] = {
     [FAILURE_PARENT_REFUSED]   = {"parent_refused",      502, "Parent Proxy Refused",         "http_request_denied",               false, false},
     [FAILURE_DENIED]           = {"denied",              403, "Target Denied",                "destination_ip_prohibited",         false, false},
     [FAILURE_BREAKER_OPEN]     = {"breaker_open",        503, "Circuit Breaker Open",         "destination_unavailable",           true,  false},
+    [FAILURE_PACED]            = {"paced",               429, "Too Many Requests",            "http_request_denied",               true,  false},
     [FAILURE_LOCAL]            = {"proxy_error",         503, "Proxy Out Of Resources",       "proxy_internal_error",              true,  false},
     // clang-format on
 };
@@ -45,6 +48,11 @@ static const struct {
 const struct failure_info *failure_info(enum failure failure)
 {
     return &failures[failure];
+}
+
+const char *delay_cause_name(enum delay_cause cause)
+{
+    return (const char *[]){NULL, "backoff", "retry_after", "breaker", "connect", "pace"}[cause];
 }
 
 const char *reason_name(enum reason reason)

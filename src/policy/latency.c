@@ -2,7 +2,7 @@
 
 #include <math.h>
 
-enum { BUCKETS_PER_DOUBLING = 5, MIN_SAMPLES = 20, HALVE_AT = 2048 };
+enum { BUCKETS_PER_DOUBLING = 5, HALVE_AT = 2048 };
 
 void latency_add(struct latency *latency, int64_t ms)
 {
@@ -17,9 +17,9 @@ void latency_add(struct latency *latency, int64_t ms)
     }
 }
 
-int64_t latency_percentile_ms(const struct latency *latency, int64_t per_mille)
+int64_t latency_percentile_ms(const struct latency *latency, int64_t per_mille, int64_t fewest)
 {
-    if (latency->total < MIN_SAMPLES)
+    if (latency->total < fewest)
         return FOREVER_MS;
     int buckets = 0;
     for (int64_t seen = 0; seen * 1000 < latency->total * per_mille; buckets++)

@@ -28,7 +28,7 @@ int64_t max_retries(const struct retry_policy *retry)
 
 int64_t max_retry_after_ms(const struct retry_policy *retry)
 {
-    return unless_auto(retry->max_retry_after_ms, 5 * SECOND_MS);
+    return unless_auto(retry->max_retry_after_ms, retry->pace ? MINUTE_MS : 5 * SECOND_MS);
 }
 
 /* Giving up on a request that cannot be sent again gains nothing. */
@@ -73,7 +73,7 @@ int64_t hang_timeout_ms(const struct timeouts *timeouts, bool repeatable)
 int64_t retry_window_ms(const struct policy *policy)
 {
     /* Each of these says that the app waits longer. */
-    bool is_lifted = policy->retry.max_retry_after_ms != SETTING_AUTO ||
+    bool is_lifted = policy->retry.pace || policy->retry.max_retry_after_ms != SETTING_AUTO ||
                      policy->timeouts.total_ms != SETTING_AUTO ||
                      policy->breaker.when_open == WHEN_OPEN_WAIT;
     return policy->retry.strategy == STRATEGY_AUTO && !is_lifted ? RETRY_WINDOW_MS : FOREVER_MS;

@@ -14,6 +14,17 @@ struct problem access_check_client(const struct config *config, const struct add
     return (struct problem){403, "Client Not Allowed", "http_request_denied", words->text, 0};
 }
 
+void access_note_identity(struct caller *caller, const struct request *request)
+{
+    caller->has_logged_in |= request_authenticates_connection(request);
+    if (request->scope && request->scope->kind == SCOPE_TUNNEL)
+        return;
+    recycle(caller->user);
+    caller->user = head_find(&request->head, HEADER_PROXY_AUTHORIZATION)
+                       ? credentials_user(head_value(&request->head, HEADER_PROXY_AUTHORIZATION))
+                       : NULL;
+}
+
 void access_ask_login(struct login *login, struct authenticator *authenticator,
                       const struct config *config, const struct request *request,
                       struct task *owner)

@@ -6,6 +6,8 @@
 #include "retryd/config/config.h"
 
 /* As login_ask(), if the request needs credentials. */
+/* Keeps what the request says of who it is. In a tunnel, the CONNECT's user stays. */
+void access_note_identity(struct caller *caller, const struct request *request);
 void access_ask_login(struct login *login, struct authenticator *authenticator,
                       const struct config *config, const struct request *request,
                       struct task *owner);

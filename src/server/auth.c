@@ -109,6 +109,14 @@ static struct slice decode(struct slice credentials, unsigned char room[MAX_ENCO
     return (struct slice){(const char *)room, (size_t)length};
 }
 
+char *credentials_user(struct slice credentials)
+{
+    unsigned char room[MAX_ENCODED_LENGTH];
+    struct slice rest = decode(credentials, room);
+    struct slice name;
+    return slice_cut(&rest, ':', &name) ? slice_dup(name) : NULL;
+}
+
 static void digest_of(const char *hash, struct slice credentials, unsigned char *digest)
 {
     struct buffer text = {0};

@@ -30,3 +30,6 @@ void login_ask(struct login *login, struct authenticator *authenticator,
                const struct secrets *secrets, struct slice credentials, struct task *owner);
 /* Needed before the login's memory goes. A zeroed login has ended. */
 void login_end(struct login *login);
+
+/* The name in Basic credentials, unchecked, or NULL. The caller frees it. */
+char *credentials_user(struct slice credentials);

@@ -8,8 +8,8 @@
 
 const char *bound_name(enum bound bound)
 {
-    static const char *const names[BOUND_COUNT] = {"memory",      "descriptors", "requests",
-                                                   "connections", "spool",       "upstreams"};
+    static const char *const names[BOUND_COUNT] = {
+        "memory", "descriptors", "requests", "connections", "spool", "upstreams", "stale"};
     return names[bound];
 }
 
@@ -27,6 +27,8 @@ struct usage bound_usage(struct shared *shared, enum bound bound)
         return (struct usage){room_clients(), MIN(limits->max_connections, shared->most_clients)};
     case BOUND_SPOOL:
         return (struct usage){shared->spool_bytes, limits->spool_total_bytes};
+    case BOUND_STALE:
+        return (struct usage){stale_store_bytes(shared->stale), limits->stale_total_bytes};
     default:
         return (struct usage){upstreams_count(shared->upstreams), limits->max_upstreams};
     }

@@ -39,6 +39,15 @@ static bool speaks_tls(const struct config *config)
     return speaks;
 }
 
+static int64_t stale_bytes(const struct config *config)
+{
+    bool keeps = config->policy.retry.stale_ms != FOREVER_MS;
+    for (size_t i = 0; i < config->routes.count; i++)
+        keeps |=
+            ((const struct route *)config->routes.items[i])->policy.retry.stale_ms != FOREVER_MS;
+    return keeps ? config->limits.stale_total_bytes : 0;
+}
+
 /* Whoever has asked to keep large bodies in memory gets room for that. */
 static int64_t wished_memory(const struct config *config)
 {
@@ -54,9 +63,10 @@ static int64_t wished_memory(const struct config *config)
 static void fit_memory(struct capacity *capacity, const struct allowance *allowance,
                        const struct config *config)
 {
-    int64_t room = allowance->memory_cap ? allowance->memory_left - OWN_BYTES -
-                                               (allowance->workers - 1) * WORKER_BYTES
-                                         : INT64_MAX;
+    int64_t room = allowance->memory_cap
+                       ? allowance->memory_left - OWN_BYTES - stale_bytes(config) -
+                             (allowance->workers - 1) * WORKER_BYTES
+                       : INT64_MAX;
     capacity->memory = config->limits.memory_bytes != SETTING_AUTO
                            ? config->limits.memory_bytes
                            : clamp(room / 4 / MIB * MIB, LEAST_MEMORY_BYTES, wished_memory(config));

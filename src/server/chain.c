@@ -9,8 +9,9 @@ bool chain_init(struct chain *chain, struct shared *shared, struct loop *loop,
     struct rig *rig = shared->rig;
     struct service *transport = transport_new(loop, offload, &shared->config->dns, options, why);
     *chain = (struct chain){
-        .first = rig ? &chain->client_side.service : &chain->lazy_connect,
-        .client_side = {{fault_filter_start}, &chain->lazy_connect, rig, SIDE_CLIENT},
+        .first = rig ? &chain->client_side.service : &chain->stale.service,
+        .client_side = {{fault_filter_start}, &chain->stale.service, rig, SIDE_CLIENT},
+        .stale = {{stale_filter_start}, &chain->lazy_connect, shared->stale},
         .lazy_connect = {lazy_connect_start},
         .engine =
             {

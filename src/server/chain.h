@@ -8,6 +8,7 @@
 struct chain {
     struct service *first;
     struct fault_filter client_side; /* with the test rig on */
+    struct stale_filter stale;
     struct service lazy_connect;
     struct engine engine;
     struct fault_filter upstream_side; /* the same */

@@ -80,6 +80,7 @@ static void client_free(struct client *client)
     stream_fini(&client->stream, client->reset);
     request_fini(&client->request);
     free(client->scope);
+    free(client->caller.user);
     shaper_free(client->caller.shaper);
     affinity_fini(&client->affinity);
     claim_release(&client->claim);

@@ -85,6 +85,7 @@ static void begin_request(struct client *client, size_t head_length)
         client_refuse(client, &problem);
         return;
     }
+    access_note_identity(&client->caller, request);
     access_ask_login(&client->login, client->worker->authenticator, client->config, request,
                      &client->task);
     client_enter(client, CLIENT_AUTHENTICATING);

@@ -82,6 +82,8 @@ static void read_head(struct http2_stream *stream)
         refuse(stream, problem);
         return;
     }
+    access_note_identity(&stream->caller, request);
+    client->caller.has_logged_in |= stream->caller.has_logged_in;
     access_ask_login(&stream->login, client->worker->authenticator, stream->config, request,
                      &stream->task);
     stream->state = STREAM_AUTHENTICATING;
@@ -259,6 +261,7 @@ struct http2_stream *http2_stream_new(struct http2_connection *connection, int32
         .idle_ms = client->idle_ms,
         .reply.moved_ms = clock_now_ms(),
     };
+    stream->caller.user = client->caller.user ? xstrdup(client->caller.user) : NULL;
     stream->caller.claim = &stream->claim;
     stream->caller.shared_claim = &client->claim;
     stream->caller.shaper = client->caller.shaper ? xcalloc(sizeof(struct shaper)) : NULL;
@@ -281,6 +284,7 @@ void http2_stream_free(struct http2_stream *stream)
     flow_window_fini(&stream->window);
     login_end(&stream->login);
     shaper_free(stream->caller.shaper);
+    recycle(stream->caller.user);
     field_list_clear(&stream->fields);
     buffer_clear(&stream->content);
     buffer_clear(&stream->trailers);

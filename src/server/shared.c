@@ -15,10 +15,12 @@ void shared_init(struct shared *shared, struct config *config, struct loop *loop
         .log = log_new(),
         .metrics = metrics_new(),
         .recent = recent_new(),
+        .stale = stale_store_new(),
         .started_ms = clock_now_ms(),
         .config = config,
     };
     shared->rig = config->rig.enabled ? rig_new(loop, config, shared->log, shared->metrics) : NULL;
+    shared->tracer = tracer_new(shared->log);
     shared->upstreams = upstreams_new(shared->log, shared->metrics);
     snprintf(shared->pseudonym, sizeof shared->pseudonym, "retryd-%08" PRIx32, instance);
     pthread_mutex_init(&shared->config_lock, NULL);
@@ -29,6 +31,8 @@ void shared_init(struct shared *shared, struct config *config, struct loop *loop
 void shared_fini(struct shared *shared)
 {
     roaming_fini(&shared->roaming);
+    tracer_free(shared->tracer);
+    stale_store_free(shared->stale);
     rig_free(shared->rig);
     interceptor_free(shared->interceptor);
     upstreams_free(shared->upstreams);
@@ -48,6 +52,7 @@ bool shared_prepare(struct shared *shared, const struct config *config, struct b
         interceptor_free(interceptor);
         return false;
     }
+    tracer_configure(shared->tracer, config->trace.endpoint.text);
     if (transport_warning(config))
         log_message(shared->log, LOG_LEVEL_WARNING, "%s", transport_warning(config));
     if (interceptor) {
@@ -87,6 +92,7 @@ void shared_write_metrics(struct shared *shared, struct buffer *out)
     metrics_set(metrics, METRIC_SPOOL_BYTES, NO_LABELS, shared->spool_bytes);
     metrics_set(metrics, METRIC_LOG_DROPPED, NO_LABELS, (int64_t)log_dropped(shared->log));
     metrics_set(metrics, METRIC_UPSTREAM_CONNECTIONS, NO_LABELS, shared->upstream_connections);
+    metrics_set(metrics, METRIC_SPANS_DROPPED, NO_LABELS, tracer_dropped(shared->tracer));
     bounds_set_gauges(shared);
     metrics_set_process(metrics);
     metrics_write(metrics, out);

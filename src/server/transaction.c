@@ -1,8 +1,11 @@
 #include "transaction.h"
 
 #include "admission.h"
+#include "inspection.h"
 #include "problem.h"
 #include "retryd/http/grpc.h"
+#include "retryd/http/hints.h"
+#include "retryd/http/safe_posts.h"
 #include "retryd/http/traits.h"
 
 enum { MAX_LOGGED_METHOD = 64, MAX_LOGGED_ID = 128 };
@@ -70,7 +73,8 @@ struct problem transaction_start(struct transaction *transaction, struct worker 
         transaction->record.route = xstrdup(order->route->named.name);
     /* An HTTP/2 server may refuse any request unprocessed, after it has read the body. */
     bool has_body = framing_has_content(framing);
-    bool may_replay = has_body && (order_prefers_http2(order) ||
+    bool is_inspected = post_may_be_safe(order->request, &order->policy->retry.safe_posts);
+    bool may_replay = has_body && (is_inspected || order_prefers_http2(order) ||
                                    traits_may_need_replay(&order->traits, &order->policy->retry));
     struct problem problem = admission_ask(transaction->shared, order, may_replay);
     if (problem.status)
@@ -79,7 +83,10 @@ struct problem transaction_start(struct transaction *transaction, struct worker 
         order->body = spool_new(&worker->spools, &config->limits,
                                 framing.kind == FRAMING_LENGTH ? framing.length : -1, may_replay,
                                 order->caller->claim, owner);
-    transaction->call = call_start(worker->chain.first, order);
+    transaction->keeps_content = is_inspected;
+    transaction->call = is_inspected
+                            ? inspection_start(worker->chain.first, order, &transaction->content)
+                            : call_start(worker->chain.first, order);
     return problem;
 }
 
@@ -95,6 +102,7 @@ void transaction_free(struct transaction *transaction, enum disposal disposal)
         return;
     end_call(transaction, disposal);
     spool_free(transaction->order.body);
+    buffer_clear(&transaction->content);
     recycle(transaction);
 }
 
@@ -104,6 +112,8 @@ void transaction_add_body(struct transaction *transaction, struct buffer *conten
     if (transaction->shared->rig)
         transaction->experience.body_hash = slice_hash(slice_first(buffer_slice(content), count),
                                                        transaction->experience.body_hash);
+    if (transaction->keeps_content && transaction->content.len <= MAX_INSPECTED_BYTES)
+        buffer_add(&transaction->content, slice_first(buffer_slice(content), count));
     spool_append(transaction->order.body, content, count);
 }
 
@@ -126,7 +136,7 @@ static void note_head(struct transaction *transaction, const struct head *head)
     if (transaction->order.traits.grpc)
         record->has_grpc_code = grpc_code_in_head(head, &record->grpc_code);
     if (record->status >= FIRST_ERROR_STATUS && transaction->shared->rig)
-        transaction->experience.retry_after_ms = response_retry_after_ms(head, clock_unix_ms());
+        transaction->experience.retry_after_ms = hints_wait_ms(head, clock_unix_ms());
 }
 
 static void note_end(struct transaction *transaction, struct slice trailers)
@@ -168,6 +178,37 @@ struct call_event transaction_next(struct transaction *transaction, struct deman
     return event;
 }
 
+/* For what the engine has not judged. */
+static enum advice advice_for(const struct transaction *transaction)
+{
+    const struct record *record = &transaction->record;
+    if (record->outcome == OUTCOME_CANCELLED)
+        return ADVICE_APP_LEFT;
+    if (record->injected)
+        return ADVICE_INJECTED;
+    if (record->outcome == OUTCOME_FAILED)
+        return record->has_grpc_code && record->grpc_code != GRPC_DEADLINE_EXCEEDED
+                   ? ADVICE_GRPC_CODES
+                   : ADVICE_TIME;
+    if (transaction->shared->draining)
+        return ADVICE_STOPPING;
+    switch (record->status) {
+    case 403:
+        return ADVICE_DENIED;
+    case 407:
+        return ADVICE_LOGIN;
+    case 414:
+    case 431:
+        return ADVICE_HEAD_SIZE;
+    case 503:
+        return ADVICE_ROOM;
+    case 508:
+        return ADVICE_PARENT;
+    default:
+        return ADVICE_REQUEST;
+    }
+}
+
 void transaction_record(struct transaction *transaction)
 {
     struct shared *shared = transaction->shared;
@@ -178,6 +219,9 @@ void transaction_record(struct transaction *transaction)
     if (transaction->has_failed)
         end_call(transaction, DISPOSAL_CLOSE);
     transaction->is_on_record = true;
+    if (record->outcome == OUTCOME_CANCELLED ||
+        (record_has_failed(record) && !(record->reason && record->advice)))
+        record->advice = advice_for(transaction);
     record->duration_ms = clock_now_ms() - transaction->order.started_ms;
     if (shared->rig && transaction->order.config && !transaction->order.request->is_connect)
         rig_audit_request(shared->rig, &transaction->order, &transaction->experience);
@@ -190,10 +234,13 @@ void transaction_record(struct transaction *transaction)
     if (record->reason != REASON_NONE)
         metrics_add(metrics, METRIC_GIVE_UPS, (struct labels){.value = reason_name(record->reason)},
                     1);
+    if (record->is_stale)
+        metrics_add(metrics, METRIC_STALE, (struct labels){.upstream = record->upstream}, 1);
     if (record->gave_up_waiting)
         metrics_add(metrics, METRIC_GAVE_UP_WAITING, (struct labels){.upstream = record->upstream},
                     1);
     log_access(shared->log, record);
+    tracer_add(shared->tracer, record);
     recent_add(shared->recent, record);
 }
 

@@ -1,6 +1,8 @@
 /* A request at its upstream: the counts, the budget, and what attempts have shown. */
 #include "upstream_private.h"
 
+enum { FEWEST_FOR_A_HEDGE = 20 }; /* answers */
+
 static struct budget *budget_of(const struct lease *lease)
 {
     return lease->has_own_budget ? &lease->partition->budget : &lease->upstream->budget;
@@ -38,6 +40,8 @@ void lease_close(struct lease *lease)
     queue_leave(lease);
     if (lease->endpoint)
         endpoint_release(lease->endpoint);
+    if (lease->pacer)
+        pacer_release(lease);
     upstream_release(lease->upstream);
     lease->upstream = NULL;
 }
@@ -105,9 +109,12 @@ struct outlook lease_report(struct lease *lease, const struct result *result,
     HOLD(lock_of(lease));
     if (result)
         remember(lease, result, peer);
+    if (result && lease->pacer)
+        pacer_note_result(lease, result);
     return (struct outlook){
         budget_has_room(budget_of(lease), &lease->policy->retry, clock_now_ms()),
         track_record_is_poor(&lease->upstream->attempts, clock_now_ms()),
+        lease->pacer && pace_is_promising(&lease->pacer->pace, clock_now_ms()),
     };
 }
 
@@ -142,8 +149,6 @@ bool lease_get_reputation(struct lease *lease, struct avoided *avoided)
 
 void lease_note_latency(struct lease *lease, int64_t ms)
 {
-    if (!lease->policy->retry.hedge.per_mille)
-        return;
     HOLD(lock_of(lease));
     latency_add(&lease->upstream->latency, ms);
 }
@@ -154,5 +159,5 @@ int64_t lease_hedge_after_ms(struct lease *lease)
     if (!hedge->per_mille)
         return hedge->after_ms;
     HOLD(lock_of(lease));
-    return latency_percentile_ms(&lease->upstream->latency, hedge->per_mille);
+    return latency_percentile_ms(&lease->upstream->latency, hedge->per_mille, FEWEST_FOR_A_HEDGE);
 }

@@ -54,6 +54,12 @@ void upstreams_set_gauges(struct upstreams *table)
     metrics_set(metrics, METRIC_WAITING, NO_LABELS, waiting);
 }
 
+static json_t *percentile_to_json(const struct latency *latency, int64_t per_mille)
+{
+    int64_t ms = latency_percentile_ms(latency, per_mille, 1);
+    return ms == FOREVER_MS ? json_null() : json_integer(ms);
+}
+
 static json_t *row_to_json(struct row row)
 {
     const struct breaker *breaker = &row.circuit->breaker;
@@ -61,7 +67,7 @@ static json_t *row_to_json(struct row row)
     int64_t left_ms = breaker_probe_in_ms(breaker, clock_now_ms());
     int64_t waiting =
         row.circuit->queue.length + (breaker->is_endpoint ? 0 : row.partition->diallers.length);
-    return must(json_pack(
+    json_t *json = must(json_pack(
         "{ss ss? ss ss so sI sI sI sI sI sI sI}", "upstream", row.partition->upstream->name,
         "scope", row.scope, "state", breaker_state_name(breaker->state), "mode",
         breaker_mode_name(breaker->mode), "probe_in_ms",
@@ -70,6 +76,13 @@ static json_t *row_to_json(struct row row)
         (json_int_t)counts->requests, "recovered", (json_int_t)counts->recovered, "failed",
         (json_int_t)counts->failed, "gave_up_waiting", (json_int_t)counts->gave_up_waiting,
         "retries", (json_int_t)counts->retries));
+    const struct upstream *upstream = row.partition->upstream;
+    json_object_set_new(json, "endpoint", json_boolean(breaker->is_endpoint));
+    json_object_set_new(json, "pace",
+                        breaker->is_endpoint ? json_null() : pacers_to_json(upstream));
+    json_object_set_new(json, "p50_ms", percentile_to_json(&upstream->latency, 500));
+    json_object_set_new(json, "p99_ms", percentile_to_json(&upstream->latency, 990));
+    return json;
 }
 
 static bool needs_attention(const struct circuit *circuit)
@@ -142,6 +155,7 @@ void upstreams_reset(struct upstreams *table)
         upstream->budget = (struct budget){0};
         upstream->latency = (struct latency){0};
         upstream->attempts = (struct track_record){0};
+        pacers_clear(upstream);
         upstream->avoided.count = 0;
         upstream->drops_connections_until_ms = 0;
         for (struct partition *partition = SLIST_FIRST(&upstream->partitions); partition;

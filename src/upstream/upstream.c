@@ -32,6 +32,7 @@ static void forget(struct upstreams *table, struct upstream *upstream)
         free(partition->scope);
         free(partition);
     }
+    pacers_clear(upstream);
     free(upstream->name);
     free(upstream);
 }

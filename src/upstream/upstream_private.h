@@ -4,6 +4,7 @@
 #include "retryd/base/thread.h"
 #include "retryd/policy/budget.h"
 #include "retryd/policy/latency.h"
+#include "retryd/policy/pace.h"
 #include "retryd/upstream/upstream.h"
 
 #include <uthash.h>
@@ -56,6 +57,16 @@ struct endpoint_list {
     size_t count;
 };
 
+/* Of the requests with one route and the same credentials. */
+struct pacer {
+    uint64_t key;
+    struct pace pace;
+    struct queue queue;
+    int64_t leases;
+    int64_t held_ms; /* when one last had to wait */
+    UT_hash_handle hh;
+};
+
 struct upstream {
     struct upstreams *table;
     char *name;
@@ -68,6 +79,7 @@ struct upstream {
     struct replacements replacements;
     int64_t drops_connections_until_ms;
     SLIST_HEAD(, partition) partitions;
+    struct pacer *pacers; /* the one unused longest first */
     int64_t tripped_endpoints;
     struct upstream_list *idle_list; /* that it is on, if it has no leases */
     int64_t matters_until_ms;        /* that it has tripped */
@@ -84,6 +96,7 @@ struct upstreams {
     TAILQ_HEAD(upstream_list, upstream) idle, idle_and_tripped;
     struct endpoint_circuit *endpoints;
     struct endpoint_list tripped, idle_endpoints;
+    int64_t pacer_count;
 };
 
 static inline pthread_mutex_t *lock_of(const struct lease *lease)
@@ -120,6 +133,14 @@ void queue_join(struct queue *queue, struct lease *lease);
 void queue_leave(struct lease *lease);
 bool queue_has_older(const struct queue *queue, const struct lease *lease);
 void queue_wake_oldest(struct queue *queue);
+
+/* lease_pace.c */
+void pacer_release(struct lease *lease);
+void pacer_note_result(const struct lease *lease, const struct result *result);
+/* Starts those that are in use afresh, and forgets the rest. */
+void pacers_clear(struct upstream *upstream);
+/* Their sums, or null if none holds anything back. */
+json_t *pacers_to_json(const struct upstream *upstream);
 
 /* lease_breaker.c */
 void lease_give_back(struct lease *lease, struct evidence evidence);

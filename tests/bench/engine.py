@@ -100,6 +100,26 @@ def hedge(lab):
     return "; ".join(map(run, ["off", "p95", "50ms"]))
 
 
+def pace(lab):
+    """1,000 requests from 50 clients, with retry.pace, against a limit of 50 a second that sends no hints."""
+    def run(is_sliding):
+        accepted, lock = [], threading.Lock()
+
+        def serve(request):
+            with lock:
+                now = time.monotonic()
+                is_spent = len(accepted) >= 50 and accepted[-50] >= (now - 1 if is_sliding else now // 1)
+                accepted.extend([] if is_spent else [now])
+            answer(429 if is_spent else 200)(request)
+        origin, proxy = lab.origin(serve), lab.proxy(retry_pace="on", **DEFAULTS)
+        wires, began = [proxy.towards(origin) for _ in range(50)], time.monotonic()
+        statuses = sum(in_parallel(50, lambda at: [wires[at].request().response().status for _ in range(20)]), [])
+        took = time.monotonic() - began
+        return (f"{statuses.count(200)} succeeded, with {len(origin.requests) - len(accepted)} refusals, in "
+                f"{took:.1f} s, which is {took / 19:.2f} of the least")
+    return f"a sliding window: {run(True)}; a fixed one: {run(False)}"
+
+
 def bandwidth(lab):
     """Three seconds' worth through a simulated network: the rate reached, as a share of the setting."""
     def run(bits):
@@ -120,7 +140,7 @@ def bandwidth(lab):
 
 
 if __name__ == "__main__":
-    for measure in replay, storm, flaky, restart, dead, hedge, bandwidth:
+    for measure in replay, storm, flaky, restart, dead, hedge, pace, bandwidth:
         if measure.__name__ in sys.argv[1:] or len(sys.argv) == 1:
             with tempfile.TemporaryDirectory() as folder, Lab(Path(folder)) as made:
                 print(f"{measure.__name__}: {measure.__doc__}\n    {measure(made)}", flush=True)

@@ -71,9 +71,9 @@ def test_pushback_is_obeyed_and_no_wait_outlasts_the_deadline(lab):
 
 def test_the_server_is_told_of_earlier_attempts_and_the_time_left(lab):
     origin = lab.origin(503, 503, 200, http2={})
-    headers = {"content-type": "application/grpc", "grpc-timeout": "10S", "grpc-previous-rpc-attempts": 1}
+    headers = {"content-type": "application/grpc", "grpc-timeout": "10S"}
     lab.proxy(ROUTE).http2(origin).request("POST", "/t.T/Get", headers, b"x").response()
-    assert [request["grpc-previous-rpc-attempts"] for request in origin.requests] == ["1", "2", "3"]
+    assert [request["grpc-previous-rpc-attempts"] for request in origin.requests] == [None, "1", "2"]
     assert int(origin.requests[2]["grpc-timeout"].removesuffix("m")) <= 10_000 - 30
 
 

@@ -10,8 +10,9 @@ fuzz_target *fuzz_find(const char *name)
         const char *name;
         fuzz_target *target;
     } targets[] = {
-        {"body", fuzz_body},   {"config", fuzz_config}, {"head", fuzz_head}, {"hello", fuzz_hello},
-        {"http2", fuzz_http2}, {"range", fuzz_range},   {"url", fuzz_url},
+        {"body", fuzz_body},   {"config", fuzz_config}, {"head", fuzz_head},
+        {"hello", fuzz_hello}, {"http2", fuzz_http2},   {"post", fuzz_post},
+        {"range", fuzz_range}, {"url", fuzz_url},
     };
     for (size_t i = 0; i < COUNT_OF(targets); i++)
         if (strcmp(targets[i].name, name) == 0)

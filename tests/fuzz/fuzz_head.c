@@ -1,6 +1,7 @@
 /* The input is a message. It is read as a request in every scope, and as a response. */
 #include "fuzz.h"
 
+#include "retryd/http/hints.h"
 #include "retryd/http/path_template.h"
 #include "retryd/http/traits.h"
 #include "retryd/http1/request.h"
@@ -150,7 +151,7 @@ static void check_response(struct slice bytes)
             assert(framing.kind == FRAMING_NONE && (has_framing || head.status == 304));
         else if (has_framing)
             check_framing(&head, framing, FRAMING_CLOSE);
-        int64_t wait_ms = response_retry_after_ms(&head, 0);
+        int64_t wait_ms = hints_wait_ms(&head, 0);
         assert(wait_ms == NO_RETRY_AFTER || (wait_ms >= 0 && wait_ms <= FOREVER_MS));
     }
     head_fini(&head);

@@ -261,13 +261,13 @@ TEST(the_percentile_follows_the_upstream)
 {
     struct latency latency = {0};
     latency_add(&latency, 5);
-    assert_int_equal(latency_percentile_ms(&latency, 950), FOREVER_MS);
+    assert_int_equal(latency_percentile_ms(&latency, 950, 20), FOREVER_MS);
     for (int i = 0; i < 1000; i++)
         latency_add(&latency, i % 100);
-    assert_in_range(latency_percentile_ms(&latency, 950), 95, 110);
+    assert_in_range(latency_percentile_ms(&latency, 950, 20), 95, 110);
     for (int i = 0; i < 10000; i++)
         latency_add(&latency, 10);
-    assert_in_range(latency_percentile_ms(&latency, 950), 11, 12);
+    assert_in_range(latency_percentile_ms(&latency, 950, 20), 11, 12);
 }
 
 RUN_TESTS(T(the_quick_retries_are_left_out_after_429_and_while_most_attempts_fail),

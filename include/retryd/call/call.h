@@ -10,6 +10,7 @@
  * and FAILURE may come in place of any. After CLOSED, TUNNEL or FAILURE it can only be freed. */
 #pragma once
 
+#include "retryd/base/blob.h"
 #include "retryd/call/order.h"
 #include "retryd/http/response.h"
 
@@ -112,3 +113,7 @@ static inline void call_free(struct call *call, enum disposal disposal)
  * the body is cut after them. */
 struct call *canned_call_new(struct response *response, struct buffer *body,
                              struct buffer *trailers, bool is_abrupt);
+/* The same from the text of an HTTP/1 head, less its length and its empty line, and a body that
+ * others may hold too. It empties `head`. */
+struct call *canned_call_from_text(struct buffer *head, struct blob *body,
+                                   const struct request *request);

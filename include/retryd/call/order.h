@@ -17,6 +17,8 @@ struct caller {
     struct shaper *shaper;      /* the test rig's, or NULL */
     struct claim *claim;        /* this request's */
     struct claim *shared_claim; /* for the socket, if it carries several at once; or NULL */
+    bool has_logged_in;         /* to an upstream, for the whole connection */
+    char *user;                 /* in its latest Proxy-Authorization, or NULL */
 };
 
 /* Which kept-alive connection will do. */
@@ -44,6 +46,8 @@ struct steering {
 struct order {
     const struct request *request;
     struct spool *body; /* NULL if there is none. One call at a time reads it. */
+    /* A copy of the body, if that was waited for and has come whole; or NULL. */
+    const struct buffer *content;
     const struct caller *caller;
     struct task *owner; /* which is woken when the call may have news */
     struct record *record;

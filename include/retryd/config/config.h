@@ -36,6 +36,7 @@ struct limits_config {
     int64_t body_memory_bytes;
     int64_t replay_body_bytes;
     int64_t spool_total_bytes;
+    int64_t stale_total_bytes;
     char *spool_dir;
 };
 
@@ -100,6 +101,10 @@ struct base_url {
     struct url url; /* its path has no final slash */
 };
 
+struct trace_config {
+    struct base_url endpoint;
+};
+
 struct named_list {
     struct named **items; /* in the order of the file */
     size_t count;
@@ -141,6 +146,7 @@ struct config {
     struct parent_config parent;
     struct admin_config admin;
     struct log_config log;
+    struct trace_config trace;
     struct named_list routes;
     struct route_index *route_index;
     struct named_list listeners;

@@ -73,6 +73,8 @@ void head_fini(struct head *head);
 const struct field *head_find(const struct head *head, enum header header);
 /* Its value, or an empty slice. */
 struct slice head_value(const struct head *head, enum header header);
+/* The same for a name that has no enum header. */
+struct slice head_value_named(const struct head *head, const char *name);
 size_t head_count(const struct head *head, enum header header);
 /* Its value as a time since the Unix epoch, or -1 if it is not a date with a time of day. */
 int64_t head_date_ms(const struct head *head, enum header header);

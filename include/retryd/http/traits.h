@@ -14,5 +14,5 @@ struct traits request_traits(const struct request *request, const struct policy 
  * to be in step. */
 bool response_keeps_alive(const struct head *response);
 
-/* The wait that a response asks for, or NO_RETRY_AFTER if it names none or a malformed one. */
-int64_t response_retry_after_ms(const struct head *response, int64_t unix_now_ms);
+/* Tells whose rate limit it counts against. Not for secrets. */
+uint64_t request_credentials_hash(const struct request *request);

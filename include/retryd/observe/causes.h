@@ -8,7 +8,7 @@ enum { MAX_CAUSES = 64 };
 
 struct cause {
     int64_t count;
-    struct record first; /* with its method, upstream and ending, and without its attempts */
+    struct record first;
 };
 
 /* Zeroed, there are none. */

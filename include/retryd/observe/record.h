@@ -4,6 +4,7 @@
 
 #include "retryd/base/address.h"
 #include "retryd/base/buffer.h"
+#include "retryd/policy/advice.h"
 #include "retryd/policy/failure.h"
 #include "retryd/policy/grpc_code.h"
 
@@ -27,7 +28,8 @@ struct attempt_record {
     enum grpc_code grpc_code;
     int64_t start_ms; /* since the request began */
     int64_t duration_ms;
-    int64_t delay_ms;  /* the wait before it */
+    int64_t delay_ms; /* the wait before it */
+    enum delay_cause delay_cause;
     char injected[65]; /* the fault or network that struck it, or empty */
 };
 
@@ -48,9 +50,12 @@ struct record {
     enum outcome outcome;
     bool was_sent;        /* some attempt has had a connection */
     bool gave_up_waiting; /* the client left while retryd waited to retry */
+    bool is_stale;        /* it got an earlier answer */
     enum reason reason;
-    char *injected; /* the last fault or network that struck it */
-    char *detail;   /* what went wrong, in words */
+    enum advice advice;
+    enum delay_cause last_wait; /* if it has ended in one */
+    char *injected;             /* the last fault or network that struck it */
+    char *detail;               /* what went wrong, in words */
     int64_t duration_ms;
     int64_t attempt_count;
     struct attempt_record *attempts;
@@ -61,9 +66,14 @@ const char *outcome_name(enum outcome outcome);
 
 /* Whether it has failed or was rejected. */
 bool record_has_failed(const struct record *record);
+/* With copies of all that it owns. */
+struct record record_copy(const struct record *record);
 void record_fini(struct record *record);
 void record_add_attempt(struct record *record, const struct attempt_record *attempt);
 void record_set_detail(struct record *record, const char *detail);
+
+/* NULL if it has had an answer, and no failure. */
+const char *attempt_error_name(const struct attempt_record *attempt);
 
 /* One line, without its time. */
 void record_write_text(const struct record *record, struct buffer *out);

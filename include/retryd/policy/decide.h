@@ -2,6 +2,7 @@
  * is allowed by decide() and by nothing else. */
 #pragma once
 
+#include "retryd/policy/advice.h"
 #include "retryd/policy/breaker.h"
 #include "retryd/policy/failure.h"
 #include "retryd/policy/policy.h"
@@ -10,11 +11,13 @@
 struct traits {
     bool read;        /* its method is safe (RFC 9110 9.2.1) */
     bool keyed;       /* it carries an idempotency key that the policy honours */
-    bool repeatable;  /* keyed, or by retry.methods or retry.grpc_codes */
+    bool repeatable;  /* keyed, or by retry.methods, grpc_codes or safe_posts */
     bool conditional; /* a write with a precondition */
     bool single_use;  /* signed with a nonce, so that a second copy would be refused */
     bool hedgeable;
-    bool grpc; /* a call, whose deadline is declared and never moves */
+    bool is_retry_by_sdk;
+    bool is_safe_post; /* its body shows that it only reads; known before its first attempt */
+    bool grpc;         /* a call, whose deadline is declared and never moves */
     /* The policy's, or less if the client has asked for less. */
     int64_t max_retries;
     int64_t total_ms;  /* no wait or attempt begins after this... */
@@ -31,6 +34,8 @@ struct result {
     int64_t duration_ms;
     enum grpc_code grpc_code; /* of a call that has ended */
     bool forbids_retry;       /* the upstream has asked for none */
+    bool invites_retry;       /* or for one */
+    bool is_throttled;        /* a 403 that is a rate limit */
     bool sent;                /* some of the request may have reached the upstream */
     bool stale;               /* a kept-alive connection died before any of the answer came */
     bool unprocessed;         /* the upstream has said that it did nothing with what was sent */
@@ -41,7 +46,8 @@ struct result {
 /* What has happened to a request so far. Starts zeroed; only this module changes it. */
 struct history {
     int64_t retries;
-    int64_t step; /* of the schedule; ahead of `retries` if quick steps were left out */
+    int64_t step;     /* of the schedule; ahead of `retries` if quick steps were left out */
+    int64_t requeues; /* after a 429, by retry.pace; they are not among the retries */
     double previous_delay_ms;
     int64_t retry_by_ms;   /* an age; 0 before the first failure */
     int64_t connect_by_ms; /* an age; 0 unless it is waiting for a connection */
@@ -62,6 +68,7 @@ struct situation {
     bool has_fallback;
     bool budget_has_room;
     bool upstream_mostly_fails;
+    bool is_paced;        /* and others in its queue have lately been accepted */
     int64_t age_ms;       /* of the request */
     int64_t answer_by_ms; /* the age at which its app is known to leave, less a margin; or 0 */
     int64_t time_left_ms; /* of traits.total_ms */
@@ -83,10 +90,14 @@ struct verdict {
     enum reason reason; /* for GIVE_UP and FALL_BACK */
     const char *why;    /* the same as a clause, which may be more exact than reason_in_words() */
     int64_t delay_ms;
+    enum delay_cause delay_cause;
     bool draws_budget;
 };
 
 struct verdict decide(const struct situation *situation, struct history *history);
+
+/* What to change, for a verdict that gives up. */
+enum advice verdict_advice(const struct verdict *verdict, const struct situation *situation);
 
 /* For a retry that is still under way at `answer_by_ms`. */
 struct verdict verdict_on_leaving_app(void);
@@ -96,7 +107,7 @@ bool may_fall_back(const struct situation *situation, const struct history *hist
 /* Whether it failed, or has an error status or code. */
 bool result_is_error(const struct result *result);
 bool result_lost_the_answer(const struct result *result);
-/* Its status, or 503 for gRPC's UNAVAILABLE. */
+/* Its status; or 503 for gRPC's UNAVAILABLE, and 429 for a 403 that is a rate limit. */
 int result_status(const struct result *result);
 /* Whether another replica may well do better: after 502, 503, 504, a reset or a timeout. */
 bool result_blames_replica(const struct result *result);

@@ -26,6 +26,7 @@ enum failure {
     FAILURE_PARENT_REFUSED,
     FAILURE_DENIED,
     FAILURE_BREAKER_OPEN,
+    FAILURE_PACED, /* its turn in the queue of retry.pace would come too late */
     FAILURE_LOCAL,
     FAILURE_COUNT,
 };
@@ -54,6 +55,17 @@ enum reason {
     REASON_COUNT,
 };
 
+enum delay_cause {
+    DELAY_NONE,
+    DELAY_BACKOFF,
+    DELAY_RETRY_AFTER,
+    DELAY_BREAKER,
+    DELAY_CONNECT,
+    DELAY_PACE
+};
+
+/* NULL for none. */
+const char *delay_cause_name(enum delay_cause cause);
 const char *reason_name(enum reason reason);
 /* A clause that completes "Not retried further, because ...". */
 const char *reason_in_words(enum reason reason);

@@ -1,4 +1,4 @@
-/* How long an upstream's recent answers took, for hedging at a percentile. A histogram whose counts
+/* How long an upstream's recent answers took, to show and for hedging. A histogram whose counts
  * are halved now and then, so that it follows the upstream. Zeroed, it is empty. */
 #pragma once
 
@@ -13,5 +13,5 @@ struct latency {
 
 void latency_add(struct latency *latency, int64_t ms);
 
-/* FOREVER_MS if too few answers were seen to know it. */
-int64_t latency_percentile_ms(const struct latency *latency, int64_t per_mille);
+/* FOREVER_MS if it has had under `fewest` answers. */
+int64_t latency_percentile_ms(const struct latency *latency, int64_t per_mille, int64_t fewest);

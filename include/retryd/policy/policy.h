@@ -25,6 +25,11 @@ struct method_set {
     char names[256]; /* separated by spaces */
 };
 
+struct safe_posts {
+    bool graphql;
+    char jsonrpc[1024]; /* patterns of methods, each followed by a space */
+};
+
 struct duration_range {
     int64_t min_ms;
     int64_t max_ms;
@@ -48,6 +53,9 @@ struct retry_policy {
     struct status_set any_method_statuses;
     struct method_set methods;
     grpc_code_set grpc_codes;
+    struct safe_posts safe_posts;
+    bool pace;
+    int64_t stale_ms; /* FOREVER_MS when off */
     enum key_policy idempotency_key;
     bool resume;
     int64_t budget_per_mille; /* or SETTING_OFF */

@@ -12,6 +12,7 @@ enum bound {
     BOUND_CONNECTIONS,
     BOUND_SPOOL,
     BOUND_UPSTREAMS,
+    BOUND_STALE,
     BOUND_COUNT,
 };
 

@@ -5,9 +5,11 @@
 #include "retryd/observe/history.h"
 #include "retryd/observe/log.h"
 #include "retryd/observe/metrics.h"
+#include "retryd/observe/tracer.h"
 #include "retryd/rig/rig.h"
 #include "retryd/server/bounds.h"
 #include "retryd/server/roaming.h"
+#include "retryd/stale/stale.h"
 #include "retryd/transport/transport.h"
 #include "retryd/upstream/apps.h"
 
@@ -19,6 +21,8 @@ struct shared {
     struct metrics *metrics;
     struct recent *recent;
     struct upstreams *upstreams;
+    struct stale_store *stale;
+    struct tracer *tracer;
     struct apps apps;
     struct roaming roaming;
     struct rig *rig; /* NULL when it is off */

@@ -26,6 +26,7 @@ struct lease {
 
     struct upstream *upstream;
     struct partition *partition;
+    struct pacer *pacer;               /* or NULL */
     struct endpoint_circuit *endpoint; /* or NULL */
     struct permit host_permit, endpoint_permit;
     struct queue *queue; /* the one that it waits in, or NULL */
@@ -79,6 +80,13 @@ struct refusal {
 
 struct refusal lease_refusal(const struct lease *lease);
 
+/* ---- retry.pace ---- */
+
+/* Leases with the same key share a queue. */
+void lease_join_pace(struct lease *lease, uint64_t key);
+/* For one attempt. While WAITING, ask again on each wake. */
+enum admission lease_ask_pace(struct lease *lease, int64_t deadline_ms);
+
 /* ---- Waiting for the upstream to take connections ---- */
 
 enum redial { REDIAL_NOW, REDIAL_LATER, REDIAL_IS_UP_TO_BREAKER };
@@ -93,6 +101,7 @@ void lease_note_connected(struct lease *lease, bool renews);
 struct outlook {
     bool budget_has_room;
     bool mostly_fails;
+    bool is_paced;
 };
 
 /* `result` is NULL unless an attempt has just had it. `peer` is unset unless that is known. */

@@ -10,6 +10,7 @@
 #include <ftw.h>
 #include <stdio.h>
 #include <sys/stat.h>
+#include <unistd.h>
 
 /* For connections that a process holds which has outlived the command. */
 enum { SURVIVORS_GRACE_MS = 300, DRAIN_CHECK_MS = 2 };

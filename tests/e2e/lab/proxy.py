@@ -12,6 +12,7 @@ from .wire import PATIENCE, Wire, eventually
 
 ROOT = Path(__file__).resolve().parents[3]
 BINARY = os.environ.get("RETRYD", str(ROOT / "build/retryd"))
+NODE_MODULES = ROOT / "build-test/node/node_modules"
 
 
 class Proxy:

@@ -1,0 +1,128 @@
+#include "retryd/http/safe_posts.h"
+
+#include "retryd/http/graphql.h"
+
+#include <jansson.h>
+
+static bool has_type(const struct request *request, const char *wanted)
+{
+    struct slice value = head_value(&request->head, HEADER_CONTENT_TYPE);
+    struct slice type;
+    slice_cut(&value, ';', &type);
+    return head_count(&request->head, HEADER_CONTENT_TYPE) == 1 &&
+           slice_is_nocase(slice_trim(type), wanted);
+}
+
+/* Some servers let the URL say what to run, in place of the body. */
+static bool url_may_choose(struct slice path)
+{
+    static const char *const names[] = {"query", "operationName", "extensions", "documentId",
+                                        "id",    "method"};
+    struct slice rest = slice_skip(path, slice_find(path, "?") + 1);
+    for (struct slice item, name; slice_next_item(&rest, "&;", &item);) {
+        slice_cut(&item, '=', &name);
+        for (size_t i = 0; i < COUNT_OF(names); i++)
+            if (slice_is_nocase(name, names[i]) || slice_find(name, "%") < name.len)
+                return true;
+    }
+    return false;
+}
+
+bool post_may_be_safe(const struct request *request, const struct safe_posts *rules)
+{
+    return (rules->graphql || rules->jsonrpc[0]) && request_method_is(request, "POST") &&
+           !request->is_grpc && framing_has_content(request->framing) &&
+           request->framing.length <= MAX_INSPECTED_BYTES &&
+           !head_find(&request->head, HEADER_CONTENT_ENCODING) &&
+           !url_may_choose(request->url.path) &&
+           head_value_named(&request->head, "x-http-method-override").len == 0;
+}
+
+static struct slice text_at(const json_t *object, const char *key)
+{
+    const char *text = json_string_value(json_object_get(object, key));
+    return slice_of(text ? text : "");
+}
+
+/* Another member may name a persisted query, or be one of these to a parser that ignores case. */
+static bool has_only(json_t *object, const char *keys)
+{
+    const char *key = NULL;
+    const json_t *value = NULL;
+    json_object_foreach (object, key, value)
+        if (!is_one_of(key, keys))
+            return false;
+    return true;
+}
+
+static struct graphql_operation operation_of(const json_t *part)
+{
+    return graphql_find_operation(text_at(part, "query"), text_at(part, "operationName"));
+}
+
+static bool is_graphql_read(json_t *part)
+{
+    const json_t *name = json_object_get(part, "operationName");
+    json_t *extensions = json_object_get(part, "extensions");
+    return has_only(part, "query operationName variables extensions") &&
+           (!name || json_is_null(name) || json_is_string(name)) &&
+           (!extensions || json_is_null(extensions) ||
+            (json_is_object(extensions) && has_only(extensions, "clientLibrary"))) &&
+           operation_of(part).is_query;
+}
+
+static bool is_jsonrpc_read(json_t *part, struct slice patterns)
+{
+    struct slice method = text_at(part, "method");
+    for (struct slice pattern; method.len && slice_next_item(&patterns, " ", &pattern);)
+        if (slice_glob(pattern, method))
+            return has_only(part, "jsonrpc method params id");
+    return false;
+}
+
+/* A list in any case; empty if it is not JSON. */
+static json_t *load_batch(struct slice body)
+{
+    json_t *json = json_loadb(body.len ? body.ptr : "", body.len,
+                              JSON_REJECT_DUPLICATES | JSON_DECODE_INT_AS_REAL, NULL);
+    return json_is_array(json) ? json : must(json_pack("[o*]", json));
+}
+
+bool post_is_safe(const struct request *request, const struct safe_posts *rules, struct slice body)
+{
+    if (!post_may_be_safe(request, rules) || body.len > MAX_INSPECTED_BYTES)
+        return false;
+    if (has_type(request, "application/graphql"))
+        return rules->graphql && graphql_find_operation(body, SLICE("")).is_query;
+    /* Read as a form, the same bytes could say something else. */
+    if (head_find(&request->head, HEADER_CONTENT_TYPE) && !has_type(request, "application/json") &&
+        !has_type(request, "application/json-rpc") &&
+        !has_type(request, "application/graphql+json"))
+        return false;
+    json_t *batch = load_batch(body);
+    json_t *part = NULL;
+    size_t at = 0;
+    bool is_safe = json_array_size(batch) > 0;
+    json_array_foreach (batch, at, part)
+        is_safe &= (rules->graphql && is_graphql_read(part)) ||
+                   is_jsonrpc_read(part, slice_of(rules->jsonrpc));
+    json_decref(batch);
+    return is_safe;
+}
+
+bool post_has_operation(const struct request *request, struct slice body, struct slice pattern)
+{
+    if (has_type(request, "application/graphql"))
+        return slice_glob(pattern, graphql_find_operation(body, SLICE("")).name);
+    json_t *batch = load_batch(body);
+    json_t *part = NULL;
+    size_t at = 0;
+    bool has = false;
+    json_array_foreach (batch, at, part) {
+        struct slice name = text_at(part, "operationName");
+        name = name.len ? name : operation_of(part).name;
+        has |= name.len && slice_glob(pattern, name);
+    }
+    json_decref(batch);
+    return has;
+}

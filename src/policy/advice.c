@@ -1,0 +1,133 @@
+#include "retryd/policy/decide.h"
+
+static const struct advice_info table[ADVICE_COUNT] = {
+    [ADVICE_KEY] = {"Have the app send an Idempotency-Key header, or if a repeat does no harm, add "
+                    "the method to retry.methods in a route.",
+                    "retry.methods = GET, HEAD, OPTIONS, TRACE, PUT, DELETE, $METHOD", true},
+    [ADVICE_GRPC_CODES] = {"If the call may run twice, list its status in retry.grpc_codes in a "
+                           "route, or send an idempotency-key.",
+                           "retry.grpc_codes = unavailable", true},
+    [ADVICE_CONDITIONAL] = {"Have the app read the resource again before it retries, since a "
+                            "repeat with If-Match could get a false 412."},
+    [ADVICE_SINGLE_USE] = {"Have the app retry with a new Authorization or DPoP header, since the "
+                           "one that it sent is spent."},
+    [ADVICE_SDK] = {"Raise the SDK's own number of retries, since retry.max_retries applies only "
+                    "to its first try."},
+    [ADVICE_PACE] = {"Set retry.pace = on in a route, so that requests keep to the rate limit.",
+                     "retry.pace = on"},
+    [ADVICE_RETRIES] =
+        {"If the upstream is only slow to recover and the app can wait, raise retry.max_retries.",
+         "retry.max_retries = 8"},
+    [ADVICE_REACH] = {"Check that the upstream is up and its name is right, or set "
+                      "breaker.when_open = wait to ride out longer outages.",
+                      "breaker.when_open = wait"},
+    [ADVICE_TIME] =
+        {"If the app can wait longer, raise timeouts.total, and its own timeout or Retryd-Timeout.",
+         "timeouts.total = 15m"},
+    [ADVICE_BUDGET] = {"If the upstream can bear more retries, raise retry.budget.",
+                       "retry.budget = 50%"},
+    [ADVICE_BREAKER] =
+        {"To queue requests until the upstream is back, set breaker.when_open = wait.",
+         "breaker.when_open = wait"},
+    [ADVICE_BODY] =
+        {"Raise limits.replay_body or limits.spool_total, and make room in limits.spool_dir.",
+         "limits.replay_body = 8GiB\nspool_total = 32GiB"},
+    [ADVICE_RETRY_AFTER] =
+        {"If the app can wait as long as the upstream asks, raise retry.max_retry_after.",
+         "retry.max_retry_after = 2m"},
+    [ADVICE_STATUS] = {"If this status passes by itself, add it to retry.statuses.",
+                       "retry.statuses = 408, 429, 502, 503, 504, $STATUS"},
+    [ADVICE_FORBIDDEN] = {"Mend the request or the server, whose should-retry or pushback header "
+                          "says that a retry would not help."},
+    [ADVICE_CUT] = {"Have the server send a strong ETag so that the download can resume, or raise "
+                    "retry.hold_response above its size.",
+                    "retry.hold_response = 4MiB"},
+    [ADVICE_TRUST] = {"Name the upstream's CA in tls.trust, renew its certificate, or give a route "
+                      "the client_cert that it wants."},
+    [ADVICE_DENIED] = {"If this is meant to pass, change proxy.deny_targets, "
+                       "proxy.remote_loopback, proxy.allow_clients or a listener's names."},
+    [ADVICE_LOGIN] = {"Send Proxy-Authorization for a user in proxy.auth_file."},
+    [ADVICE_HEAD_SIZE] = {"Send fewer headers, or raise limits.max_header_size.",
+                          "limits.max_header_size = 256KiB"},
+    [ADVICE_PARENT] =
+        {"Check the address and the credentials in parent.url, or add the host to parent.bypass."},
+    [ADVICE_MALFORMED] =
+        {"Mend the server, whose answer cannot be passed on safely, or add the host to no_proxy."},
+    [ADVICE_ROOM] = {"Raise the bound that `retryd status` shows as full: limits.memory, "
+                     "max_connections, max_upstreams or the descriptors."},
+    [ADVICE_REQUEST] = {"Mend the request as the detail says, or add the host to no_proxy."},
+    [ADVICE_APP_LEFT] = {"Give the app a longer timeout, or set timeouts.total below it so that "
+                         "the app sees the upstream's answer."},
+    [ADVICE_INJECTED] = {"The test rig caused this: see `retryd fault list` and `retryd network`, "
+                         "or set rig.enabled = off."},
+    [ADVICE_STOPPING] =
+        {"Raise proxy.drain_timeout, so that requests can finish before retryd stops.",
+         "proxy.drain_timeout = 1m"},
+};
+
+const struct advice_info *advice_info(enum advice advice)
+{
+    return &table[advice];
+}
+
+static enum advice for_unsafe(const struct situation *s)
+{
+    if (s->traits.single_use)
+        return ADVICE_SINGLE_USE;
+    if (s->traits.grpc)
+        return ADVICE_GRPC_CODES;
+    return s->traits.repeatable ? ADVICE_CONDITIONAL : ADVICE_KEY;
+}
+
+static enum advice for_permanent(const struct situation *s)
+{
+    static const enum advice by_failure[FAILURE_COUNT] = {
+        [FAILURE_NO_SUCH_HOST] = ADVICE_REACH,    [FAILURE_CERTIFICATE] = ADVICE_TRUST,
+        [FAILURE_MALFORMED] = ADVICE_MALFORMED,   [FAILURE_HEAD_TOO_LARGE] = ADVICE_HEAD_SIZE,
+        [FAILURE_PARENT_REFUSED] = ADVICE_PARENT, [FAILURE_DENIED] = ADVICE_DENIED};
+    const struct result *result = s->result;
+    if (result->forbids_retry)
+        return ADVICE_FORBIDDEN;
+    if (s->committed && result->failure)
+        return ADVICE_CUT;
+    if (by_failure[result->failure])
+        return by_failure[result->failure];
+    if (s->traits.grpc)
+        return ADVICE_GRPC_CODES;
+    return s->traits.repeatable ? ADVICE_STATUS : ADVICE_KEY;
+}
+
+static enum advice for_lack_of_tries(const struct verdict *verdict, const struct situation *s)
+{
+    const struct result *result = s->result;
+    if (result->failure == FAILURE_LOCAL)
+        return ADVICE_ROOM;
+    if (!result->sent && failure_info(result->failure)->network)
+        return result->failure == FAILURE_PARENT_FAILED ? ADVICE_PARENT : ADVICE_REACH;
+    if (result_status(result) == 429 && !s->policy->retry.pace)
+        return ADVICE_PACE;
+    if (verdict->reason == REASON_EXHAUSTED)
+        return s->traits.is_retry_by_sdk ? ADVICE_SDK : ADVICE_RETRIES;
+    return verdict->reason == REASON_BUDGET ? ADVICE_BUDGET : ADVICE_TIME;
+}
+
+enum advice verdict_advice(const struct verdict *verdict, const struct situation *situation)
+{
+    switch (verdict->reason) {
+    case REASON_NONE:
+        return ADVICE_NONE;
+    case REASON_UNSAFE_METHOD:
+        return for_unsafe(situation);
+    case REASON_PERMANENT_ERROR:
+        return for_permanent(situation);
+    case REASON_BREAKER_OPEN:
+        return situation->policy->breaker.when_open == WHEN_OPEN_WAIT ? ADVICE_TIME
+                                                                      : ADVICE_BREAKER;
+    case REASON_BODY_TOO_LARGE:
+        return ADVICE_BODY;
+    case REASON_RETRY_AFTER_TOO_LONG:
+        return ADVICE_RETRY_AFTER;
+    default:
+        return for_lack_of_tries(verdict, situation);
+    }
+}

@@ -1,0 +1,42 @@
+"""retry.safe_posts. Which bodies count as reads is a unit test's business."""
+import json
+
+import pytest
+
+from lab.wire import chunk
+
+ROUTE = "[route api]\nmatch = */api\nretry.safe_posts = graphql, jsonrpc:eth_get*"
+JSON = {"Content-Type": "application/json"}
+QUERY = json.dumps({"query": "{ me }"}).encode()
+
+
+@pytest.mark.both_ways
+def test_only_a_read_on_the_route_is_repeated(lab):
+    proxy, large = lab.proxy(ROUTE), json.dumps({"query": "{ me }" + " " * 300_000}).encode()
+    for path, body, attempts in [("/api", QUERY, 2), ("/api", b'[{"method": "eth_getCode"}]', 2), ("/other", QUERY, 1),
+                                 ("/api", b'{"query": "mutation { pay }"}', 1), ("/api", large, 1)]:
+        origin = lab.origin(503, 200)
+        assert proxy.fetch(origin, "POST", path, JSON, body).verdict[1] == attempts
+        assert [request.body for request in origin.requests] == [body] * attempts
+
+
+def test_a_client_that_waits_for_100_is_asked_for_its_body(lab):
+    wire = lab.proxy(ROUTE).towards(lab.origin(503, 200))
+    wire.request("POST", "/api", {**JSON, "Expect": "100-continue", "Transfer-Encoding": "chunked"})
+    assert wire.head().status == 100
+    assert wire.send(chunk(QUERY), chunk(b"")).response().verdict == (200, 2, None)
+
+
+def test_a_body_that_pauses_goes_on_as_a_write(lab):
+    wire = lab.proxy(ROUTE).towards(lab.origin(503, reads_body=False))
+    wire.request("POST", "/api", {**JSON, "Transfer-Encoding": "chunked"}).send(chunk(QUERY))
+    assert wire.response().verdict == (503, 1, "unsafe_method")
+
+
+def test_explain_reads_a_body_and_names_what_else_applies(lab):
+    config = lab.scratch("a.ini", ROUTE + "\nretry.pace = on\nretry.stale = 10m\n[trace]\nendpoint = http://c.test")
+    read, write, get = (lab.retryd("explain", "-c", config, *words, "http://a.test/api").stdout for words in (
+        ["-d", QUERY.decode(), "POST"], ["-d", "{}", "POST"],
+        ["-H", "x-stainless-retry-count: 1", "-H", "x-stainless-timeout: 5", "GET"]))
+    assert ("repeatable  yes: its body only reads" in read, "repeatable  no" in write) == (True, True)
+    assert {"hints", "sdk", "deadline", "pace", "stale", "trace"} <= {line.split(" ")[0] for line in get.splitlines()}
