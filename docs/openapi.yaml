@@ -48,7 +48,12 @@ paths:
       requestBody:
         content:
           application/json:
-            schema: {type: object, required: [mode], properties: {mode: {enum: [open, closed, auto]}}}
+            schema:
+              type: object
+              required: [mode]
+              properties:
+                mode: {enum: [open, closed, auto]}
+                scope: {description: "If given, only the breaker with this scope; null is the common one.", type: [string, "null"]}
       responses:
         "200": {description: The result., content: {application/json: {schema: {$ref: "#/components/schemas/Upstream"}}}}
         4XX: *error
@@ -57,7 +62,9 @@ paths:
       summary: The last 1,000 access records, newest first
       parameters:
         - &by_upstream {name: upstream, in: query, description: "HOST or HOST:PORT", schema: {type: string}}
-        - &by_outcome {name: outcome, in: query, schema: {$ref: "#/components/schemas/Outcome"}}
+        - &by_outcome {name: outcome, in: query, description: "One, or several between commas.", schema: {type: string}}
+        - &by_shard {name: shard, in: query, schema: {type: string}}
+        - &by_words {name: q, in: query, description: "An id, or a part of the URL, the request id or the trace id.", schema: {type: string, maxLength: 200}}
         - {name: limit, in: query, schema: {type: integer, maximum: 1000}}
       responses:
         "200":
@@ -70,7 +77,7 @@ paths:
       description: >
         The data of each unnamed event is a Record. A viewer that falls behind, or traffic above
         5,000 requests a second, gives an event named missed, whose data is how many were left out.
-      parameters: [*by_upstream, *by_outcome]
+      parameters: [*by_upstream, *by_outcome, *by_shard, *by_words]
       responses:
         "200": {description: Server-sent events., content: {text/event-stream: {}}}
         4XX: *error
@@ -78,6 +85,7 @@ paths:
     get:
       summary: The fault rules, in the order in which they are tried
       description: With the rig off, this and the other rig routes but reset answer 409.
+      parameters: [*by_shard]
       responses:
         "200":
           description: The list.
@@ -88,6 +96,12 @@ paths:
       requestBody: {content: &fault {application/json: {schema: {$ref: "#/components/schemas/Fault"}}}}
       responses:
         "201": {description: The fault., content: *fault}
+        4XX: *error
+    delete:
+      summary: Remove the fault that the body names, as a browser must if the name is only dots
+      requestBody: {content: {application/json: {schema: {type: object, required: [name]}}}}
+      responses:
+        "200": {description: The fault as it was., content: *fault}
         4XX: *error
   /api/v1/faults/{name}:
     delete:
@@ -121,8 +135,16 @@ paths:
   /api/v1/audit:
     get:
       summary: Mistakes in the app's own retries
+      parameters: [*by_shard]
       responses:
         "200": {description: The report., content: {application/json: {schema: {$ref: "#/components/schemas/Audit"}}}}
+        4XX: *error
+  /api/v1/har:
+    get:
+      summary: What rig.record has kept
+      parameters: [*by_shard]
+      responses:
+        "200": {description: A HAR 1.2 file., content: {application/json: {schema: {type: object, required: [log]}}}}
         4XX: *error
   /api/v1/emulator:
     put:
@@ -138,7 +160,16 @@ paths:
       responses: *done
   /api/v1/reset:
     post:
-      summary: Back to the file's faults and network; clears breakers, budgets, history and audit
+      summary: Back to the file's faults and network; clears breakers, budgets, history, audit and recording
+      parameters: [*by_shard]
+      requestBody:
+        content:
+          application/json:
+            schema:
+              type: object
+              properties:
+                keep_rules: {description: Faults and networks stay., type: boolean}
+                retries: {description: "False turns retryd's own off, until the next reset. Not for one shard.", type: boolean}
       responses:
         "200": {description: Done., content: {application/json: {schema: {const: {ok: true}}}}}
         4XX: *error
@@ -186,6 +217,12 @@ components:
         proxy: &texts {type: array, items: *text}
         ca_dir: &optional_text {type: [string, "null"]}
         ca_certificate: *optional_text
+        resets: *count
+        seed: *count
+        shards: *texts
+        retries_are_off: {type: boolean}
+        replay: *optional_text
+        recording: {type: [object, "null"], additionalProperties: false, properties: {entries: *count, bytes: *count, dropped: *count}}
         listeners:
           type: array
           items: {type: object, additionalProperties: false, properties: {name: *text, listen: *texts, upstream: *optional_text}}
@@ -250,6 +287,7 @@ components:
         reason: {enum: [null, exhausted, deadline, budget, breaker_open, unsafe_method, body_too_large, retry_after_too_long, permanent_error]}
         gave_up_waiting: {const: true}
         stale: {const: true}
+        shard: *text
         advice: *text
         last_wait: &cause {enum: [backoff, retry_after, breaker, connect, pace]}
         detail: *optional_text
@@ -276,10 +314,21 @@ components:
       description: The keys of a fault section, with values written as in the file.
       type: object
       additionalProperties: false
-      required: [name, action]
+      required: [name]
       properties:
         name: *text
-        action: *text
+        ahead: {description: It is tried before all others., type: boolean, writeOnly: true}
+        action: *optional_text
+        sequence: *optional_text
+        endpoint: *optional_text
+        when_header: *optional_text
+        when_query: *optional_text
+        when_body: *optional_text
+        operation: *optional_text
+        shard: *optional_text
+        body: {description: Text; anything else stands for its JSON.}
+        body_file: {description: "For the daemon's own user, or with the token.", type: [string, "null"]}
+        header: {type: [array, string]}
         match: *optional_text
         methods: *optional_text
         listener: *optional_text
@@ -298,6 +347,7 @@ components:
         side: *side
         listener: *optional_text
         match: *optional_text
+        shard: *optional_text
         phase: {type: string, readOnly: true}
         next_in_ms: {type: [integer, "null"], readOnly: true}
     Audit:
@@ -309,10 +359,14 @@ components:
         retries: *count
         unlisted: *count
         rules: *texts
+        endpoints:
+          description: The distinct requests that were seen, each with its first URL.
+          type: array
+          items: {type: object, additionalProperties: false, properties: {method: *text, url: *text, upstream: *text, endpoint: *text, operation: *text}}
         findings:
           type: array
           items:
             type: object
             additionalProperties: false
             required: [rule, url, evidence, fix]
-            properties: {rule: *text, method: *text, url: *text, listener: *optional_text, time: *text, evidence: *text, fix: *text, count: *count}
+            properties: {rule: *text, method: *text, url: *text, listener: *optional_text, shard: *text, time: *text, evidence: *text, fix: *text, count: *count}

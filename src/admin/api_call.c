@@ -73,3 +73,10 @@ bool api_limit(struct api_call *call, int64_t usual, int64_t most, int64_t *limi
     return !text || (slice_to_number(slice_of(text), limit) && *limit <= most) ||
            api_fail(call, 400, "limit is a whole number up to %" PRId64, most);
 }
+
+bool api_shard(struct api_call *call, const char **shard)
+{
+    *shard = evhttp_find_header(&call->query, "shard");
+    return !*shard || is_section_name(slice_of(*shard)) ||
+           api_fail(call, 400, "a shard has a name of up to 64 letters, digits, - _ and dots");
+}

@@ -18,6 +18,7 @@ struct admin {
     struct visitors *visitors;
     STAILQ_HEAD(, waiting_call) waiting; /* for a reload */
     int waiting_count;
+    int64_t resets;
 };
 
 struct api_call {
@@ -43,6 +44,8 @@ void api_add_header(struct api_call *call, const char *name, const char *value);
  */
 bool api_allows_parameters(struct api_call *call, const char *names);
 bool api_allows_members(struct api_call *call, const char *names);
+/* NULL if there is none. */
+bool api_shard(struct api_call *call, const char **shard);
 bool api_limit(struct api_call *call, int64_t usual, int64_t most, int64_t *limit);
 
 /* guard.c */
@@ -59,12 +62,16 @@ void serve_metrics(struct api_call *call);
 void serve_status(struct api_call *call);
 void serve_upstreams(struct api_call *call);
 void serve_forced_breaker(struct api_call *call);
+
+/* requests.c */
 void serve_requests(struct api_call *call);
 
 /* Which records a query asks for. */
 struct filter {
     struct endpoint upstream; /* an empty host: any */
-    int outcome;              /* -1: any */
+    unsigned outcomes;        /* a bit for each */
+    char shard[MAX_NAME_LENGTH + 1];
+    char words[201]; /* to search for */
 };
 
 bool api_filter(struct api_call *call, struct filter *filter);
@@ -77,6 +84,7 @@ void serve_fault_removal(struct api_call *call);
 void serve_network(struct api_call *call);
 void serve_new_network(struct api_call *call);
 void serve_audit(struct api_call *call);
+void serve_har(struct api_call *call);
 void serve_emulator(struct api_call *call);
 void serve_reset(struct api_call *call);
 

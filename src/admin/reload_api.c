@@ -12,6 +12,10 @@ struct waiting_call {
 void serve_reload(struct api_call *call)
 {
     struct admin *admin = call->admin;
+    if (!admin->hooks.reload) {
+        api_fail(call, 409, "this proxy serves one command, and does not reload");
+        return;
+    }
     if (admin->waiting_count == MAX_WAITING_CALLS) {
         api_fail(call, 429, "%d calls are waiting for a reload already", MAX_WAITING_CALLS);
         return;

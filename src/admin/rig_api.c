@@ -1,8 +1,11 @@
 /* Steering the test rig. */
 #include "api_call.h"
 
+#include "retryd/os/peers.h"
 #include "retryd/upstream/upstream.h"
 
+#include <event2/buffer.h>
+#include <event2/bufferevent.h>
 #include <string.h>
 
 static bool rig_is_on(struct api_call *call)
@@ -26,21 +29,45 @@ static const char *member(const struct api_call *call, const char *key)
     return text && *text ? text : NULL;
 }
 
+/* The only parameter that these routes take. */
+static bool read_shard(struct api_call *call, const char **shard)
+{
+    return api_allows_parameters(call, "shard") && api_shard(call, shard);
+}
+
 void serve_faults(struct api_call *call)
 {
-    if (rig_is_on(call))
-        api_respond_json(call, 200, faults_to_json(&call->shared->rig->faults));
+    const char *shard = NULL;
+    if (rig_is_on(call) && read_shard(call, &shard))
+        api_respond_json(call, 200, faults_to_json(&call->shared->rig->faults, shard));
 }
 
 static void write_value(json_t *value, struct buffer *out)
 {
-    for (size_t i = 0; i < (json_is_array(value) ? json_array_size(value) : 1); i++) {
-        json_t *item = json_is_array(value) ? json_array_get(value, i) : value;
-        char *text = json_is_string(item)
-                         ? xstrdup(json_string_value(item))
-                         : must(json_dumps(item, JSON_ENCODE_ANY | JSON_REAL_PRECISION(10)));
-        buffer_printf(out, "%s%s", i ? ", " : "", text);
-        free(text);
+    char *text = json_is_string(value)
+                     ? xstrdup(json_string_value(value))
+                     : must(json_dumps(value, JSON_ENCODE_ANY | JSON_REAL_PRECISION(15)));
+    buffer_add_text(out, text);
+    free(text);
+}
+
+/* A list is one setting, but for headers one each; and a body that is not a string is its JSON. */
+static void add_settings(struct text_list *settings, const char *name, const char *key,
+                         json_t *value)
+{
+    bool is_list = json_is_array(value) && !same_text(key, "body");
+    size_t count = is_list ? json_array_size(value) : 1;
+    struct buffer text = {0};
+    for (size_t i = 0; i < count; i++) {
+        if (text.len)
+            buffer_add_text(&text, ", ");
+        else
+            buffer_printf(&text, "fault %s.%s=", name, key);
+        write_value(is_list ? json_array_get(value, i) : value, &text);
+        if (i + 1 < count && !same_text(key, "header"))
+            continue;
+        text_list_add(settings, buffer_slice(&text));
+        buffer_clear(&text);
     }
 }
 
@@ -48,27 +75,34 @@ static void write_value(json_t *value, struct buffer *out)
 static struct config *load_fault(struct api_call *call, const char *name,
                                  struct config_notes *notes)
 {
-    char **assignments = xcalloc((json_object_size(call->body) + 3) * sizeof *assignments);
-    size_t count = 0;
+    struct text_list settings = {0};
     const char *key = NULL;
     json_t *value = NULL;
-    assignments[count++] = xformat("fault %s.side=upstream", name);
-    json_object_foreach (call->body, key, value) {
-        if (json_is_null(value) || is_one_of(key, "name hits active"))
-            continue;
-        struct buffer text = {0};
-        buffer_printf(&text, "fault %s.%s=", name, key);
-        write_value(value, &text);
-        assignments[count++] = buffer_take_text(&text);
+    add_settings(&settings, name, "rate",
+                 value = json_string("100%")); /* so that the section is there */
+    json_decref(value);
+    json_object_foreach (call->body, key, value)
+        if (!json_is_null(value) && !is_one_of(key, "name hits active ahead"))
+            add_settings(&settings, name, key, value);
+    if (member(call, "listener")) {
+        char *listener = xformat("listener %s.listen=127.0.0.1:0", member(call, "listener"));
+        text_list_add(&settings, slice_of(listener));
+        free(listener);
     }
-    if (member(call, "listener"))
-        assignments[count++] = xformat("listener %s.listen=127.0.0.1:0", member(call, "listener"));
+    settings.items = array_extend(settings.items, settings.count, sizeof *settings.items);
     struct config *config =
-        config_load(&(struct config_sources){.assignments = assignments}, notes);
-    while (count)
-        free(assignments[--count]);
-    free(assignments);
+        config_load(&(struct config_sources){.overrides = settings.items}, notes);
+    text_list_clear(&settings);
     return config;
+}
+
+/* Otherwise any local user could have us read out our own secrets. */
+static bool may_name_files(struct api_call *call)
+{
+    int fd = bufferevent_getfd(
+        evhttp_connection_get_bufferevent(evhttp_request_get_connection(call->request)));
+    return call->config->secrets.admin_token || !os_peer_is_stranger(fd) ||
+           api_fail(call, 403, "body_file is for retryd's own user, or needs admin.token_file");
 }
 
 static void fail_with_notes(struct api_call *call, const struct config_notes *notes)
@@ -85,7 +119,9 @@ static void fail_with_notes(struct api_call *call, const struct config_notes *no
 void serve_new_fault(struct api_call *call)
 {
     const char *name = member(call, "name");
-    if (!rig_is_on(call) || !listener_exists(call, member(call, "listener")))
+    if (!rig_is_on(call) || !listener_exists(call, member(call, "listener")) ||
+        (json_object_get(call->body, "body_file") &&
+         !json_is_null(json_object_get(call->body, "body_file")) && !may_name_files(call)))
         return;
     struct faults *faults = &call->shared->rig->faults;
     if (!name || !is_section_name(slice_of(name))) {
@@ -94,14 +130,23 @@ void serve_new_fault(struct api_call *call)
     }
     struct config_notes notes = {0};
     struct config *config = load_fault(call, name, &notes);
-    if (!config)
+    struct fault *fault = config ? (struct fault *)config->faults.items[0] : NULL;
+    struct buffer why = {0};
+    if (!config) {
         fail_with_notes(call, &notes);
-    else if (faults->count >= MAX_FAULTS)
+    } else if (!fault_read_body(fault, &why)) {
+        api_fail(call, 400, "%s", buffer_text(&why));
+    } else if (faults->count >= MAX_FAULTS) {
         api_fail(call, 409, "there are %d faults already", MAX_FAULTS);
-    else
-        api_respond_json(
-            call, 201,
-            faults_add(faults, config, (const struct fault *)config->faults.items[0], false));
+    } else {
+        shards_add(&call->shared->rig->shards, fault->shard, true);
+        api_respond_json(call, 201,
+                         faults_add(faults, config, fault,
+                                    json_is_true(json_object_get(call->body, "ahead"))
+                                        ? FAULT_AHEAD
+                                        : FAULT_ADDED));
+    }
+    buffer_clear(&why);
     config_notes_clear(&notes);
     config_release(config);
 }
@@ -110,11 +155,13 @@ void serve_fault_removal(struct api_call *call)
 {
     if (!rig_is_on(call))
         return;
-    json_t *removed = faults_remove(&call->shared->rig->faults, call->name);
+    /* A browser cannot put a name that is only dots into a path. */
+    const char *name = call->name ? call->name : json_text_or_empty(call->body, "name");
+    json_t *removed = faults_remove(&call->shared->rig->faults, name);
     if (removed)
         api_respond_json(call, 200, removed);
     else
-        api_fail(call, 404, "there is no fault '%.64s'", call->name);
+        api_fail(call, 404, "there is no fault '%.64s'", name);
 }
 
 void serve_network(struct api_call *call)
@@ -141,9 +188,10 @@ void serve_new_network(struct api_call *call)
     const char *profile = member(call, "profile");
     const char *side = member(call, "side");
     struct coverage coverage = {side && strcmp(side, "client") == 0 ? SIDE_CLIENT : SIDE_UPSTREAM,
-                                member(call, "listener"), member(call, "match")};
+                                member(call, "listener"), member(call, "match"),
+                                member(call, "shard")};
     struct buffer why = {0};
-    if (!rig_is_on(call) || !api_allows_members(call, "profile side listener match") ||
+    if (!rig_is_on(call) || !api_allows_members(call, "profile side listener match shard") ||
         !listener_exists(call, coverage.listener))
         return;
     struct networks *networks = &call->shared->rig->networks;
@@ -151,11 +199,14 @@ void serve_new_network(struct api_call *call)
         complain(&why, "profile is missing");
     else if (side && !is_one_of(side, "upstream client"))
         complain(&why, "side is upstream or client");
+    else if (coverage.shard && !is_section_name(slice_of(coverage.shard)))
+        complain(&why, "a shard has a name of up to 64 letters, digits, - _ and dots");
     else if (slice_is_nocase(slice_of(profile), "none"))
-        networks_clear(networks, &(struct coverage){side ? coverage.side : SIDE_COUNT,
-                                                    coverage.listener, coverage.match});
-    else
-        networks_set(networks, call->config, profile, &coverage, &why);
+        networks_clear(networks,
+                       &(struct coverage){side ? coverage.side : SIDE_COUNT, coverage.listener,
+                                          coverage.match, coverage.shard});
+    else if (networks_set(networks, call->config, profile, &coverage, &why))
+        shards_add(&call->shared->rig->shards, coverage.shard, true);
     if (why.len)
         api_fail(call, 400, "%s", buffer_text(&why));
     else
@@ -165,8 +216,36 @@ void serve_new_network(struct api_call *call)
 
 void serve_audit(struct api_call *call)
 {
-    if (rig_is_on(call))
-        api_respond_json(call, 200, audit_to_json(call->shared->rig->audit));
+    const char *shard = NULL;
+    if (rig_is_on(call) && read_shard(call, &shard))
+        api_respond_json(call, 200, audit_to_json(call->shared->rig->audit, shard));
+}
+
+static void on_piece_sent(const void *bytes, size_t count, void *piece)
+{
+    (void)bytes, (void)count;
+    blob_release(piece);
+}
+
+static void on_piece(void *output, struct blob *piece)
+{
+    evbuffer_add_reference(output, blob_slice(piece).ptr, blob_slice(piece).len, on_piece_sent,
+                           piece);
+}
+
+void serve_har(struct api_call *call)
+{
+    const char *shard = NULL;
+    if (!rig_is_on(call) || !read_shard(call, &shard))
+        return;
+    if (!call->config->rig.record) {
+        api_fail(call, 409, "nothing is recorded; set rig.record = on");
+        return;
+    }
+    if (evhttp_request_get_command(call->request) != EVHTTP_REQ_HEAD)
+        har_write(call->shared->rig->har, shard, on_piece,
+                  evhttp_request_get_output_buffer(call->request));
+    api_respond(call, 200, "application/json", SLICE(""));
 }
 
 void serve_emulator(struct api_call *call)
@@ -178,10 +257,24 @@ void serve_emulator(struct api_call *call)
 void serve_reset(struct api_call *call)
 {
     struct shared *shared = call->shared;
+    const char *shard = NULL;
+    if (!read_shard(call, &shard))
+        return;
     if (shared->rig)
-        rig_restore(shared->rig, call->config, true);
-    upstreams_reset(shared->upstreams);
-    stale_store_clear(shared->stale);
-    recent_clear(shared->recent);
+        rig_reset(shared->rig, call->config, shard,
+                  json_is_true(json_object_get(call->body, "keep_rules")));
+    if (shard) {
+        char *partition = xformat(SHARD_PARTITION, shard);
+        upstreams_reset_partition(shared->upstreams, partition);
+        recent_forget_shard(shared->recent, shard);
+        free(partition);
+    } else {
+        if (shared->rig)
+            shared->rig->forbids_retries = json_is_false(json_object_get(call->body, "retries"));
+        upstreams_reset(shared->upstreams);
+        stale_store_clear(shared->stale);
+        recent_clear(shared->recent);
+    }
+    call->admin->resets++;
     api_respond_json(call, 200, json_pack("{sb}", "ok", true));
 }

@@ -93,6 +93,15 @@ void serve_status(struct api_call *call)
     json_object_set_new(status, "ca_certificate",
                         json_from_text(pem.len ? buffer_text(&pem) : NULL));
     buffer_clear(&pem);
+    json_object_set_new(status, "resets", json_integer(call->admin->resets));
+    if (shared->rig)
+        json_object_update_new(
+            status,
+            json_pack("{sI so so so sb}", "seed", (json_int_t)shared->rig->faults.seed, "shards",
+                      shards_to_json(&shared->rig->shards), "recording",
+                      call->config->rig.record ? har_describe(shared->rig->har) : json_null(),
+                      "replay", json_from_text(call->config->rig.replay), "retries_are_off",
+                      (bool)shared->rig->forbids_retries));
     json_object_set_new(status, "rig", json_boolean(shared->rig));
     call->admin->hooks.describe(call->admin->hooks.context, status);
     api_respond_json(call, 200, status);
@@ -114,12 +123,20 @@ void serve_forced_breaker(struct api_call *call)
     enum breaker_mode mode = BREAKER_AUTO;
     while (wanted && mode < BREAKER_MODE_COUNT && strcmp(wanted, breaker_mode_name(mode)) != 0)
         mode++;
-    if (!api_allows_members(call, "mode"))
+    if (!api_allows_members(call, "mode scope"))
         return;
     if (flaw || endpoint.port <= 0) {
         api_fail(call, 400, "an upstream is HOST:PORT, as in api.example.com:443");
     } else if (!wanted || mode == BREAKER_MODE_COUNT) {
         api_fail(call, 400, "mode is open, closed or auto");
+    } else if (json_object_get(call->body, "scope")) {
+        json_t *row =
+            upstreams_force_scope(call->shared->upstreams, endpoint_format(&endpoint).text,
+                                  json_text_at(call->body, "scope"), mode);
+        if (row)
+            api_respond_json(call, 200, row);
+        else
+            api_fail(call, 404, "that upstream has no breaker with that scope");
     } else {
         json_t *row = upstreams_force(call->shared->upstreams, endpoint_format(&endpoint).text,
                                       mode, call->config->limits.max_upstreams);
@@ -128,49 +145,4 @@ void serve_forced_breaker(struct api_call *call)
         else
             api_fail(call, 409, "limits.max_upstreams other upstreams are in use or forced");
     }
-}
-
-bool api_filter(struct api_call *call, struct filter *filter)
-{
-    const char *upstream = evhttp_find_header(&call->query, "upstream");
-    const char *outcome = evhttp_find_header(&call->query, "outcome");
-    *filter = (struct filter){.outcome = -1};
-    for (int i = 0; outcome && i < OUTCOME_COUNT; i++)
-        if (strcmp(outcome, outcome_name(i)) == 0)
-            filter->outcome = i;
-    if (outcome && filter->outcome < 0)
-        return api_fail(call, 400, "outcome is ok, recovered, failed, rejected or cancelled");
-    return !upstream || !endpoint_parse(slice_of(upstream), NO_PORT, &filter->upstream) ||
-           api_fail(call, 400, "upstream is HOST or HOST:PORT");
-}
-
-bool filter_passes(const struct filter *filter, const struct record *record)
-{
-    const struct endpoint *wanted = &filter->upstream;
-    struct slice rest = slice_of(record->upstream ? record->upstream : "");
-    int64_t port = 0;
-    if (filter->outcome >= 0 && filter->outcome != (int)record->outcome)
-        return false;
-    return !wanted->host[0] ||
-           (slice_consume(&rest, wanted->host) && slice_consume(&rest, ":") &&
-            (wanted->port == NO_PORT || (slice_to_number(rest, &port) && port == wanted->port)));
-}
-
-void serve_requests(struct api_call *call)
-{
-    struct recent *recent = call->shared->recent;
-    struct filter filter;
-    int64_t limit = 0;
-    if (!api_allows_parameters(call, "upstream outcome limit") || !api_filter(call, &filter) ||
-        !api_limit(call, HISTORY_RECORDS, HISTORY_RECORDS, &limit))
-        return;
-    json_t *list = json_array();
-    HOLD(&recent->lock);
-    for (uint64_t number = recent->end;
-         number > recent->first && (int64_t)json_array_size(list) < limit;) {
-        const struct record *record = recent_at(recent, --number);
-        if (filter_passes(&filter, record))
-            json_array_append_new(list, record_to_json(record));
-    }
-    api_respond_json(call, 200, list);
 }

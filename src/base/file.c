@@ -7,17 +7,23 @@
 
 enum { MAX_FILE_BYTES = 4 * 1024 * 1024 };
 
-const char *file_read(const char *path, struct buffer *content)
+const char *file_read_up_to(const char *path, size_t most, struct buffer *content)
 {
     FILE *file = fopen(path, "rbe");
     if (!file)
         return strerror(errno);
     char block[8192];
     size_t count = 0;
-    while (content->len <= MAX_FILE_BYTES && (count = fread(block, 1, sizeof block, file)) > 0)
+    while (content->len <= most && (count = fread(block, 1, sizeof block, file)) > 0)
         buffer_add(content, (struct slice){block, count});
     const char *why = ferror(file) ? strerror(errno) : NULL;
     fclose(file);
+    return why;
+}
+
+const char *file_read(const char *path, struct buffer *content)
+{
+    const char *why = file_read_up_to(path, MAX_FILE_BYTES, content);
     return content->len > MAX_FILE_BYTES ? "it is larger than 4MiB" : why;
 }
 

@@ -26,6 +26,13 @@ const struct flag_info flag_table[FLAG_COUNT] = {
     [FLAG_ADMIN]    = {"admin", 0, "ADDRESS:PORT", false, "The daemon's admin port, if not admin.listen"},
     [FLAG_WATCH]    = {"watch", 0, NULL, false, "Show it again every second"},
     [FLAG_JUNIT]    = {"junit", 0, "FILE", false, "Also write a JUnit report"},
+    [FLAG_STRICT]   = {"strict", 0, NULL, false, "Also fail on a duplicate write, no request, or a fault that never struck"},
+    [FLAG_SHARD]    = {"shard", 0, "NAME", false, "Only this shard"},
+    [FLAG_MATCH]    = {"match", 0, "PATTERN", true, "Only these requests, as for a route; may be repeated"},
+    [FLAG_SKIP]     = {"skip", 0, "PATTERN", true, "Not these; may be repeated"},
+    [FLAG_FAULT]    = {"fault", 0, "ACTION", true, "In place of 'status 503', reset and lose-response; may be repeated"},
+    [FLAG_TIMEOUT]  = {"timeout", 0, "DURATION", false, "For one run (1h for the first; then 1m and three times the first)"},
+    [FLAG_MAX_RUNS] = {"max-runs", 0, "N", false, "Runs with a fault, not counting repeats (300)"},
     [FLAG_LISTENER] = {"listener", 0, "NAME", false, "Use this listener's port"},
     [FLAG_UNDO]     = {"undo", 0, NULL, false, "Print the steps that take it back"},
     [FLAG_JSON]     = {"json", 0, NULL, false, "Print JSON"},
@@ -35,9 +42,11 @@ const struct flag_info flag_table[FLAG_COUNT] = {
 // clang-format on
 
 const struct command *const command_table[] = {
-    &command_serve, &command_check,  &command_explain, &command_simulate, &command_run,
-    &command_ca,    &command_status, &command_breaker, &command_fault,    &command_network,
-    &command_audit, &command_reset,  &command_reload,  &command_device,   NULL,
+    &command_serve, &command_check,   &command_explain, &command_simulate,
+    &command_run,   &command_ca,      &command_status,  &command_breaker,
+    &command_fault, &command_network, &command_audit,   &command_explore,
+    &command_har,   &command_reset,   &command_reload,  &command_device,
+    NULL,
 };
 
 enum { FIRST_LONG_ONLY = 256 };
@@ -142,13 +151,14 @@ static int check_against_command(const struct invocation *invocation)
 
 bool invocation_parse(struct invocation *invocation, int argc, char **argv)
 {
-    *invocation = (struct invocation){.command = &command_serve};
+    *invocation = (struct invocation){argv[0], &command_serve};
     bool lacks_value = false;
     const char *bad = read_flags(invocation, argc, argv, &lacks_value);
     bool known = pick_command(invocation);
     if (bad)
         usage_error(invocation, lacks_value ? "%s needs a value%s" : "unknown option %s%s", bad,
-                    invocation->command == &command_run ? "; put -- before the command" : "");
+                    invocation->command->max_operands == INT32_MAX ? "; put -- before the command"
+                                                                   : "");
     else if (!known)
         refuse_command(invocation);
     return !bad && known && check_against_command(invocation) == 0;

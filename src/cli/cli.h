@@ -27,6 +27,13 @@ enum flag {
     FLAG_ADMIN,
     FLAG_WATCH,
     FLAG_JUNIT,
+    FLAG_STRICT,
+    FLAG_SHARD,
+    FLAG_MATCH,
+    FLAG_SKIP,
+    FLAG_FAULT,
+    FLAG_TIMEOUT,
+    FLAG_MAX_RUNS,
     FLAG_LISTENER,
     FLAG_UNDO,
     FLAG_JSON,
@@ -49,6 +56,7 @@ struct flag_info {
 extern const struct flag_info flag_table[FLAG_COUNT];
 
 struct invocation {
+    const char *program; /* as it was typed */
     const struct command *command;
     char **values[FLAG_COUNT]; /* each ends with NULL; NULL if the flag was not given */
     char **operands;
@@ -69,7 +77,7 @@ struct command {
 extern const struct command *const command_table[];
 extern const struct command command_serve, command_check, command_explain, command_simulate,
     command_run, command_ca, command_status, command_breaker, command_fault, command_network,
-    command_reset, command_reload, command_audit, command_device;
+    command_reset, command_reload, command_audit, command_har, command_explore, command_device;
 
 /* False after a message on stderr. Call invocation_fini() either way. */
 bool invocation_parse(struct invocation *invocation, int argc, char **argv);

@@ -1,11 +1,12 @@
 #include "remote.h"
 
 #include "loading.h"
+#include "retryd/io/offload.h"
 
 #include <curl/curl.h>
 #include <event2/http.h>
 
-enum { TIMEOUT_SECONDS = 10, MAX_ANSWER_BYTES = 64 * 1024 * 1024 };
+enum { TIMEOUT_SECONDS = 10, MAX_ANSWER_BYTES = 256 * 1024 * 1024 };
 
 static char *given_address(const struct invocation *invocation)
 {
@@ -48,7 +49,8 @@ bool remote_init(struct remote *remote, const struct invocation *invocation)
 {
     /* `device` can do without a daemon, unless one is named. */
     bool quiet = invocation->command == &command_device && !flag_given(invocation, FLAG_ADMIN);
-    *remote = (struct remote){.status = EXIT_USAGE, .quiet = quiet};
+    *remote = (struct remote){
+        .status = EXIT_USAGE, .quiet = quiet, .shard = flag_value(invocation, FLAG_SHARD, NULL)};
     if (invocation->command != &command_device)
         warn_of_idle_settings(invocation);
     struct config_notes notes = {0};
@@ -93,7 +95,10 @@ static CURLcode perform(const struct remote *remote, const char *method, const c
                         const char *body, struct buffer *answer, long *status)
 {
     CURL *easy = must(curl_easy_init());
-    char *url = xformat("http://%s/api/v1/%s", remote->address, path);
+    char *shard = remote_escape(remote->shard ? remote->shard : "");
+    char *url = xformat("http://%s/api/v1/%s%s%s", remote->address, path,
+                        remote->shard ? "?shard=" : "", shard);
+    free(shard);
     struct curl_slist *headers = must(curl_slist_append(NULL, "Content-Type: application/json"));
     curl_easy_setopt(easy, CURLOPT_URL, url);
     curl_easy_setopt(easy, CURLOPT_PROXY, ""); /* http_proxy probably names this very daemon */
@@ -114,7 +119,7 @@ static CURLcode perform(const struct remote *remote, const char *method, const c
     return code;
 }
 
-json_t *remote_call(struct remote *remote, const char *method, const char *path, json_t *body)
+static json_t *call(struct remote *remote, const char *method, const char *path, json_t *body)
 {
     struct buffer text = {0};
     struct buffer bytes = {0};
@@ -153,6 +158,36 @@ json_t *remote_call(struct remote *remote, const char *method, const char *path,
     return answer;
 }
 
+struct waiting_call {
+    struct job job;
+    struct remote *remote;
+    const char *method, *path;
+    json_t *body, *answer;
+};
+
+static void work_call(struct job *job)
+{
+    struct waiting_call *waiting = CONTAINER_OF(job, struct waiting_call, job);
+    waiting->answer = call(waiting->remote, waiting->method, waiting->path, waiting->body);
+}
+
+static void on_answered(struct job *job)
+{
+    loop_stop(CONTAINER_OF(job, struct waiting_call, job)->remote->loop);
+}
+
+json_t *remote_call(struct remote *remote, const char *method, const char *path, json_t *body)
+{
+    if (!remote->loop)
+        return call(remote, method, path, body);
+    struct waiting_call waiting = {{work_call, on_answered}, remote, method, path, body};
+    struct offload *offload = must(offload_new(remote->loop));
+    offload_submit(offload, &waiting.job);
+    loop_run(remote->loop);
+    offload_free(offload);
+    return waiting.answer;
+}
+
 int remote_command(const struct invocation *invocation, const char *method, const char *path,
                    json_t *body, void (*print)(const json_t *answer))
 {
@@ -171,14 +206,30 @@ int remote_command(const struct invocation *invocation, const char *method, cons
     return status;
 }
 
+/* A header may be repeated, and a file is named as the daemon will find it. */
+static bool add_pair(json_t *body, const char *key, const char *value)
+{
+    char *absolute = same_text(key, "body_file") ? realpath(value, NULL) : NULL;
+    json_t *text = json_from_text(absolute ? absolute : value);
+    free(absolute);
+    if (!same_text(key, "header"))
+        return json_object_set_new(body, key, text) == 0;
+    if (!json_object_get(body, key))
+        json_object_set_new(body, key, json_array());
+    return json_array_append_new(json_object_get(body, key), text) == 0;
+}
+
 int remote_command_with_pairs(const struct invocation *invocation, int first, const char *method,
                               const char *path, json_t *body, void (*print)(const json_t *))
 {
+    if (flag_given(invocation, FLAG_SHARD))
+        add_pair(body, "shard", flag_value(invocation, FLAG_SHARD, ""));
     for (int i = first; i < invocation->operand_count; i++) {
         const char *pair = invocation->operands[i];
-        const char *equals = strchr(pair, '=');
-        if (!equals || json_object_setn_new(body, pair, (size_t)(equals - pair),
-                                            json_from_text(equals + 1)) != 0) {
+        char *key = slice_dup(slice_first(slice_of(pair), strcspn(pair, "=")));
+        bool is_added = strchr(pair, '=') && add_pair(body, key, pair + strlen(key) + 1);
+        free(key);
+        if (!is_added) {
             json_decref(body);
             return usage_error(
                 invocation, "expected KEY=VALUE, not '%s'; quote a value that has a space", pair);

@@ -9,8 +9,10 @@ struct remote {
     char *address;
     char *token; /* or NULL */
     struct buffer why_no_token;
-    bool quiet; /* print no message when a call fails */
-    int status; /* for exit(), after a call has failed */
+    const char *shard; /* that each call is narrowed to, or NULL */
+    struct loop *loop; /* if the daemon is in this process: it runs while a call waits */
+    bool quiet;        /* print no message when a call fails */
+    int status;        /* for exit(), after a call has failed */
 };
 
 /* Finds the admin port: --admin, or else the configuration's. False after a message. Call

@@ -106,29 +106,9 @@ static void on_signal(evutil_socket_t fd, short what, void *context)
         stop(serving);
 }
 
-static void on_status_wanted(void *context, json_t *status)
+static uint64_t on_reload_wanted(void *daemon)
 {
-    const struct daemon *daemon = &((struct serving *)context)->daemon;
-    ports_describe(&daemon->ports, daemon->shared.config, status);
-}
-
-static uint64_t on_reload_wanted(void *context)
-{
-    return reloader_ask(((struct serving *)context)->reloader);
-}
-
-static void open_admin_port(struct serving *serving)
-{
-    struct daemon *daemon = &serving->daemon;
-    serving->admin = admin_new(&daemon->shared, daemon->loop,
-                               &(struct admin_hooks){serving, on_status_wanted, on_reload_wanted});
-    for (size_t i = 0; i < daemon->ports.count; i++) {
-        struct port *port = &daemon->ports.items[i];
-        if (port->role != PORT_ADMIN)
-            continue;
-        admin_accept_from(serving->admin, port->fd);
-        port->fd = -1;
-    }
+    return reloader_ask(CONTAINER_OF(daemon, struct serving, daemon)->reloader);
 }
 
 static void run_until_stopped(struct serving *serving, int signal_fd)
@@ -173,7 +153,7 @@ static void run_daemon(const struct invocation *invocation, struct config *confi
     int signal_fd = catch_signals();
     if (daemon_init(&serving.daemon, config, ports, NULL, why)) {
         log_notes(serving.daemon.shared.log, notes);
-        open_admin_port(&serving);
+        serving.admin = daemon_open_admin_port(&serving.daemon, on_reload_wanted);
         serving.reloader =
             reloader_new(&serving.daemon, serving.admin, on_config_wanted, invocation);
         if (serving.reloader && signal_fd >= 0)

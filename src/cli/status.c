@@ -86,6 +86,12 @@ static void print_status(const json_t *status)
     if (json_number_at(totals, "gave_up_waiting"))
         printf(", %" PRId64 " gave up waiting", json_number_at(totals, "gave_up_waiting"));
     printf("; %" PRId64 " under way\n\n", json_number_at(status, "active_requests"));
+    if (json_object_get(status, "seed"))
+        printf("The test rig is on, with the seed %" PRId64 "%s.\n\n",
+               json_number_at(status, "seed"),
+               json_is_true(json_object_get(status, "retries_are_off"))
+                   ? "; retries are off until a reset"
+                   : "");
     if (json_array_size(upstreams))
         print_upstreams(upstreams);
     else

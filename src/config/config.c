@@ -1,5 +1,6 @@
 /* The life of a snapshot, and questions put to it. */
 #include "retryd/config/options.h"
+#include "retryd/config/recording.h"
 #include "route_index.h"
 
 #include <errno.h>
@@ -62,6 +63,9 @@ void config_release(struct config *config)
 {
     if (!config || --config->references > 0)
         return;
+    for (size_t i = 0; i < config->faults.count; i++)
+        blob_release(((struct fault *)config->faults.items[i])->file_body);
+    recording_free(config->rig.recording);
     for (const struct section_info *section = config_sections; section->name; section++) {
         void *base = (char *)config + section->offset;
         if (section->named_size)

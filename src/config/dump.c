@@ -60,26 +60,33 @@ struct dump {
     char *heading;
 };
 
+static void write_line(const char *key, struct slice value, struct buffer *out)
+{
+    bool has_double = slice_find(value, "\"") < value.len;
+    bool needs_quotes = slice_find(value, ";#") < value.len || slice_trim(value).len != value.len ||
+                        (value.len && slice_find(value, "\"'") == 0);
+    /* Only patterns and JSON can have both kinds, and no comment starts within those. */
+    needs_quotes &= !has_double || slice_find(value, "'") == value.len;
+    const char *quote = !needs_quotes ? "" : has_double ? "'" : "\"";
+    buffer_printf(out, "%s =%s%s%.*s%s\n", key, value.len ? " " : "", quote, SLICE_ARG(value),
+                  quote);
+}
+
 static void on_setting(void *context, const struct effective_setting *setting)
 {
     struct dump *dump = context;
     const char *section = setting->section;
-    const char *value = setting->value;
     if (!dump->heading || strcmp(dump->heading, section) != 0) {
         buffer_printf(dump->out, "%s[%s]\n", dump->heading ? "\n" : "", section);
         free(dump->heading);
         dump->heading = xstrdup(section);
     }
-    struct slice text = slice_of(value);
-    bool needs_quotes = strpbrk(value, ";#") || slice_trim(text).len != text.len ||
-                        (text.len && slice_find(text, "\"'") == 0);
-    /* Only a list of patterns can have both kinds, and no pattern starts a comment. */
-    needs_quotes &= !strchr(value, '"') || !strchr(value, '\'');
-    const char *quote = strchr(value, '"') ? "'" : "\"";
-    if (!needs_quotes)
-        quote = "";
-    buffer_printf(dump->out, "%s =%s%s%s%s\n", setting->key, text.len ? " " : "", quote, value,
-                  quote);
+    struct slice rest = slice_of(setting->value);
+    for (bool has_more = true; has_more;) {
+        struct slice value;
+        has_more = slice_cut(&rest, '\n', &value);
+        write_line(setting->key, value, dump->out);
+    }
 }
 
 void config_dump(const struct config *config, struct buffer *out)

@@ -40,10 +40,15 @@ static bool starts_comment(struct slice text)
 
 static struct slice without_comment(struct slice text)
 {
-    for (size_t i = 1; i < text.len; i++)
-        if ((text.ptr[i - 1] == ' ' || text.ptr[i - 1] == '\t') &&
+    bool is_json = slice_trim(text).len && slice_find(slice_trim(text), "{[") == 0;
+    bool is_in_string = false;
+    for (size_t i = 1; i < text.len; i++) {
+        if (!is_in_string && (text.ptr[i - 1] == ' ' || text.ptr[i - 1] == '\t') &&
             starts_comment(slice_skip(text, i)))
             return slice_trim(slice_first(text, i));
+        is_in_string ^= is_json && text.ptr[i] == '"';
+        i += is_in_string && text.ptr[i] == '\\';
+    }
     return slice_trim(text);
 }
 

@@ -93,24 +93,18 @@ static void clear_methods(void *field)
     *(struct method_set *)field = (struct method_set){0};
 }
 
-/* Envoy writes them with hyphens, and logs often show the number. */
 static bool parse_grpc_code(const struct option_info *option, struct slice text, void *field,
                             struct buffer *why)
 {
     (void)option;
-    char name[32] = "";
-    int64_t number = 0;
-    for (size_t i = 0; i < text.len && i + 1 < sizeof name; i++)
-        name[i] = (char)(text.ptr[i] == '-' ? '_' : tolower((unsigned char)text.ptr[i]));
-    struct suggestion near = {.typed = slice_of(name)};
-    for (int code = GRPC_OK + 1; code < GRPC_CODE_COUNT; code++) {
-        if (same_text(name, grpc_code_names[code]) ||
-            (slice_to_number(text, &number) && number == code)) {
-            *(grpc_code_set *)field |= UINT32_C(1) << code;
-            return true;
-        }
-        suggestion_offer(&near, grpc_code_names[code]);
+    int64_t code = 0;
+    if (grpc_code_parse(text, &code) && code != GRPC_OK) {
+        *(grpc_code_set *)field |= UINT32_C(1) << code;
+        return true;
     }
+    struct suggestion near = {.typed = text};
+    for (code = GRPC_OK + 1; code < GRPC_CODE_COUNT; code++)
+        suggestion_offer(&near, grpc_code_names[code]);
     complain(why, "expected a gRPC error status such as unavailable or resource_exhausted");
     return near.best && complain(why, "; did you mean %s?", near.best);
 }

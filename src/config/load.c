@@ -50,14 +50,14 @@ static void set_defaults(const struct section_info *section, void *base)
 }
 
 /* What keeps a value from being written to a file and read back, or NULL. */
-static const char *why_unwritable(struct slice text)
+static const char *why_unwritable(struct slice text, bool may_mix_quotes)
 {
     for (size_t i = 0; i < text.len; i++)
         if ((unsigned char)text.ptr[i] < ' ' && text.ptr[i] != '\t')
             return "it has a control character";
     if (slice_glob(SLICE("*\xC2\xA0*"), text))
         return "it has a no-break space, as text from a web page can";
-    if (slice_find(text, "'") < text.len && slice_find(text, "\"") < text.len)
+    if (!may_mix_quotes && slice_find(text, "'") < text.len && slice_find(text, "\"") < text.len)
         return "it has both kinds of quote; in a URL, write %22 for \"";
     return NULL;
 }
@@ -68,7 +68,10 @@ static void parse_item(struct loader *loader, const struct setting *setting,
     struct buffer why = {0};
     /* Where there is an @, a password may precede it. */
     struct slice shown = slice_find(text, "@") < text.len ? SLICE("...") : slice_first(text, 200);
-    const char *flaw = why_unwritable(text);
+    bool is_any_text = option->flags & ANY_TEXT;
+    const char *flaw = is_any_text && setting->source == SOURCE_OVERRIDE
+                           ? NULL
+                           : why_unwritable(text, is_any_text);
     if (flaw)
         buffer_add_text(&why, flaw);
     if (flaw || !option->type->parse(option, text, field, &why))
@@ -106,12 +109,13 @@ static void store(struct loader *loader, const struct setting *setting,
 
     struct slice rest = slice_of(setting->value);
     struct slice item;
+    bool splits = option->type->is_list && !(option->flags & ONE_ITEM_A_LINE);
     if ((option->flags & REQUIRED) && strspn(setting->value, ", \t\n") == rest.len)
         note_add(loader->notes, ERROR, setting->order, setting->origin, "%s: it cannot be empty",
                  setting->key);
-    else if (!option->type->is_list)
+    else if (!splits)
         parse_item(loader, setting, option, rest, field);
-    while (option->type->is_list && slice_next_item(&rest, ", \t\n", &item)) {
+    while (splits && slice_next_item(&rest, ", \t\n", &item)) {
         if (item.len > 2 && (slice_glob(SLICE("\"*\""), item) || slice_glob(SLICE("'*'"), item)))
             item = (struct slice){item.ptr + 1, item.len - 2};
         parse_item(loader, setting, option, item, field);
@@ -272,13 +276,20 @@ static void complete_routes(struct loader *loader)
     }
 }
 
-static void check_required_keys(struct loader *loader, const struct instance *instance)
+static void check_instance(struct loader *loader, const struct instance *instance)
 {
     for (const struct option_info *option = instance->section->options; option->key; option++)
         if ((option->flags & REQUIRED) &&
             !find_stored(loader, (char *)instance->named + option->offset))
             note_add(loader->notes, ERROR, instance->first->order, instance->first->origin,
                      "[%s]: the key `%s` is missing", instance->id, option->key);
+    struct buffer why = {0};
+    if (instance->section->verify && !loader->notes->errors)
+        instance->section->verify(instance->named, &why);
+    if (why.len)
+        note_add(loader->notes, ERROR, instance->first->order, instance->first->origin, "[%s]: %s",
+                 instance->id, buffer_text(&why));
+    buffer_clear(&why);
 }
 
 static void verify(struct loader *loader, const struct stored *stored)
@@ -299,7 +310,7 @@ static void finish(struct loader *loader)
     HASH_CLEAR(hh, loader->instances);
     for (struct instance *next = NULL; instance; instance = next) {
         next = instance->hh.next;
-        check_required_keys(loader, instance);
+        check_instance(loader, instance);
         free(instance->id);
         free(instance);
     }

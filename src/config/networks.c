@@ -29,6 +29,9 @@ const struct network builtin_networks[] = {
 const struct network *config_network(const struct config *config, const char *name)
 {
     const struct network *own = (const struct network *)named_list_find(&config->networks, name);
+    for (size_t i = 0; !own && i < config->networks.count; i++)
+        if (slice_is_nocase(slice_of(name), config->networks.items[i]->name))
+            return (const struct network *)config->networks.items[i];
     for (const struct network *builtin = builtin_networks; !own && builtin->named.name; builtin++)
         if (slice_is_nocase(slice_of(name), builtin->named.name))
             return builtin;

@@ -265,7 +265,7 @@ static const struct option_info route_options[] = {
     {"match", &type_patterns, AT(match), "", .flags = REQUIRED,
      .help = "The requests that it applies to. `*` stands for any run of characters, dots and "
              "slashes too. No port means every port, and no path every path. The path is compared "
-             "as the client sent it, without the query."},
+             "as the client sent it, and the query only if the pattern has a `?`."},
     {"fallback", &type_base_url, AT(fallback), "",
      .help = "Tried when the upstream's breaker is open or retrying stops. It never gets a write "
              "that may have been sent, a resume, or an https request in the clear."},
@@ -324,7 +324,7 @@ const struct section_info config_sections[] = {
      "Another proxy port: one for each device, or a base URL for one upstream."},
     {"rig", rig_options, AT(rig), 0, "The [test rig](test-rig.md)."},
     {"fault", fault_options, AT(faults), sizeof(struct fault),
-     "A failure to inject. Of those that match a request, the first that strikes wins."},
+     "A failure to inject. Of those that match a request, the first that strikes wins.", fault_verify},
     {"network", network_options, AT(networks), sizeof(struct network),
      "A network to simulate, besides the built-in ones."},
     {0},

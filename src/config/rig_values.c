@@ -1,61 +1,96 @@
-/* Keys of the test rig: actions, timelines, and names of other sections. */
+/* Keys of the test rig: timelines, lists, and names of other sections. */
 #include "types.h"
-
-#include <inttypes.h>
 
 const char *const side_names[SIDE_COUNT + 1] = {"upstream", "client", NULL};
 
-const char *fault_kind_name(enum fault_kind kind)
-{
-    static const char *const names[FAULT_KIND_COUNT] = {
-        "", "status", "refuse", "reset", "hang", "dns", "cut", "delay", "lose-response"};
-    return names[kind];
-}
+const char *const audit_rule_names[RULE_COUNT] = {
+    "unsafe_retry",  "permanent_retry",     "no_backoff",     "no_jitter",
+    "endless_retry", "ignored_retry_after", "duplicate_write"};
 
-/* Splits "word rest". */
-static struct slice first_word(struct slice *text)
+struct slice first_word(struct slice *text)
 {
     struct slice word = slice_first(*text, slice_find(*text, " \t"));
     *text = slice_trim(slice_skip(*text, word.len));
     return word;
 }
 
-static bool parse_action(const struct option_info *option, struct slice text, void *field,
-                         struct buffer *why)
+void text_list_add(struct text_list *list, struct slice text)
 {
-    struct fault_action *action = field;
-    struct slice word = first_word(&text);
-    *action = (struct fault_action){FAULT_NONE};
-    for (int kind = FAULT_STATUS; kind < FAULT_KIND_COUNT; kind++)
-        if (slice_is_nocase(word, fault_kind_name(kind)))
-            action->kind = kind;
-    switch (action->kind) {
-    case FAULT_STATUS:
-        return (slice_to_number(text, &action->amount) && action->amount >= 200 &&
-                action->amount <= LAST_STATUS) ||
-               complain(why, "expected a status from 200 to 599, as in `status 503`");
-    case FAULT_CUT:
-        return (size_parse(text, &action->amount) && action->amount <= 1024 * GIB) ||
-               complain(why, "expected a size with its unit, as in `cut 10KiB`");
-    case FAULT_DELAY:
-        return (duration_parse(text, &action->amount) && action->amount <= 24 * HOUR_MS) ||
-               complain(why, "expected a duration up to 24h with its unit, as in `delay 2s`");
-    default:
-        return (action->kind && text.len == 0) || complain(why, "expected %s", option->type->name);
+    list->items = array_extend(list->items, list->count, sizeof *list->items);
+    list->items[list->count++] = slice_dup(text);
+}
+
+static bool parse_word(const struct option_info *option, struct slice text, void *field,
+                       struct buffer *why)
+{
+    (void)option, (void)why;
+    text_list_add(field, text);
+    return true;
+}
+
+void format_text_list(const struct option_info *option, const void *field, struct buffer *out)
+{
+    const struct text_list *list = field;
+    for (size_t i = 0; i < list->count; i++)
+        buffer_printf(out, "%s%s",
+                      i == 0                            ? ""
+                      : option->flags & ONE_ITEM_A_LINE ? "\n"
+                                                        : ", ",
+                      list->items[i]);
+}
+
+void text_list_clear(void *field)
+{
+    struct text_list *list = field;
+    while (list->count)
+        free(list->items[--list->count]);
+    free(list->items);
+    list->items = NULL;
+}
+
+static bool parse_name(const struct option_info *option, struct slice text, void *field,
+                       struct buffer *why)
+{
+    return text.len == 0 || is_section_name(text)
+               ? parse_text(option, text, field, why)
+               : complain(why, "expected a name of up to 64 letters, digits, - _ and dots");
+}
+
+static bool parse_audit_ignore(const struct option_info *option, struct slice text, void *field,
+                               struct buffer *why)
+{
+    (void)option;
+    struct slice name;
+    bool has_pattern = slice_cut(&text, ':', &name);
+    for (int rule = 0; rule < RULE_COUNT; rule++) {
+        if (slice_is_nocase(name, audit_rule_names[rule])) {
+            const char *flaw = pattern_list_add((struct pattern_list *)field + rule,
+                                                has_pattern ? text : SLICE("*"));
+            return !flaw || complain(why, "%s", flaw);
+        }
+    }
+    for (int rule = 0; rule < RULE_COUNT; rule++)
+        complain(why, "%s%s", rule ? ", " : "the rules are ", audit_rule_names[rule]);
+    return false;
+}
+
+static void format_audit_ignore(const struct option_info *option, const void *field,
+                                struct buffer *out)
+{
+    (void)option;
+    const struct pattern_list *lists = field;
+    for (int rule = 0; rule < RULE_COUNT; rule++) {
+        for (size_t i = 0; i < lists[rule].count; i++) {
+            buffer_printf(out, "%s%s:", out->len ? ", " : "", audit_rule_names[rule]);
+            pattern_write(&lists[rule].items[i], out);
+        }
     }
 }
 
-static void format_action(const struct option_info *option, const void *field, struct buffer *out)
+static void clear_audit_ignore(void *field)
 {
-    (void)option;
-    const struct fault_action *action = field;
-    buffer_add_text(out, fault_kind_name(action->kind));
-    if (action->kind == FAULT_STATUS)
-        buffer_printf(out, " %" PRId64, action->amount);
-    else if (action->kind == FAULT_CUT || action->kind == FAULT_DELAY)
-        buffer_printf(
-            out, " %s",
-            (action->kind == FAULT_CUT ? size_format : duration_format)(action->amount).text);
+    for (int rule = 0; rule < RULE_COUNT; rule++)
+        pattern_list_clear((struct pattern_list *)field + rule);
 }
 
 static bool parse_timeline(const struct option_info *option, struct slice text, void *field,
@@ -135,9 +170,11 @@ static void verify_listener(const struct config *config, const void *field, stru
         complain(why, "there is no [listener %.64s]", name);
 }
 
-const struct value_type type_action = {"`status CODE`, `refuse`, `reset`, `hang`, `dns`, `cut "
-                                       "SIZE`, `delay DURATION` or `lose-response`",
-                                       parse_action, format_action};
+const struct value_type type_words = {"a list of names", parse_word, format_text_list,
+                                      text_list_clear, true};
+const struct value_type type_name = {"a name", parse_name, format_text, clear_text};
+const struct value_type type_audit_ignore = {"a list of RULE[:PATTERN]", parse_audit_ignore,
+                                             format_audit_ignore, clear_audit_ignore, true};
 const struct value_type type_timeline = {"steps such as `4g 20s, offline 15s, repeat`",
                                          parse_timeline,
                                          format_timeline,

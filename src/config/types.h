@@ -36,7 +36,17 @@ extern const struct value_type type_patterns;
 extern const struct value_type type_host_patterns; /* without paths */
 
 /* rig_values.c */
-extern const struct value_type type_action, type_timeline, type_network_name, type_listener_name;
+extern const struct value_type type_timeline, type_network_name, type_listener_name, type_name;
+extern const struct value_type type_words; /* struct text_list */
+extern const struct value_type type_audit_ignore;
+void format_text_list(const struct option_info *option, const void *field, struct buffer *out);
+/* Takes it off the text. */
+struct slice first_word(struct slice *text);
+
+/* fault_values.c */
+extern const struct value_type type_action, type_sequence, type_text, type_blob;
+extern const struct value_type type_header;  /* char * */
+extern const struct value_type type_headers; /* struct text_list */
 
 /* places.c */
 extern const struct value_type type_parent;

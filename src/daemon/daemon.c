@@ -96,3 +96,23 @@ void daemon_fini(struct daemon *daemon)
         os_close_memory_file(daemon->trust_fd, daemon->trust_path);
     curl_global_cleanup();
 }
+
+static void on_status_wanted(void *context, json_t *status)
+{
+    const struct daemon *daemon = context;
+    ports_describe(&daemon->ports, daemon->shared.config, status);
+}
+
+struct admin *daemon_open_admin_port(struct daemon *daemon, uint64_t (*reload)(void *daemon))
+{
+    struct admin *admin = admin_new(&daemon->shared, daemon->loop,
+                                    &(struct admin_hooks){daemon, on_status_wanted, reload});
+    for (size_t i = 0; i < daemon->ports.count; i++) {
+        struct port *port = &daemon->ports.items[i];
+        if (port->role != PORT_ADMIN)
+            continue;
+        admin_accept_from(admin, port->fd);
+        port->fd = -1;
+    }
+    return admin;
+}

@@ -3,6 +3,7 @@
 #include "retryd/base/file.h"
 #include "retryd/certs/authority.h"
 #include "retryd/certs/bundle.h"
+#include "retryd/config/recording.h"
 
 #include <errno.h>
 #include <libgen.h>
@@ -76,13 +77,26 @@ static void warn_of_doubtful_settings(const struct config *config, struct config
         note_add(notes, WARNING, SIZE_MAX, "limits.spool_dir",
                  "%s: %s; large bodies will not be replayed", spool_dir, strerror(errno));
     if (!config->rig.enabled &&
-        (config->faults.count ||
+        (config->faults.count || config->rig.record || config->rig.replay ||
          (config->rig.network && !slice_is_nocase(slice_of(config->rig.network), "none"))))
         note_add(notes, WARNING, SIZE_MAX, "rig.enabled",
-                 "it is off, so faults and networks do nothing");
+                 "it is off, so faults, networks and recordings do nothing");
     check_access_log(config->log.access, notes);
     if (config->parent.url.password && *config->parent.url.password && !getenv("RETRYD_PARENT_URL"))
         warn_if_others_can_read(config->path, "parent.url", notes);
+}
+
+static void read_rig_files(struct config *config, struct config_notes *notes, struct buffer *why)
+{
+    for (size_t i = 0; i < config->faults.count; i++) {
+        char *heading = xformat("[fault %s]", config->faults.items[i]->name);
+        fault_read_body((struct fault *)config->faults.items[i], why);
+        report(notes, heading, why);
+        free(heading);
+    }
+    if (config->rig.replay)
+        config->rig.recording = recording_read(config->rig.replay, &config->rig.replay_ignore, why);
+    report(notes, "rig.replay", why);
 }
 
 void preflight(struct config *config, struct config_notes *notes)
@@ -91,6 +105,7 @@ void preflight(struct config *config, struct config_notes *notes)
     struct bundle bundle = {0};
     warn_of_doubtful_settings(config, notes);
     secrets_read(config, notes);
+    read_rig_files(config, notes, &why);
     check_ports(config, &why);
     report(notes, "admin.listen", &why);
     if (config->tls.trust)

@@ -96,7 +96,7 @@ static json_t *commit(struct reloader *reloader)
     shared_replace_config(shared, reloader->new);
     server_announce(reloader->daemon->server);
     if (shared->rig && changes->touch_the_rig)
-        rig_restore(shared->rig, reloader->new, false);
+        rig_follow_config(shared->rig, reloader->new);
     log_notes(shared->log, &reloader->notes);
     for (size_t n = 0; n < reloader->notes.count; n++)
         json_array_append_new(warnings, json_from_text(reloader->notes.items[n].text));

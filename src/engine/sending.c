@@ -15,7 +15,7 @@ enum step step_open(struct exchange *exchange)
     const struct url *url = exchange->history.fell_back ? &route->fallback.url : &request->url;
     const char *partition = order->partition ? order->partition : "";
     const char *own_route = route && route->overrides[PART_BREAKER] ? route->named.name : "";
-    char scope[2 * MAX_NAME_LENGTH + 2];
+    char scope[3 * MAX_NAME_LENGTH];
     stpcpy(stpcpy(stpcpy(scope, partition), *partition && *own_route ? "/" : ""), own_route);
     exchange->lease = (struct lease){
         .policy = order->policy,

@@ -40,6 +40,7 @@ static const struct {
     [HEADER_RETRYD_ATTEMPTS] = {"retryd-attempts"},
     [HEADER_RETRYD_MAX_RETRIES] = {"retryd-max-retries"},
     [HEADER_RETRYD_REASON] = {"retryd-reason"},
+    [HEADER_RETRYD_SHARD] = {"retryd-shard"},
     [HEADER_RETRYD_TIMEOUT] = {"retryd-timeout"},
     [HEADER_TE] = {"te", .hop_by_hop = true},
     [HEADER_TRACEPARENT] = {"traceparent"},

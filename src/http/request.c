@@ -193,5 +193,6 @@ bool request_passes_on(const struct head *head, const struct field *field)
     if (field->header == HEADER_CONTENT_LENGTH)
         return field == head_find(head, HEADER_CONTENT_LENGTH);
     return !field->hop_by_hop && field->header != HEADER_HOST &&
-           field->header != HEADER_RETRYD_MAX_RETRIES && field->header != HEADER_RETRYD_TIMEOUT;
+           field->header != HEADER_RETRYD_MAX_RETRIES && field->header != HEADER_RETRYD_SHARD &&
+           field->header != HEADER_RETRYD_TIMEOUT;
 }

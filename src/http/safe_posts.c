@@ -110,19 +110,18 @@ bool post_is_safe(const struct request *request, const struct safe_posts *rules,
     return is_safe;
 }
 
-bool post_has_operation(const struct request *request, struct slice body, struct slice pattern)
+void post_write_operations(struct slice body, struct buffer *out)
 {
-    if (has_type(request, "application/graphql"))
-        return slice_glob(pattern, graphql_find_operation(body, SLICE("")).name);
     json_t *batch = load_batch(body);
     json_t *part = NULL;
     size_t at = 0;
-    bool has = false;
     json_array_foreach (batch, at, part) {
         struct slice name = text_at(part, "operationName");
         name = name.len ? name : operation_of(part).name;
-        has |= name.len && slice_glob(pattern, name);
+        buffer_add_text(out, out->len && name.len ? " " : "");
+        buffer_add_printable(out, name);
     }
+    if (at == 0)
+        buffer_add(out, graphql_find_operation(body, SLICE("")).name);
     json_decref(batch);
-    return has;
 }

@@ -24,7 +24,8 @@ struct spool {
     bool whole;
     struct buffer trailers;
     bool reading;
-    int64_t offset; /* of the reader */
+    int64_t offset;  /* of the reader */
+    int64_t barrier; /* which it does not pass */
 };
 
 const char *spool_directory(const struct limits_config *limits)
@@ -40,7 +41,7 @@ struct spool *spool_new(struct spool_store *store, const struct limits_config *l
                         int64_t length, bool may_replay, struct claim *claim, struct task *owner)
 {
     struct spool *spool = xmalloc(sizeof *spool);
-    *spool = (struct spool){store, limits, owner, claim, length, may_replay};
+    *spool = (struct spool){store, limits, owner, claim, length, may_replay, .barrier = INT64_MAX};
     return spool;
 }
 
@@ -213,7 +214,7 @@ static struct slice rest_of(const struct spool *spool, int64_t start, const stru
     return slice_skip(buffer_slice(part), (size_t)(spool->offset - start));
 }
 
-struct slice spool_peek(struct spool *spool)
+static struct slice next_bytes(struct spool *spool)
 {
     struct spool_file *file = spool->file;
     if (spool->offset >= memory_start(spool))
@@ -225,6 +226,21 @@ struct slice spool_peek(struct spool *spool)
     if (!file->busy && !file->read_error)
         spool_file_load(file, spool->offset);
     return SLICE("");
+}
+
+struct slice spool_peek(struct spool *spool)
+{
+    return slice_first(next_bytes(spool), (size_t)MAX(0, spool->barrier - spool->offset));
+}
+
+void spool_hold_back_from(struct spool *spool, int64_t offset)
+{
+    spool->barrier = offset;
+}
+
+bool spool_is_held_back(const struct spool *spool)
+{
+    return spool->offset >= spool->barrier && spool->size > spool->barrier;
 }
 
 void spool_advance(struct spool *spool, size_t count)

@@ -63,6 +63,14 @@ void recent_clear(struct recent *recent)
     causes_clear(&recent->causes);
 }
 
+void recent_forget_shard(struct recent *recent, const char *shard)
+{
+    HOLD(&recent->lock);
+    for (size_t i = 0; i < HISTORY_RECORDS; i++)
+        if (same_text(recent->records[i].shard, shard))
+            record_fini(&recent->records[i]);
+}
+
 struct totals recent_totals(struct recent *recent)
 {
     HOLD(&recent->lock);

@@ -21,9 +21,9 @@ bool record_has_failed(const struct record *record)
 struct record record_copy(const struct record *record)
 {
     struct record copy = *record;
-    char **texts[] = {&copy.method,     &copy.url,         &copy.upstream,
-                      &copy.route,      &copy.listener,    &copy.injected,
-                      &copy.request_id, &copy.traceparent, &copy.detail};
+    char **texts[] = {&copy.method,      &copy.url,   &copy.upstream, &copy.route,
+                      &copy.listener,    &copy.shard, &copy.injected, &copy.request_id,
+                      &copy.traceparent, &copy.detail};
     for (size_t i = 0; i < COUNT_OF(texts); i++)
         *texts[i] = *texts[i] ? xstrdup(*texts[i]) : NULL;
     copy.attempts =
@@ -38,6 +38,7 @@ void record_fini(struct record *record)
     recycle(record->upstream);
     recycle(record->route);
     recycle(record->listener);
+    recycle(record->shard);
     recycle(record->injected);
     recycle(record->request_id);
     recycle(record->traceparent);
@@ -110,6 +111,7 @@ void record_write_text(const struct record *record, struct buffer *out)
               record->has_grpc_code ? grpc_code_names[record->grpc_code] : NULL);
     write_tag(out, "route", record->route);
     write_tag(out, "listener", record->listener);
+    write_tag(out, "shard", record->shard);
     write_tag(out, "injected", record->injected);
     write_tag(out, "request_id", record->request_id);
     write_tag(out, "traceparent", record->traceparent);
@@ -167,6 +169,8 @@ json_t *record_to_json(const struct record *record)
     json_object_set_new(json, "detail", json_pack("s?", record->detail));
     if (record->gave_up_waiting)
         json_object_set_new(json, "gave_up_waiting", json_true());
+    if (record->shard)
+        json_object_set_new(json, "shard", json_string(record->shard));
     if (record->is_stale)
         json_object_set_new(json, "stale", json_true());
     if (record->advice)

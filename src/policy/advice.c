@@ -60,6 +60,8 @@ static const struct advice_info table[ADVICE_COUNT] = {
                          "the app sees the upstream's answer."},
     [ADVICE_INJECTED] = {"The test rig caused this: see `retryd fault list` and `retryd network`, "
                          "or set rig.enabled = off."},
+    [ADVICE_RECORDING] =
+        {"Record it again, or list the parameters that differ in rig.replay_ignore."},
     [ADVICE_STOPPING] =
         {"Raise proxy.drain_timeout, so that requests can finish before retryd stops.",
          "proxy.drain_timeout = 1m"},
@@ -84,7 +86,8 @@ static enum advice for_permanent(const struct situation *s)
     static const enum advice by_failure[FAILURE_COUNT] = {
         [FAILURE_NO_SUCH_HOST] = ADVICE_REACH,    [FAILURE_CERTIFICATE] = ADVICE_TRUST,
         [FAILURE_MALFORMED] = ADVICE_MALFORMED,   [FAILURE_HEAD_TOO_LARGE] = ADVICE_HEAD_SIZE,
-        [FAILURE_PARENT_REFUSED] = ADVICE_PARENT, [FAILURE_DENIED] = ADVICE_DENIED};
+        [FAILURE_PARENT_REFUSED] = ADVICE_PARENT, [FAILURE_DENIED] = ADVICE_DENIED,
+        [FAILURE_NOT_RECORDED] = ADVICE_RECORDING};
     const struct result *result = s->result;
     if (result->forbids_retry)
         return ADVICE_FORBIDDEN;

@@ -25,6 +25,7 @@ static const struct failure_info failures[FAILURE_COUNT] = {
     [FAILURE_PARENT_REFUSED]   = {"parent_refused",      502, "Parent Proxy Refused",         "http_request_denied",               false, false},
     [FAILURE_DENIED]           = {"denied",              403, "Target Denied",                "destination_ip_prohibited",         false, false},
     [FAILURE_BREAKER_OPEN]     = {"breaker_open",        503, "Circuit Breaker Open",         "destination_unavailable",           true,  false},
+    [FAILURE_NOT_RECORDED]     = {"not_recorded",        502, "Not In The Recording",         "destination_not_found",             false, false},
     [FAILURE_PACED]            = {"paced",               429, "Too Many Requests",            "http_request_denied",               true,  false},
     [FAILURE_LOCAL]            = {"proxy_error",         503, "Proxy Out Of Resources",       "proxy_internal_error",              true,  false},
     // clang-format on

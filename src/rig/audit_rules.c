@@ -27,21 +27,42 @@ static int64_t gap_ms(const struct streak *streak, const struct observation *ret
     return MAX(0, retry->start_ms - streak->previous.end_ms);
 }
 
+bool may_have_acted(int status)
+{
+    return status == 0 || status == 408 || status >= 500;
+}
+
+static bool has_same_key(const struct streak *streak, const struct observation *retry)
+{
+    return retry->fingerprint.key && retry->fingerprint.key == streak->previous.fingerprint.key;
+}
+
+static void judge_duplicate(const struct streak *streak, const struct observation *retry,
+                            struct buffer *evidence)
+{
+    if (!retry->is_write || !streak->has_arrived || has_same_key(streak, retry))
+        return;
+    buffer_printf(evidence, "the server had it already, and it came again %" PRId64 " ms ",
+                  gap_ms(streak, retry));
+    write_failure(streak->previous.status, evidence);
+    buffer_add_text(evidence,
+                    retry->has_true_key ? ", with another key" : ", with no Idempotency-Key");
+}
+
 static void judge_safety(const struct streak *streak, const struct observation *retry,
                          struct buffer *evidence)
 {
     int status = streak->previous.status;
-    bool may_have_acted = status == 0 || status == 408 || status >= 500;
     /* One new key could be a second order for the same thing. */
-    if (!may_have_acted || !is_one_of(retry->method, "POST PATCH") ||
-        (retry->key && streak->new_keys < 2))
+    if (!may_have_acted(status) || !retry->is_write || retry->exact != streak->previous.exact ||
+        has_same_key(streak, retry) || (retry->has_true_key && streak->new_keys < 2))
         return;
     buffer_printf(evidence, "the same body came again %" PRId64 " ms ", gap_ms(streak, retry));
     write_failure(status, evidence);
-    if (retry->key)
+    if (retry->has_true_key)
         buffer_printf(evidence,
                       ", with a new key each time (hashes %08" PRIx32 ", then %08" PRIx32 ")",
-                      (uint32_t)streak->previous.key, (uint32_t)retry->key);
+                      (uint32_t)streak->previous.fingerprint.key, (uint32_t)retry->fingerprint.key);
     else
         buffer_add_text(evidence, ", with no Idempotency-Key");
 }
@@ -51,7 +72,8 @@ static void judge_permanence(const struct streak *streak, const struct observati
 {
     int status = streak->previous.status;
     if ((status == 400 || status == 401 || status == 403 || status == 404) &&
-        retry->credentials == streak->previous.credentials)
+        retry->credentials == streak->previous.credentials &&
+        retry->exact == streak->previous.exact && !(streak->follows_a_login && status != 400))
         buffer_printf(evidence,
                       "the same request, with the same credentials, came %" PRId64
                       " ms after status %d",
@@ -128,23 +150,20 @@ static void judge_retry_after(const struct streak *streak, const struct observat
 }
 
 const struct rule_info audit_rules[RULE_COUNT] = {
-    [RULE_UNSAFE_RETRY] = {"unsafe_retry",
-                           "Make one Idempotency-Key for the operation and send it with every try, "
+    [RULE_UNSAFE_RETRY] = {"Make one Idempotency-Key for the operation and send it with every try, "
                            "or do not retry it.",
                            judge_safety},
     [RULE_PERMANENT_RETRY] =
-        {"permanent_retry",
-         "Do not repeat a request after 400, 401, 403 or 404 unless something in it has changed.",
+        {"Do not repeat a request after 400, 401, 403 or 404 unless something in it has changed.",
          judge_permanence},
-    [RULE_NO_BACKOFF] = {"no_backoff",
-                         "Wait longer after each failure, for instance twice as long.",
+    [RULE_NO_BACKOFF] = {"Wait longer after each failure, for instance twice as long.",
                          judge_backoff},
     [RULE_NO_JITTER] =
-        {"no_jitter",
-         "Multiply each wait by a random factor, so that devices do not all come back at once.",
+        {"Multiply each wait by a random factor, so that devices do not all come back at once.",
          judge_jitter},
-    [RULE_ENDLESS_RETRY] = {"endless_retry", "Stop after a few tries, and tell the user.",
-                            judge_count},
-    [RULE_IGNORED_RETRY_AFTER] = {"ignored_retry_after",
-                                  "Wait at least as long as Retry-After says.", judge_retry_after},
+    [RULE_ENDLESS_RETRY] = {"Stop after a few tries, and tell the user.", judge_count},
+    [RULE_IGNORED_RETRY_AFTER] = {"Wait at least as long as Retry-After says.", judge_retry_after},
+    [RULE_DUPLICATE_WRITE] = {"Send the same Idempotency-Key with every try, or ask the server "
+                              "what became of the first.",
+                              judge_duplicate},
 };

@@ -3,16 +3,6 @@
 
 #include "retryd/rig/audit.h"
 
-enum rule_id {
-    RULE_UNSAFE_RETRY,
-    RULE_PERMANENT_RETRY,
-    RULE_NO_BACKOFF,
-    RULE_NO_JITTER,
-    RULE_ENDLESS_RETRY,
-    RULE_IGNORED_RETRY_AFTER,
-    RULE_COUNT,
-};
-
 enum { KEPT_GAPS = 4 };
 
 /* A request that has failed, and its repeats so far. */
@@ -23,11 +13,12 @@ struct streak {
     int64_t new_keys;
     int64_t gaps_ms[KEPT_GAPS]; /* the first; later ones may well sit at a cap */
     size_t gap_count;
+    bool has_arrived;       /* some try has, and its answer has failed */
+    bool follows_a_login;   /* which has succeeded since the previous try */
     bool timing_is_unclear; /* the server has dictated a wait */
 };
 
 struct rule_info {
-    const char *name;
     const char *fix;
     /* `retry` has been counted in `streak`, but is not `previous` yet. Writes evidence if broken.
      */
@@ -36,3 +27,6 @@ struct rule_info {
 };
 
 extern const struct rule_info audit_rules[RULE_COUNT];
+
+/* Whether a write that has ended so may have been carried out. */
+bool may_have_acted(int status);

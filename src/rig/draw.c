@@ -1,10 +1,11 @@
 #include "draw.h"
 
+#include "retryd/http/safe_posts.h"
+
 struct subject subject_of(const struct order *order)
 {
-    const struct request *request = order->request;
-    return (struct subject){&request->url.endpoint, request->is_connect ? NULL : &request->url.path,
-                            request->head.method, order->caller->listener};
+    return (struct subject){order->request, order->content, order->caller->listener,
+                            order->record->shard};
 }
 
 void count_injection(struct rig *rig, const struct order *order, const char *action)
@@ -21,4 +22,26 @@ struct injection draw_fault(struct rig *rig, enum side side, const struct order 
     if (injection.action.kind)
         count_injection(rig, order, fault_kind_name(injection.action.kind));
     return injection;
+}
+
+bool rig_find_shard(struct rig *rig, const struct order *order)
+{
+    const struct caller *caller = order->caller;
+    const struct field *header = head_find(&order->request->head, HEADER_RETRYD_SHARD);
+    const char *inherited = caller->shard ? caller->shard
+                            : caller->user && shards_has_named(&rig->shards, caller->user)
+                                ? caller->user
+                                : "";
+    struct slice name = header ? header->value : slice_of(inherited);
+    if (name.len == 0 || !is_section_name(name))
+        return name.len == 0;
+    order->record->shard = slice_dup(name);
+    return shards_add(&rig->shards, order->record->shard, false);
+}
+
+bool rig_needs_content(struct rig *rig, const struct order *order)
+{
+    struct subject subject = subject_of(order);
+    return order->request->framing.length <= MAX_INSPECTED_BYTES &&
+           (order->config->rig.recording || faults_need_content(&rig->faults, &subject));
 }

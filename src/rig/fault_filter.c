@@ -1,14 +1,17 @@
 #include "draw.h"
 
-#include "retryd/http1/tidy.h"
+#include "stand_in.h"
 
-#include <inttypes.h>
 #include <stdio.h>
 
 static const char injected[] = "injected by the test rig";
 
 /* These take the place of the server, and so read the body themselves. */
-#define STAND_IN_KINDS (KIND(FAULT_STATUS) | KIND(FAULT_RESET) | KIND(FAULT_HANG))
+#define ANSWER_KINDS (KIND(FAULT_STATUS) | KIND(FAULT_GRPC))
+#define STAND_IN_KINDS (ANSWER_KINDS | KIND(FAULT_RESET) | KIND(FAULT_HANG))
+
+/* For the part of an upload before its cut to leave our buffers. */
+enum { CUT_UPLOAD_MS = 50 };
 
 struct fault_call {
     struct call call;
@@ -17,7 +20,9 @@ struct fault_call {
     struct injection injection;
     struct breakdown refusal; /* if it is to get no connection */
     int64_t started_ms, due_ms;
-    bool pretends, sent, has_ended;
+    int64_t marked_ms; /* when the answer came, or the upload reached its cut; 0 before */
+    char partition[MAX_NAME_LENGTH + sizeof SHARD_PARTITION];
+    bool pretends, sent, has_connected, has_ended;
 
     struct call *inner;
     struct buffer held, released; /* of the body */
@@ -41,7 +46,8 @@ static void mark(const struct order *order, const char *name)
 
 static struct call_event fail(struct fault_call *call, enum failure failure, const char *why)
 {
-    static const struct problem no_dns = {502, "DNS Lookup Failed", "dns_error", injected, 0};
+    static const struct problem no_dns = {502, "DNS Lookup Failed", "dns_error", injected,
+                                          .is_injected = true};
     call->breakdown = (struct breakdown){failure, call->sent && !call->order.request->is_connect,
                                          .is_injected = true, .why = why,
                                          .problem = failure == FAILURE_DNS ? &no_dns : NULL};
@@ -49,40 +55,6 @@ static struct call_event fail(struct fault_call *call, enum failure failure, con
 }
 
 /* ---- Before the next service, or in its place ---- */
-
-/* Returns whether there is no more to wait for. */
-static bool swallow_body(const struct order *order)
-{
-    struct spool *body = order->body;
-    for (struct slice bytes; body && (bytes = spool_peek(body)).len;)
-        spool_advance(body, bytes.len);
-    /* Such a client sends nothing until it hears from us. */
-    return !body || spool_reading(body) >= SPOOL_ALL_READ ||
-           (order->request->expects_continue && spool_read_offset(body) == 0);
-}
-
-static struct call *answer(const struct injection *injection, const struct request *request)
-{
-    struct response *response = response_new(0);
-    struct buffer head = {0};
-    struct buffer body = {0};
-    buffer_printf(&body, "retryd: injected by the fault %s\n", injection->name);
-    buffer_printf(&head,
-                  "HTTP/1.1 %" PRId64
-                  " Injected\r\nContent-Type: text/plain\r\nContent-Length: %zu\r\n"
-                  "Retryd-Injected: %s\r\n",
-                  injection->action.amount, body.len, injection->name);
-    if (injection->retry_after_ms != FOREVER_MS)
-        buffer_printf(&head, "Retry-After: %" PRId64 "\r\n",
-                      (injection->retry_after_ms + 999) / 1000);
-    buffer_add_text(&head, "\r\n");
-    response_head_parse(&response->head, &response->framing, buffer_slice(&head),
-                        request_method_is(request, "HEAD"));
-    buffer_clear(&head);
-    if (response->framing.kind == FRAMING_NONE)
-        buffer_clear(&body);
-    return canned_call_new(response, &body, &(struct buffer){0}, false);
-}
 
 /* The timeouts that are off by default would leave it to last for ever. */
 static struct call_event hang(struct fault_call *call)
@@ -105,7 +77,7 @@ static struct call_event hold(struct fault_call *call)
         return (struct call_event){EVENT_CONNECTED};
     }
     if (!task_due(order->owner, call->due_ms) ||
-        (is_kind(call, STAND_IN_KINDS) && !swallow_body(order)))
+        (is_kind(call, STAND_IN_KINDS) && !stand_in_swallow_body(order)))
         return NO_EVENT;
     if (call->refusal.failure)
         return fail(call, call->refusal.failure, call->refusal.why);
@@ -113,8 +85,8 @@ static struct call_event hold(struct fault_call *call)
         return hang(call);
     if (is_kind(call, KIND(FAULT_RESET)))
         return fail(call, FAILURE_RESET, injected);
-    call->inner = is_kind(call, KIND(FAULT_STATUS)) ? answer(&call->injection, order->request)
-                                                    : call_start(call->filter->next, order);
+    call->inner = is_kind(call, ANSWER_KINDS) ? stand_in_answer(&call->injection, order->request)
+                                              : call_start(call->filter->next, order);
     return NO_EVENT;
 }
 
@@ -146,24 +118,72 @@ static struct call_event tamper(struct fault_call *call, struct call_event event
     return event;
 }
 
+static bool has_cut_upload(struct fault_call *call)
+{
+    struct spool *body = call->order.body;
+    if (!is_kind(call, KIND(FAULT_CUT_UPLOAD)) || !spool_is_held_back(body))
+        return false;
+    call->marked_ms = call->marked_ms ? call->marked_ms : clock_now_ms();
+    return task_due(call->order.owner, call->marked_ms + CUT_UPLOAD_MS);
+}
+
+static bool delays_answer(struct fault_call *call)
+{
+    if (call->postponed.kind != EVENT_HEAD ||
+        !is_kind(call, KIND(FAULT_DELAY_RESPONSE) | KIND(FAULT_DRIP)))
+        return false;
+    call->marked_ms = call->marked_ms ? call->marked_ms : clock_now_ms();
+    return is_kind(call, KIND(FAULT_DELAY_RESPONSE)) &&
+           !task_due(call->order.owner, call->marked_ms + call->injection.action.amount);
+}
+
+/* How much of what it holds may go now. */
+static size_t count_due(struct fault_call *call)
+{
+    enum { DROP_EVERY_MS = 20 };
+    size_t count = call->held.len;
+    if (is_kind(call, KIND(FAULT_DRIP))) {
+        double earned = (double)(clock_now_ms() - call->marked_ms) *
+                        (double)call->injection.action.amount / 8000;
+        count =
+            (size_t)MIN((double)count, MAX(0, earned - (double)(call->passed - (int64_t)count)));
+        task_wake_at(call->order.owner, clock_now_ms() + DROP_EVERY_MS);
+    }
+    return shaper_grant(call->order.caller->shaper, call->filter->side, DOWN, count);
+}
+
+/* Beneath the engine, only a call that has gone on to the next service reaches the server. */
+static void note_arrival(struct fault_call *call)
+{
+    const struct order *order = &call->order;
+    order->record->has_arrived |= call->filter->side == SIDE_UPSTREAM &&
+                                  !is_kind(call, STAND_IN_KINDS) && call->has_connected &&
+                                  (!order->body || (spool_is_whole(order->body) &&
+                                                    spool_reading(order->body) == SPOOL_ALL_READ));
+}
+
 static struct call_event pass(struct fault_call *call, struct demand demand)
 {
     if (!call->postponed.kind) {
         struct call_event event = call_next(
             call->inner, (struct demand){demand.paused || call->held.len, demand.stops_upload});
+        call->has_connected |= event.kind == EVENT_CONNECTED;
+        note_arrival(call);
         if (event.kind == EVENT_DATA)
             hold_data(call, event.data);
         else
             call->postponed = event;
     }
+    if (!call->postponed.kind && has_cut_upload(call))
+        return fail(call, FAILURE_RESET, "the test rig cut the upload");
+    if (delays_answer(call))
+        return NO_EVENT;
     if (call->held.len == 0) {
         struct call_event event = call->postponed;
         call->postponed = NO_EVENT;
         return tamper(call, event);
     }
-    size_t count = demand.paused ? 0
-                                 : shaper_grant(call->order.caller->shaper, call->filter->side,
-                                                DOWN, call->held.len);
+    size_t count = demand.paused ? 0 : count_due(call);
     buffer_move(&call->released, &call->held, count);
     return count ? (struct call_event){EVENT_DATA, .data = &call->released} : NO_EVENT;
 }
@@ -190,6 +210,9 @@ static void free_call(struct call *public, enum disposal disposal)
     if (call->order.body && is_kind(call, STAND_IN_KINDS))
         spool_stop_reading(call->order.body);
     call_free(call->inner, disposal);
+    if (is_kind(call, KIND(FAULT_CUT_UPLOAD)))
+        spool_hold_back_from(call->order.body, INT64_MAX);
+    config_release(call->injection.config);
     buffer_clear(&call->held);
     free(call);
 }
@@ -209,13 +232,34 @@ static void meet(struct fault_call *call)
         count_injection(filter->rig, order, "network");
         return;
     }
-    call->injection =
-        draw_fault(filter->rig, filter->side, order, order->request->is_connect ? DIAL_KINDS : ~0U);
+    unsigned kinds = order->body ? ~0U : ~KIND(FAULT_CUT_UPLOAD);
+    call->injection = draw_fault(filter->rig, filter->side, order,
+                                 order->request->is_connect ? DIAL_KINDS : kinds);
     if (call->injection.action.kind)
-        mark(order, call->injection.name);
+        mark(order, call->injection.fault->named.name);
+    if (is_kind(call, KIND(FAULT_CUT_UPLOAD)))
+        spool_hold_back_from(order->body, call->injection.action.amount);
     if (is_kind(call, DIAL_KINDS))
         call->refusal = (struct breakdown){
             is_kind(call, KIND(FAULT_DNS)) ? FAILURE_DNS : FAILURE_REFUSED, .why = injected};
+}
+
+/* What the rig changes in an order before the engine gets it. */
+static void enter_rig(struct fault_call *call)
+{
+    struct rig *rig = call->filter->rig;
+    struct order *order = &call->order;
+    struct subject subject = subject_of(order);
+    shaper_attach(order->caller->shaper, &rig->networks, &subject, order->owner);
+    if (subject.shard)
+        snprintf(call->partition, sizeof call->partition, SHARD_PARTITION, subject.shard);
+    order->partition = subject.shard                            ? call->partition
+                       : rig_singles_out(rig, subject.listener) ? subject.listener
+                                                                : NULL;
+    if (rig->forbids_retries) {
+        order->traits.max_retries = 0;
+        order->traits.hedgeable = false;
+    }
 }
 
 struct call *fault_filter_start(struct service *service, const struct order *order)
@@ -224,12 +268,8 @@ struct call *fault_filter_start(struct service *service, const struct order *ord
     struct shaper *shaper = order->caller->shaper;
     struct fault_call *call = xmalloc(sizeof *call);
     *call = (struct fault_call){{next, free_call}, filter, *order, .started_ms = clock_now_ms()};
-    if (filter->side == SIDE_CLIENT) {
-        struct subject subject = subject_of(order);
-        shaper_attach(shaper, &filter->rig->networks, &subject, order->owner);
-        call->order.partition =
-            rig_singles_out(filter->rig, subject.listener) ? subject.listener : NULL;
-    }
+    if (filter->side == SIDE_CLIENT)
+        enter_rig(call);
     shaper->torn[filter->side] = false;
     meet(call);
     call->pretends = is_kind(call, STAND_IN_KINDS | KIND(FAULT_DELAY));

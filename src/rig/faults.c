@@ -1,18 +1,29 @@
 #include "retryd/rig/faults.h"
 
+#include "conditions.h"
 #include "retryd/config/options.h"
 #include "retryd/observe/clock.h"
 
-#include <stdio.h>
-#include <string.h>
+#include "retryd/rig/shards.h"
+
+#include <uthash.h>
+
+/* How far a rule has come with one shard. */
+struct progress {
+    int64_t since_ms;
+    int64_t hits;
+    size_t step;          /* of its sequence */
+    struct random random; /* its own, so that other traffic does not shift its draws */
+    UT_hash_handle hh;
+    char shard[]; /* empty for requests with none */
+};
 
 struct rule {
     struct config *config;
     const struct fault *fault;
     bool from_file;
     int64_t added_ms;
-    int64_t hits;
-    struct random random; /* its own, so that other traffic does not shift its draws */
+    struct progress *progress;
     TAILQ_ENTRY(rule) link;
 };
 
@@ -23,12 +34,63 @@ void faults_init(struct faults *faults)
     TAILQ_INIT(&faults->rules);
 }
 
+static struct progress *find_progress(const struct rule *rule, const char *shard)
+{
+    struct progress *progress = NULL;
+    HASH_FIND_STR(rule->progress, shard ? shard : "", progress);
+    return progress;
+}
+
+static struct progress *get_progress(const struct faults *faults, struct rule *rule,
+                                     const char *shard)
+{
+    struct progress *progress = find_progress(rule, shard);
+    if (progress)
+        return progress;
+    struct slice name = slice_of(shard ? shard : "");
+    progress = xcalloc(sizeof *progress + name.len + 1);
+    *progress = (struct progress){
+        rule->added_ms,
+        .random = {slice_hash(name, slice_hash(slice_of(rule->fault->named.name), faults->seed))}};
+    memcpy(progress->shard, name.ptr, name.len + 1);
+    HASH_ADD_KEYPTR(hh, rule->progress, progress->shard, name.len, progress);
+    return progress;
+}
+
+static void forget_progress(struct rule *rule, const char *shard)
+{
+    for (struct progress *progress = rule->progress, *next = NULL; progress; progress = next) {
+        next = progress->hh.next;
+        if (shard_is_among(progress->shard, shard)) {
+            // NOLINTNEXTLINE(clang-analyzer-unix.Malloc): it cannot follow HASH_DEL's new head
+            HASH_DEL(rule->progress, progress);
+            free(progress);
+        }
+    }
+}
+
 static void drop(struct faults *faults, struct rule *rule)
 {
     TAILQ_REMOVE(&faults->rules, rule, link);
     faults->count--;
+    forget_progress(rule, NULL);
     config_release(rule->config);
     free(rule);
+}
+
+void faults_rewind(struct faults *faults, const char *shard, bool removes)
+{
+    HOLD(&faults->lock);
+    for (struct rule *rule = TAILQ_FIRST(&faults->rules), *next = NULL; rule; rule = next) {
+        next = TAILQ_NEXT(rule, link);
+        forget_progress(rule, shard);
+        if (removes && !rule->from_file && shard_is_among(rule->fault->shard, shard))
+            drop(faults, rule);
+        else if (!shard)
+            rule->added_ms = clock_now_ms();
+        else if (rule->fault->for_ms != FOREVER_MS)
+            get_progress(faults, rule, shard)->since_ms = clock_now_ms();
+    }
 }
 
 void faults_clear(struct faults *faults, bool all)
@@ -41,25 +103,42 @@ void faults_clear(struct faults *faults, bool all)
     }
 }
 
-static bool is_spent(const struct rule *rule)
+static struct fault_action action_at(const struct fault *fault, size_t step)
 {
-    const struct fault *fault = rule->fault;
-    return (fault->first != SETTING_OFF && rule->hits >= fault->first) ||
-           clock_now_ms() >= rule->added_ms + fault->for_ms;
+    const struct fault_sequence *sequence = &fault->sequence;
+    return sequence->count ? sequence->steps[MIN(step, sequence->count - 1)] : fault->action;
 }
 
-static json_t *rule_to_json(const struct rule *rule)
+static bool is_spent(const struct fault *fault, const struct progress *progress)
+{
+    return (fault->first != SETTING_OFF && progress->hits >= fault->first) ||
+           clock_now_ms() >= progress->since_ms + fault->for_ms ||
+           (progress->step + 1 >= fault->sequence.count &&
+            action_at(fault, progress->step).kind == FAULT_PASS);
+}
+
+static json_t *rule_to_json(const struct rule *rule, const char *shard)
 {
     const struct fault *fault = rule->fault;
-    json_t *json = must(json_pack("{ss sI sb}", "name", fault->named.name, "hits",
-                                  (json_int_t)rule->hits, "active", !is_spent(rule)));
+    const struct progress *own = find_progress(rule, shard ? shard : fault->shard);
+    json_int_t hits = 0;
+    for (const struct progress *each = rule->progress; each; each = each->hh.next)
+        hits += shard_is_among(each->shard, shard) ? each->hits : 0;
+    json_t *json =
+        must(json_pack("{ss sI sb}", "name", fault->named.name, "hits", hits, "active",
+                       !is_spent(fault, own ? own : &(struct progress){rule->added_ms})));
     for (const struct option_info *option = fault_options; option->key; option++) {
         struct buffer text = {0};
         option->type->format(option, (const char *)fault + option->offset, &text);
-        bool is_set = text.len && !slice_is(buffer_slice(&text), "off");
+        bool is_set =
+            text.len && !((option->flags & MAY_BE_OFF) && slice_is(buffer_slice(&text), "off"));
         json_object_set_new(json, option->key, json_from_text(is_set ? buffer_text(&text) : NULL));
         buffer_clear(&text);
     }
+    json_t *headers = json_array();
+    for (size_t i = 0; i < fault->headers.count; i++)
+        json_array_append_new(headers, json_from_text(fault->headers.items[i]));
+    json_object_set_new(json, "header", headers);
     if (fault->first != SETTING_OFF)
         json_object_set_new(json, "first", json_integer(fault->first));
     return json;
@@ -69,7 +148,7 @@ static json_t *remove_named(struct faults *faults, const char *name)
 {
     for (struct rule *rule = TAILQ_FIRST(&faults->rules); rule; rule = TAILQ_NEXT(rule, link)) {
         if (strcmp(rule->fault->named.name, name) == 0) {
-            json_t *json = rule_to_json(rule);
+            json_t *json = rule_to_json(rule, NULL);
             drop(faults, rule);
             return json;
         }
@@ -84,24 +163,27 @@ json_t *faults_remove(struct faults *faults, const char *name)
 }
 
 json_t *faults_add(struct faults *faults, struct config *config, const struct fault *fault,
-                   bool from_file)
+                   enum fault_source source)
 {
     HOLD(&faults->lock);
     json_decref(remove_named(faults, fault->named.name));
     struct rule *rule = xcalloc(sizeof *rule);
-    *rule = (struct rule){config_hold(config), fault, from_file, clock_now_ms(),
-                          .random = {slice_hash(slice_of(fault->named.name), faults->seed)}};
-    TAILQ_INSERT_TAIL(&faults->rules, rule, link);
+    *rule = (struct rule){config_hold(config), fault, source == FAULT_OF_FILE, clock_now_ms()};
+    if (source == FAULT_AHEAD)
+        TAILQ_INSERT_HEAD(&faults->rules, rule, link);
+    else
+        TAILQ_INSERT_TAIL(&faults->rules, rule, link);
     faults->count++;
-    return rule_to_json(rule);
+    return rule_to_json(rule, NULL);
 }
 
-json_t *faults_to_json(struct faults *faults)
+json_t *faults_to_json(struct faults *faults, const char *shard)
 {
     HOLD(&faults->lock);
     json_t *list = must(json_array());
     for (const struct rule *rule = TAILQ_FIRST(&faults->rules); rule; rule = TAILQ_NEXT(rule, link))
-        json_array_append_new(list, rule_to_json(rule));
+        if (!rule->fault->shard || shard_is_among(rule->fault->shard, shard))
+            json_array_append_new(list, rule_to_json(rule, shard));
     return list;
 }
 
@@ -114,12 +196,13 @@ bool faults_single_out(struct faults *faults, const char *listener)
     return false;
 }
 
-static bool applies(const struct fault *fault, const struct subject *subject)
+bool faults_need_content(struct faults *faults, const struct subject *subject)
 {
-    return (!fault->listener ||
-            (subject->listener && strcmp(fault->listener, subject->listener) == 0)) &&
-           (!fault->methods.names[0] || method_set_has(&fault->methods, subject->method)) &&
-           pattern_list_matches(&fault->match, subject->endpoint, subject->path);
+    HOLD(&faults->lock);
+    for (const struct rule *rule = TAILQ_FIRST(&faults->rules); rule; rule = TAILQ_NEXT(rule, link))
+        if (fault_reads_content(rule->fault) && fault_fits_head(rule->fault, subject))
+            return true;
+    return false;
 }
 
 struct injection faults_draw(struct faults *faults, enum side side, const struct subject *subject,
@@ -128,14 +211,19 @@ struct injection faults_draw(struct faults *faults, enum side side, const struct
     HOLD(&faults->lock);
     for (struct rule *rule = TAILQ_FIRST(&faults->rules); rule; rule = TAILQ_NEXT(rule, link)) {
         const struct fault *fault = rule->fault;
-        if (fault->side != side || !(kinds & KIND(fault->action.kind)) ||
-            !applies(fault, subject) || is_spent(rule) ||
-            random_below(&rule->random, 1000) >= fault->rate_per_mille)
+        if (fault->side != side || !fault_fits_head(fault, subject) ||
+            !fault_fits_content(fault, subject))
             continue;
-        rule->hits++;
-        struct injection injection = {fault->action, fault->retry_after_ms};
-        snprintf(injection.name, sizeof injection.name, "%s", fault->named.name);
-        return injection;
+        struct progress *progress = get_progress(faults, rule, subject->shard);
+        struct fault_action action = action_at(fault, progress->step);
+        if (!(kinds & KIND(action.kind)) || is_spent(fault, progress) ||
+            random_below(&progress->random, 1000) >= fault->rate_per_mille)
+            continue;
+        progress->step++;
+        if (action.kind == FAULT_PASS)
+            continue;
+        progress->hits++;
+        return (struct injection){action, fault, config_hold(rule->config)};
     }
     return (struct injection){0};
 }

@@ -59,6 +59,7 @@ static void network_free(struct active_network *network)
     pattern_list_clear(&network->match);
     free(network->name);
     free(network->listener);
+    free(network->shard);
     free(network->match_text);
     free(network->phases);
     free(network);
@@ -77,6 +78,7 @@ static void remove_where(struct networks *networks, const struct coverage *cover
         next = LIST_NEXT(network, link);
         if ((coverage->side != SIDE_COUNT && coverage->side != network->side) ||
             !agrees(network->listener, coverage->listener, exactly) ||
+            !agrees(network->shard, coverage->shard, exactly) ||
             !agrees(network->match_text, coverage->match, exactly))
             continue;
         LIST_REMOVE(network, link);
@@ -128,6 +130,7 @@ bool networks_set(struct networks *networks, const struct config *config, const 
     network->name = xstrdup(config_network(config, name)->named.name);
     network->side = coverage->side;
     network->listener = coverage->listener ? xstrdup(coverage->listener) : NULL;
+    network->shard = coverage->shard ? xstrdup(coverage->shard) : NULL;
     network->match_text = coverage->match ? xstrdup(coverage->match) : NULL;
     copy_phases(network, config, config_network(config, name));
     enter_phase(network, 0, clock_now_ms());
@@ -149,10 +152,10 @@ json_t *networks_to_json(const struct networks *networks)
         int64_t left_ms = MAX(0, network->phase_ends_ms - clock_now_ms());
         json_array_append_new(
             list,
-            json_pack("{ss ss ss? ss? ss so}", "profile", network->name, "side",
-                      side_names[network->side], "listener", network->listener, "match",
-                      network->match_text, "phase", network->phases[network->current].name,
-                      "next_in_ms",
+            json_pack("{ss ss? ss ss? ss? ss so}", "profile", network->name, "shard",
+                      network->shard, "side", side_names[network->side], "listener",
+                      network->listener, "match", network->match_text, "phase",
+                      network->phases[network->current].name, "next_in_ms",
                       network->phase_ends_ms == FOREVER_MS ? json_null() : json_integer(left_ms)));
     }
     return list;

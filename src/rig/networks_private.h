@@ -13,7 +13,7 @@ struct phase {
 struct active_network {
     char *name;
     enum side side;
-    char *listener, *match_text;
+    char *listener, *match_text, *shard;
     struct pattern_list match;
     struct phase *phases;
     size_t phase_count, current;

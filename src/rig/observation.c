@@ -1,28 +1,93 @@
 /* From a request that has ended to what the audit keeps of it. */
 #include "retryd/rig/filter.h"
 
-#include "retryd/http/traits.h"
+#include "retryd/http/cors.h"
+#include "retryd/http/path_template.h"
+#include "retryd/http/safe_posts.h"
+
+/* By the last segment of its path. Asking for a token twice does no harm. */
+static bool is_login(struct slice path)
+{
+    static const char *const names[] = {
+        "login",        "log-in", "logon",        "signin",  "sign-in", "sign_in", "auth",
+        "authenticate", "token",  "access_token", "refresh", "session", "sessions"};
+    struct slice rest = slice_first(path, slice_find(path, "?#;"));
+    struct slice last = SLICE("");
+    for (struct slice segment; slice_next_item(&rest, "/", &segment);)
+        last = segment;
+    for (size_t i = 0; i < COUNT_OF(names); i++)
+        if (slice_is_nocase(last, names[i]))
+            return true;
+    return false;
+}
+
+static void note_identity(struct observation *observation, const struct order *order,
+                          struct slice content)
+{
+    const struct request *request = order->request;
+    const char *listener = observation->listener;
+    const struct slice parts[] = {slice_of(listener ? listener : ""), request->head.method,
+                                  slice_of(order->record->upstream),
+                                  head_value(&request->head, HEADER_RANGE)};
+    /* A body that was not read to its end is known only by its length, and a large one by that and
+     * its start. */
+    bool is_whole = !order->body || spool_is_whole(order->body);
+    uint64_t hash =
+        is_whole && content.len <= MAX_INSPECTED_BYTES ? 0 : (uint64_t)request->framing.length;
+    content = slice_first(content, is_whole ? MAX_INSPECTED_BYTES : 0);
+    for (size_t i = 0; i < COUNT_OF(parts); i++)
+        hash = slice_hash(SLICE("\n"), slice_hash(parts[i], hash));
+    observation->exact = slice_hash(content, slice_hash(request->url.path, hash));
+    observation->fingerprint.hash = hash;
+    fingerprint_add(&observation->fingerprint, SLICE(""), request->url.path);
+    fingerprint_add(&observation->fingerprint, head_value(&request->head, HEADER_CONTENT_TYPE),
+                    content);
+}
+
+/* An id of the request may serve as its key, but where there is a true one, it is free to change.
+ */
+static void note_headers(struct observation *observation, const struct request *request)
+{
+    uint64_t keys[2] = {0};
+    FOR_EACH_FIELD (field, &request->head) {
+        bool is_true = field->header != HEADER_X_REQUEST_ID;
+        if (is_key_name(field->name) && field->value.len && !field->hop_by_hop)
+            keys[is_true] = slice_hash(field->value, keys[is_true]) | 1;
+        else if (is_credential(field->name))
+            observation->credentials = slice_hash(field->value, observation->credentials);
+    }
+    observation->has_true_key = keys[true] || observation->fingerprint.key;
+    if (keys[true] || !observation->fingerprint.key)
+        observation->fingerprint.key = keys[true] ? keys[true] : keys[false];
+}
 
 void rig_audit_request(struct rig *rig, const struct order *order,
                        const struct experience *experience)
 {
+    static const struct safe_posts queries = {.graphql = true};
     const struct request *request = order->request;
     const struct record *record = order->record;
-    const char *listener = order->caller->listener;
-    /* A body that was not read to its end is known only by its length. */
-    uint64_t identity = !order->body || spool_is_whole(order->body)
-                            ? experience->body_hash
-                            : (uint64_t)request->framing.length;
-    const struct slice parts[] = {slice_of(listener ? listener : ""), request->head.method,
-                                  slice_of(record->upstream), request->url.path,
-                                  head_value(&request->head, HEADER_RANGE)};
-    for (size_t i = 0; i < COUNT_OF(parts); i++)
-        identity = slice_hash(SLICE("\n"), slice_hash(parts[i], identity));
+    struct slice content = buffer_slice(experience->content);
+    struct path_template endpoint = path_template_of(request->head.method, request->url.path);
+    struct buffer operation = {0};
+    bool is_read = order->traits.read || order->traits.is_safe_post ||
+                   post_is_safe(request, &queries, content);
+    if (request_is_preflight(request))
+        return;
+    post_write_operations(content.len > MAX_INSPECTED_BYTES ? SLICE("") : content, &operation);
+    operation.len = slice_find(slice_first(buffer_slice(&operation), MAX_NAME_LENGTH), " ");
     struct observation observation = {
-        .identity = identity,
+        .is_read = is_read,
+        .is_write =
+            !is_read && is_one_of(record->method, "POST PATCH") && !is_login(request->url.path),
+        .has_arrived = record->has_arrived,
         .method = record->method,
         .url = record->url,
-        .listener = listener,
+        .listener = order->caller->listener,
+        .shard = record->shard,
+        .upstream = record->upstream,
+        .endpoint = request->is_connect ? NULL : endpoint.text,
+        .operation = operation.len ? buffer_text(&operation) : NULL,
         .unix_ms = record->unix_ms,
         .start_ms = order->started_ms,
         .end_ms = clock_now_ms(),
@@ -31,13 +96,12 @@ void rig_audit_request(struct rig *rig, const struct order *order,
                                                                                    : record->status,
         .retry_after_ms = experience->retry_after_ms,
     };
-    FOR_EACH_FIELD (field, &request->head)
-        if (is_credential(field->name))
-            observation.credentials = slice_hash(field->value, observation.credentials);
-    if (request_has_key(request))
-        observation.key =
-            slice_hash(head_value(&request->head, HEADER_IDEMPOTENCY_KEY),
-                       slice_hash(head_value(&request->head, HEADER_X_IDEMPOTENCY_KEY), 1)) |
-            1;
+    for (int rule = 0; rule < RULE_COUNT; rule++)
+        if (pattern_list_matches(&order->config->rig.audit_ignore[rule], &request->url.endpoint,
+                                 request->is_connect ? NULL : &request->url.path))
+            observation.ignored_rules |= 1U << rule;
+    note_identity(&observation, order, content);
+    note_headers(&observation, request);
     audit_observe(rig->audit, &observation);
+    buffer_clear(&operation);
 }

@@ -16,17 +16,20 @@ static const struct conditions *conditions_of(const struct active_network *netwo
     return &network->phases[network->current].conditions;
 }
 
-/* 0 if the network does not cover it. A listener's own beats one for some hosts, which beats all.
+/* 0 if the network does not cover it. A shard's own beats a listener's, which beats one for some
+ * hosts, which beats all.
  */
 static int closeness(const struct active_network *network, const struct shaper *shaper)
 {
     struct slice path = slice_of(shaper->path ? shaper->path : "");
-    if ((network->listener &&
+    if ((network->shard && !same_text(network->shard, shaper->shard)) ||
+        (network->listener &&
          !(shaper->listener && strcmp(network->listener, shaper->listener) == 0)) ||
         (network->match.count &&
          !pattern_list_matches(&network->match, shaper->endpoint, shaper->path ? &path : NULL)))
         return 0;
-    return 1 + (network->match.count > 0) + 2 * (network->listener != NULL);
+    return 1 + (network->match.count > 0) + 2 * (network->listener != NULL) +
+           4 * (network->shard != NULL);
 }
 
 void shaper_update(struct shaper *shaper)
@@ -55,6 +58,7 @@ static void detach(struct shaper *shaper)
     LIST_REMOVE(shaper, link);
     free(shaper->endpoint);
     free(shaper->path);
+    free(shaper->shard);
     *shaper = (struct shaper){0};
 }
 
@@ -64,8 +68,9 @@ void shaper_attach(struct shaper *shaper, struct networks *networks, const struc
     detach(shaper);
     shaper->networks = networks;
     shaper->owner = owner;
-    shaper->endpoint = xmemdup(subject->endpoint, sizeof *subject->endpoint);
-    shaper->path = subject->path ? slice_dup(*subject->path) : NULL;
+    shaper->endpoint = xmemdup(&subject->request->url.endpoint, sizeof *shaper->endpoint);
+    shaper->path = subject_path(subject) ? slice_dup(*subject_path(subject)) : NULL;
+    shaper->shard = subject->shard ? xstrdup(subject->shard) : NULL;
     shaper->listener = subject->listener;
     HOLD(&networks->lock);
     LIST_INSERT_HEAD(&networks->shapers, shaper, link);

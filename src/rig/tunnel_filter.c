@@ -2,6 +2,10 @@
 
 #include "retryd/io/stream.h"
 
+#define TUNNEL_KINDS                                                                               \
+    (KIND(FAULT_RESET) | KIND(FAULT_HANG) | KIND(FAULT_CUT) | KIND(FAULT_DELAY) |                  \
+     KIND(FAULT_LOSE_RESPONSE) | KIND(FAULT_PASS))
+
 struct tunnel_filter *tunnel_filter_new(struct rig *rig, const struct order *order)
 {
     struct tunnel_filter *filter = xmalloc(sizeof *filter);
@@ -9,12 +13,13 @@ struct tunnel_filter *tunnel_filter_new(struct rig *rig, const struct order *ord
     *filter = (struct tunnel_filter){shaper, shaper->stream_fault};
     for (int side = SIDE_CLIENT; order->request->is_connect && side >= 0 && !filter->fault.kind;
          side--) {
-        struct injection injection =
-            draw_fault(rig, side, order, ~(DIAL_KINDS | KIND(FAULT_STATUS)));
+        struct injection injection = draw_fault(rig, side, order, TUNNEL_KINDS);
         filter->fault = injection.action;
         if (filter->fault.kind)
             log_message(rig->log, LOG_LEVEL_INFO, "the fault %s is injected into a tunnel to %s",
-                        injection.name, endpoint_format(&order->request->url.endpoint).text);
+                        injection.fault->named.name,
+                        endpoint_format(&order->request->url.endpoint).text);
+        config_release(injection.config);
     }
     return filter;
 }

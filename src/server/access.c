@@ -20,6 +20,10 @@ void access_note_identity(struct caller *caller, const struct request *request)
     if (request->scope && request->scope->kind == SCOPE_TUNNEL)
         return;
     recycle(caller->user);
+    recycle(caller->shard);
+    caller->shard = request->is_connect && head_find(&request->head, HEADER_RETRYD_SHARD)
+                        ? slice_dup(head_value(&request->head, HEADER_RETRYD_SHARD))
+                        : NULL;
     caller->user = head_find(&request->head, HEADER_PROXY_AUTHORIZATION)
                        ? credentials_user(head_value(&request->head, HEADER_PROXY_AUTHORIZATION))
                        : NULL;

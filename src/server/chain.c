@@ -24,7 +24,8 @@ bool chain_init(struct chain *chain, struct shared *shared, struct loop *loop,
                 .metrics = shared->metrics,
                 .recent = shared->recent,
             },
-        .upstream_side = {{fault_filter_start}, transport, rig, SIDE_UPSTREAM},
+        .upstream_side = {{fault_filter_start}, &chain->replay.service, rig, SIDE_UPSTREAM},
+        .replay = {{replay_start}, transport, rig},
         .transport = transport,
     };
     evutil_secure_rng_get_bytes(&chain->engine.random, sizeof chain->engine.random);

@@ -12,6 +12,7 @@ struct chain {
     struct service lazy_connect;
     struct engine engine;
     struct fault_filter upstream_side; /* the same */
+    struct replay replay;
     struct service *transport;
 };
 

@@ -81,6 +81,7 @@ static void client_free(struct client *client)
     request_fini(&client->request);
     free(client->scope);
     free(client->caller.user);
+    free(client->caller.shard);
     shaper_free(client->caller.shaper);
     affinity_fini(&client->affinity);
     claim_release(&client->claim);

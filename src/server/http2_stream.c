@@ -262,6 +262,7 @@ struct http2_stream *http2_stream_new(struct http2_connection *connection, int32
         .reply.moved_ms = clock_now_ms(),
     };
     stream->caller.user = client->caller.user ? xstrdup(client->caller.user) : NULL;
+    stream->caller.shard = client->caller.shard ? xstrdup(client->caller.shard) : NULL;
     stream->caller.claim = &stream->claim;
     stream->caller.shared_claim = &client->claim;
     stream->caller.shaper = client->caller.shaper ? xcalloc(sizeof(struct shaper)) : NULL;
@@ -285,6 +286,7 @@ void http2_stream_free(struct http2_stream *stream)
     login_end(&stream->login);
     shaper_free(stream->caller.shaper);
     recycle(stream->caller.user);
+    recycle(stream->caller.shard);
     field_list_clear(&stream->fields);
     buffer_clear(&stream->content);
     buffer_clear(&stream->trailers);

@@ -43,7 +43,7 @@ struct transaction *transaction_new(struct shared *shared, const struct request 
         .order = {request, .caller = caller, .record = record, .started_ms = clock_now_ms()},
         .record = {++shared->last_request_id, clock_unix_ms(), caller->address,
                    .outcome = OUTCOME_CANCELLED},
-        .experience.retry_after_ms = NO_RETRY_AFTER,
+        .experience = {&transaction->content, NO_RETRY_AFTER},
     };
     if (caller->listener)
         record->listener = xstrdup(caller->listener);
@@ -67,13 +67,21 @@ struct problem transaction_start(struct transaction *transaction, struct worker 
     struct order *order = &transaction->order;
     struct framing framing = order->request->framing;
     worker_follow_machine(worker);
+    static const struct problem bad_shard = {400, "Bad Request", "http_request_error",
+                                             "Retryd-Shard takes up to 64 letters, digits, - _ and "
+                                             "dots, and 1000 such names until a reset"};
+    struct rig *rig = transaction->shared->rig;
     order->owner = owner;
     order_apply_config(order, config);
     if (order->route)
         transaction->record.route = xstrdup(order->route->named.name);
+    if (rig && !rig_find_shard(rig, order))
+        return bad_shard;
     /* An HTTP/2 server may refuse any request unprocessed, after it has read the body. */
     bool has_body = framing_has_content(framing);
-    bool is_inspected = post_may_be_safe(order->request, &order->policy->retry.safe_posts);
+    bool is_inspected =
+        has_body && (post_may_be_safe(order->request, &order->policy->retry.safe_posts) ||
+                     (rig && rig_needs_content(rig, order)));
     bool may_replay = has_body && (is_inspected || order_prefers_http2(order) ||
                                    traits_may_need_replay(&order->traits, &order->policy->retry));
     struct problem problem = admission_ask(transaction->shared, order, may_replay);
@@ -83,10 +91,12 @@ struct problem transaction_start(struct transaction *transaction, struct worker 
         order->body = spool_new(&worker->spools, &config->limits,
                                 framing.kind == FRAMING_LENGTH ? framing.length : -1, may_replay,
                                 order->caller->claim, owner);
-    transaction->keeps_content = is_inspected;
+    transaction->keeps_content = is_inspected || rig;
     transaction->call = is_inspected
                             ? inspection_start(worker->chain.first, order, &transaction->content)
                             : call_start(worker->chain.first, order);
+    if (rig)
+        transaction->call = recorder_wrap(rig, transaction->call, order, &transaction->content);
     return problem;
 }
 
@@ -109,9 +119,6 @@ void transaction_free(struct transaction *transaction, enum disposal disposal)
 void transaction_add_body(struct transaction *transaction, struct buffer *content)
 {
     size_t count = shaper_grant(transaction->order.caller->shaper, SIDE_COUNT, UP, content->len);
-    if (transaction->shared->rig)
-        transaction->experience.body_hash = slice_hash(slice_first(buffer_slice(content), count),
-                                                       transaction->experience.body_hash);
     if (transaction->keeps_content && transaction->content.len <= MAX_INSPECTED_BYTES)
         buffer_add(&transaction->content, slice_first(buffer_slice(content), count));
     spool_append(transaction->order.body, content, count);
@@ -145,7 +152,10 @@ static void note_end(struct transaction *transaction, struct slice trailers)
     if (transaction->order.traits.grpc)
         record->has_grpc_code |= grpc_code_in_trailers(trailers, &record->grpc_code);
     if (record->outcome == OUTCOME_CANCELLED) /* the answer is not the engine's */
-        record->outcome = record->status < FIRST_ERROR_STATUS ? OUTCOME_OK : OUTCOME_FAILED;
+        record->outcome =
+            record->status < FIRST_ERROR_STATUS && !(record->has_grpc_code && record->grpc_code)
+                ? OUTCOME_OK
+                : OUTCOME_FAILED;
 }
 
 static void note_failure(struct transaction *transaction, const struct breakdown *breakdown)
@@ -223,7 +233,7 @@ void transaction_record(struct transaction *transaction)
         (record_has_failed(record) && !(record->reason && record->advice)))
         record->advice = advice_for(transaction);
     record->duration_ms = clock_now_ms() - transaction->order.started_ms;
-    if (shared->rig && transaction->order.config && !transaction->order.request->is_connect)
+    if (shared->rig && transaction->order.config)
         rig_audit_request(shared->rig, &transaction->order, &transaction->experience);
     shared->active_requests--;
     metrics_add(metrics, METRIC_REQUESTS,

@@ -43,10 +43,11 @@ static struct stale_key key_of(const struct order *order)
     struct stale_key key;
     /* In a tunnel, the client chooses the address apart from the name. */
     buffer_printf(
-        &text, "%d %s %s %.*s\n%s\n%zu %s\n", request->url.tls,
+        &text, "%d %s %s %.*s\n%s\n%s\n%zu %s\n", request->url.tls,
         endpoint_format(&request->url.endpoint).text,
         endpoint_format(is_in_tunnel ? &request->scope->dial : &request->url.endpoint).text,
-        SLICE_ARG(request->url.path), caller->listener ? caller->listener : "", strlen(user), user);
+        SLICE_ARG(request->url.path), caller->listener ? caller->listener : "",
+        order->record->shard ? order->record->shard : "", strlen(user), user);
     FOR_EACH_FIELD (field, &request->head)
         if (tells_requests_apart(field))
             field_write(&text, field->name, field->value);

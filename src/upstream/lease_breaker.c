@@ -73,13 +73,14 @@ static enum admission ask_at(struct lease *lease, struct circuit *circuit, bool 
 
 static bool has_breaker(const struct lease *lease)
 {
-    return policy_of(lease)->enabled || lease->upstream->mode == BREAKER_FORCED_OPEN ||
+    return policy_of(lease)->enabled ||
+           lease->partition->host.breaker.mode == BREAKER_FORCED_OPEN ||
            lease->queue == &lease->partition->host.queue;
 }
 
 static bool endpoint_has_a_say(const struct lease *lease)
 {
-    return lease->endpoint && lease->upstream->mode == BREAKER_AUTO;
+    return lease->endpoint && lease->partition->host.breaker.mode == BREAKER_AUTO;
 }
 
 enum admission lease_ask(struct lease *lease, bool may_wait)

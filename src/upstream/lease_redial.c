@@ -6,7 +6,7 @@
 static bool is_up_to_breaker(const struct lease *lease)
 {
     const struct breaker_policy *policy = &lease->policy->breaker;
-    return lease->upstream->mode == BREAKER_FORCED_OPEN ||
+    return lease->partition->host.breaker.mode == BREAKER_FORCED_OPEN ||
            (policy->enabled && policy->when_open == WHEN_OPEN_WAIT &&
             lease->partition->host.breaker.state != BREAKER_CLOSED);
 }

@@ -114,18 +114,76 @@ json_t *upstreams_to_json(struct upstreams *table, size_t limit)
     return list;
 }
 
+static void force_partition(struct partition *partition, enum breaker_mode mode)
+{
+    breaker_force(&partition->host.breaker, mode, clock_now_ms());
+    circuit_announce(&partition->host, partition, partition->scope);
+    endpoints_clear(partition);
+    queue_wake_oldest(&partition->host.queue);
+    queue_wake_oldest(&partition->diallers);
+}
+
+/* A forced upstream is held like one in use, so that it is never forgotten. */
+static void hold_if_forced(struct upstream *upstream)
+{
+    bool is_forced = upstream->mode != BREAKER_AUTO;
+    for (const struct partition *partition = SLIST_FIRST(&upstream->partitions); partition;
+         partition = SLIST_NEXT(partition, link))
+        is_forced |= partition->host.breaker.mode != BREAKER_AUTO;
+    upstream->leases += is_forced - upstream->is_forced;
+    upstream->is_forced = is_forced;
+}
+
 static void force(struct upstream *upstream, enum breaker_mode mode)
 {
-    /* A forced upstream is held like one in use, so that it is never forgotten. */
-    upstream->leases += (mode != BREAKER_AUTO) - (upstream->mode != BREAKER_AUTO);
     upstream->mode = mode;
     for (struct partition *partition = SLIST_FIRST(&upstream->partitions); partition;
-         partition = SLIST_NEXT(partition, link)) {
-        breaker_force(&partition->host.breaker, mode, clock_now_ms());
-        circuit_announce(&partition->host, partition, partition->scope);
-        endpoints_clear(partition);
-        queue_wake_oldest(&partition->host.queue);
-        queue_wake_oldest(&partition->diallers);
+         partition = SLIST_NEXT(partition, link))
+        force_partition(partition, mode);
+    hold_if_forced(upstream);
+}
+
+json_t *upstreams_force_scope(struct upstreams *table, const char *name, const char *scope,
+                              enum breaker_mode mode)
+{
+    HOLD(&table->lock);
+    struct upstream *upstream = NULL;
+    HASH_FIND_STR(table->by_name, name, upstream);
+    struct partition *partition = upstream ? SLIST_FIRST(&upstream->partitions) : NULL;
+    while (partition && !same_text(partition->scope, scope))
+        partition = SLIST_NEXT(partition, link);
+    if (!partition)
+        return NULL;
+    upstream_hold(table, name, INT64_MAX);
+    if (mode != partition->host.breaker.mode)
+        force_partition(partition, mode);
+    upstream->mode = mode == BREAKER_AUTO ? mode : upstream->mode;
+    hold_if_forced(upstream);
+    upstream_release(upstream);
+    return row_to_json((struct row){partition, &partition->host, partition->scope});
+}
+
+static void reset_partition(struct partition *partition)
+{
+    partition->budget = (struct budget){0};
+    partition->host.counts = (struct request_counts){0};
+}
+
+void upstreams_reset_partition(struct upstreams *table, const char *name)
+{
+    HOLD(&table->lock);
+    for (struct upstream *upstream = table->by_name; upstream; upstream = upstream->hh.next) {
+        upstream_hold(table, upstream->name, INT64_MAX);
+        for (struct partition *partition = SLIST_FIRST(&upstream->partitions); partition;
+             partition = SLIST_NEXT(partition, link)) {
+            struct slice scope = slice_of(partition->scope ? partition->scope : "");
+            if (slice_is(slice_first(scope, slice_find(scope, "/")), name)) {
+                force_partition(partition, upstream->mode);
+                reset_partition(partition);
+            }
+        }
+        hold_if_forced(upstream);
+        upstream_release(upstream);
     }
 }
 
@@ -139,7 +197,7 @@ json_t *upstreams_force(struct upstreams *table, const char *name, enum breaker_
     struct partition *partition = SLIST_EMPTY(&upstream->partitions)
                                       ? upstream_partition(upstream, NULL)
                                       : SLIST_FIRST(&upstream->partitions);
-    if (mode != upstream->mode)
+    if (mode != upstream->mode || (mode == BREAKER_AUTO && upstream->is_forced))
         force(upstream, mode);
     json_t *row = row_to_json((struct row){partition, &partition->host, partition->scope});
     upstream_release(upstream);
@@ -159,10 +217,8 @@ void upstreams_reset(struct upstreams *table)
         upstream->avoided.count = 0;
         upstream->drops_connections_until_ms = 0;
         for (struct partition *partition = SLIST_FIRST(&upstream->partitions); partition;
-             partition = SLIST_NEXT(partition, link)) {
-            partition->budget = (struct budget){0};
-            partition->host.counts = (struct request_counts){0};
-        }
+             partition = SLIST_NEXT(partition, link))
+            reset_partition(partition);
         upstream_release(upstream);
     }
     upstreams_forget_idle(table);

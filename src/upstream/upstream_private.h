@@ -71,7 +71,8 @@ struct upstream {
     struct upstreams *table;
     char *name;
     int64_t leases;
-    enum breaker_mode mode;
+    enum breaker_mode mode; /* of partitions to come */
+    bool is_forced;         /* any of them */
     struct budget budget;
     struct latency latency;
     struct track_record attempts;

@@ -3,8 +3,11 @@
 #include "retryd/policy/backoff.h"
 #include "retryd/rig/audit.h"
 
-static const struct observation failed_get = {
-    .identity = 1, .method = "GET", .url = "http://a.test/", .status = 503, .retry_after_ms = -1};
+static const struct observation failed_get = {.fingerprint = {1},
+                                              .method = "GET",
+                                              .url = "http://a.test/",
+                                              .status = 503,
+                                              .retry_after_ms = -1};
 
 /* The gaps end with -1. Returns the rules that were broken, each followed by a space. */
 static char *judge(struct observation observation, const int64_t *gaps_ms)
@@ -17,7 +20,7 @@ static char *judge(struct observation observation, const int64_t *gaps_ms)
         observation.end_ms = observation.start_ms + 40;
         audit_observe(audit, &observation);
     }
-    json_t *report = audit_to_json(audit);
+    json_t *report = audit_to_json(audit, NULL);
     const json_t *findings = json_object_get(report, "findings");
     for (size_t i = 0; i < json_array_size(findings); i++)
         buffer_printf(&rules, "%s ", json_text_at(json_array_get(findings, i), "rule"));
@@ -55,6 +58,7 @@ TEST(parallel_copies_and_long_pauses_are_no_retries)
 {
     struct observation post = failed_get;
     post.method = "POST";
+    post.is_write = true;
     assert_rules(post, (int64_t[]){10, -1}, "unsafe_retry ");
     assert_rules(post, (int64_t[]){-30, 5, 5, 5, 5, -1}, "");
     assert_rules(post, (int64_t[]){61000, -1}, "");
@@ -90,13 +94,16 @@ TEST(findings_are_bounded)
     struct audit *audit = audit_new();
     for (uint64_t i = 0; i < (uint64_t)2 * MAX_WATCHED_REQUESTS; i++) {
         char *url = xformat("http://a.test/%d", (int)i);
-        struct observation observation = {
-            .identity = i, .method = "POST", .url = url, .status = 503, .retry_after_ms = -1};
+        struct observation observation = {.fingerprint.hash = i,
+                                          .method = "POST",
+                                          .url = url,
+                                          .status = 503,
+                                          .retry_after_ms = -1};
         audit_observe(audit, &observation);
         audit_observe(audit, &observation);
         free(url);
     }
-    json_t *report = audit_to_json(audit);
+    json_t *report = audit_to_json(audit, NULL);
     assert_int_equal(json_array_size(json_object_get(report, "findings")), MAX_FINDINGS);
     assert_int_equal(json_number_at(report, "unlisted"), 2 * MAX_WATCHED_REQUESTS - MAX_FINDINGS);
     json_decref(report);

@@ -11,7 +11,7 @@ struct admin_hooks {
     void *context;
     /* Adds `proxy`, `listeners` and `ca_dir` to the status. */
     void (*describe)(void *context, json_t *status);
-    /* Returns the number of the reload that will read the files as they are now. */
+    /* Returns the number of the reload that will read the files as they are now. May be NULL. */
     uint64_t (*reload)(void *context);
 };
 

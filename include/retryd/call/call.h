@@ -35,6 +35,7 @@ struct problem {
     const char *proxy_error;
     const char *explanation;
     int64_t retry_after_ms; /* 0: no Retry-After */
+    bool is_injected;
 };
 
 struct breakdown {

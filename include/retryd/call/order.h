@@ -18,6 +18,7 @@ struct caller {
     struct claim *claim;        /* this request's */
     struct claim *shared_claim; /* for the socket, if it carries several at once; or NULL */
     bool has_logged_in;         /* to an upstream, for the whole connection */
+    char *shard;                /* in the Retryd-Shard of its CONNECT, or NULL */
     char *user;                 /* in its latest Proxy-Authorization, or NULL */
 };
 

@@ -1,6 +1,7 @@
 /* The test rig's part of the configuration. Included by config.h. */
 #pragma once
 
+#include "retryd/base/blob.h"
 #include "retryd/config/pattern.h"
 #include "retryd/policy/policy.h"
 
@@ -13,11 +14,37 @@ enum side { SIDE_UPSTREAM, SIDE_CLIENT, SIDE_COUNT };
 
 extern const char *const side_names[SIDE_COUNT + 1];
 
+struct text_list {
+    char **items;
+    size_t count;
+};
+
+void text_list_add(struct text_list *list, struct slice text);
+void text_list_clear(void *field);
+
+enum audit_rule {
+    RULE_UNSAFE_RETRY,
+    RULE_PERMANENT_RETRY,
+    RULE_NO_BACKOFF,
+    RULE_NO_JITTER,
+    RULE_ENDLESS_RETRY,
+    RULE_IGNORED_RETRY_AFTER,
+    RULE_DUPLICATE_WRITE,
+    RULE_COUNT,
+};
+
+extern const char *const audit_rule_names[RULE_COUNT];
+
 struct rig_config {
     bool enabled;
     int64_t seed; /* or SETTING_OFF */
     char *network;
     enum side side;
+    bool record;
+    char *replay;
+    struct text_list replay_ignore;
+    struct pattern_list audit_ignore[RULE_COUNT];
+    struct recording *recording; /* what `replay` holds, once it has been read */
 };
 
 enum fault_kind {
@@ -30,6 +57,11 @@ enum fault_kind {
     FAULT_CUT,
     FAULT_DELAY,
     FAULT_LOSE_RESPONSE,
+    FAULT_DELAY_RESPONSE,
+    FAULT_DRIP,
+    FAULT_CUT_UPLOAD,
+    FAULT_GRPC,
+    FAULT_PASS, /* a step of a sequence */
     FAULT_KIND_COUNT,
 };
 
@@ -37,21 +69,34 @@ const char *fault_kind_name(enum fault_kind kind);
 
 struct fault_action {
     enum fault_kind kind;
-    int64_t amount; /* the status, the bytes before the cut, or the delay in ms */
+    int64_t amount; /* the status, the bytes before a cut, a delay in ms, or bits a second */
+};
+
+struct fault_sequence {
+    struct fault_action *steps;
+    size_t count;
 };
 
 struct fault {
     struct named named;
     struct pattern_list match;
     struct method_set methods; /* empty: all */
-    char *listener;
+    char *listener, *shard;
+    char *endpoint, *when_header, *when_query, *when_body, *operation;
     enum side side;
-    struct fault_action action;
+    struct fault_action action; /* either this, or... */
+    struct fault_sequence sequence;
+    struct blob *body, *file_body; /* NULL unless set; the second once `body_file` has been read */
+    char *body_file;
+    struct text_list headers;
     int64_t retry_after_ms; /* FOREVER_MS: none */
     int64_t first;          /* or SETTING_OFF */
     int64_t rate_per_mille;
     int64_t for_ms;
 };
+
+/* Reads its `body_file`, if it has one. False with the cause in `why`. */
+bool fault_read_body(struct fault *fault, struct buffer *why);
 
 enum direction { DOWN, UP, DIRECTION_COUNT };
 
@@ -82,6 +127,7 @@ struct network {
     struct named named;
     struct conditions conditions;
     struct timeline timeline; /* if it has steps, they replace the conditions */
+    char *shard;
 };
 
 /* Ends with a NULL name. */

@@ -1,6 +1,7 @@
 /* A running proxy: builds the parts in order, and takes them down in reverse. */
 #pragma once
 
+#include "retryd/admin/admin.h"
 #include "retryd/certs/bundle.h"
 #include "retryd/daemon/ports.h"
 #include "retryd/os/process.h"
@@ -20,3 +21,6 @@ struct daemon {
 bool daemon_init(struct daemon *daemon, struct config *config, struct ports ports,
                  const struct bundle *also_trust, struct buffer *why);
 void daemon_fini(struct daemon *daemon);
+
+/* `reload` is as in struct admin_hooks, and gets the daemon. The caller frees it first. */
+struct admin *daemon_open_admin_port(struct daemon *daemon, uint64_t (*reload)(void *daemon));

@@ -50,6 +50,9 @@ void spool_stop_reading(struct spool *spool);
 /* The next bytes, valid until the next call on the spool. Empty if there are none yet. */
 struct slice spool_peek(struct spool *spool);
 void spool_advance(struct spool *spool, size_t count);
+/* Readers get nothing from there on. INT64_MAX lifts that. */
+void spool_hold_back_from(struct spool *spool, int64_t offset);
+bool spool_is_held_back(const struct spool *spool);
 int64_t spool_read_offset(const struct spool *spool);
 
 enum spool_reading {

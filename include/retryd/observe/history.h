@@ -37,6 +37,8 @@ void recent_free(struct recent *recent);
 void recent_add(struct recent *recent, struct record *record);
 void recent_count_retry(struct recent *recent);
 void recent_clear(struct recent *recent);
+/* Leaves its records empty, with the id 0. The totals stay. */
+void recent_forget_shard(struct recent *recent, const char *shard);
 struct totals recent_totals(struct recent *recent);
 /* The counts of the second that was `ago` seconds before this one. */
 struct second recent_second(struct recent *recent, int64_t ago);

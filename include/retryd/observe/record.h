@@ -41,7 +41,7 @@ struct record {
     uint64_t id;
     int64_t unix_ms;
     struct address client;
-    char *method, *url, *upstream, *route, *listener;
+    char *method, *url, *upstream, *route, *listener, *shard;
     char *request_id, *traceparent; /* as the client sent them */
     const char *version;            /* of the client's HTTP; not owned */
     int status;                     /* 0 if the client got none */
@@ -49,6 +49,7 @@ struct record {
     bool has_grpc_code;
     enum outcome outcome;
     bool was_sent;        /* some attempt has had a connection */
+    bool has_arrived;     /* with the rig on: the server, and not a fault, has had all of it */
     bool gave_up_waiting; /* the client left while retryd waited to retry */
     bool is_stale;        /* it got an earlier answer */
     enum reason reason;

@@ -26,7 +26,8 @@ enum failure {
     FAILURE_PARENT_REFUSED,
     FAILURE_DENIED,
     FAILURE_BREAKER_OPEN,
-    FAILURE_PACED, /* its turn in the queue of retry.pace would come too late */
+    FAILURE_NOT_RECORDED, /* in rig.replay */
+    FAILURE_PACED,        /* its turn in the queue of retry.pace would come too late */
     FAILURE_LOCAL,
     FAILURE_COUNT,
 };

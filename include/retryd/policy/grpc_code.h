@@ -1,8 +1,7 @@
 /* gRPC's status codes. */
 #pragma once
 
-#include <stdbool.h>
-#include <stdint.h>
+#include "retryd/base/slice.h"
 
 enum grpc_code {
     GRPC_OK = 0,
@@ -31,3 +30,6 @@ static inline bool grpc_code_set_has(grpc_code_set set, enum grpc_code code)
 
 /* Whether HTTP would say it with a 5xx. */
 bool grpc_code_is_server_error(enum grpc_code code);
+
+/* A name in any case, or a number. */
+bool grpc_code_parse(struct slice text, int64_t *code);

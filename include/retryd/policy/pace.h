@@ -3,7 +3,9 @@
  * At the first, it pauses for a second and then goes at the rate of the second before. Each later
  * one takes a tenth off; or half, if nothing was accepted in between. Acceptances add 4% a second
  * near the rate that was last refused, and more the longer that lasts or the further below it is.
- */
+ Spells of
+ * nothing but refusals that come back show a longer window, and all of that then slows to its
+ scale. */
 #pragma once
 
 #include "retryd/base/units.h"

@@ -2,16 +2,24 @@
  * hashes, never bodies or credentials, and is handed the time. Any thread may call it. */
 #pragma once
 
+#include "retryd/config/rig.h"
+#include "retryd/http/fingerprint.h"
 #include "retryd/observe/json.h"
 
-enum { MAX_WATCHED_REQUESTS = 4096, MAX_FINDINGS = 500 };
+enum { MAX_WATCHED_REQUESTS = 4096, MAX_FINDINGS = 500, MAX_LISTED_ENDPOINTS = 2000 };
 
 /* One request, as the app experienced it. */
 struct observation {
-    uint64_t identity;    /* a hash of listener, method, URL, range and body */
-    uint64_t credentials; /* a hash of those headers */
-    uint64_t key;         /* a hash of its idempotency key, or 0 */
-    const char *method, *url, *listener;
+    /* Of its shard, listener, method, URL, range and body; the key is also that of its headers. */
+    struct fingerprint fingerprint;
+    uint64_t exact;         /* a hash of the same, with nothing left out */
+    uint64_t credentials;   /* a hash of those headers */
+    bool has_true_key;      /* and not just an id of the request */
+    bool is_read, is_write; /* a PUT, a DELETE and a login are neither */
+    bool has_arrived;       /* at the server */
+    unsigned ignored_rules; /* a bit for each */
+    const char *method, *url, *listener, *shard;
+    const char *upstream, *endpoint, *operation; /* NULL if it is not to be listed */
     int64_t unix_ms, start_ms, end_ms;
     int status;             /* 0: no whole response */
     int64_t retry_after_ms; /* negative: none */
@@ -21,8 +29,9 @@ struct audit;
 
 struct audit *audit_new(void);
 void audit_free(struct audit *audit);
-void audit_clear(struct audit *audit);
+/* Here and below, a shard of NULL means all. */
+void audit_clear(struct audit *audit, const char *shard);
 
 /* In the order in which they end. */
 void audit_observe(struct audit *audit, const struct observation *observation);
-json_t *audit_to_json(struct audit *audit);
+json_t *audit_to_json(struct audit *audit, const char *shard);

@@ -4,6 +4,7 @@
 #include "retryd/base/random.h"
 #include "retryd/base/thread.h"
 #include "retryd/config/config.h"
+#include "retryd/http/request.h"
 #include "retryd/observe/json.h"
 
 #include <sys/queue.h>
@@ -12,37 +13,49 @@ enum { MAX_FAULTS = 1000 };
 
 /* A request, as rules see it. */
 struct subject {
-    const struct endpoint *endpoint;
-    const struct slice *path; /* NULL for a tunnel */
-    struct slice method;
-    const char *listener; /* or NULL */
+    const struct request *request;
+    const struct buffer *content; /* NULL unless its body is at hand */
+    const char *listener, *shard; /* or NULL */
 };
+
+/* NULL for a tunnel, as pattern_list_matches() takes it. */
+const struct slice *subject_path(const struct subject *subject);
 
 /* A fault that has struck. Zeroed, it is none. */
 struct injection {
     struct fault_action action;
-    int64_t retry_after_ms;
-    char name[MAX_NAME_LENGTH + 1];
+    const struct fault *fault;
+    struct config *config; /* which that lies in; the taker releases it */
 };
 
 struct faults {
     pthread_mutex_t lock;
     TAILQ_HEAD(, rule) rules; /* the first that strikes wins */
     size_t count;
-    uint64_t seed;
+    _Atomic uint64_t seed;
 };
 
 void faults_init(struct faults *faults);
 /* Removes those from a file, or all. */
 void faults_clear(struct faults *faults, bool all);
+/* Starts the counts of a shard afresh, or with NULL of all. With `removes`, the faults that were
+ * added for it go. */
+void faults_rewind(struct faults *faults, const char *shard, bool removes);
+
+/* The first two go behind all others. */
+enum fault_source { FAULT_OF_FILE, FAULT_ADDED, FAULT_AHEAD };
 
 /* Holds `config`, which `fault` lies in. Replaces one of the same name. Returns it as JSON. */
 json_t *faults_add(struct faults *faults, struct config *config, const struct fault *fault,
-                   bool from_file);
+                   enum fault_source source);
 /* NULL if there is none of that name. */
 json_t *faults_remove(struct faults *faults, const char *name);
-json_t *faults_to_json(struct faults *faults);
+/* With a shard, those that can strike it, and its counts. */
+json_t *faults_to_json(struct faults *faults, const char *shard);
 bool faults_single_out(struct faults *faults, const char *listener);
+
+/* Whether the body will decide if one strikes. */
+bool faults_need_content(struct faults *faults, const struct subject *subject);
 
 #define KIND(kind) (1U << (kind))
 

@@ -16,7 +16,24 @@ struct fault_filter {
 /* For the member `service`. */
 struct call *fault_filter_start(struct service *service, const struct order *order);
 
-/* The same for the bytes of a tunnel that is relayed. */
+/* Stands before the transport, and answers in its place while rig.replay is set. */
+struct replay {
+    struct service service;
+    struct service *next;
+    struct rig *rig;
+};
+
+struct call *replay_start(struct service *service, const struct order *order);
+/* Gives `inner` itself unless rig.record is on. `sent` is the copy of the request's body. */
+struct call *recorder_wrap(struct rig *rig, struct call *inner, const struct order *order,
+                           const struct buffer *sent);
+
+/* Puts the order's shard on its record. False if its name is not one, or there are too many. */
+bool rig_find_shard(struct rig *rig, const struct order *order);
+/* Whether the order should wait for its body. */
+bool rig_needs_content(struct rig *rig, const struct order *order);
+
+/* Faults and networks for the bytes of a tunnel that is relayed. */
 struct tunnel_filter {
     struct shaper *shaper;
     struct fault_action fault;
@@ -34,8 +51,8 @@ bool tunnel_filter_breaks(const struct tunnel_filter *filter, const struct strea
 
 /* What became of a request, as its app saw it. */
 struct experience {
-    uint64_t body_hash;
-    int64_t retry_after_ms; /* negative: none */
+    const struct buffer *content; /* the start of its body */
+    int64_t retry_after_ms;       /* negative: none */
     bool is_cut;
 };
 

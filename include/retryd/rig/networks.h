@@ -24,6 +24,7 @@ struct coverage {
     enum side side;
     const char *listener;
     const char *match; /* patterns, as in the file */
+    const char *shard;
 };
 
 void networks_init(struct networks *networks, struct loop *loop);
@@ -45,6 +46,7 @@ struct shaper {
     struct endpoint *endpoint;
     char *path; /* NULL for a tunnel */
     const char *listener;
+    char *shard;
     struct active_network *on[SIDE_COUNT];
     _Atomic bool torn[SIDE_COUNT];    /* that side has gone offline; the owner resets this */
     struct fault_action stream_fault; /* which has struck an upgrade, and goes on in its stream */

@@ -4,12 +4,19 @@
 #include "retryd/observe/log.h"
 #include "retryd/observe/metrics.h"
 #include "retryd/rig/audit.h"
+#include "retryd/rig/har.h"
 #include "retryd/rig/networks.h"
+#include "retryd/rig/shards.h"
 
 struct rig {
     struct faults faults;
     struct networks networks;
+    struct shards shards;
     struct audit *audit;
+    struct har *har;
+    pthread_mutex_t turns_lock;
+    json_t *turns; /* of a replay: by shard, how often each list of answers has served */
+    _Atomic bool forbids_retries;
     struct log *log;
     struct metrics *metrics;
 };
@@ -19,8 +26,10 @@ struct rig *rig_new(struct loop *loop, struct config *config, struct log *log,
 /* Every shaper must be gone. */
 void rig_free(struct rig *rig);
 
-/* Back to the faults and networks of `config`. With `wholly`, faults that were added since and the
- * audit's findings go too. */
-void rig_restore(struct rig *rig, struct config *config, bool wholly);
+/* After a reload: the faults and networks of `config` take the place of the old file's. */
+void rig_follow_config(struct rig *rig, struct config *config);
+/* Clears the counts, the audit and the recording of a shard, or with NULL of all. Unless it
+ * `keeps_rules`, it also goes back to the faults and networks of `config`. */
+void rig_reset(struct rig *rig, struct config *config, const char *shard, bool keeps_rules);
 /* Whether a listener has a fault or a network of its own, and so needs breakers of its own. */
 bool rig_singles_out(struct rig *rig, const char *listener);

@@ -48,6 +48,11 @@ json_t *upstreams_to_json(struct upstreams *upstreams, size_t limit);
  */
 json_t *upstreams_force(struct upstreams *upstreams, const char *name, enum breaker_mode mode,
                         int64_t limit);
+/* Only the breaker of that scope, where NULL is the common one. NULL if there is no such. */
+json_t *upstreams_force_scope(struct upstreams *upstreams, const char *name, const char *scope,
+                              enum breaker_mode mode);
+/* Of an order's partition, with those that its routes have within it. */
+void upstreams_reset_partition(struct upstreams *upstreams, const char *name);
 /* As if no request had ever been made. */
 void upstreams_reset(struct upstreams *upstreams);
 /* Ends the wait of every open breaker that is not forced. */

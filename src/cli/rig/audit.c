@@ -1,3 +1,4 @@
+#include "junit.h"
 #include "remote.h"
 
 #include <inttypes.h>
@@ -10,6 +11,8 @@ static void write_finding(const json_t *finding, struct buffer *out)
                   json_text_at(finding, "url"));
     if (json_text_at(finding, "listener"))
         buffer_printf(out, " (listener %s)", json_text_at(finding, "listener"));
+    if (json_text_at(finding, "shard"))
+        buffer_printf(out, " (shard %s)", json_text_at(finding, "shard"));
     buffer_printf(out, "\n  seen: from %s, %s", json_text_at(finding, "time"),
                   json_text_at(finding, "evidence"));
     if (json_number_at(finding, "count") > 1)
@@ -32,48 +35,43 @@ static size_t write_findings(const json_t *report, const char *rule, struct buff
     return count;
 }
 
-static void add_as_xml(struct buffer *out, struct slice text)
+/* One test case for each rule. */
+static void judge_rules(const json_t *report, bool is_strict, struct junit *junit)
 {
-    while (text.len) {
-        size_t plain = slice_find(text, "<>&");
-        buffer_add(out, slice_first(text, plain));
-        if (plain < text.len)
-            buffer_printf(out, "&#%d;", text.ptr[plain]);
-        text = slice_skip(text, plain + 1);
+    size_t i = 0;
+    const json_t *rule = NULL;
+    json_array_foreach (json_object_get(report, "rules"), i, rule) {
+        const char *name = json_string_value(rule);
+        struct buffer text = {0};
+        size_t count = write_findings(report, name, &text);
+        char *message = xformat("findings: %zu", count);
+        bool fails =
+            count && (is_strict || !same_text(name, audit_rule_names[RULE_DUPLICATE_WRITE]));
+        junit_add(junit, name, fails ? message : NULL, buffer_slice(&text));
+        free(message);
+        buffer_clear(&text);
     }
 }
 
-/* One test case for each rule. */
-static int write_junit(const char *path, const json_t *report)
+static void add_strict_case(struct junit *junit, const char *name, const char *complaint)
 {
-    struct buffer cases = {0};
-    struct buffer xml = {0};
+    junit_add(junit, name, complaint, SLICE(""));
+    if (complaint)
+        failure("%s: %s", name, complaint);
+}
+
+/* An audit that could not have found anything is no pass. */
+static void judge_coverage(const json_t *report, const json_t *faults, struct junit *junit)
+{
     size_t i = 0;
-    int failures = 0;
-    const json_t *rule = NULL;
-    json_array_foreach (json_object_get(report, "rules"), i, rule) {
-        struct buffer text = {0};
-        size_t count = write_findings(report, json_string_value(rule), &text);
-        buffer_printf(&cases, "  <testcase classname=\"retryd.audit\" name=\"%s\">",
-                      json_string_value(rule));
-        if (count) {
-            buffer_printf(&cases, "<failure message=\"findings: %zu\">", count);
-            add_as_xml(&cases, buffer_slice(&text));
-            buffer_add_text(&cases, "</failure>");
-        }
-        buffer_add_text(&cases, "</testcase>\n");
-        failures += count > 0;
-        buffer_clear(&text);
+    const json_t *fault = NULL;
+    add_strict_case(junit, "requests",
+                    json_number_at(report, "requests") ? NULL : "no request was seen");
+    json_array_foreach (faults, i, fault) {
+        char *name = xformat("fault %s", json_text_or_empty(fault, "name"));
+        add_strict_case(junit, name, json_number_at(fault, "hits") ? NULL : "it never struck");
+        free(name);
     }
-    buffer_printf(&xml,
-                  "<?xml version=\"1.0\" encoding=\"UTF-8\"?>\n"
-                  "<testsuite name=\"retryd audit\" tests=\"%zu\" failures=\"%d\" "
-                  "errors=\"0\">\n%s</testsuite>\n",
-                  i, failures, buffer_text(&cases));
-    int status = write_file(path, buffer_slice(&xml));
-    buffer_clear(&cases);
-    buffer_clear(&xml);
-    return status;
 }
 
 static void print_report(const json_t *report)
@@ -95,19 +93,24 @@ static void print_report(const json_t *report)
 static int audit(const struct invocation *invocation)
 {
     struct remote remote;
+    struct junit junit = {"audit"};
+    bool is_strict = flag_given(invocation, FLAG_STRICT);
     json_t *report =
         remote_init(&remote, invocation) ? remote_call(&remote, "GET", "audit", NULL) : NULL;
+    json_t *faults = report && is_strict ? remote_call(&remote, "GET", "faults", NULL) : NULL;
     int status = remote.status;
-    if (report) {
-        const char *junit = flag_value(invocation, FLAG_JUNIT, NULL);
+    if (report && (faults || !is_strict)) {
         if (flag_given(invocation, FLAG_JSON))
             print_json(json_incref(report));
         else
             print_report(report);
-        status = junit ? write_junit(junit, report) : EXIT_SUCCESS;
-        if (json_array_size(json_object_get(report, "findings")))
-            status = EXIT_FAILURE;
+        judge_rules(report, is_strict, &junit);
+        if (is_strict)
+            judge_coverage(report, faults, &junit);
+        status = junit_write(&junit, flag_value(invocation, FLAG_JUNIT, NULL));
+        status = junit.failures ? EXIT_FAILURE : status;
     }
+    json_decref(faults);
     json_decref(report);
     remote_fini(&remote);
     return status;
@@ -116,9 +119,9 @@ static int audit(const struct invocation *invocation)
 const struct command command_audit = {
     .name = "audit",
     .operands = "",
-    .flags = WITH_REMOTE | WITH(FLAG_JUNIT),
+    .flags = WITH_REMOTE | WITH(FLAG_JUNIT) | WITH(FLAG_STRICT) | WITH(FLAG_SHARD),
     .run = audit,
     .summary = "Report mistakes in the app's own retries",
     .details = "Each finding comes with its evidence and a fix. Exits with 1 if there is any, "
-               "so\nthat CI can gate on it.",
+               "so\nthat CI can gate on it; for duplicate_write, only with --strict.",
 };

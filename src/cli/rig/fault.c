@@ -6,9 +6,11 @@
 
 static void print_fault(const json_t *fault)
 {
-    static const char *const keys[] = {"match",       "side", "methods", "listener",
-                                       "retry_after", "rate", "for"};
-    printf("%s: %s;", json_text_at(fault, "name"), json_text_at(fault, "action"));
+    static const char *const keys[] = {
+        "match",     "side",     "methods", "endpoint",  "when_header", "when_query", "when_body",
+        "operation", "listener", "shard",   "body_file", "retry_after", "rate",       "for"};
+    printf("%s: %s;", json_text_at(fault, "name"),
+           json_text_or_empty(fault, json_text_at(fault, "action") ? "action" : "sequence"));
     for (size_t i = 0; i < COUNT_OF(keys); i++)
         if (json_text_at(fault, keys[i]) && strcmp(json_text_at(fault, keys[i]), "100%") != 0)
             printf(" %s=%s", keys[i], json_text_at(fault, keys[i]));
@@ -57,15 +59,19 @@ const struct command command_fault = {
     .operands = "add NAME KEY=VALUE... | list | remove NAME",
     .min_operands = 1,
     .max_operands = 32,
-    .flags = WITH_REMOTE,
+    .flags = WITH_REMOTE | WITH(FLAG_SHARD),
     .run = fault,
     .summary = "Make requests fail on purpose",
-    .details = "The keys are those of a [fault] section:\n"
-               "  action    'status 503', refuse, reset, hang, dns, 'cut 10KiB', 'delay 2s', "
-               "lose-response\n"
-               "  side      upstream, where retryd retries, or client, where the app meets it\n"
-               "  match, methods, listener    which requests\n"
-               "  first, rate, for            how many of them, what share, or for how long\n"
-               "  retry_after                 for a status\n"
-               "Example: retryd fault add login match=api.test/login action='status 503' first=2",
+    .details =
+        "The keys are those of a [fault] section:\n"
+        "  action    'status 503', refuse, reset, hang, dns, 'cut 10KiB', 'delay 2s', "
+        "lose-response,\n"
+        "            'delay-response 2s', 'drip 1kbit', 'cut-upload 10KiB', 'grpc unavailable'\n"
+        "  sequence  in its place, one step a request: 'pass, status 503, pass'\n"
+        "  side      upstream, where retryd retries, or client, where the app meets it\n"
+        "  match, methods, listener    which requests; also shard, endpoint, when_header,\n"
+        "                              when_query, when_body and operation\n"
+        "  first, rate, for            how many of them, what share, or for how long\n"
+        "  body, body_file, header     of the answer; also retry_after\n"
+        "Example: retryd fault add login match=api.test/login action='status 503' first=2",
 };

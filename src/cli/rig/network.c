@@ -11,6 +11,8 @@ static void print_networks(const json_t *answer)
         printf("%s on the %s side", json_text_at(item, "profile"), json_text_at(item, "side"));
         if (json_text_at(item, "listener"))
             printf(", for the listener %s", json_text_at(item, "listener"));
+        if (json_text_at(item, "shard"))
+            printf(", for the shard %s", json_text_at(item, "shard"));
         if (json_text_at(item, "match"))
             printf(", for %s", json_text_at(item, "match"));
         if (json_number_at(item, "next_in_ms"))
@@ -37,8 +39,8 @@ static int network(const struct invocation *invocation)
 
 const struct command command_network = {
     .name = "network",
-    .operands = "[PROFILE [side=SIDE] [listener=NAME] [match=PATTERN]]",
-    .max_operands = 4,
+    .operands = "[PROFILE [side=SIDE] [listener=NAME] [match=PATTERN] [shard=NAME]]",
+    .max_operands = 5,
     .flags = WITH_REMOTE,
     .run = network,
     .summary = "Simulate a bad network, at once",

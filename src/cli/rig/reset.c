@@ -17,9 +17,9 @@ static int reset(const struct invocation *invocation)
 const struct command command_reset = {
     .name = "reset",
     .operands = "",
-    .flags = WITH_REMOTE,
+    .flags = WITH_REMOTE | WITH(FLAG_SHARD),
     .run = reset,
     .summary = "Start afresh between tests",
     .details = "Goes back to the file's faults and network, and clears breakers, budgets, "
-               "history\nand the audit.",
+               "history,\nthe audit and the recording.",
 };

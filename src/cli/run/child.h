@@ -6,6 +6,8 @@
 #include <signal.h>
 #include <sys/resource.h>
 
+enum { EXIT_NOT_RUNNABLE = 126, EXIT_NOT_FOUND = 127, EXIT_SIGNALLED = 128 };
+
 struct launcher {
     sigset_t mask; /* these two are as our caller gave them, and as a command is to get them */
     struct rlimit open_files;

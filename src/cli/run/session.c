@@ -144,6 +144,12 @@ int session_run(struct session *session, struct child *child)
     int status = child_start(child, &session->launcher);
     if (status)
         return status;
+    if (!session->has_daemon) {
+        struct loop *loop = must(loop_new());
+        status = child_wait(child, loop);
+        loop_free(loop);
+        return status;
+    }
     struct capture *capture = session->captures ? capture_new(daemon, child->traps) : NULL;
     status = child_wait(child, daemon->loop);
 

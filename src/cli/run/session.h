@@ -22,5 +22,6 @@ int session_start_proxy(struct session *session, const struct invocation *invoca
                         const char *settings);
 void session_fini(struct session *session);
 
-/* Serves it until it has ended, and what it has sent is passed on. Returns its exit status. */
+/* Serves it, if there is a proxy, until it has ended and what it has sent is passed on. Returns its
+ * exit status. */
 int session_run(struct session *session, struct child *child);

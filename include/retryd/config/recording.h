@@ -1,0 +1,33 @@
+/* The answers in a HAR file, ready to be replayed. It never changes once it is read. */
+#pragma once
+
+#include "retryd/config/rig.h"
+
+struct recorded_answer {
+    struct blob *head, *body; /* as canned_call_from_text() takes them */
+};
+
+/* Those for one request, in recorded order. */
+struct recorded_answers {
+    const struct recorded_answer *items;
+    size_t count;
+    uint64_t id; /* of this list */
+};
+
+struct recorded_request {
+    struct slice method;
+    const struct url *url;
+    struct slice content_type, body;
+};
+
+/* `ignored` are query parameters, and must outlive it. NULL with the cause in `why`. */
+struct recording *recording_read(const char *path, const struct text_list *ignored,
+                                 struct buffer *why);
+void recording_free(struct recording *recording);
+
+/* Those with the same body too, if there are any; or else those with the same GraphQL operation. */
+struct recorded_answers recording_find(const struct recording *recording,
+                                       const struct recorded_request *request);
+/* The method and URL of the entry that is most like it, or NULL if there is none at all. */
+const char *recording_nearest(const struct recording *recording,
+                              const struct recorded_request *request);

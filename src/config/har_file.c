@@ -1,0 +1,171 @@
+/* Reads HAR 1.2 as browsers and test tools save it. */
+#include "recording_private.h"
+
+#include "retryd/base/file.h"
+#include "retryd/http/head.h"
+#include "retryd/http/target.h"
+
+#include <jansson.h>
+#include <libgen.h>
+#include <openssl/evp.h>
+
+enum { MAX_HAR_BYTES = 256 * 1024 * 1024, MAX_ENTRIES = 100000, MAX_HEAD_BYTES = 256 * 1024 };
+
+static struct slice text_at(const json_t *object, const char *key)
+{
+    const json_t *value = json_object_get(object, key);
+    return json_is_string(value)
+               ? (struct slice){json_string_value(value), json_string_length(value)}
+               : SLICE("");
+}
+
+static const char *decode_base64(struct slice text, struct buffer *out)
+{
+    EVP_ENCODE_CTX *decoder = must(EVP_ENCODE_CTX_new());
+    unsigned char *place = (unsigned char *)buffer_reserve(out, text.len + 3);
+    int count = 0;
+    int last = 0;
+    EVP_DecodeInit(decoder);
+    bool is_sound = EVP_DecodeUpdate(decoder, place, &count, (const unsigned char *)text.ptr,
+                                     (int)text.len) >= 0 &&
+                    EVP_DecodeFinal(decoder, place + count, &last) >= 0 &&
+                    slice_find(text, "-") == text.len;
+    EVP_ENCODE_CTX_free(decoder);
+    out->len += is_sound ? (size_t)(count + last) : 0;
+    return is_sound ? NULL : "its body is not valid base64";
+}
+
+/* Playwright can put a body in a file of its own, beside the HAR. */
+static const char *read_content(const json_t *content, const char *folder, struct buffer *out)
+{
+    struct slice file = text_at(content, "_file");
+    if (slice_is(text_at(content, "encoding"), "base64") ||
+        slice_is(text_at(content, "_encoding"), "base64"))
+        return decode_base64(text_at(content, "text"), out);
+    buffer_add(out, text_at(content, "text"));
+    if (file.len == 0 || out->len)
+        return NULL;
+    char *path = xformat("%s/%s", folder, file.ptr);
+    bool is_read = !strchr(file.ptr, '/') && !file_read(path, out);
+    free(path);
+    return is_read ? NULL : "its _file cannot be read from beside the HAR, or is larger than 4MiB";
+}
+
+/* The body has been decoded, unless it says otherwise. Some tools put all Set-Cookie in one, with
+ * newlines. */
+static const char *write_head(const json_t *response, int status, struct buffer *out)
+{
+    bool is_encoded =
+        json_is_true(json_object_get(json_object_get(response, "content"), "_isEncoded"));
+    struct slice phrase = text_at(response, "statusText");
+    const json_t *header = NULL;
+    size_t at = 0;
+    size_t count = 0;
+    buffer_printf(out, "HTTP/1.1 %d %.*s\r\n", status,
+                  SLICE_ARG(has_control_character(phrase) ? SLICE("") : phrase));
+    json_array_foreach (json_object_get(response, "headers"), at, header) {
+        struct slice name = text_at(header, "name");
+        struct slice rest = text_at(header, "value");
+        enum header known = header_named(name);
+        if (!is_token(name) || known == HEADER_CONTENT_LENGTH || known == HEADER_TRAILER ||
+            header_is_hop_by_hop(known) || (known == HEADER_CONTENT_ENCODING && !is_encoded))
+            continue;
+        for (bool has_more = true; has_more; count++) {
+            struct slice value;
+            has_more = slice_cut(&rest, '\n', &value);
+            if (has_control_character(value))
+                return "a header has a control character";
+            buffer_printf(out, "%.*s: %.*s\r\n", SLICE_ARG(name), SLICE_ARG(value));
+        }
+    }
+    return count >= MAX_FIELDS || out->len > MAX_HEAD_BYTES
+               ? "it has 1000 headers or more, or over 256KiB of them"
+               : NULL;
+}
+
+static const char *read_entry(struct recording *recording, const json_t *entry, const char *folder)
+{
+    const json_t *request = json_object_get(entry, "request");
+    const json_t *response = json_object_get(entry, "response");
+    const json_t *post = json_object_get(request, "postData");
+    struct slice target = text_at(request, "url");
+    json_int_t status = json_integer_value(json_object_get(response, "status"));
+    struct url url;
+    if (!is_token(text_at(request, "method")) || target.len == 0)
+        return "it has no request.method or no request.url";
+    if (!json_is_integer(json_object_get(response, "status")) || status > 999)
+        return "it has no response.status";
+    /* Browsers also list data: URLs, WebSockets, and requests that got no answer. */
+    if (status < 200 || !slice_glob(SLICE("http*://*"), target))
+        return NULL;
+    struct buffer head = {0};
+    struct buffer sent = {0};
+    struct buffer body = {0};
+    const char *why = url_parse_target(target, &url);
+    why = why ? why : write_head(response, (int)status, &head);
+    why = why ? why : read_content(post, folder, &sent);
+    why = why ? why : read_content(json_object_get(response, "content"), folder, &body);
+    if (!why)
+        recording_add(
+            recording,
+            &(struct recorded_request){text_at(request, "method"), &url, text_at(post, "mimeType"),
+                                       buffer_slice(&sent)},
+            (struct recorded_answer){blob_new(buffer_slice(&head)), blob_new(buffer_slice(&body))});
+    buffer_clear(&head);
+    buffer_clear(&sent);
+    buffer_clear(&body);
+    return why;
+}
+
+static json_t *load(const char *path, struct buffer *why)
+{
+    struct buffer content = {0};
+    json_error_t error = {0};
+    const char *problem = file_read_up_to(path, MAX_HAR_BYTES, &content);
+    struct slice text = slice_of(buffer_text(&content));
+    text.len = content.len;
+    slice_consume(&text, "\xEF\xBB\xBF");
+    if (content.len > MAX_HAR_BYTES)
+        problem = "it is larger than 256MiB";
+    else if (slice_glob(SLICE("PK\3\4*"), text))
+        problem = "it is a zip file; unpack it, and name the .har";
+    else if (slice_glob(SLICE("\xFF\xFE*"), text) || slice_glob(SLICE("\xFE\xFF*"), text))
+        problem = "it is UTF-16; save it as UTF-8";
+    json_t *har = problem ? NULL : json_loadb(text.ptr, text.len, JSON_ALLOW_NUL, &error);
+    if (problem)
+        complain(why, "cannot read %s: %s", path, problem);
+    else if (!har) /* without the text that Jansson quotes, which may be a secret */
+        complain(why, "%s:%d:%d: it is not JSON in UTF-8, or is cut short", path, error.line,
+                 error.column);
+    buffer_clear(&content);
+    return har;
+}
+
+struct recording *recording_read(const char *path, const struct text_list *ignored,
+                                 struct buffer *why)
+{
+    json_t *har = load(path, why);
+    const json_t *entries = json_object_get(json_object_get(har, "log"), "entries");
+    struct recording *recording = recording_new(ignored);
+    char *copy = xstrdup(path);
+    const char *folder = dirname(copy);
+    if (har && !json_is_array(entries))
+        complain(why, "%s is not a HAR file: it has no log.entries", path);
+    if (json_array_size(entries) > MAX_ENTRIES)
+        complain(why, "%s has more than %d entries", path, MAX_ENTRIES);
+    for (size_t i = 0; i < json_array_size(entries) && why->len == 0; i++) {
+        const json_t *entry = json_array_get(entries, i);
+        const char *flaw = read_entry(recording, entry, folder);
+        struct slice url = slice_first(text_at(json_object_get(entry, "request"), "url"), 200);
+        if (flaw)
+            complain(why, "%s: entry %zu (log.entries[%zu]%s%.*s): %s", path, i + 1, i,
+                     url.len ? ", " : "", SLICE_ARG(slice_first(url, slice_find(url, "?#;@"))),
+                     flaw);
+    }
+    free(copy);
+    json_decref(har);
+    if (why->len == 0)
+        return recording;
+    recording_free(recording);
+    return NULL;
+}
