@@ -217,6 +217,14 @@ components:
         proxy: &texts {type: array, items: *text}
         ca_dir: &optional_text {type: [string, "null"]}
         ca_certificate: *optional_text
+        causes:
+          description: Why requests have not ended well; the five most frequent.
+          type: array
+          items: {type: object, additionalProperties: false, properties: {count: *count, text: *text, advice: *optional_text}}
+        suggestions:
+          description: Up to five snippets for the configuration, for what has happened more than once.
+          type: array
+          items: {type: object, additionalProperties: false, properties: {count: *count, example: *text, advice: *text, ini: *text, may_repeat_write: {type: boolean}}}
         resets: *count
         seed: *count
         shards: *texts

@@ -48,8 +48,8 @@ bool api_allows_parameters(struct api_call *call, const char *names)
 {
     for (const struct evkeyval *pair = call->query.tqh_first; pair; pair = pair->next.tqe_next)
         if (!is_one_of(pair->key, names))
-            return api_fail(call, 400, "unknown parameter '%.60s'; there are: %s", pair->key,
-                            names);
+            return api_fail(call, 400, "unknown parameter '%.*s'; there are: %s",
+                            SHORT_ARG(pair->key), names);
     return true;
 }
 
@@ -59,7 +59,8 @@ bool api_allows_members(struct api_call *call, const char *names)
     json_t *value = NULL;
     json_object_foreach (call->body, key, value) {
         if (!is_one_of(key, names))
-            return api_fail(call, 400, "unknown member '%.60s'; there are: %s", key, names);
+            return api_fail(call, 400, "unknown member '%.*s'; there are: %s", SHORT_ARG(key),
+                            names);
         if (!json_is_string(value) && !json_is_null(value))
             return api_fail(call, 400, "%s must be a string", key);
     }

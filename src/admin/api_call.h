@@ -51,6 +51,7 @@ bool api_limit(struct api_call *call, int64_t usual, int64_t most, int64_t *limi
 /* guard.c */
 /* These respond with 403 or 401 if they return false. */
 bool api_is_from_no_foreign_page(struct api_call *call);
+bool api_needs_no_other_token(const struct api_call *call);
 bool api_is_authorized(struct api_call *call);
 
 /* reload_api.c */
@@ -90,6 +91,8 @@ void serve_reset(struct api_call *call);
 
 /* events.c */
 struct viewers *viewers_new(struct recent *recent, struct loop *loop);
+/* Closes the streams of those whose token is no longer the one. */
+void viewers_check_tokens(struct viewers *viewers, struct config *config);
 void viewers_free(struct viewers *viewers);
 void serve_events(struct api_call *call);
 

@@ -163,14 +163,31 @@ struct viewers *viewers_new(struct recent *recent, struct loop *loop)
     return viewers;
 }
 
+static void let_go(struct viewer *viewer)
+{
+    evhttp_connection_set_closecb(evhttp_request_get_connection(viewer->request), NULL, NULL);
+    remove_viewer(viewer);
+}
+
+void viewers_check_tokens(struct viewers *viewers, struct config *config)
+{
+    for (struct viewer *viewer = LIST_FIRST(&viewers->list), *next = NULL; viewer; viewer = next) {
+        struct api_call call = {.config = config, .request = viewer->request};
+        next = LIST_NEXT(viewer, link);
+        if (api_needs_no_other_token(&call))
+            continue;
+        let_go(viewer);
+        evhttp_connection_free(evhttp_request_get_connection(call.request));
+    }
+}
+
 void viewers_free(struct viewers *viewers)
 {
     HOLD(&viewers->recent->lock);
     viewers->recent->on_next = NULL;
     for (struct viewer *viewer = LIST_FIRST(&viewers->list), *next = NULL; viewer; viewer = next) {
         next = LIST_NEXT(viewer, link);
-        evhttp_connection_set_closecb(evhttp_request_get_connection(viewer->request), NULL, NULL);
-        remove_viewer(viewer);
+        let_go(viewer);
     }
     task_fini(&viewers->task);
     free(viewers);

@@ -26,9 +26,14 @@ bool api_is_from_no_foreign_page(struct api_call *call)
     return true;
 }
 
+bool api_needs_no_other_token(const struct api_call *call)
+{
+    return !call->config->secrets.admin_token || has_token(call);
+}
+
 bool api_is_authorized(struct api_call *call)
 {
-    if (!call->config->secrets.admin_token || has_token(call))
+    if (api_needs_no_other_token(call))
         return true;
     api_add_header(call, "WWW-Authenticate", "Bearer realm=\"retryd\"");
     return api_fail(call, 401, "%s; send Authorization: Bearer with what is in admin.token_file",

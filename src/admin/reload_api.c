@@ -28,6 +28,7 @@ void serve_reload(struct api_call *call)
 
 void admin_answer_reload(struct admin *admin, uint64_t number, json_t *answer)
 {
+    viewers_check_tokens(admin->viewers, admin->shared->config);
     while (!STAILQ_EMPTY(&admin->waiting) && STAILQ_FIRST(&admin->waiting)->reload <= number) {
         struct waiting_call *waiting = STAILQ_FIRST(&admin->waiting);
         STAILQ_REMOVE_HEAD(&admin->waiting, link);

@@ -19,7 +19,7 @@ static bool rig_is_on(struct api_call *call)
 static bool listener_exists(struct api_call *call, const char *name)
 {
     return !name || named_list_find(&call->config->listeners, name) ||
-           api_fail(call, 400, "there is no [listener %.64s]", name);
+           api_fail(call, 400, "there is no [listener %.*s]", SHORT_ARG(name));
 }
 
 /* NULL for a member that is missing, null or empty. */
@@ -161,7 +161,7 @@ void serve_fault_removal(struct api_call *call)
     if (removed)
         api_respond_json(call, 200, removed);
     else
-        api_fail(call, 404, "there is no fault '%.64s'", name);
+        api_fail(call, 404, "there is no fault '%.*s'", SHORT_ARG(name));
 }
 
 void serve_network(struct api_call *call)

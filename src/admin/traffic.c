@@ -2,6 +2,7 @@
 #include "api_call.h"
 
 #include "retryd/io/idle.h"
+#include "retryd/observe/suggestions.h"
 #include "retryd/upstream/upstream.h"
 
 #include <string.h>
@@ -87,6 +88,8 @@ void serve_status(struct api_call *call)
         "totals", totals_to_json(&totals), "seconds", seconds_to_json(shared->recent), "delays",
         delays_to_json(shared->metrics), "reasons", reasons));
     json_object_set_new(status, "bounds", bounds_to_json(shared));
+    json_object_set_new(status, "causes", recent_causes(shared->recent));
+    json_object_set_new(status, "suggestions", suggestions_to_json(shared->recent, call->config));
     struct buffer pem = {0};
     if (shared->interceptor && call->config->tls.intercept.count)
         interceptor_write_ca(shared->interceptor, &pem);

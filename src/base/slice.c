@@ -71,6 +71,13 @@ struct slice slice_first(struct slice slice, size_t count)
     return (struct slice){slice.ptr, MIN(count, slice.len)};
 }
 
+struct slice slice_shorten(struct slice slice, size_t count)
+{
+    while (count > 0 && count < slice.len && (slice.ptr[count] & 0xc0) == 0x80)
+        count--;
+    return slice_first(slice, count);
+}
+
 struct slice slice_skip(struct slice slice, size_t count)
 {
     count = MIN(count, slice.len);

@@ -43,3 +43,17 @@ bool thread_start(pthread_t *thread, void *(*run)(void *), void *context)
         free(start);
     return error == 0;
 }
+
+void thread_wait(pthread_cond_t *condition, pthread_mutex_t *lock, int64_t ms)
+{
+#ifdef __APPLE__
+    pthread_cond_timedwait_relative_np(condition, lock,
+                                       &(struct timespec){ms / 1000, ms % 1000 * 1000000});
+#else
+    struct timespec now;
+    clock_gettime(CLOCK_MONOTONIC, &now);
+    ms += now.tv_sec * 1000 + now.tv_nsec / 1000000 + 1;
+    pthread_cond_clockwait(condition, lock, CLOCK_MONOTONIC,
+                           &(struct timespec){ms / 1000, ms % 1000 * 1000000});
+#endif
+}

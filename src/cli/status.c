@@ -1,6 +1,8 @@
 #include "breaker.h"
 #include "remote.h"
 
+#include "retryd/observe/suggestions.h"
+
 #include <inttypes.h>
 #include <stdio.h>
 #include <string.h>
@@ -72,6 +74,15 @@ static void print_bounds(json_t *bounds)
     fputs(json_object_size(bounds) ? "\n" : "", stdout);
 }
 
+static void print_advice(const json_t *status)
+{
+    struct buffer text = {0};
+    advice_write(json_object_get(status, "causes"), json_object_get(status, "suggestions"), &text);
+    if (text.len)
+        printf("\nWhat has failed most:%s\n", buffer_text(&text));
+    buffer_clear(&text);
+}
+
 static void print_status(const json_t *status)
 {
     const json_t *totals = json_object_get(status, "totals");
@@ -98,6 +109,7 @@ static void print_status(const json_t *status)
         printf("No upstreams yet. Try: curl -x http://%s http://example.com/\n",
                proxy ? proxy : "");
     print_bounds(json_object_get(status, "bounds"));
+    print_advice(status);
 }
 
 static json_t *fetch_status(struct remote *remote)

@@ -130,16 +130,21 @@ static int on_pair(void *context, const char *section, const char *key, const ch
     return 1;
 }
 
+void settings_read_text(struct settings *settings, const char *path, struct slice text)
+{
+    struct reader reader = {.settings = settings, .path = path, .rest = text};
+    ini_parse_stream(on_line_wanted, &reader, on_pair, &reader);
+}
+
 void settings_read_file(struct settings *settings, const char *path)
 {
     struct buffer content = {0};
     const char *why = file_read(path, &content);
     if (!why && strlen(buffer_text(&content)) < content.len)
         why = "it has NUL bytes, as UTF-16 does; save it as UTF-8";
-    struct reader reader = {.settings = settings, .path = path, .rest = buffer_slice(&content)};
     if (why)
         note_add(settings->notes, ERROR, settings->next_order++, path, "cannot read it: %s", why);
     else
-        ini_parse_stream(on_line_wanted, &reader, on_pair, &reader);
+        settings_read_text(settings, path, buffer_slice(&content));
     buffer_clear(&content);
 }

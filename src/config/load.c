@@ -67,7 +67,7 @@ static void parse_item(struct loader *loader, const struct setting *setting,
 {
     struct buffer why = {0};
     /* Where there is an @, a password may precede it. */
-    struct slice shown = slice_find(text, "@") < text.len ? SLICE("...") : slice_first(text, 200);
+    struct slice shown = slice_find(text, "@") < text.len ? SLICE("...") : slice_shorten(text, 200);
     bool is_any_text = option->flags & ANY_TEXT;
     const char *flaw = is_any_text && setting->source == SOURCE_OVERRIDE
                            ? NULL
@@ -197,7 +197,7 @@ static void apply(struct loader *loader, const struct setting *setting, bool nam
     if (!setting->section) {
         if (!named_pass)
             note_add(loader->notes, ERROR, setting->order, setting->origin,
-                     "%.80s: a key needs a [section] above it", setting->key);
+                     "%.*s: a key needs a [section] above it", SHORT_ARG(setting->key));
         return;
     }
     /* In a file, a bad section is reported at its heading and not again for each key. */
@@ -338,6 +338,8 @@ struct config *config_load(const struct config_sources *sources, struct config_n
         config->path = xstrdup(sources->path);
         settings_read_file(&settings, sources->path);
     }
+    if (sources->text)
+        settings_read_text(&settings, "", slice_of(sources->text));
     settings_read_environment(&settings, sources->environment);
     settings_read_assignments(&settings, SOURCE_COMMAND_LINE, sources->assignments);
     settings_read_assignments(&settings, SOURCE_OVERRIDE, sources->overrides);

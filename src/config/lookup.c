@@ -78,8 +78,8 @@ const struct section_info *lookup_section(const struct setting *setting, struct 
     if (notes) {
         struct buffer why = {0};
         explain_section(kind, section, &why);
-        note_add(notes, ERROR, setting->order, setting->origin, "[%.80s]: %s", setting->section,
-                 buffer_text(&why));
+        note_add(notes, ERROR, setting->order, setting->origin, "[%.*s]: %s",
+                 SHORT_ARG(setting->section), buffer_text(&why));
         buffer_clear(&why);
     }
     return NULL;
@@ -135,7 +135,7 @@ const struct option_info *lookup_option(const struct setting *setting,
         buffer_printf(&why, "unknown key in [%s]", setting->section);
         explain_key(*section, key, in_route, &why);
     }
-    note_add(notes, ERROR, setting->order, setting->origin, "%.80s: %s", setting->key,
+    note_add(notes, ERROR, setting->order, setting->origin, "%.*s: %s", SHORT_ARG(setting->key),
              buffer_text(&why));
     buffer_clear(&why);
     return NULL;

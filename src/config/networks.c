@@ -42,7 +42,7 @@ bool config_lacks_network(const struct config *config, const char *name, struct 
 {
     if (config_network(config, name))
         return false;
-    buffer_printf(why, "there is no network '%.64s'; choose from", name);
+    buffer_printf(why, "there is no network '%.*s'; choose from", SHORT_ARG(name));
     for (const struct network *builtin = builtin_networks; builtin->named.name; builtin++)
         buffer_printf(why, "%s %s", builtin == builtin_networks ? "" : ",", builtin->named.name);
     for (size_t i = 0; i < MIN(config->networks.count, 10); i++)

@@ -29,7 +29,7 @@ void note_add(struct config_notes *notes, enum severity severity, size_t order, 
         .order = order,
         .is_error = severity == ERROR,
         .origin = escaped(slice_of(origin)),
-        .message = escaped(slice_first(buffer_slice(&message), MAX_NOTE_LENGTH)),
+        .message = escaped(slice_shorten(buffer_slice(&message), MAX_NOTE_LENGTH)),
     };
     note.text = xformat("%s: %s%s", note.origin, note.is_error ? "" : "warning: ", note.message);
     buffer_clear(&message);

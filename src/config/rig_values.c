@@ -167,7 +167,7 @@ static void verify_listener(const struct config *config, const void *field, stru
 {
     const char *name = *(char *const *)field;
     if (name && !named_list_find(&config->listeners, name))
-        complain(why, "there is no [listener %.64s]", name);
+        complain(why, "there is no [listener %.*s]", SHORT_ARG(name));
 }
 
 const struct value_type type_words = {"a list of names", parse_word, format_text_list,

@@ -36,8 +36,15 @@ static const char *value_of(const json_t *setting)
 
 static void write_value(const char *value, struct buffer *out)
 {
-    buffer_add(out, slice_first(slice_of(*value ? value : "(none)"), MAX_VALUE_LENGTH));
+    buffer_add(out, slice_shorten(slice_of(*value ? value : "(none)"), MAX_VALUE_LENGTH));
     buffer_add_text(out, strlen(value) > MAX_VALUE_LENGTH ? "..." : "");
+}
+
+/* A stub can hand out a token, and a condition can ask for one. */
+static bool may_hold_secret(const char *name)
+{
+    return slice_glob(SLICE("fault *"), slice_of(name)) &&
+           is_one_of(strrchr(name, '.') + 1, "body header when_header when_query when_body");
 }
 
 /* Either setting is NULL if its section is not in that configuration. */
@@ -48,9 +55,13 @@ static void compare(struct changes *changes, const char *name, const json_t *old
         return;
     struct buffer line = {0};
     buffer_printf(&line, "%s: ", name);
-    write_value(value_of(old), &line);
-    buffer_add_text(&line, " -> ");
-    write_value(value_of(new), &line);
+    if (may_hold_secret(name)) {
+        buffer_add_text(&line, "changed");
+    } else {
+        write_value(value_of(old), &line);
+        buffer_add_text(&line, " -> ");
+        write_value(value_of(new), &line);
+    }
     note(changes, buffer_text(&line), json_is_true(json_array_get(old ? old : new, 1)));
     buffer_clear(&line);
     for (size_t i = 0; i < COUNT_OF(of_the_rig); i++)

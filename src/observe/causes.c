@@ -2,11 +2,24 @@
 
 #include <inttypes.h>
 
-static bool is_alike(const struct record *a, const struct record *b)
+static struct path_template endpoint_of(const struct record *record)
 {
-    return a->status == b->status && a->reason == b->reason &&
-           a->gave_up_waiting == b->gave_up_waiting && same_text(a->method, b->method) &&
-           same_text(a->upstream, b->upstream);
+    struct slice rest = slice_of(record->url ? record->url : "");
+    rest = slice_skip(rest, slice_find(rest, "/") + strlen("//"));
+    return path_template_of(slice_of(record->method ? record->method : ""),
+                            slice_skip(rest, slice_find(rest, "/")));
+}
+
+/* Whether a write is safe to repeat differs from one endpoint to the next. */
+static bool is_alike(const struct cause *cause, const struct record *b,
+                     const struct path_template *endpoint)
+{
+    const struct record *a = &cause->first;
+    return a->status == b->status && a->reason == b->reason && a->advice == b->advice &&
+           a->grpc_code == b->grpc_code && same_text(a->method, b->method) &&
+           same_text(a->upstream, b->upstream) && same_text(a->route, b->route) &&
+           (!advice_info(a->advice)->may_repeat_write ||
+            same_text(cause->endpoint.text, endpoint->text));
 }
 
 void causes_add(struct causes *causes, const struct record *record)
@@ -14,12 +27,13 @@ void causes_add(struct causes *causes, const struct record *record)
     size_t at = 0;
     if (!record_has_failed(record) && !record->gave_up_waiting)
         return;
-    while (at < causes->count && !is_alike(&causes->items[at].first, record))
+    struct path_template endpoint = endpoint_of(record);
+    while (at < causes->count && !is_alike(&causes->items[at], record, &endpoint))
         at++;
     if (at == MAX_CAUSES) /* the rarest makes room */
         record_fini(&causes->items[at = --causes->count].first);
     if (at == causes->count)
-        causes->items[causes->count++] = (struct cause){0, record_copy(record)};
+        causes->items[causes->count++] = (struct cause){0, record_copy(record), endpoint};
     for (causes->items[at].count++; at > 0 && causes->items[at].count > causes->items[at - 1].count;
          at--) {
         struct cause ahead = causes->items[at - 1];
@@ -34,7 +48,7 @@ void causes_clear(struct causes *causes)
         record_fini(&causes->items[--causes->count].first);
 }
 
-void cause_write(const struct cause *cause, struct buffer *out)
+static void describe(const struct cause *cause, struct buffer *out)
 {
     const struct record *first = &cause->first;
     buffer_printf(out, "%s %s", first->method ? first->method : "a request",
@@ -49,4 +63,19 @@ void cause_write(const struct cause *cause, struct buffer *out)
         buffer_printf(out, ", %s", first->detail);
     if (first->reason)
         buffer_printf(out, " (%s: %s)", reason_name(first->reason), reason_in_words(first->reason));
+}
+
+json_t *causes_to_json(const struct causes *causes)
+{
+    json_t *list = must(json_array());
+    for (size_t i = 0; i < MIN(causes->count, LISTED_CAUSES); i++) {
+        const struct cause *cause = &causes->items[i];
+        struct buffer text = {0};
+        describe(cause, &text);
+        json_array_append_new(list, json_pack("{sI ss ss?}", "count", (json_int_t)cause->count,
+                                              "text", buffer_text(&text), "advice",
+                                              advice_info(cause->first.advice)->sentence));
+        buffer_clear(&text);
+    }
+    return list;
 }

@@ -77,6 +77,12 @@ struct totals recent_totals(struct recent *recent)
     return recent->totals;
 }
 
+json_t *recent_causes(struct recent *recent)
+{
+    HOLD(&recent->lock);
+    return causes_to_json(&recent->causes);
+}
+
 struct second recent_second(struct recent *recent, int64_t ago)
 {
     HOLD(&recent->lock);

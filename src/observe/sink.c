@@ -113,16 +113,14 @@ struct sink *sink_new(int fd, sink_reporter *report, void *context)
 
 static bool finishes_in_time(struct sink *sink)
 {
-    struct timespec limit;
-    clock_gettime(CLOCK_REALTIME, &limit);
-    limit.tv_sec++;
+    int64_t limit_ms = clock_now_ms() + SECOND_MS;
     HOLD(&sink->lock);
     report_losses(sink, true);
     sink->report = NULL;
     sink->closing = true;
     pthread_cond_broadcast(&sink->changed);
-    for (int error = 0; !sink->finished && !error;)
-        error = pthread_cond_timedwait(&sink->changed, &sink->lock, &limit);
+    while (!sink->finished && clock_now_ms() < limit_ms)
+        thread_wait(&sink->changed, &sink->lock, MAX(0, limit_ms - clock_now_ms()));
     return sink->finished;
 }
 

@@ -104,10 +104,8 @@ static char *take_batch(struct tracer *tracer, struct buffer *records)
     HOLD(&tracer->lock);
     while (!tracer->queued && !tracer->stop_by_ms)
         pthread_cond_wait(&tracer->news, &tracer->lock);
-    int64_t due_ms = clock_unix_ms() + BATCH_EVERY_MS;
     if (tracer->queued < BATCH_SPANS && !tracer->stop_by_ms)
-        pthread_cond_timedwait(&tracer->news, &tracer->lock,
-                               &(struct timespec){due_ms / 1000, due_ms % 1000 * 1000000});
+        thread_wait(&tracer->news, &tracer->lock, BATCH_EVERY_MS);
     for (int64_t left = tracer->queued - BATCH_SPANS; tracer->queued > MAX(left, 0);) {
         struct record record;
         memcpy(&record, buffer_slice(&tracer->queue).ptr, sizeof record);

@@ -3,10 +3,10 @@
 static const struct advice_info table[ADVICE_COUNT] = {
     [ADVICE_KEY] = {"Have the app send an Idempotency-Key header, or if a repeat does no harm, add "
                     "the method to retry.methods in a route.",
-                    "retry.methods = GET, HEAD, OPTIONS, TRACE, PUT, DELETE, $METHOD", true},
+                    "retry", "methods", CHANGE_ADD_METHOD, .may_repeat_write = true},
     [ADVICE_GRPC_CODES] = {"If the call may run twice, list its status in retry.grpc_codes in a "
                            "route, or send an idempotency-key.",
-                           "retry.grpc_codes = unavailable", true},
+                           "retry", "grpc_codes", CHANGE_ADD_GRPC_CODE, .may_repeat_write = true},
     [ADVICE_CONDITIONAL] = {"Have the app read the resource again before it retries, since a "
                             "repeat with If-Match could get a false 412."},
     [ADVICE_SINGLE_USE] = {"Have the app retry with a new Authorization or DPoP header, since the "
@@ -14,41 +14,40 @@ static const struct advice_info table[ADVICE_COUNT] = {
     [ADVICE_SDK] = {"Raise the SDK's own number of retries, since retry.max_retries applies only "
                     "to its first try."},
     [ADVICE_PACE] = {"Set retry.pace = on in a route, so that requests keep to the rate limit.",
-                     "retry.pace = on"},
+                     "retry", "pace", CHANGE_SET, "on"},
     [ADVICE_RETRIES] =
         {"If the upstream is only slow to recover and the app can wait, raise retry.max_retries.",
-         "retry.max_retries = 8"},
+         "retry", "max_retries", CHANGE_RAISE, "8"},
     [ADVICE_REACH] = {"Check that the upstream is up and its name is right, or set "
                       "breaker.when_open = wait to ride out longer outages.",
-                      "breaker.when_open = wait"},
+                      "breaker", "when_open", CHANGE_SET, "wait"},
     [ADVICE_TIME] =
         {"If the app can wait longer, raise timeouts.total, and its own timeout or Retryd-Timeout.",
-         "timeouts.total = 15m"},
-    [ADVICE_BUDGET] = {"If the upstream can bear more retries, raise retry.budget.",
-                       "retry.budget = 50%"},
+         "timeouts", "total", CHANGE_RAISE, "15m"},
+    [ADVICE_BUDGET] = {"If the upstream can bear more retries, raise retry.budget.", "retry",
+                       "budget", CHANGE_RAISE, "50%"},
     [ADVICE_BREAKER] =
-        {"To queue requests until the upstream is back, set breaker.when_open = wait.",
-         "breaker.when_open = wait"},
+        {"To queue requests until the upstream is back, set breaker.when_open = wait.", "breaker",
+         "when_open", CHANGE_SET, "wait"},
     [ADVICE_BODY] =
-        {"Raise limits.replay_body or limits.spool_total, and make room in limits.spool_dir.",
-         "limits.replay_body = 8GiB\nspool_total = 32GiB"},
+        {"Raise limits.replay_body or limits.spool_total, and make room in limits.spool_dir."},
     [ADVICE_RETRY_AFTER] =
-        {"If the app can wait as long as the upstream asks, raise retry.max_retry_after.",
-         "retry.max_retry_after = 2m"},
-    [ADVICE_STATUS] = {"If this status passes by itself, add it to retry.statuses.",
-                       "retry.statuses = 408, 429, 502, 503, 504, $STATUS"},
+        {"If the app can wait as long as the upstream asks, raise retry.max_retry_after.", "retry",
+         "max_retry_after", CHANGE_RAISE, "2m"},
+    [ADVICE_STATUS] = {"If this status passes by itself, add it to retry.statuses.", "retry",
+                       "statuses", CHANGE_ADD_STATUS},
     [ADVICE_FORBIDDEN] = {"Mend the request or the server, whose should-retry or pushback header "
                           "says that a retry would not help."},
     [ADVICE_CUT] = {"Have the server send a strong ETag so that the download can resume, or raise "
                     "retry.hold_response above its size.",
-                    "retry.hold_response = 4MiB"},
+                    "retry", "hold_response", CHANGE_RAISE, "4MiB"},
     [ADVICE_TRUST] = {"Name the upstream's CA in tls.trust, renew its certificate, or give a route "
                       "the client_cert that it wants."},
     [ADVICE_DENIED] = {"If this is meant to pass, change proxy.deny_targets, "
                        "proxy.remote_loopback, proxy.allow_clients or a listener's names."},
     [ADVICE_LOGIN] = {"Send Proxy-Authorization for a user in proxy.auth_file."},
-    [ADVICE_HEAD_SIZE] = {"Send fewer headers, or raise limits.max_header_size.",
-                          "limits.max_header_size = 256KiB"},
+    [ADVICE_HEAD_SIZE] = {"Send fewer headers, or raise limits.max_header_size.", "limits",
+                          "max_header_size", CHANGE_RAISE, "256KiB"},
     [ADVICE_PARENT] =
         {"Check the address and the credentials in parent.url, or add the host to parent.bypass."},
     [ADVICE_MALFORMED] =
@@ -63,8 +62,8 @@ static const struct advice_info table[ADVICE_COUNT] = {
     [ADVICE_RECORDING] =
         {"Record it again, or list the parameters that differ in rig.replay_ignore."},
     [ADVICE_STOPPING] =
-        {"Raise proxy.drain_timeout, so that requests can finish before retryd stops.",
-         "proxy.drain_timeout = 1m"},
+        {"Raise proxy.drain_timeout, so that requests can finish before retryd stops.", "proxy",
+         "drain_timeout", CHANGE_RAISE, "1m"},
 };
 
 const struct advice_info *advice_info(enum advice advice)

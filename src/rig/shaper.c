@@ -129,7 +129,7 @@ static struct active_network *bottleneck(const struct shaper *shaper, enum direc
 
 size_t shaper_grant(struct shaper *shaper, enum side side, enum direction direction, size_t wanted)
 {
-    if (!shaper || wanted == 0)
+    if (!shaper || !shaper->networks || wanted == 0)
         return wanted;
     HOLD(&shaper->networks->lock);
     struct active_network *network = bottleneck(shaper, direction);

@@ -20,7 +20,7 @@ static void write_grpc_head(const struct injection *injection, struct slice mess
 {
     buffer_printf(head, "HTTP/1.1 200 OK\r\ngrpc-status: %" PRId64 "\r\ngrpc-message: ",
                   injection->action.amount);
-    grpc_write_message(head, slice_first(message, 1000));
+    grpc_write_message(head, slice_shorten(message, 1000));
     buffer_add_text(head, "\r\n");
     if (injection->fault->retry_after_ms != FOREVER_MS)
         buffer_printf(head, "grpc-retry-pushback-ms: %" PRId64 "\r\n",

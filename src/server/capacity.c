@@ -8,7 +8,6 @@ enum {
     /* The trusted certificates, the history, the log's backlog, caches and threads. */
     OWN_BYTES = 16 * 1024 * 1024,
     WORKER_BYTES = 6 * 1024 * 1024,
-    USUAL_CLIENTS = 16384,
     FEWEST_CLIENTS = 64,
     MAX_IDLE_UPSTREAMS = 10000,
     /* A reload, a look at /proc, raced dials and hedges. */

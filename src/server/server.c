@@ -89,15 +89,19 @@ static void turn_away(struct server *server, const struct arrival *arrival,
 
 static void announce_capacity(const struct server *server)
 {
+    enum { FEW_REQUESTS = 1000 };
     const struct allowance *allowance = &server->allowance;
     const struct capacity *capacity = &server->capacity;
     struct log *log = server->shared->log;
     int64_t wanted = server->shared->config->limits.max_connections;
-    if (capacity->claimable_descriptors / 2 < wanted)
-        log_message(log, LOG_LEVEL_WARNING,
+    int64_t room = capacity->claimable_descriptors / 2;
+    bool is_chosen = wanted != USUAL_CLIENTS;
+    if (room < (is_chosen ? wanted : FEW_REQUESTS))
+        log_message(log, is_chosen ? LOG_LEVEL_WARNING : LOG_LEVEL_INFO,
                     "the limit of %" PRId64 " open files leaves room for %" PRId64
-                    " requests at once, and limits.max_connections is %" PRId64,
-                    allowance->descriptor_limit, capacity->claimable_descriptors / 2, wanted);
+                    " requests at once%s",
+                    allowance->descriptor_limit, room,
+                    is_chosen ? ", fewer than limits.max_connections" : "");
     if (allowance->memory_cap &&
         (capacity->clients < wanted || capacity->memory > allowance->memory_left))
         log_message(

@@ -14,6 +14,7 @@ struct slice {
 #define SLICE(literal) ((struct slice){"" literal, sizeof(literal) - 1})
 /* The arguments for "%.*s". */
 #define SLICE_ARG(slice) (int)(slice).len, (slice).len ? (slice).ptr : ""
+#define SHORT_ARG(text) SLICE_ARG(slice_shorten(slice_of(text), 80))
 
 /* The inline ones are those whose text is nearly always a literal, and so has a known length. */
 static inline struct slice slice_of(const char *text)
@@ -52,6 +53,8 @@ bool slice_glob(struct slice pattern, struct slice text);
 
 /* Counts past the end are clamped. */
 struct slice slice_first(struct slice slice, size_t count);
+/* For a message: at most that many bytes, and no part of a UTF-8 character. */
+struct slice slice_shorten(struct slice slice, size_t count);
 struct slice slice_skip(struct slice slice, size_t count);
 /* Without spaces and tabs at either end. */
 struct slice slice_trim(struct slice slice);

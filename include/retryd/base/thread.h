@@ -3,9 +3,12 @@
 
 #include <pthread.h>
 #include <stdbool.h>
+#include <stdint.h>
 
 /* The thread takes no signals: those are for the main one. */
 bool thread_start(pthread_t *thread, void *(*run)(void *), void *context);
+/* Like pthread_cond_wait(), for at most `ms`, whatever happens to the wall clock. */
+void thread_wait(pthread_cond_t *condition, pthread_mutex_t *lock, int64_t ms);
 
 static inline pthread_mutex_t *lock_take(pthread_mutex_t *lock)
 {

@@ -160,6 +160,7 @@ struct config {
 struct config_sources {
     char *const *presets; /* a command's own defaults, as section.key=value */
     const char *path;     /* NULL: no file */
+    const char *text;     /* in place of a file */
     char *const *environment;
     char *const *assignments; /* from --set */
     char *const *overrides;   /* what a command insists on */

@@ -2,13 +2,15 @@
  * early one for a later. */
 #pragma once
 
+#include "retryd/http/path_template.h"
 #include "retryd/observe/record.h"
 
-enum { MAX_CAUSES = 64 };
+enum { MAX_CAUSES = 64, LISTED_CAUSES = 5 };
 
 struct cause {
     int64_t count;
     struct record first;
+    struct path_template endpoint;
 };
 
 /* Zeroed, there are none. */
@@ -20,5 +22,5 @@ struct causes {
 /* Does nothing with one that has ended well. */
 void causes_add(struct causes *causes, const struct record *record);
 void causes_clear(struct causes *causes);
-/* One line: how many, which, and why. */
-void cause_write(const struct cause *cause, struct buffer *out);
+/* The most frequent, as a list of {count, text, advice}. */
+json_t *causes_to_json(const struct causes *causes);

@@ -40,6 +40,7 @@ void recent_clear(struct recent *recent);
 /* Leaves its records empty, with the id 0. The totals stay. */
 void recent_forget_shard(struct recent *recent, const char *shard);
 struct totals recent_totals(struct recent *recent);
+json_t *recent_causes(struct recent *recent);
 /* The counts of the second that was `ago` seconds before this one. */
 struct second recent_second(struct recent *recent, int64_t ago);
 

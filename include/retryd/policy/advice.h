@@ -37,11 +37,19 @@ enum advice {
     ADVICE_COUNT,
 };
 
+enum change {
+    CHANGE_SET,
+    CHANGE_RAISE,
+    CHANGE_ADD_METHOD,
+    CHANGE_ADD_STATUS,
+    CHANGE_ADD_GRPC_CODE
+};
+
 struct advice_info {
     const char *sentence;
-    /* SECTION.KEY = VALUE, in which $METHOD and $STATUS are the request's; NULL if none would help.
-     */
-    const char *setting;
+    const char *section, *key; /* NULL if no one setting would help */
+    enum change change;
+    const char *value; /* to set, or to raise the default to; a user's own value is doubled */
     bool may_repeat_write;
 };
 

@@ -3,6 +3,8 @@
 
 #include "retryd/config/config.h"
 
+enum { USUAL_CLIENTS = 16384 }; /* the default of limits.max_connections */
+
 struct allowance {
     int64_t descriptor_limit;
     int64_t own_descriptors; /* open before any client has come */

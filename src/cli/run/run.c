@@ -1,10 +1,10 @@
 /* `retryd run`: one command behind a proxy of its own. */
 #include "session.h"
 
+#include "retryd/observe/suggestions.h"
+
 #include <inttypes.h>
 #include <stdio.h>
-
-enum { LISTED_CAUSES = 5 };
 
 static void write_totals(const struct session *session, struct buffer *out)
 {
@@ -29,10 +29,21 @@ static void write_totals(const struct session *session, struct buffer *out)
         buffer_printf(out, ", %" PRId64 " gave up waiting", totals.gave_up_waiting);
 }
 
+static void write_advice(const struct shared *shared, struct buffer *out)
+{
+    json_t *causes = recent_causes(shared->recent);
+    json_t *suggestions = suggestions_to_json(shared->recent, shared->config);
+    advice_write(causes, suggestions, out);
+    json_decref(causes);
+    json_decref(suggestions);
+    HOLD(&shared->recent->lock);
+    if (shared->recent->causes.count > LISTED_CAUSES)
+        buffer_add_text(out, "\nOthers failed too; --set log.access=stderr shows every request.");
+}
+
 static void summarise(const struct session *session, struct buffer *out)
 {
     const struct shared *shared = &session->daemon.shared;
-    const struct causes *causes = &shared->recent->causes;
     write_totals(session, out);
     if (shared->sealed_tunnels)
         buffer_printf(
@@ -49,13 +60,7 @@ static void summarise(const struct session *session, struct buffer *out)
                       "; %" PRId64 " connection%s went past the capture, since a program forbids "
                       "debugging or descriptors ran out",
                       session->escaped, plural(session->escaped));
-    HOLD(&shared->recent->lock);
-    for (size_t i = 0; i < MIN(causes->count, LISTED_CAUSES); i++) {
-        buffer_add_text(out, "\n  ");
-        cause_write(&causes->items[i], out);
-    }
-    if (causes->count > LISTED_CAUSES)
-        buffer_add_text(out, "\n  and others; --set log.access=stderr shows every request");
+    write_advice(shared, out);
 }
 
 static int run(const struct invocation *invocation)

@@ -1,0 +1,194 @@
+#include "retryd/observe/suggestions.h"
+
+#include "retryd/config/options.h"
+
+#include <ctype.h>
+#include <inttypes.h>
+
+enum { LEAST_REPEATS = 2 };
+
+/* One key, as the request has met it. */
+struct current {
+    bool is_for_routes, is_default;
+    struct buffer value;
+};
+
+static struct current current_of(const struct config *config, const struct record *record,
+                                 const struct advice_info *advice)
+{
+    const struct section_info *section = config_sections;
+    while (!same_text(section->name, advice->section))
+        section++;
+    const struct option_info *option = section->options;
+    while (!same_text(option->key, advice->key))
+        option++;
+    struct current current = {section < config_sections + PART_COUNT};
+    const struct route *route =
+        record->route ? (const struct route *)named_list_find(&config->routes, record->route)
+                      : NULL;
+    const char *base = route && current.is_for_routes
+                           ? (const char *)&route->policy - offsetof(struct config, policy)
+                           : (const char *)config;
+    option->type->format(option, base + section->offset + option->offset, &current.value);
+    current.is_default = same_text(buffer_text(&current.value), option->initial);
+    return current;
+}
+
+static char *next_value(const struct advice_info *advice, const struct record *record,
+                        struct current *current)
+{
+    const char *now = buffer_text(&current->value);
+    const char *comma = *now ? ", " : "";
+    char *unit = NULL;
+    long long number = strtoll(now, &unit, 10);
+    switch (advice->change) {
+    case CHANGE_ADD_METHOD:
+        return xformat("%s%s%s", now, comma, record->method);
+    case CHANGE_ADD_STATUS:
+        return xformat("%s%s%d", now, comma, record->status);
+    case CHANGE_ADD_GRPC_CODE:
+        return xformat("%s%s%s", now, comma,
+                       grpc_code_names[record->grpc_code ? record->grpc_code : GRPC_UNAVAILABLE]);
+    case CHANGE_RAISE:
+        return number && !current->is_default ? xformat("%lld%s", 2 * number, unit)
+                                              : xstrdup(advice->value);
+    default:
+        return xstrdup(advice->value);
+    }
+}
+
+/* What could repeat a write is kept to the one endpoint. */
+static void write_pattern(const struct cause *cause, bool with_path, struct buffer *out)
+{
+    const char *path = with_path ? strchr(cause->endpoint.text, '/') : NULL;
+    buffer_add_text(out, cause->first.upstream);
+    for (struct slice rest = slice_of(path ? path : ""); rest.len;) {
+        if (slice_consume(&rest, "{id}")) {
+            buffer_add_text(out, "*");
+        } else {
+            buffer_printf(out, "%c", strchr(", \"'\\", *rest.ptr) ? '*' : *rest.ptr);
+            rest = slice_skip(rest, 1);
+        }
+    }
+}
+
+static void write_route_heading(const struct cause *cause, bool with_path, struct buffer *out)
+{
+    struct buffer pattern = {0};
+    write_pattern(cause, with_path, &pattern);
+    if (cause->first.route)
+        buffer_printf(out, "; Put this above [route %s], and copy what else it needs from there.\n",
+                      cause->first.route);
+    buffer_add_text(out, "[route ");
+    struct slice name = slice_first(buffer_slice(&pattern), MAX_NAME_LENGTH);
+    for (size_t i = 0; i < name.len; i++)
+        if (name.ptr[i] != '*')
+            buffer_printf(out, "%c",
+                          isalnum((unsigned char)name.ptr[i]) || name.ptr[i] == '.' ? name.ptr[i]
+                                                                                    : '-');
+    buffer_printf(out, "]\nmatch = %s\n", buffer_text(&pattern));
+    buffer_clear(&pattern);
+}
+
+static void append_text(json_t *object, const char *key, const char *separator, const char *text)
+{
+    const char *before = json_text_or_empty(object, key);
+    json_object_set_new(object, key,
+                        json_sprintf("%s%s%s", before, *before ? separator : "", text));
+}
+
+/* Only the first route that matches counts, so all changes for one pattern go into one. */
+static void gather(json_t *by_heading, const struct cause *cause, const struct config *config)
+{
+    const struct advice_info *advice = advice_info(cause->first.advice);
+    struct current current = current_of(config, &cause->first, advice);
+    struct buffer heading = {0};
+    if (current.is_for_routes)
+        write_route_heading(cause, advice->may_repeat_write, &heading);
+    else
+        buffer_printf(&heading, "[%s]\n", advice->section);
+    char *key = current.is_for_routes ? xformat("%s.%s = ", advice->section, advice->key)
+                                      : xformat("%s = ", advice->key);
+    char *value = next_value(advice, &cause->first, &current);
+    const char *name = buffer_text(&heading);
+    bool helps = !same_text(value, buffer_text(&current.value));
+    if (helps && !json_object_get(by_heading, name))
+        json_object_set_new(by_heading, name,
+                            json_pack("{so ss sb}", "example",
+                                      json_sprintf("%s %s", cause->first.method, cause->first.url),
+                                      "ini", name, "may_repeat_write", advice->may_repeat_write));
+    json_t *suggestion = helps ? json_object_get(by_heading, name) : NULL;
+    json_object_set_new(suggestion, "count",
+                        json_integer(json_number_at(suggestion, "count") + cause->count));
+    if (!strstr(json_text_or_empty(suggestion, "ini"), key)) {
+        append_text(suggestion, "advice", " ", advice->sentence);
+        append_text(suggestion, "ini", "", key);
+        append_text(suggestion, "ini", value, "\n");
+    }
+    free(value);
+    free(key);
+    buffer_clear(&heading);
+    buffer_clear(&current.value);
+}
+
+static json_t *gather_all(struct recent *recent, const struct config *config)
+{
+    json_t *by_heading = must(json_object());
+    HOLD(&recent->lock);
+    for (size_t i = 0; i < recent->causes.count; i++) {
+        const struct cause *cause = &recent->causes.items[i];
+        if (advice_info(cause->first.advice)->key && cause->first.upstream && cause->first.url)
+            gather(by_heading, cause, config);
+    }
+    return by_heading;
+}
+
+/* A doubled value can pass its limit, and a path can be too long for a line. */
+static bool loads(const char *ini)
+{
+    struct config_notes notes = {0};
+    struct config *config = config_load(&(struct config_sources){.text = ini}, &notes);
+    config_notes_clear(&notes);
+    config_release(config);
+    return config != NULL;
+}
+
+json_t *suggestions_to_json(struct recent *recent, const struct config *config)
+{
+    json_t *by_heading = gather_all(recent, config);
+    json_t *list = must(json_array());
+    const char *heading = NULL;
+    json_t *suggestion = NULL;
+    json_object_foreach (by_heading, heading, suggestion)
+        if (json_array_size(list) < MAX_SUGGESTIONS &&
+            json_number_at(suggestion, "count") >= LEAST_REPEATS &&
+            loads(json_text_at(suggestion, "ini")))
+            json_array_append(list, suggestion);
+    json_decref(by_heading);
+    return list;
+}
+
+static void write_suggestion(const json_t *suggestion, struct buffer *out)
+{
+    buffer_printf(out, "\nSuggestion, after %" PRId64 " requests such as %s:",
+                  json_number_at(suggestion, "count"), json_text_or_empty(suggestion, "example"));
+    if (json_is_true(json_object_get(suggestion, "may_repeat_write")))
+        buffer_add_text(out, "\n    ; This could repeat a write that the server has acted on.");
+    for (struct slice rest = slice_of(json_text_or_empty(suggestion, "ini")), line; rest.len;) {
+        slice_cut(&rest, '\n', &line);
+        buffer_printf(out, "\n    %.*s", SLICE_ARG(line));
+    }
+}
+
+void advice_write(const json_t *causes, const json_t *suggestions, struct buffer *out)
+{
+    size_t i = 0;
+    const json_t *item = NULL;
+    json_array_foreach (causes, i, item) {
+        buffer_printf(out, "\n  %s", json_text_or_empty(item, "text"));
+        if (json_text_at(item, "advice"))
+            buffer_printf(out, "\n    %s", json_text_at(item, "advice"));
+    }
+    json_array_foreach (suggestions, i, item)
+        write_suggestion(item, out);
+}
