@@ -5,7 +5,7 @@ source "$(dirname "${BASH_SOURCE[0]}")/lib.sh"
 
 test_packages=(libcmocka-dev clang-format clang-tidy shellcheck flake8 mypy curl git
     python3-pytest python3-pytest-xdist python3-requests python3-httpbin python3-websockets wget openssl libokhttp-java
-    python3-h11 python3-h2 python3-cryptography python3-yaml python3-jsonschema python3-selenium chromium chromium-driver prometheus
+    python3-h11 python3-h2 python3-cryptography python3-yaml python3-jsonschema python3-selenium chromium chromium-driver firefox-esr prometheus
     nghttp2-client python3-grpcio python3-aiohttp python3-boto3 iproute2 systemd groff-base zsh dpkg-dev file lintian ninja-build)
 # These are often installed by other means.
 command -v npm >/dev/null || test_packages+=(npm)
@@ -28,5 +28,5 @@ need_node_modules() {
 # run_pytest BUILD_FOLDER [PYTEST_ARG]...
 run_pytest() {
     # Most of their time is spent waiting, so there are more processes than cores.
-    RETRYD=$root/$1/retryd "$python" -m pytest -q -n "$((cores < 4 ? 4 : cores))" tests/e2e "${@:2}"
+    RETRYD=$root/$1/retryd "$python" -m pytest -q --dist loadgroup -n "$((cores < 4 ? 4 : cores))" tests/e2e "${@:2}"
 }

@@ -181,6 +181,7 @@ void admin_free(struct admin *admin)
     viewers_free(admin->viewers);
     evhttp_free(admin->http);
     visitors_free(admin->visitors);
+    json_decref(admin->delays_at_reset);
     free(admin);
 }
 

@@ -15,6 +15,7 @@ struct admin {
     struct evhttp *http;
     struct loop *loop;
     struct viewers *viewers;
+    json_t *delays_at_reset;
     struct visitors *visitors;
     STAILQ_HEAD(, waiting_call) waiting; /* for a reload */
     int waiting_count;
@@ -90,6 +91,8 @@ void serve_emulator(struct api_call *call);
 void serve_reset(struct api_call *call);
 
 /* events.c */
+void forget_delays(struct admin *admin);
+
 struct viewers *viewers_new(struct recent *recent, struct loop *loop);
 /* Closes the streams of those whose token is no longer the one. */
 void viewers_check_tokens(struct viewers *viewers, struct config *config);

@@ -274,6 +274,7 @@ void serve_reset(struct api_call *call)
         upstreams_reset(shared->upstreams);
         stale_store_clear(shared->stale);
         recent_clear(shared->recent);
+        forget_delays(call->admin);
     }
     call->admin->resets++;
     api_respond_json(call, 200, json_pack("{sb}", "ok", true));

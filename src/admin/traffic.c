@@ -48,18 +48,26 @@ static json_t *seconds_to_json(struct recent *recent)
     return list;
 }
 
-static json_t *delays_to_json(struct metrics *metrics)
+/* A metric never starts afresh, so what it had counted at the last reset is taken off. */
+static json_t *delays_to_json(struct metrics *metrics, const json_t *at_reset)
 {
     json_t *list = json_array();
     int64_t up_to_ms = 0;
     for (size_t i = 0; up_to_ms != FOREVER_MS; i++) {
-        json_int_t count = metrics_bucket(metrics, METRIC_RETRY_DELAY, i, &up_to_ms);
+        json_int_t count = metrics_bucket(metrics, METRIC_RETRY_DELAY, i, &up_to_ms) -
+                           json_number_at(json_array_get(at_reset, i), "count");
         json_array_append_new(
             list, json_pack("{so sI}", "up_to_ms",
                             up_to_ms == FOREVER_MS ? json_null() : json_integer(up_to_ms), "count",
                             count));
     }
     return list;
+}
+
+void forget_delays(struct admin *admin)
+{
+    json_decref(admin->delays_at_reset);
+    admin->delays_at_reset = delays_to_json(admin->shared->metrics, NULL);
 }
 
 static json_t *bounds_to_json(struct shared *shared)
@@ -86,7 +94,7 @@ void serve_status(struct api_call *call)
         (json_int_t)(clock_now_ms() - shared->started_ms), "connections",
         (json_int_t)room_clients(), "active_requests", (json_int_t)shared->active_requests,
         "totals", totals_to_json(&totals), "seconds", seconds_to_json(shared->recent), "delays",
-        delays_to_json(shared->metrics), "reasons", reasons));
+        delays_to_json(shared->metrics, call->admin->delays_at_reset), "reasons", reasons));
     json_object_set_new(status, "bounds", bounds_to_json(shared));
     json_object_set_new(status, "causes", recent_causes(shared->recent));
     json_object_set_new(status, "suggestions", suggestions_to_json(shared->recent, call->config));

@@ -156,7 +156,7 @@ struct recording *recording_read(const char *path, const struct text_list *ignor
     for (size_t i = 0; i < json_array_size(entries) && why->len == 0; i++) {
         const json_t *entry = json_array_get(entries, i);
         const char *flaw = read_entry(recording, entry, folder);
-        struct slice url = slice_first(text_at(json_object_get(entry, "request"), "url"), 200);
+        struct slice url = slice_shorten(text_at(json_object_get(entry, "request"), "url"), 200);
         if (flaw)
             complain(why, "%s: entry %zu (log.entries[%zu]%s%.*s): %s", path, i + 1, i,
                      url.len ? ", " : "", SLICE_ARG(slice_first(url, slice_find(url, "?#;@"))),

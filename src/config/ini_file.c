@@ -27,7 +27,7 @@ static void reject_line(struct reader *reader, const char *why, struct slice lin
 {
     char *origin = origin_of(reader);
     /* Only the first word is shown: the rest could be a secret. */
-    struct slice word = slice_first(line, MIN(slice_find(line, " \t="), 60));
+    struct slice word = slice_shorten(line, MIN(slice_find(line, " \t="), 60));
     note_add(reader->settings->notes, ERROR, reader->settings->next_order++, origin, "%.*s: %s",
              SLICE_ARG(word), why);
     free(origin);

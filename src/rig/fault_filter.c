@@ -152,14 +152,17 @@ static size_t count_due(struct fault_call *call)
     return shaper_grant(call->order.caller->shaper, call->filter->side, DOWN, count);
 }
 
-/* Beneath the engine, only a call that has gone on to the next service reaches the server. */
+/* Beneath the engine, a call reaches the server if it has gone on to the next service. A stub that
+ * succeeds is the server. */
 static void note_arrival(struct fault_call *call)
 {
     const struct order *order = &call->order;
-    order->record->has_arrived |= call->filter->side == SIDE_UPSTREAM &&
-                                  !is_kind(call, STAND_IN_KINDS) && call->has_connected &&
-                                  (!order->body || (spool_is_whole(order->body) &&
-                                                    spool_reading(order->body) == SPOOL_ALL_READ));
+    bool is_stub = is_kind(call, KIND(FAULT_STATUS)) && call->injection.action.amount < 400;
+    order->record->has_arrived |=
+        call->filter->side == SIDE_UPSTREAM &&
+        (is_stub || (!is_kind(call, STAND_IN_KINDS) && call->has_connected &&
+                     (!order->body || (spool_is_whole(order->body) &&
+                                       spool_reading(order->body) == SPOOL_ALL_READ))));
 }
 
 static struct call_event pass(struct fault_call *call, struct demand demand)

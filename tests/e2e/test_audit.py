@@ -12,6 +12,7 @@ import pytest
 from lab.origin import answer
 from lab.proxy import ROOT
 from lab.services import OKHTTP
+from lab.wire import eventually
 
 
 def failing(lab, action="status 503", keys=""):
@@ -85,7 +86,7 @@ def test_the_report_has_evidence_a_fix_and_junit_and_fails_the_build(lab):
     assert result.stdout.startswith("unsafe_retry: POST http://api.test/<pay>?token=REDACTED\n  seen: from 20")
     assert "after status 503, with no Idempotency-Key\n  fix:  Make one" in result.stdout
     suite = ElementTree.parse(lab.folder / "audit.xml").getroot()
-    assert (suite.get("tests"), suite.get("failures")) == ("6", "1")
+    assert (suite.get("tests"), suite.get("failures")) == ("7", "1")
     assert "/<pay>" in suite.find("testcase[@name='unsafe_retry']/failure").text
 
 
@@ -146,3 +147,64 @@ def test_the_emulators_bytes_are_understood(tls_lab):
     assert wire.sock.recv(1000) == b"HTTP/1.1 200 Connection established\r\n\r\n"
     assert wire.start_tls(lab.ca_file, "api.test").request().response().verdict == (200, 2, None)
     assert "hosts = 10.0.2.2=127.0.0.1" in lab.retryd("check", "--dump", "-c", proxy.config).stdout
+
+
+def multipart(boundary):
+    return ("/", {"Content-Type": f"multipart/form-data; boundary={boundary}"},
+            f"--{boundary}\r\nContent-Disposition: form-data; name=a\r\n\r\n1\r\n--{boundary}--\r\n".encode())
+
+
+@pytest.mark.parametrize("first, second, is_doubled", [
+    (("/", {}, b'{"at": 1798000000123}'), ("/", {}, b'{"at": 1798000001456}'), True),
+    (("/", {}, b'{"at": "2026-12-29T03:04:59.1Z"}'), ("/", {}, b'{"at": "2026-12-29T03:05:01.7Z"}'), True),
+    (multipart("aaa111"), multipart("bbb222"), True),
+    (("/", {"Idempotency-Key": "a"}, b"x"), ("/", {"Idempotency-Key": "b"}, b"x"), True),
+    (("/?_=0.123", {}, b"x"), ("/?_=0.987", {}, b"x"), True),
+    (("/", {"X-Idempotency-Token": "a"}, b"x"), ("/", {"X-Idempotency-Token": "a"}, b"x"), False),
+    (("/", {}, b'{"item": 1}'), ("/", {}, b'{"item": 2}'), False),
+    (("/", {}, b'{"day": "2026-12-29T03:04:00Z"}'), ("/", {}, b'{"day": "2026-12-30T03:04:00Z"}'), False),
+    (*[("/graphql", {"Content-Type": "application/json"}, b'{"query": "{ me }"}')] * 2, False),
+    (*[("/oauth/token", {}, b"grant_type=password&password=x")] * 2, False)])
+def test_a_doubled_write_is_known_whatever_has_changed_in_it(lab, first, second, is_doubled):
+    origin, proxy = lab.origin(), failing(lab, "lose-response", "first = 1")
+    with pytest.raises((OSError, EOFError)):
+        proxy.fetch(origin, "POST", *first)
+    proxy.records()
+    proxy.fetch(origin, "POST", *second)
+    proxy.records(2)
+    assert ("duplicate_write" in rules(proxy), bool(rules(proxy))) == (is_doubled, is_doubled)
+    assert proxy.command("audit", "--strict").returncode == is_doubled
+
+
+def test_polling_for_something_to_appear_is_no_mistake(lab):
+    proxy = failing(lab, "status 404")
+    app(proxy, [0.15] * 5)
+    assert rules(proxy) == set()
+
+
+def test_retries_while_offline_over_https_are_seen(tls_lab):
+    origin, proxy = tls_lab.origin(), tls_lab.proxy(rig_enabled="on", rig_network="offline", rig_side="client")
+    for _ in range(12):
+        tls_lab.run("curl", "-x", proxy.url, origin.url)
+    eventually(lambda: "endless_retry" in rules(proxy))
+
+
+def test_the_ignore_list_takes_a_rule_everywhere_or_for_a_pattern(lab):
+    proxy = lab.proxy("[fault down]\nside = client\naction = status 503", rig_enabled="on",
+                      rig_audit_ignore="no_backoff, no_jitter, unsafe_retry:api.test/log*")
+    for path in "/logs", "/pay":
+        app(proxy, [0] * 4, "POST", path=path)
+    assert [(each["rule"], each["url"]) for each in proxy.api("audit")["findings"]] == [
+        ("unsafe_retry", "http://api.test/pay")]
+
+
+def test_strict_fails_when_the_test_has_proved_nothing(lab):
+    proxy = failing(lab, keys="match = */pay")
+    assert [proxy.command("audit", *flags).returncode for flags in ([], ["--strict"])] == [0, 1]
+    proxy.fetch(lab.origin())
+    proxy.records()
+    result = proxy.command("audit", "--strict")
+    assert (result.returncode, "down" in result.stdout + result.stderr) == (1, True)
+    app(proxy, [], path="/pay")
+    assert proxy.command("audit", "--strict").returncode == 0
+    assert f"seed {proxy.api('status')['seed']}" in proxy.command("status").stdout

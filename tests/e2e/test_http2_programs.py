@@ -52,8 +52,7 @@ def test_chromium_loads_a_page_and_opens_a_websocket(tls_lab):
         sequence(raw("HTTP/1.1 101 Go\r\nUpgrade: websocket\r\nConnection: upgrade\r\nSec-WebSocket-Accept: ",
                      base64.b64encode(proof), b"\r\n\r\n\x81\x02hi"), silence)(request)
     origin, proxy = tls_lab.origin(503, serve, name="api.test", http2={}), tls_lab.stock_proxy(tls_intercept="api.test")
-    browser = Browser(tls_lab, f"--proxy-pac-url=data:,function FindProxyForURL(url, host) {{ return host == 'api.test'"
-                               f" ? 'PROXY 127.0.0.1:{proxy.port}' : 'DIRECT' }}", "--ignore-certificate-errors")
+    browser = Browser.through(tls_lab, proxy)
     browser.driver.get(origin.url)
     browser.find("body", ",".join(["200"] * 12) + "hi")
     assert {(record["status"], record["protocol"]) for record in proxy.records(14)} - {(101, "HTTP/1.1")} == {

@@ -1,8 +1,9 @@
-import { byId, count, duration, make } from './page.js';
+import { byId, count, counted, duration, make, size } from './page.js';
 
 /**
  * @typedef {{requests: number, retries: number, failed: number}} Second
  * @typedef {{up_to_ms: ?number, count: number}} Bucket
+ * @typedef {{used: number, limit: number}} Usage
  */
 
 /** @param {string} tone @param {'width' | 'height'} side @param {number} share @returns {HTMLElement} */
@@ -23,7 +24,7 @@ export function showTraffic(seconds) {
   chart.replaceChildren(...seconds.map(({ requests, retries, failed }) => {
     const column = make('div', '', bar('plain', 'height', (requests - failed) / top),
       bar('failed', 'height', failed / top), bar('waiting', 'height', retries / top));
-    column.title = `${requests} requests, ${failed} failed, ${retries} retries`;
+    column.title = `${counted(requests, 'request')}, ${count(failed)} failed, ${counted(retries, 'retry', 'retries')}`;
     return column;
   }));
 }
@@ -35,6 +36,15 @@ export function showDelays(buckets) {
   const most = Math.max(...shown.map((bucket) => bucket.count));
   const rows = shown.map((bucket) => make('div', 'bucket',
     make('span', 'quiet number', bucket.up_to_ms === null ? 'longer' : `≤ ${duration(bucket.up_to_ms)}`),
-    bar('', 'width', bucket.count / most), make('span', 'number', count(bucket.count))));
+    bar('waiting', 'width', bucket.count / most), make('span', 'number', count(bucket.count))));
   byId('delays').replaceChildren(...(rows.length ? rows : [make('p', 'quiet', 'No retry has been needed.')]));
+}
+
+/** @param {Record<string, Usage>} bounds */
+export function showBounds(bounds) {
+  byId('bounds').replaceChildren(...Object.entries(bounds).filter(([, { limit }]) => limit).map(([name, { used, limit }]) => {
+    const format = ['memory', 'spool', 'stale'].includes(name) ? size : count;
+    return make('div', '', `${name} `, make('span', 'quiet', `${format(used)} of ${format(limit)}`),
+      make('div', 'meter', bar(used < 0.8 * limit ? 'plain' : 'failed', 'width', Math.min(1, used / limit))));
+  }));
 }

@@ -1,4 +1,4 @@
-// Building the page and talking to the API. Text only ever goes in as text.
+// Building the page. Text only ever goes in as text.
 
 /**
  * @param {string} tag
@@ -28,42 +28,58 @@ export function count(value) {
   return value.toLocaleString('en');
 }
 
+/** @param {number} value @param {string} one @param {string} [many] @returns {string} */
+export function counted(value, one, many = `${one}s`) {
+  return `${count(value)} ${value === 1 ? one : many}`;
+}
+
 /** @param {number} ms @returns {string} */
 export function duration(ms) {
+  const seconds = Math.round(ms / 1000);
   if (ms < 1000) return `${Math.round(ms)} ms`;
-  if (ms < 60_000) return `${+(ms / 1000).toFixed(ms < 10_000 ? 2 : 1)} s`;
-  if (ms < 7_200_000) return `${Math.floor(ms / 60_000)} min`;
-  return `${Math.floor(ms / 3_600_000)} h`;
+  if (ms < 120_000) return `${+(ms / 1000).toFixed(ms < 10_000 ? 2 : 1)} s`;
+  if (seconds < 3600) return `${Math.floor(seconds / 60)} min${seconds % 60 ? ` ${seconds % 60} s` : ''}`;
+  return `${Math.floor(seconds / 3600)} h ${Math.floor(seconds / 60) % 60} min`;
 }
 
-/** @param {string} message Empty hides it. */
-export function showProblem(message) {
-  byId('problem').textContent = message;
-  byId('problem').hidden = !message;
+/** @param {number} bytes @returns {string} */
+export function size(bytes) {
+  const power = Math.min(3, Math.floor(Math.log2(bytes || 1) / 10));
+  return `${+(bytes / 1024 ** power).toFixed(1)} ${['B', 'KiB', 'MiB', 'GiB'][power]}`;
 }
 
-/** @param {string} path @param {string} [method] @param {object} [data] @returns {Promise<Response>} */
-export async function send(path, method = 'GET', data = {}) {
-  const token = sessionStorage.getItem('token');
-  const headers = { 'Content-Type': 'application/json', ...(token ? { Authorization: `Bearer ${token}` } : {}) };
-  const response = await fetch(`api/v1/${path}`, { method, headers, body: method === 'GET' ? null : JSON.stringify(data) });
-  byId('login').hidden = response.status !== 401;
-  if (!response.ok) throw new Error((await response.json()).error);
-  return response;
-}
-
-/** @param {string} path @returns {Promise<any>} */
-export async function get(path) {
-  return (await send(path)).json();
+/** @param {...(string | null | undefined | false | 0)} parts @returns {string} */
+export function joined(...parts) {
+  return parts.filter(Boolean).join(' · ');
 }
 
 /**
- * A write that the user has asked for. A refusal is shown, and the page is then drawn afresh.
- * @param {string} path @param {string} method @param {object} [data]
+ * Text that stays the same is left alone, so that it can be selected and copied.
+ * @param {Element} node @param {string} text
  */
-export async function change(path, method, data) {
-  await send(path, method, data).then(() => showProblem(''), (error) => showProblem(error.message));
-  document.dispatchEvent(new Event('changed'));
+export function showText(node, text) {
+  if (node.textContent !== text) node.textContent = text;
+}
+
+/** @param {string} id @param {string} text Empty hides the element. */
+export function showNote(id, text) {
+  showText(byId(id), text);
+  byId(id).hidden = !text;
+}
+
+/**
+ * @param {string} id @param {string} message Empty hides it.
+ * @param {boolean} [passes] Whether it is over once the daemon answers again.
+ */
+export function showProblem(id, message, passes = false) {
+  showNote(id, message);
+  byId(id).classList.toggle('passing', passes);
+  if (message) byId(id).scrollIntoView({ block: 'nearest' });
+}
+
+/** @param {string} id @param {string[]} values @param {(value: string) => string} [labelOf] */
+export function showOptions(id, values, labelOf = (value) => value) {
+  showRows(byId(id), values, (value) => value, (value) => new Option(labelOf(value), value));
 }
 
 /**
@@ -73,14 +89,15 @@ export async function change(path, method, data) {
  * @param {Item[]} items
  * @param {(item: Item) => string} keyOf
  * @param {(item: Item) => HTMLElement} create
- * @param {(row: HTMLElement, item: Item) => void} update
+ * @param {(row: HTMLElement, item: Item) => void} [update]
  */
-export function showRows(parent, items, keyOf, create, update) {
+export function showRows(parent, items, keyOf, create, update = () => {}) {
   const keys = new Set(items.map(keyOf));
-  const rows = /** @type {HTMLElement[]} */ (Array.from(parent.children));
-  rows.filter((row) => !keys.has(row.dataset.key ?? '')).forEach((row) => row.remove());
+  const children = /** @type {HTMLElement[]} */ (Array.from(parent.children));
+  const rows = new Map(children.map((row) => [row.dataset.key ?? '', row]));
+  rows.forEach((row, key) => keys.has(key) || row.remove());
   items.forEach((item, index) => {
-    const row = rows.find((each) => each.dataset.key === keyOf(item)) ?? create(item);
+    const row = rows.get(keyOf(item)) ?? create(item);
     row.dataset.key = keyOf(item);
     if (parent.children[index] !== row) parent.insertBefore(row, parent.children[index] ?? null);
     update(row, item);

@@ -1,13 +1,14 @@
 // One request: its line in the list, and the waterfall that opens beneath it.
-import { duration, make } from './page.js';
+import { counted, duration, joined, make } from './page.js';
 
 /**
  * @typedef {{kind: string, status?: number, error?: string, injected?: string, start_ms: number,
- *            duration_ms: number, delay_ms: number}} Attempt
+ *            grpc_status?: number, duration_ms: number, delay_ms: number, delay_cause?: string}} Attempt
  * @typedef {{id: number, time: string, method: ?string, url: ?string, route: ?string, status: ?number,
  *            outcome: string, reason: ?string, detail: ?string, request_id: ?string, injected: ?string,
  *            gave_up_waiting?: boolean, traceparent: ?string, duration_ms: number, attempt_count: number,
- *            attempts: Attempt[]}} Access
+ *            protocol: ?string, grpc_status?: number, shard?: string, stale?: boolean, advice?: string,
+ *            last_wait?: string, attempts: Attempt[]}} Access
  */
 
 /**
@@ -16,19 +17,26 @@ import { duration, make } from './page.js';
  */
 export const reasons = {};
 
+/** @type {Record<string, string>} */
+const WAITS = {
+  backoff: 'backoff', retry_after: 'wait that the server asked for', breaker: 'queued behind the breaker',
+  connect: 'wait to connect again', pace: 'queued for the rate limit',
+};
+
 /** @param {Access} record @param {Attempt} attempt @returns {string} */
 function toneOf(record, attempt) {
   if (attempt.error === 'cancelled') return 'cancelled';
-  const delivered = attempt === record.attempts.at(-1) && !record.reason;
-  return attempt.error || ((attempt.status ?? 0) >= 400 && !delivered) ? 'failed' : 'ok';
+  const isAnswer = attempt === record.attempts.at(-1) && ['ok', 'recovered'].includes(record.outcome) && !record.stale;
+  return attempt.error || (((attempt.status ?? 0) >= 400 || attempt.grpc_status) && !isAnswer) ? 'failed' : 'ok';
 }
 
 /** @param {Access} record @returns {string} */
 function verdict(record) {
   const detail = record.detail ? ` ${record.detail[0].toUpperCase()}${record.detail.slice(1)}.` : '';
   const further = record.attempt_count > 1 ? ' further' : '';
+  if (record.stale) return 'The upstream failed, so the app got the last good answer.';
   if (record.reason) return `Not retried${further}, because ${reasons[record.reason] ?? record.reason}.${detail}`;
-  if (record.outcome === 'recovered') return `Rescued: the app got ${record.status} after ${record.attempt_count} attempts.`;
+  if (record.outcome === 'recovered') return `Rescued: the app got ${record.status} after ${counted(record.attempt_count, 'attempt')}.`;
   if (record.outcome === 'ok') return 'Answered on the first attempt.';
   if (record.gave_up_waiting) return 'The app gave up waiting: it left while retryd waited to retry.';
   return `${record.outcome === 'cancelled' ? 'Cancelled.' : 'Ended by retryd.'}${detail}`;
@@ -47,38 +55,48 @@ function step(record, label, tone, start, ms) {
     make('span', 'number quiet', duration(ms)));
 }
 
-/** @param {Access} record @returns {HTMLElement} */
-function waterfall(record) {
-  const steps = record.attempts.flatMap((attempt, index) => {
-    const result = [attempt.status, attempt.error?.replaceAll('_', ' '), attempt.injected && '(injected)'];
-    const kind = attempt.kind === 'first' ? 'attempt' : attempt.kind;
-    const tried = step(record, `${index + 1}. ${kind}: ${result.filter(Boolean).join(' ')}`, toneOf(record, attempt),
-      attempt.start_ms, attempt.duration_ms);
-    if (!attempt.delay_ms) return [tried];
-    return [step(record, 'wait', 'waiting', attempt.start_ms - attempt.delay_ms, attempt.delay_ms), tried];
-  });
-  const facts = [`#${record.id}`, record.url, record.route && `route ${record.route}`,
-    record.injected && `injected by ${record.injected}`, record.request_id && `X-Request-Id ${record.request_id}`,
-    record.traceparent && `traceparent ${record.traceparent}`];
-  return make('div', 'story', make('p', '', verdict(record)), ...steps,
-    make('p', 'quiet mono', facts.filter(Boolean).join(' · ')));
+/** @param {Access} record @param {Attempt} attempt @param {number} index @returns {HTMLElement[]} */
+function stepsOf(record, attempt, index) {
+  const result = [attempt.status, attempt.grpc_status && `gRPC ${attempt.grpc_status}`, attempt.error?.replaceAll('_', ' '),
+    attempt.injected && '(injected)'];
+  const kind = attempt.kind === 'first' ? 'attempt' : attempt.kind;
+  const tried = step(record, `${index + 1}. ${kind}: ${result.filter(Boolean).join(' ')}`, toneOf(record, attempt),
+    attempt.start_ms, attempt.duration_ms);
+  if (!attempt.delay_ms) return [tried];
+  const label = WAITS[attempt.delay_cause ?? ''] ?? 'wait';
+  return [step(record, label, 'waiting', attempt.start_ms - attempt.delay_ms, attempt.delay_ms), tried];
 }
 
 /** @param {Access} record @returns {HTMLElement} */
-function outcomePill({ outcome, gave_up_waiting: gaveUp }) {
-  if (gaveUp) return make('span', 'pill failed', 'gave up waiting');
+function waterfall(record) {
+  const steps = record.attempts.flatMap((attempt, index) => stepsOf(record, attempt, index));
+  const end = Math.max(0, ...record.attempts.map((attempt) => attempt.start_ms + attempt.duration_ms));
+  if (record.last_wait) {
+    steps.push(step(record, `${WAITS[record.last_wait]}, cut short`, 'waiting', end, Math.max(0, record.duration_ms - end)));
+  }
+  const facts = joined(`#${record.id}`, record.url, record.protocol, record.route && `route ${record.route}`,
+    record.shard && `shard ${record.shard}`, record.injected && `injected by ${record.injected}`,
+    record.request_id && `X-Request-Id ${record.request_id}`, record.traceparent && `traceparent ${record.traceparent}`);
+  const advice = record.advice ? [make('p', 'advice', record.advice)] : [];
+  return make('div', 'story', make('p', '', verdict(record)), ...advice, ...steps, make('p', 'quiet mono', facts));
+}
+
+/** @param {Access} record @returns {HTMLElement} */
+function outcomePill({ outcome, stale, gave_up_waiting: gaveUp }) {
+  if (gaveUp) return make('span', 'pill failed', 'gave up');
+  if (stale) return make('span', 'pill injected', 'stale');
   return make('span', `pill ${outcome === 'ok' ? 'neutral' : outcome}`, outcome === 'recovered' ? 'rescued' : outcome);
 }
 
 /** @param {Access} record @returns {HTMLElement} */
 export function createRequestRow(record) {
   const dots = record.attempts.slice(-8).map((attempt) => make('i', toneOf(record, attempt)));
+  const status = record.grpc_status === undefined ? String(record.status ?? '–') : `gRPC ${record.grpc_status}`;
   const row = make('details', '', make('summary', '',
-    make('span', 'quiet wide', new Date(record.time).toLocaleTimeString('en-GB')),
-    make('span', 'mono url', record.method ?? '–'), make('span', 'mono url', record.url ?? 'not understood'),
-    make('span', 'dots', ...dots), make('span', 'mono number', String(record.status ?? '–')),
-    outcomePill(record),
-    make('span', 'number quiet wide', duration(record.duration_ms))));
+    make('span', 'quiet', new Date(record.time).toLocaleTimeString('en-GB')),
+    make('span', 'mono method', record.method ?? '–'), make('span', 'mono url', record.url ?? 'not understood'),
+    make('span', 'dots wide', ...dots), make('span', 'quiet wide', record.protocol ?? ''),
+    make('span', 'mono number', status), outcomePill(record), make('span', 'number quiet', duration(record.duration_ms))));
   row.addEventListener('toggle', () => row.append(waterfall(record)), { once: true });
   return row;
 }

@@ -1,46 +1,71 @@
-import { byId, change, count, make, showRows } from './page.js';
+// The table of breakers.
+import { act, send } from './api.js';
+import { byId, count, duration, joined, make, showNote, showRows, showText } from './page.js';
 
 /**
- * @typedef {{upstream: string, scope: ?string, state: string, mode: string, probe_in_ms: ?number,
+ * @typedef {{upstream: string, scope: ?string, endpoint: boolean, state: string, mode: string, probe_in_ms: ?number,
+ *            p50_ms: ?number, p99_ms: ?number, pace: ?{per_second: number, waiting: number},
  *            requests: number, recovered: number, failed: number, waiting: number}} Upstream
  */
 
+export const SHOWN_UPSTREAMS = 50;
 const MODES = { open: 'Open', closed: 'Close', auto: 'Auto' };
 
-/** @param {Upstream} item @returns {HTMLElement} */
-function createRow(item) {
-  const buttons = Object.entries(MODES).map(([mode, label]) => {
-    const button = make('button', '', label);
-    button.dataset.mode = mode;
-    button.title = `${label}: ${item.upstream}`;
-    button.onclick = () => change(`upstreams/${encodeURIComponent(item.upstream)}/breaker`, 'PUT', { mode });
-    return button;
-  });
-  return make('tr', '', make('td', 'mono', item.upstream, make('span', 'quiet', item.scope ? ` ${item.scope}` : '')),
-    make('td'), ...[1, 2, 3, 4].map(() => make('td', 'number wide')), make('td', 'actions', ...buttons));
-}
-
-/** @param {HTMLElement} row @param {Upstream} item */
-function updateRow(row, item) {
-  const countdown = item.probe_in_ms === null ? '' : ` probe in ${Math.ceil(item.probe_in_ms / 1000)} s`;
-  row.children[1].replaceChildren(make('span', `pill ${item.state}`, item.state.replace('_', '-')),
-    make('span', 'quiet', item.mode === 'auto' ? countdown : ' forced'));
-  [item.requests, item.recovered, item.failed, item.waiting].forEach((value, index) => {
-    row.children[2 + index].textContent = count(value);
-  });
-  row.querySelectorAll('button').forEach((button) => {
-    button.setAttribute('aria-pressed', String(button.dataset.mode === item.mode));
-  });
-}
+/** @type {Upstream[]} */
+let shown = [];
 
 /** @param {Upstream} item @returns {string} */
 function keyOf(item) {
   return `${item.upstream} ${item.scope ?? ''}`;
 }
 
+/**
+ * Only this row's breaker. With no scope the API forces the host, which also undoes `retryd breaker`.
+ * @param {Upstream} item @param {string} mode
+ */
+function force({ upstream, scope }, mode) {
+  const isOnlyOne = !shown.some((other) => other.upstream === upstream && other.scope && !other.endpoint);
+  const data = isOnlyOne && mode === 'auto' ? { mode } : { mode, scope };
+  act('upstreams-problem', send(`upstreams/${encodeURIComponent(upstream)}/breaker`, { method: 'PUT', data }));
+}
+
+/** @param {Upstream} item @returns {HTMLElement} */
+function createRow(item) {
+  const buttons = Object.entries(item.endpoint ? {} : MODES).map(([mode, label]) => {
+    const button = make('button', '', label);
+    button.dataset.mode = mode;
+    button.title = `${label}: ${keyOf(item)}`;
+    button.onclick = () => force(item, mode);
+    return button;
+  });
+  return make('tr', '', make('td', 'mono', item.upstream, make('span', 'quiet', item.scope ? ` ${item.scope}` : '')),
+    make('td', '', make('span'), ' ', make('span', 'quiet')), make('td', 'number'),
+    ...[1, 2, 3, 4].map(() => make('td', 'number wide')), make('td', 'actions', ...buttons));
+}
+
+/** @param {HTMLElement} row @param {Upstream} item */
+function updateRow(row, item) {
+  const [pill, note] = row.children[1].children;
+  pill.className = `pill ${item.state}`;
+  showText(pill, item.state.replace('_', '-'));
+  showText(note, joined(item.mode !== 'auto' && 'forced',
+    item.mode === 'auto' && item.probe_in_ms !== null && `probe in ${Math.ceil(item.probe_in_ms / 1000)} s`,
+    item.pace && `paced to ${item.pace.per_second} a second, ${count(item.pace.waiting)} queued`));
+  const hasLatency = item.p50_ms !== null && !item.endpoint;
+  showText(row.children[2], hasLatency ? `${duration(item.p50_ms ?? 0)} / ${duration(item.p99_ms ?? 0)}` : '');
+  [item.requests, item.recovered, item.failed, item.waiting].forEach((value, index) => {
+    showText(row.children[3 + index], count(value));
+  });
+  row.querySelectorAll('button').forEach((button) => {
+    button.setAttribute('aria-pressed', String(button.dataset.mode === item.mode));
+  });
+}
+
 /** @param {Upstream[]} upstreams */
 export function showUpstreams(upstreams) {
   // By name, so that no row moves under the pointer.
-  upstreams.sort((a, b) => keyOf(a).localeCompare(keyOf(b)));
-  showRows(byId('upstreams'), upstreams, keyOf, createRow, updateRow);
+  shown = upstreams.sort((a, b) => keyOf(a).localeCompare(keyOf(b)));
+  showRows(byId('upstreams'), shown, keyOf, createRow, updateRow);
+  showNote('upstreams-note', shown.length < SHOWN_UPSTREAMS ? ''
+    : `These are the ${SHOWN_UPSTREAMS} that are tripped or were used last; retryd status lists more.`);
 }

@@ -23,6 +23,12 @@ class Browser:
         self.driver = webdriver.Chrome(service=Service(shutil.which("chromedriver")), options=options)
         lab.callback(self.driver.quit)
 
+    @classmethod
+    def through(cls, lab, proxy):
+        """Only api.test goes to the proxy, so that the browser's own requests go nowhere."""
+        return cls(lab, "--ignore-certificate-errors", "--proxy-pac-url=data:,function FindProxyForURL(url, host) {"
+                   f" return host == 'api.test' ? 'PROXY 127.0.0.1:{proxy.port}' : 'DIRECT' }}")
+
     def all(self, selector):
         return self.driver.find_elements("css selector", selector)
 

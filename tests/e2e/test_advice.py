@@ -1,0 +1,104 @@
+"""What retryd says to change, and that the change helps."""
+import contextlib
+import re
+
+import pytest
+
+from lab.origin import answer, reset
+from lab.proxy import ROOT
+from lab.wire import eventually
+
+EXAMPLES = sorted((ROOT / "conf/examples").glob("*.ini"))
+
+
+def suggestions(proxy, count):
+    proxy.records(count)
+    return proxy.api("status")["suggestions"]
+
+
+def test_explain_the_record_status_and_run_say_the_same(lab):
+    origin, proxy = lab.origin(503), lab.proxy()
+    proxy.fetch(origin, "POST")
+    advice = proxy.records()[0]["advice"]
+    assert "Idempotency-Key" in advice and "retry.methods" in advice
+    assert advice in lab.retryd("explain", "POST", origin.url).stdout
+    assert advice in proxy.command("status").stdout
+    assert proxy.api("status")["suggestions"] == []
+    summary = lab.retryd("run", "--", "curl", "-sdx", origin.url + "/a/1", origin.url + "/a/2").stderr
+    assert advice in summary and "could repeat a write" in summary and f"match = {origin.authority}/a/*" in summary
+
+
+@pytest.mark.parametrize("method, failures, ini, may_repeat_write", [
+    ("POST", [503], "", True),
+    ("GET", [answer(503, b"", {"Retry-After": "2"})], "[retry]\nmax_retry_after = 1s", False),
+    ("GET", [503, 503], "[retry]\nmax_retries = 1", False),
+    ("GET", [503, 503], "[route mine]\nmatch = *\nretry.max_retries = 1", False)])
+def test_a_suggestion_passes_check_and_mends_the_failure(lab, method, failures, ini, may_repeat_write):
+    origin, proxy = lab.origin(*failures * 3, 200), lab.proxy(ini)
+    assert [proxy.fetch(origin, method, f"/orders/{n}").status for n in (1, 2)] == [503, 503]
+    [suggestion] = suggestions(proxy, 2)
+    assert (suggestion["count"], suggestion["may_repeat_write"]) == (2, may_repeat_write)
+    assert lab.retryd("check", "-c", lab.scratch("a.ini", suggestion["ini"])).returncode == 0
+    proxy.reload(suggestion["ini"] + ini)
+    assert proxy.fetch(origin, method, "/orders/3").status == 200
+
+
+def test_a_path_stays_text_in_a_snippet_and_suggestions_are_few(lab):
+    origin, proxy = lab.origin(reset), lab.proxy(breaker_enabled="off")
+    for path in ["/a,*.test", '/"]=[x', "/%0A[rig]", "/" + "x" * 999, "/c", "/d", "/e"] * 2:
+        proxy.fetch(origin, "POST", path)
+    found = suggestions(proxy, 14)
+    dump = lab.retryd("check", "--dump", "-c", lab.scratch("a.ini", "".join(each["ini"] for each in found))).stdout
+    patterns = re.findall(r"^match = (.*)", dump, re.M)
+    assert len(found) == len(patterns) == 5
+    assert all(pattern.startswith(origin.authority + "/") and "," not in pattern for pattern in patterns)
+
+
+def test_requests_are_found_by_url_and_ids(lab):
+    origin, proxy, trace = lab.origin(), lab.proxy(), "4bf92f3577b34da6a3ce929d0e0e4736"
+    for path, headers in [("/Needle", {}), ("/", {"X-Request-Id": "thread"}),
+                          ("/", {"traceparent": f"00-{trace}-00f067aa0ba902b7-01"})]:
+        proxy.fetch(origin, path=path, headers=headers)
+    ids = [record["id"] for record in proxy.records(3)]
+    assert [[record["id"] for record in proxy.api(f"requests?q={words}")]
+            for words in ("needle", "thread", trace, f"%23{ids[1]}", "hay")] == [
+        ids[:1], ids[1:2], ids[2:], ids[1:2], []]
+
+
+def test_a_stream_of_events_ends_with_its_token_and_only_then(lab):
+    token = lab.scratch("token", "first")
+    origin, proxy = lab.origin(), lab.proxy(admin_token_file=token)
+
+    def reload():
+        assert proxy.admin("/api/v1/reload", "POST", {
+            "Authorization": "Bearer first", "Content-Type": "application/json"}, b"{}").status == 200
+    wire = proxy.connect(proxy.admin_port).request("GET", "/api/v1/events", {"Authorization": "Bearer first"})
+    assert wire.head().status == 200
+    reload()
+    proxy.fetch(origin, path="/seen")
+    eventually(lambda: b"/seen" in wire.reader.readline())
+    token.write_text("second")
+    reload()
+    proxy.fetch(origin, path="/unseen")
+    with contextlib.suppress(ConnectionResetError):
+        assert b"/unseen" not in wire.read()
+
+
+@pytest.mark.parametrize("shift", ["", "x", "xx"])
+@pytest.mark.parametrize("length", [40, 400])
+def test_no_error_cuts_a_character_in_half(lab, shift, length):
+    word = shift + "語" * length
+    ini = (f"{word} = 1\n{word}\n[{word}]\na = 1\n[retry]\n{word} = 1\nstrategy = {word}\nmethods = {word}\n"
+           f"[rig]\nnetwork = {word}\n[fault f]\nlistener = {word}\naction = {word}\n[route {word}]\nmatch = {word}\n")
+    text = lab.retryd("check", "-c", lab.scratch("a.ini", ini)).stderr
+    assert "語" in text and "\\x" not in text
+
+
+def test_a_start_with_no_settings_has_no_warning(lab):
+    assert "warning" not in lab.stock_proxy().log
+
+
+@pytest.mark.parametrize("example", EXAMPLES, ids=lambda path: path.name)
+def test_each_example_passes_check(lab, example):
+    result = lab.retryd("check", "-c", example)
+    assert (result.returncode, result.stderr) == (0, "")
