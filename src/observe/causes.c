@@ -55,7 +55,9 @@ static void describe(const struct cause *cause, struct buffer *out)
                   first->url ? first->url : "that was not understood");
     if (cause->count > 1)
         buffer_printf(out, " and %" PRId64 " like it", cause->count - 1);
-    if (first->status)
+    if (first->grpc_code)
+        buffer_printf(out, ": %s", grpc_code_names[first->grpc_code]);
+    else if (first->status)
         buffer_printf(out, ": %d", first->status);
     if (first->gave_up_waiting)
         buffer_add_text(out, ": the app left while retryd waited to retry");

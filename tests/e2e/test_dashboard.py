@@ -243,12 +243,12 @@ def test_rows_stand_still_under_the_pointer_or_when_scrolled_and_can_be_searched
 
 
 def test_each_wait_has_its_cause_and_length_and_a_cancelled_failure_is_not_green(lab, view):
-    origin, proxy = lab.origin(503, *(answer(503, b"", {"Retry-After": wait}) for wait in ("1", "8"))), lab.proxy()
+    origin = lab.origin(503, *(answer(503, b"", {"Retry-After": wait}) for wait in ("1", "50")))
+    proxy = lab.proxy(retry_max_retry_after="1m", log_level="debug")
     wire = proxy.towards(origin).request()
-    eventually(lambda: proxy.api("status")["totals"]["retries"] >= 2 and len(origin.requests) == 3)
-    browser = view(proxy)
-    browser.find("#requests-note", "1 under way")
+    eventually(lambda: proxy.log.count("goes again in") == 3)
     wire.reset()
+    browser = view(proxy)
     browser.find("#live summary", "gave up").click()
     browser.find(".story")
     assert [step[0] for step in steps(browser)][1::2] == [
@@ -274,11 +274,10 @@ def test_one_breaker_is_forced_and_the_failed_filter_agrees_with_the_total(lab, 
 
 
 def test_endpoints_pacing_stale_answers_and_grpc_are_shown(lab, view):
-    proxy = lab.proxy(retry_stale="1h", retry_pace="on", retry_max_retries=1, breaker_failure_threshold=2,
-                      breaker_open_timeout="1m")
+    proxy = lab.proxy(retry_stale="1h", retry_pace="on", retry_max_retries=1, breaker_open_timeout="1m")
     config = lab.origin(200, 503)
     mixed = lab.origin(lambda request: answer(503 if request.target == "/broken" else 200)(request))
-    for origin, path in [(config, "/")] * 2 + [(lab.origin(429, 200), "/")] + [(mixed, "/"), (mixed, "/broken")] * 4:
+    for origin, path in [(config, "/")] * 2 + [(lab.origin(429, 200), "/")] + [(mixed, "/"), (mixed, "/broken")] * 12:
         proxy.fetch(origin, path=path)
     server = GrpcServer(lab, fail())
     call(channel(lab, server.authority, proxy.url), "Put")

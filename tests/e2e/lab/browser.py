@@ -37,4 +37,7 @@ class Browser:
         def look():
             with contextlib.suppress(StaleElementReferenceException):
                 return next((each for each in self.all(selector) if each.is_displayed() and text in each.text), None)
-        return eventually(look)
+        try:
+            return eventually(look)
+        except AssertionError:
+            raise AssertionError(f"no {selector} with {text!r} in:\n{self.all('body')[0].text}") from None
