@@ -22,6 +22,7 @@ jobs:
         with:
           persist-credentials: false
       - run: scripts/test
+      - run: scripts/test long
       - run: scripts/test posix
 
   macos:

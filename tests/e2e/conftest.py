@@ -6,6 +6,9 @@ import pytest
 from lab.identity import Identity
 from lab.lab import Lab
 
+# The other files test what lies above the transport, and run on libcurl's only in the long form.
+TRANSPORT_TESTS = {"test_bodies", "test_forwarding", "test_safety", "test_untidy", "test_upgrades"}
+
 
 def pytest_addoption(parser):
     parser.addoption("--transport", default="auto", help="proxy.transport, where a test does not choose")
@@ -19,7 +22,9 @@ def pytest_generate_tests(metafunc):
     if marker("both_ways"):
         # Only Proxy.fetch() has a form for HTTP/2.
         suits_http2 = "fetch" in metafunc.function.__code__.co_names and not marker("http1")
-        metafunc.parametrize("lab", ["native", "curl", "intercepted"] + ["http2"] * suits_http2, indirect=True)
+        tests_transport = metafunc.module.__name__ in TRANSPORT_TESTS
+        curl = pytest.param("curl", marks=[] if tests_transport else pytest.mark.long)
+        metafunc.parametrize("lab", ["native", curl, "intercepted"] + ["http2"] * suits_http2, indirect=True)
 
 
 def make_lab(request, tmp_path, identity, way):

@@ -109,6 +109,7 @@ def test_a_client_that_leaves_resets_its_stream_and_the_connection_serves_on(tls
     assert (ask(proxy, origin).response().status, origin.connections) == (200, 1)
 
 
+@pytest.mark.long
 def test_pings_move_what_is_safe_to_repeat_off_a_dead_connection_and_end_nothing_else(tls_lab, proxy):
     def freeze_the_first(front, _):
         return front.number == 1 and time.sleep(23)

@@ -107,7 +107,7 @@ def bash_offers(lab, line):
 COMPLETIONS = {
     "sim": "simulate", "-c a.ini chec": "check", "check --du": "--dump", "check -c only": "only.ini",
     "--set retry.max_retri": "retry.max_retries=", "--set=log.lev": "log.level=", "--set log.level=d": "debug",
-    "--set=tls.http2=of": "off", "--set tls.trust=only": "only.ini", "--set log.level=info expl": "explain",
+    "--set=tls.http2=of": "off", "--set tls.trust=only": "only.ini", "--set log.level=info expla": "explain",
     "ca ex": "export", "ca export --format pk": "pkcs12", "breaker api.test:443 cl": "closed",
     "fault add login first=2 act": "action=", "network sub": "subway", "network 3g si": "side=",
     "run -- systemd-analyz": "systemd-analyze",
@@ -221,6 +221,7 @@ def build_package(lab):
     return package
 
 
+@pytest.mark.long
 def test_the_debian_package(lab):
     """One test, because each worker that shared the checks would build the package again."""
     package = build_package(lab)

@@ -50,7 +50,8 @@ def test_nobody_gets_anothers_answer(lab):
     logged_in.request(path="/login", headers={"Authorization": "NTLM a"}).response()
     others = [proxy.towards(origin).request(headers={"X-Tenant": "b"}), proxy.towards(origin).request(),
               proxy.towards(origin).request(path="/?a", headers=mine), tunnel_of(bob).request(),
-              proxy.connect(proxy.listener_port("other"), prefix=origin.url, host=origin.authority).request(headers=mine),
+              proxy.connect(proxy.listener_port("other"), prefix=origin.url, host=origin.authority).request(
+                  headers=mine),
               logged_in.request(headers=mine)]
     assert {wire.response().status for wire in others} == {503}
     assert (proxy.fetch(origin, headers=mine).status, tunnel_of(alice).request().response().status) == (200, 200)
@@ -60,7 +61,8 @@ def test_what_is_not_kept_or_is_evicted(lab):
     proxy = keeper(lab, limits_stale_total="64KiB")
     forbidden = [answer(headers={"Cache-Control": f"public, {word}"})
                  for word in ("no-store", 'No-Cache="a"', "must-revalidate", "proxy-revalidate", "s-maxage=5")]
-    for method, path, second in [*(("GET", "/", each) for each in (*forbidden, 401, 403, 404, answer(200, bytes(20_000)))),
+    too_large = answer(200, bytes(20_000))
+    for method, path, second in [*(("GET", "/", each) for each in (*forbidden, 401, 403, 404, too_large)),
                                  ("DELETE", "/?force", 200), ("POST", "/", reset)]:
         origin = lab.origin(200, second, 503)
         proxy.fetch(origin), proxy.fetch(origin, method, path)

@@ -30,7 +30,8 @@ def test_a_request_and_its_attempts_are_spans_that_opentelemetry_reads(tls_lab):
         TRACE, PARENT, f"{origin.url}/a?key=REDACTED")
     assert [(span["parentSpanId"], span["status"]["code"], attributes(span).get("http.request.resend_count"),
              attributes(span).get("error.type")) for span in attempts] == [
-        (whole["spanId"], 2, None, "connection_reset"), (whole["spanId"], 2, "1", "503"), (whole["spanId"], 0, "2", None)]
+        (whole["spanId"], 2, None, "connection_reset"), (whole["spanId"], 2, "1", "503"),
+        (whole["spanId"], 0, "2", None)]
     sent = collector.requests[0].body.decode()
     read = tls_lab.run("node", Path(__file__).parent / "programs/otlp_round_trip.js", input=sent,
                        env={"NODE_PATH": str(NODE_MODULES)})
