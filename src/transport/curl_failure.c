@@ -41,6 +41,34 @@ static bool explain_parent_failure(struct curl_transfer *transfer, CURLcode code
     return transfer->public.failure != FAILURE_NONE;
 }
 
+/* False if it is no matter of TLS. */
+static bool explain_tls_failure(struct curl_transfer *transfer, CURLcode code, const char *words)
+{
+    switch (code) {
+    case CURLE_SSL_CONNECT_ERROR:
+        fail(transfer, FAILURE_TLS, words);
+        break;
+    case CURLE_PEER_FAILED_VERIFICATION:
+        if (strstr(words, "self") || strstr(words, "issuer"))
+            snprintf(transfer->error + strlen(transfer->error),
+                     sizeof transfer->error - strlen(transfer->error), TRUST_ADVICE);
+        fail(transfer, FAILURE_CERTIFICATE, words);
+        break;
+    case CURLE_SSL_CERTPROBLEM:
+        fail(transfer, strstr(words, strerror(EMFILE)) ? FAILURE_LOCAL : FAILURE_CERTIFICATE,
+             words);
+        break;
+    case CURLE_SSL_CACERT_BADFILE: /* the file was checked at the start */
+        fail(
+            transfer, FAILURE_LOCAL,
+            "the trusted certificates cannot be read; retryd may have run out of file descriptors");
+        break;
+    default:
+        return false;
+    }
+    return true;
+}
+
 void explain_failure(struct curl_transfer *transfer, CURLcode code)
 {
     const char *words = transfer->error[0] ? transfer->error : curl_easy_strerror(code);
@@ -49,7 +77,8 @@ void explain_failure(struct curl_transfer *transfer, CURLcode code)
         fail(transfer, FAILURE_CLOSED, "the upstream closed a kept-alive connection unanswered");
         return;
     }
-    if (!transfer->public.sent && explain_parent_failure(transfer, code, words))
+    if ((!transfer->public.sent && explain_parent_failure(transfer, code, words)) ||
+        explain_tls_failure(transfer, code, words))
         return;
     /* With TLS 1.3, this verdict comes only after the request has been written. */
     if (code == CURLE_RECV_ERROR && strstr(words, "alert certificate required")) {
@@ -73,24 +102,6 @@ void explain_failure(struct curl_transfer *transfer, CURLcode code)
     case CURLE_HTTP2:
     case CURLE_HTTP2_STREAM:
         fail(transfer, FAILURE_RESET, words);
-        break;
-    case CURLE_SSL_CONNECT_ERROR:
-        fail(transfer, FAILURE_TLS, words);
-        break;
-    case CURLE_PEER_FAILED_VERIFICATION:
-        if (strstr(words, "self") || strstr(words, "issuer"))
-            snprintf(transfer->error + strlen(transfer->error),
-                     sizeof transfer->error - strlen(transfer->error), TRUST_ADVICE);
-        fail(transfer, FAILURE_CERTIFICATE, words);
-        break;
-    case CURLE_SSL_CERTPROBLEM:
-        fail(transfer, strstr(words, strerror(EMFILE)) ? FAILURE_LOCAL : FAILURE_CERTIFICATE,
-             words);
-        break;
-    case CURLE_SSL_CACERT_BADFILE: /* the file was checked at the start */
-        fail(
-            transfer, FAILURE_LOCAL,
-            "the trusted certificates cannot be read; retryd may have run out of file descriptors");
         break;
     case CURLE_ABORTED_BY_CALLBACK:
         fail(transfer, FAILURE_LOCAL, "the spool file cannot be read");

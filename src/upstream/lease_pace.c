@@ -7,6 +7,7 @@ enum { MAX_IDLE_PACERS = 1024 };
 
 static void forget(struct upstream *upstream, struct pacer *pacer)
 {
+    // NOLINTNEXTLINE(clang-analyzer-*): it cannot follow the head of the table
     HASH_DEL(upstream->pacers, pacer);
     upstream->table->pacer_count--;
     free(pacer);

@@ -96,6 +96,7 @@ TEST(findings_are_bounded)
         char *url = xformat("http://a.test/%d", (int)i);
         struct observation observation = {.fingerprint.hash = i,
                                           .method = "POST",
+                                          .is_write = true,
                                           .url = url,
                                           .status = 503,
                                           .retry_after_ms = -1};

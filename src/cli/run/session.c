@@ -44,11 +44,11 @@ static struct config *load_private_config(const struct invocation *invocation, c
     char *text = buffer_take_text(&lines);
     char **overrides = NULL;
     size_t count = 0;
-    for (char *rest = text; rest; count++) {
+    for (char *rest = text, *line = text; line; count++) {
+        line = rest && *rest ? strsep(&rest, "\n") : NULL;
         overrides = array_extend(overrides, count, sizeof *overrides);
-        overrides[count] = strsep(&rest, "\n");
+        overrides[count] = line;
     }
-    overrides[count - 1] = NULL;
     /* The terminal is the command's, and a CA that nobody else trusts may as well go with it. */
     char *presets[] = {"log.access=off", "log.level=error", xformat("tls.ca_dir=%s/ca", folder),
                        NULL};
