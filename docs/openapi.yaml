@@ -99,6 +99,7 @@ paths:
         4XX: *error
     delete:
       summary: Remove the fault that the body names, as a browser must if the name is only dots
+      parameters: [*by_shard]
       requestBody: {content: {application/json: {schema: {type: object, required: [name]}}}}
       responses:
         "200": {description: The fault as it was., content: *fault}
@@ -108,6 +109,7 @@ paths:
       summary: Remove a fault
       parameters:
         - {name: name, in: path, required: true, schema: {type: string}}
+        - *by_shard
       responses:
         "200": {description: The fault as it was., content: *fault}
         4XX: *error
@@ -325,7 +327,7 @@ components:
       required: [name]
       properties:
         name: *text
-        ahead: {description: It is tried before all others., type: boolean, writeOnly: true}
+        ahead: {description: It is tried before all others., type: boolean}
         action: *optional_text
         sequence: *optional_text
         endpoint: *optional_text

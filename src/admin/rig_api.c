@@ -82,7 +82,7 @@ static struct config *load_fault(struct api_call *call, const char *name,
                  value = json_string("100%")); /* so that the section is there */
     json_decref(value);
     json_object_foreach (call->body, key, value)
-        if (!json_is_null(value) && !is_one_of(key, "name hits active ahead"))
+        if (!json_is_null(value) && !is_one_of(key, "name hits active"))
             add_settings(&settings, name, key, value);
     if (member(call, "listener")) {
         char *listener = xformat("listener %s.listen=127.0.0.1:0", member(call, "listener"));
@@ -140,11 +140,7 @@ void serve_new_fault(struct api_call *call)
         api_fail(call, 409, "there are %d faults already", MAX_FAULTS);
     } else {
         shards_add(&call->shared->rig->shards, fault->shard, true);
-        api_respond_json(call, 201,
-                         faults_add(faults, config, fault,
-                                    json_is_true(json_object_get(call->body, "ahead"))
-                                        ? FAULT_AHEAD
-                                        : FAULT_ADDED));
+        api_respond_json(call, 201, faults_add(faults, config, fault, false));
     }
     buffer_clear(&why);
     config_notes_clear(&notes);
@@ -153,11 +149,12 @@ void serve_new_fault(struct api_call *call)
 
 void serve_fault_removal(struct api_call *call)
 {
-    if (!rig_is_on(call))
+    const char *shard = NULL;
+    if (!rig_is_on(call) || !read_shard(call, &shard))
         return;
     /* A browser cannot put a name that is only dots into a path. */
     const char *name = call->name ? call->name : json_text_or_empty(call->body, "name");
-    json_t *removed = faults_remove(&call->shared->rig->faults, name);
+    json_t *removed = faults_remove(&call->shared->rig->faults, name, shard);
     if (removed)
         api_respond_json(call, 200, removed);
     else

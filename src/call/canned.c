@@ -68,7 +68,11 @@ struct call *canned_call_from_text(struct buffer *head, struct blob *body,
                                    const struct request *request)
 {
     struct response *response = response_new(0);
-    buffer_printf(head, "Content-Length: %zu\r\n\r\n", blob_slice(body).len);
+    /* A recorded answer to HEAD has its own, or none. */
+    if (!request_method_is(request, "HEAD") ||
+        (blob_slice(body).len && !strcasestr(buffer_text(head), "\nContent-Length:")))
+        buffer_printf(head, "Content-Length: %zu\r\n", blob_slice(body).len);
+    buffer_add_text(head, "\r\n");
     response_head_parse(&response->head, &response->framing, buffer_slice(head),
                         request_method_is(request, "HEAD"));
     buffer_clear(head);

@@ -150,7 +150,9 @@ static json_t *list_features(const struct subject *subject, const struct config 
         json_object_set_new(features, "pace",
                             json_string("after a 429 it queues with the same credentials' "
                                         "requests, and spends no retries"));
-    if (retry->stale_ms != FOREVER_MS && request_method_is(&subject->request, "GET"))
+    if (retry->stale_ms != FOREVER_MS && request_method_is(&subject->request, "GET") &&
+        !framing_has_content(subject->request.framing) &&
+        !slice_glob(SLICE("*no-store*"), head_value_named(&subject->request.head, "cache-control")))
         json_object_set_new(
             features, "stale",
             json_sprintf("when retrying stops, it gets its last good answer of up to %s ago",

@@ -91,8 +91,9 @@ static void print_status(const json_t *status)
     int64_t seconds = json_number_at(status, "uptime_ms") / 1000;
     printf("retryd %s on %s, up %" PRId64 ":%02d:%02d\n", json_text_or_empty(status, "version"),
            proxy ? proxy : "", seconds / 3600, (int)(seconds / 60 % 60), (int)(seconds % 60));
-    printf("%" PRId64 " requests: %" PRId64 " rescued, %" PRId64 " failed",
-           json_number_at(totals, "requests"), json_number_at(totals, "recovered"),
+    printf("%" PRId64 " request%s: %" PRId64 " rescued, %" PRId64 " failed",
+           json_number_at(totals, "requests"), plural(json_number_at(totals, "requests")),
+           json_number_at(totals, "recovered"),
            json_number_at(totals, "failed") + json_number_at(totals, "rejected"));
     if (json_number_at(totals, "gave_up_waiting"))
         printf(", %" PRId64 " gave up waiting", json_number_at(totals, "gave_up_waiting"));

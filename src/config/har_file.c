@@ -53,7 +53,8 @@ static const char *read_content(const json_t *content, const char *folder, struc
 
 /* The body has been decoded, unless it says otherwise. Some tools put all Set-Cookie in one, with
  * newlines. */
-static const char *write_head(const json_t *response, int status, struct buffer *out)
+static const char *write_head(const json_t *response, int status, bool keeps_length,
+                              struct buffer *out)
 {
     bool is_encoded =
         json_is_true(json_object_get(json_object_get(response, "content"), "_isEncoded"));
@@ -67,8 +68,9 @@ static const char *write_head(const json_t *response, int status, struct buffer 
         struct slice name = text_at(header, "name");
         struct slice rest = text_at(header, "value");
         enum header known = header_named(name);
-        if (!is_token(name) || known == HEADER_CONTENT_LENGTH || known == HEADER_TRAILER ||
-            header_is_hop_by_hop(known) || (known == HEADER_CONTENT_ENCODING && !is_encoded))
+        if (!is_token(name) || (known == HEADER_CONTENT_LENGTH && !keeps_length) ||
+            known == HEADER_TRAILER || header_is_hop_by_hop(known) ||
+            (known == HEADER_CONTENT_ENCODING && !is_encoded))
             continue;
         for (bool has_more = true; has_more; count++) {
             struct slice value;
@@ -102,14 +104,16 @@ static const char *read_entry(struct recording *recording, const json_t *entry, 
     struct buffer sent = {0};
     struct buffer body = {0};
     const char *why = url_parse_target(target, &url);
-    why = why ? why : write_head(response, (int)status, &head);
+    why = why ? why
+              : write_head(response, (int)status, slice_is(text_at(request, "method"), "HEAD"),
+                           &head);
     why = why ? why : read_content(post, folder, &sent);
     why = why ? why : read_content(json_object_get(response, "content"), folder, &body);
     if (!why)
         recording_add(
             recording,
             &(struct recorded_request){text_at(request, "method"), &url, text_at(post, "mimeType"),
-                                       buffer_slice(&sent)},
+                                       buffer_slice(&sent), status == 304},
             (struct recorded_answer){blob_new(buffer_slice(&head)), blob_new(buffer_slice(&body))});
     buffer_clear(&head);
     buffer_clear(&sent);

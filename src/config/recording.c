@@ -93,6 +93,7 @@ static char *name_of(const struct recording *recording, const struct recorded_re
 
 enum { BY_BODY, BY_OPERATION, WAYS };
 
+/* Those of a 304 are one higher, since only a conditional request may get it. */
 static void find_ids(const char *name, const struct recorded_request *request, uint64_t ids[WAYS])
 {
     struct slice body = request->body.len > MAX_INSPECTED_BYTES ? SLICE("") : request->body;
@@ -104,6 +105,8 @@ static void find_ids(const char *name, const struct recorded_request *request, u
     redact_body(&text, request->content_type, body);
     fingerprint_add(&fingerprint, request->content_type, buffer_slice(&text));
     ids[BY_BODY] = fingerprint.hash;
+    for (size_t way = 0; way < WAYS; way++)
+        ids[way] += request->takes_304;
     buffer_clear(&text);
 }
 
@@ -145,6 +148,8 @@ struct recorded_answers recording_find(const struct recording *recording,
     free(name);
     for (size_t way = 0; way < WAYS && !group; way++)
         group = find_group(recording, ids[way]);
+    for (size_t way = 0; request->takes_304 && way < WAYS && !group; way++)
+        group = find_group(recording, ids[way] - 1);
     return group ? (struct recorded_answers){group->items, group->count, group->id}
                  : (struct recorded_answers){0};
 }

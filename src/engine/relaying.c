@@ -222,8 +222,9 @@ static enum step answer_in_place(struct exchange *exchange, enum outcome outcome
     struct refusal refusal = refused ? lease_refusal(&exchange->lease) : (struct refusal){0};
     char *explanation = explain_failure(exchange, &refusal);
     record_reason(exchange);
-    int64_t retry_after_ms =
-        refused ? MAX(1, refusal.open_for_ms) : exchange->last.failure == FAILURE_PACED;
+    int64_t retry_after_ms = refused ? MAX(1, refusal.open_for_ms) : 0;
+    if (exchange->last.failure == FAILURE_PACED)
+        retry_after_ms = MAX(1, lease_pace_wait_ms(&exchange->lease));
     enum step next = exchange_fail(exchange, outcome,
                                    &(struct problem){info->status, info->phrase, info->proxy_error,
                                                      explanation, retry_after_ms});

@@ -21,13 +21,35 @@ static struct plain_name plain(struct slice name)
     return out;
 }
 
-bool is_key_name(struct slice name)
+bool is_key_name(struct slice name, bool of_header)
 {
     struct plain_name word = plain(name);
+    /* In a body, pull_request_id is what the request is about. */
     return strstr(word.text, "idempoten") || strstr(word.text, "dedup") ||
-           slice_glob(SLICE("*requestid"), slice_of(word.text)) ||
+           (of_header && slice_glob(SLICE("*requestid"), slice_of(word.text))) ||
            slice_glob(SLICE("*clienttoken"), slice_of(word.text)) ||
-           is_one_of(word.text, "clientrequesttoken clientmutationid");
+           is_one_of(word.text, "requestid clientrequestid clientrequesttoken clientmutationid");
+}
+
+/* Takes the value that follows a name, if one does: null and a GraphQL variable are none. */
+static struct slice take_key(struct slice *rest)
+{
+    static const byte_set between = {
+        [':'] = 1, ['='] = 1, ['"'] = 1, ['\\'] = 1, [' '] = 1, ['\r'] = 1, ['\n'] = 1};
+    struct slice gap = slice_first(*rest, slice_span(*rest, between));
+    struct slice after = slice_skip(*rest, gap.len);
+    struct slice value = slice_first(after, slice_find(after, "\"\\&,})$ \r\n"));
+    if (slice_find(gap, ":=\r") == gap.len || slice_is(value, "null"))
+        return SLICE("");
+    *rest = slice_skip(after, value.len);
+    return value;
+}
+
+/* As Math.random() gives. */
+static bool is_random_fraction(struct slice word)
+{
+    static const byte_set digits = {['0' ... '9'] = 1};
+    return slice_consume(&word, "0.") && word.len >= 12 && slice_span(word, digits) == word.len;
 }
 
 static bool changes_each_time(struct slice name)
@@ -77,12 +99,13 @@ static struct slice boundary_of(struct slice content_type)
 
 static void add_words(struct fingerprint *fingerprint, struct slice rest, bool is_jsonrpc)
 {
+    bool is_url = rest.len && rest.ptr[0] == '/';
     static const byte_set in_word = {
         ['a' ... 'z'] = 1, ['A' ... 'Z'] = 1, ['0' ... '9'] = 1, ['_'] = 1, ['-'] = 1, ['.'] = 1};
     for (struct slice name = SLICE(""); rest.len;) {
         size_t length = slice_span(rest, in_word);
         if (length == 0) {
-            name = slice_find(slice_first(rest, 1), "/&,?") == 0 ? slice_first(rest, 1) : name;
+            name = slice_find(slice_first(rest, 1), "/&,?$") == 0 ? slice_first(rest, 1) : name;
             fingerprint->hash = slice_hash(slice_first(rest, 1), fingerprint->hash);
             rest = slice_skip(rest, 1);
             continue;
@@ -93,12 +116,15 @@ static void add_words(struct fingerprint *fingerprint, struct slice rest, bool i
         struct slice word = slice_first(rest, length);
         fingerprint->times += seconds != 0;
         fingerprint->time_sum += seconds;
-        if (is_key_name(name))
-            fingerprint->key = slice_hash(word, fingerprint->key) | 1;
-        else if (!seconds && !changes_each_time(name) && !(is_jsonrpc && slice_is(name, "id")))
+        if (!seconds && !changes_each_time(name) && !(is_jsonrpc && slice_is(name, "id")) &&
+            !(is_url && is_random_fraction(word)))
             fingerprint->hash = slice_hash(word, fingerprint->hash);
-        name = word;
         rest = slice_skip(rest, word.len);
+        struct slice key =
+            is_key_name(word, false) && !slice_is(name, "$") ? take_key(&rest) : SLICE("");
+        if (key.len)
+            fingerprint->key = slice_hash(key, fingerprint->key) | 1;
+        name = word;
     }
 }
 

@@ -56,17 +56,23 @@ static struct slice next_token(struct lexer *lexer)
     return slice_first(start, lexer->is_doubtful ? 0 : start.len - lexer->rest.len);
 }
 
-/* To the end of its selection set. Braces within parentheses are those of a value. */
-static void skip_definition(struct lexer *lexer, struct slice token)
+/* To the end of its selection set, whose first word it returns. Braces within parentheses are those
+ * of a value, and only a value has strings: outside them, this would be JSON. */
+static struct slice skip_definition(struct lexer *lexer, struct slice token)
 {
+    struct slice first = SLICE("");
     for (int64_t braces = 0, parentheses = 0; token.len && braces >= 0 && parentheses >= 0;
          token = next_token(lexer)) {
         parentheses += slice_is(token, "(") - slice_is(token, ")");
         braces += slice_is(token, "{") - slice_is(token, "}");
+        lexer->is_doubtful |= token.ptr[0] == '"' && parentheses == 0;
+        if (first.len == 0 && braces > 0 && parentheses == 0)
+            first = slice_first(token, slice_span(token, name_bytes));
         if (slice_is(token, "}") && braces == 0 && parentheses == 0)
-            return;
+            return first;
     }
     lexer->is_doubtful = true;
+    return first;
 }
 
 struct graphql_operation graphql_find_operation(struct slice document, struct slice wanted)
@@ -81,9 +87,9 @@ struct graphql_operation graphql_find_operation(struct slice document, struct sl
                              !slice_is(keyword, "subscription");
         struct slice token = slice_is(keyword, "{") ? keyword : next_token(&lexer);
         struct slice name = slice_first(token, slice_span(token, name_bytes));
+        struct slice first_field = skip_definition(&lexer, token);
         if (!is_fragment && (wanted.len == 0 || slice_equal(name, wanted)) && matches++ == 0)
-            found = (struct graphql_operation){is_query, name};
-        skip_definition(&lexer, token);
+            found = (struct graphql_operation){is_query, name.len ? name : first_field};
     }
     return matches == 1 && !lexer.is_doubtful ? found : (struct graphql_operation){0};
 }

@@ -7,14 +7,18 @@ static const byte_set hex_or_dash = {
 static bool looks_like_id(struct slice segment)
 {
     size_t digits = 0;
+    size_t capitals = 0;
     bool has_at = false;
     for (size_t i = 0; i < segment.len; i++) {
         char c = segment.ptr[i];
         digits += c >= '0' && c <= '9';
+        capitals += c >= 'A' && c <= 'Z';
         has_at |= c == '@' || (c == '%' && slice_is(slice_first(slice_skip(segment, i), 3), "%40"));
     }
-    if (has_at || digits == 0)
-        return has_at;
+    bool is_token =
+        segment.len >= 20 && 3 * capitals >= segment.len && 3 * capitals <= 2 * segment.len;
+    if (has_at || is_token || digits == 0)
+        return has_at || is_token;
     return digits == segment.len || digits >= 4 || (digits >= 2 && segment.len >= 16) ||
            (segment.len >= 8 && slice_span(segment, hex_or_dash) == segment.len);
 }

@@ -36,7 +36,8 @@ static void write_url(struct buffer *out, struct slice location, const struct re
         buffer_add_text(out, absolute);
     } else {
         /* Without a host in front, a path that starts with two slashes would name one. */
-        if (own_host.len && (!is_path || slice_glob(SLICE("//*"), url.path)))
+        if (own_host.len &&
+            (!is_path || slice_glob(SLICE("//*"), url.path) || slice_glob(SLICE("/\\*"), url.path)))
             buffer_printf(out, "http://%.*s", SLICE_ARG(own_host));
         buffer_add_text(out, slice_glob(SLICE("/*"), url.path) ? "" : "/");
         buffer_add(out, url.path);

@@ -4,22 +4,26 @@
 
 bool is_secret_name(struct slice name)
 {
-    static const char *const endings[] = {"token",     "secret",        "password", "passwd",
-                                          "signature", "credential",    "apikey",   "accesskey",
-                                          "sessionid", "authorization", "assertion"};
-    char plain[64] = "";
+    static const char *const secret[] = {
+        "*token",      "*secret*",    "*password*",   "*passwd*",       "*passphrase",
+        "*signature",  "*credential", "*credentials", "*apikey",        "*accesskey",
+        "*privatekey", "*masterkey",  "*sessionid",   "*authorization", "*assertion"};
+    /* These say where a list goes on, and a replay must tell them apart. */
+    static const char *const cursors[] = {"*pagetoken", "nexttoken", "*continuationtoken"};
+    char plain[128] = "";
     size_t length = 0;
     for (size_t i = 0; i < name.len && length + 1 < sizeof plain; i++)
-        if (isalnum((unsigned char)name.ptr[i]))
+        if (name.ptr[i] == '%') /* such as the brackets of user[password] */
+            i += 2;
+        else if (isalnum((unsigned char)name.ptr[i]))
             plain[length++] = (char)tolower((unsigned char)name.ptr[i]);
-    /* These two say where a list goes on, and a replay must tell them apart. */
-    if (strstr(plain, "page") || strstr(plain, "next"))
-        return false;
-    for (size_t i = 0; i < COUNT_OF(endings); i++)
-        if (length >= strlen(endings[i]) &&
-            same_text(plain + length - strlen(endings[i]), endings[i]))
+    for (size_t i = 0; i < COUNT_OF(cursors); i++)
+        if (slice_glob(slice_of(cursors[i]), slice_of(plain)))
+            return false;
+    for (size_t i = 0; i < COUNT_OF(secret); i++)
+        if (slice_glob(slice_of(secret[i]), slice_of(plain)))
             return true;
-    return is_one_of(plain, "key sig auth session pwd jwt");
+    return is_one_of(plain, "key sig auth session pass pwd jwt");
 }
 
 static void redact_parameters(struct buffer *out, struct slice rest)
@@ -37,7 +41,7 @@ static void redact_parameters(struct buffer *out, struct slice rest)
 void redact_url(struct buffer *out, struct slice url)
 {
     for (struct slice part; url.len; url = slice_skip(url, part.len + 1)) {
-        part = slice_first(url, slice_find(url, "?#;"));
+        part = slice_first(url, slice_find(url, "?#;>"));
         redact_parameters(out, part);
         buffer_add(out, slice_first(slice_skip(url, part.len), 1));
     }
@@ -53,7 +57,9 @@ void redact_field(struct buffer *out, struct slice name, struct slice value)
                                                        ? slice_find(value, "=")
                                                        : 0)));
         buffer_add(out, slice_skip(value, slice_find(value, ";")));
-    } else if (slice_is_nocase(name, "location") || slice_is_nocase(name, "referer")) {
+    } else if (slice_is_nocase(name, "location") || slice_is_nocase(name, "content-location") ||
+               slice_is_nocase(name, "referer") || slice_is_nocase(name, "link") ||
+               slice_is_nocase(name, "refresh")) {
         redact_url(out, value);
     } else {
         buffer_add(out, !is_public && (is_credential(name) || is_secret_name(name))
@@ -73,25 +79,57 @@ static struct slice json_string_at(struct slice rest)
 
 static void redact_json(struct buffer *out, struct slice rest)
 {
-    static const byte_set colon = {[':'] = 1, [' '] = 1, ['\t'] = 1, ['\r'] = 1, ['\n'] = 1};
+    static const byte_set to_value = {
+        [':'] = 1, ['['] = 1, [' '] = 1, ['\t'] = 1, ['\r'] = 1, ['\n'] = 1};
+    bool is_in_secret_list = false;
     for (struct slice previous = SLICE(""); rest.len;) {
         struct slice between = slice_first(rest, slice_find(rest, "\""));
         struct slice string = json_string_at(slice_skip(rest, between.len));
-        bool is_secret = string.len && between.len && slice_span(between, colon) == between.len &&
+        bool is_secret = between.len && slice_span(between, to_value) == between.len &&
                          is_secret_name(previous) && !slice_is(previous, "\"key\"");
+        is_in_secret_list = is_secret
+                                ? slice_find(between, "[") < between.len
+                                : is_in_secret_list && slice_find(between, "]") == between.len;
         buffer_add(out, between);
-        buffer_add(out, is_secret ? SLICE("\"REDACTED\"") : string);
+        buffer_add(out,
+                   string.len && (is_secret || is_in_secret_list) ? SLICE("\"REDACTED\"") : string);
         rest = slice_skip(rest, between.len + string.len);
         previous = string;
     }
 }
 
+static struct slice up_to(struct slice text, const char *mark)
+{
+    const char *found = text.len ? memmem(text.ptr, text.len, mark, strlen(mark)) : NULL;
+    return slice_first(text, found ? (size_t)(found - text.ptr) : text.len);
+}
+
+static void redact_parts(struct buffer *out, struct slice rest)
+{
+    static const char mark[] = "form-data; name=";
+    while (rest.len) {
+        struct slice name = slice_skip(rest, up_to(rest, mark).len + strlen(mark));
+        struct slice value = slice_skip(name, up_to(name, "\r\n\r\n").len + strlen("\r\n\r\n"));
+        buffer_add(out, slice_first(rest, rest.len - value.len));
+        rest = value;
+        if (is_secret_name(slice_first(name, slice_find(name, ";\r")))) {
+            buffer_add_text(out, "REDACTED");
+            rest = slice_skip(value, up_to(value, "\r\n--").len);
+        }
+    }
+}
+
 void redact_body(struct buffer *out, struct slice content_type, struct slice body)
 {
-    if (body.len && slice_find(body, "{[") == 0)
+    static const byte_set blanks = {
+        [' '] = 1, ['\t'] = 1, ['\r'] = 1, ['\n'] = 1, [0xef] = 1, [0xbb] = 1, [0xbf] = 1};
+    struct slice start = slice_skip(body, slice_span(body, blanks));
+    if (start.len && slice_find(start, "{[") == 0)
         redact_json(out, body);
     else if (slice_consume(&content_type, "application/x-www-form-urlencoded"))
         redact_parameters(out, body);
+    else if (slice_consume(&content_type, "multipart/form-data"))
+        redact_parts(out, body);
     else
         buffer_add(out, body);
 }

@@ -1,6 +1,7 @@
 #include "retryd/http/traits.h"
 
 #include "retryd/http/hints.h"
+#include "retryd/http/redact.h"
 
 static bool is_hedgeable_method(const struct request *request)
 {
@@ -107,6 +108,13 @@ uint64_t request_credentials_hash(const struct request *request)
         if (slice_consume(&value, "AWS4-"))
             value = slice_first(value, slice_find(value, ","));
         if (is_credential(field->name) && field->header != HEADER_COOKIE)
+            hash = slice_hash(value, hash);
+    }
+    struct slice query = slice_skip(request->url.path, slice_find(request->url.path, "?") + 1);
+    for (struct slice value, name; slice_next_item(&query, "&", &value);) {
+        slice_cut(&value, '=', &name);
+        /* A signature is new for each request. */
+        if (is_secret_name(name) && !slice_is(name, "sig") && !slice_glob(SLICE("*ignature"), name))
             hash = slice_hash(value, hash);
     }
     return hash ? hash : slice_hash(head_value(&request->head, HEADER_COOKIE), 0);

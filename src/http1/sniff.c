@@ -142,7 +142,7 @@ static enum protocol sniff_http(struct slice bytes)
     for (size_t i = 0; i < word.len; i++)
         if (i == MAX_METHOD_LENGTH || !(isupper((unsigned char)word.ptr[i]) || word.ptr[i] == '-'))
             return PROTOCOL_OTHER;
-    if (has_method && word.len == 0)
+    if (has_method && (word.len == 0 || slice_is(word, "CONNECT")))
         return PROTOCOL_OTHER;
     /* With a target of any other form, the client is talking to another proxy. */
     if (bytes.len && slice_find(bytes, "/*") != 0)

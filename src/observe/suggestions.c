@@ -72,6 +72,19 @@ static void write_pattern(const struct cause *cause, bool with_path, struct buff
     }
 }
 
+static void write_route(struct slice pattern, bool is_for_longer_paths, struct buffer *out)
+{
+    struct slice name = slice_first(pattern, MAX_NAME_LENGTH - strlen("below"));
+    buffer_add_text(out, "[route ");
+    for (size_t i = 0; i < name.len; i++)
+        if (name.ptr[i] != '*')
+            buffer_printf(out, "%c",
+                          isalnum((unsigned char)name.ptr[i]) || name.ptr[i] == '.' ? name.ptr[i]
+                                                                                    : '-');
+    buffer_printf(out, "%s]\nmatch = %.*s%s\n", is_for_longer_paths ? "below" : "",
+                  SLICE_ARG(pattern), is_for_longer_paths ? "/*" : "");
+}
+
 static void write_route_heading(const struct cause *cause, bool with_path, struct buffer *out)
 {
     struct buffer pattern = {0};
@@ -79,14 +92,11 @@ static void write_route_heading(const struct cause *cause, bool with_path, struc
     if (cause->first.route)
         buffer_printf(out, "; Put this above [route %s], and copy what else it needs from there.\n",
                       cause->first.route);
-    buffer_add_text(out, "[route ");
-    struct slice name = slice_first(buffer_slice(&pattern), MAX_NAME_LENGTH);
-    for (size_t i = 0; i < name.len; i++)
-        if (name.ptr[i] != '*')
-            buffer_printf(out, "%c",
-                          isalnum((unsigned char)name.ptr[i]) || name.ptr[i] == '.' ? name.ptr[i]
-                                                                                    : '-');
-    buffer_printf(out, "]\nmatch = %s\n", buffer_text(&pattern));
+    if (buffer_text(&pattern)[pattern.len - 1] == '*') {
+        buffer_add_text(out, "; A star takes slashes too, so this keeps longer paths out.\n");
+        write_route(buffer_slice(&pattern), true, out);
+    }
+    write_route(buffer_slice(&pattern), false, out);
     buffer_clear(&pattern);
 }
 
@@ -135,10 +145,15 @@ static json_t *gather_all(struct recent *recent, const struct config *config)
 {
     json_t *by_heading = must(json_object());
     HOLD(&recent->lock);
-    for (size_t i = 0; i < recent->causes.count; i++) {
-        const struct cause *cause = &recent->causes.items[i];
-        if (advice_info(cause->first.advice)->key && cause->first.upstream && cause->first.url)
-            gather(by_heading, cause, config);
+    /* Routes with a path come first, as they must in the file. */
+    for (int with_path = 1; with_path >= 0; with_path--) {
+        for (size_t i = 0; i < recent->causes.count; i++) {
+            const struct cause *cause = &recent->causes.items[i];
+            const struct advice_info *advice = advice_info(cause->first.advice);
+            if (advice->key && advice->may_repeat_write == with_path && cause->first.upstream &&
+                cause->first.url)
+                gather(by_heading, cause, config);
+        }
     }
     return by_heading;
 }

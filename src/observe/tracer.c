@@ -129,8 +129,8 @@ static void *run(void *context)
     curl_easy_setopt(easy, CURLOPT_NOPROGRESS, 0L);
     for (char *url; (url = take_batch(tracer, &records)); free(url)) {
         json_t *spans = json_array();
-        for (struct record record; records.len >= sizeof record; record_fini(&record)) {
-            memcpy(&record, buffer_slice(&records).ptr, sizeof record);
+        for (struct record record; records.len; record_fini(&record)) {
+            memcpy(&record, buffer_text(&records), sizeof record);
             buffer_drop(&records, sizeof record);
             spans_add(spans, &record);
         }

@@ -36,6 +36,9 @@ static const struct advice_info table[ADVICE_COUNT] = {
          "max_retry_after", CHANGE_RAISE, "2m"},
     [ADVICE_STATUS] = {"If this status passes by itself, add it to retry.statuses.", "retry",
                        "statuses", CHANGE_ADD_STATUS},
+    [ADVICE_STATUS_AND_KEY] =
+        {"If this status passes by itself, add it to retry.statuses, and have the app send an "
+         "Idempotency-Key header or add the method to retry.methods in a route."},
     [ADVICE_FORBIDDEN] = {"Mend the request or the server, whose should-retry or pushback header "
                           "says that a retry would not help."},
     [ADVICE_CUT] = {"Have the server send a strong ETag so that the download can resume, or raise "
@@ -96,7 +99,7 @@ static enum advice for_permanent(const struct situation *s)
         return by_failure[result->failure];
     if (s->traits.grpc)
         return ADVICE_GRPC_CODES;
-    return s->traits.repeatable ? ADVICE_STATUS : ADVICE_KEY;
+    return s->traits.repeatable ? ADVICE_STATUS : ADVICE_STATUS_AND_KEY;
 }
 
 static enum advice for_lack_of_tries(const struct verdict *verdict, const struct situation *s)

@@ -172,7 +172,9 @@ static bool follow(struct ledger *ledger, struct watched *watched,
     bool may_poll = observation->is_read && previous->status == 404;
     if (may_poll && has_succeeded(observation))
         retract(ledger, watched, observation);
-    if (gap_ms > LONGEST_GAP_MS + MAX(previous->retry_after_ms, 0) ||
+    bool is_other_user = observation->is_write && observation->user != previous->user &&
+                         ledger->writes == watched->writes;
+    if (is_other_user || gap_ms > LONGEST_GAP_MS + MAX(previous->retry_after_ms, 0) ||
         !fingerprint_times_agree(&previous->fingerprint, &observation->fingerprint) ||
         (may_poll && (has_succeeded(observation) || gap_ms >= SHORTEST_POLL_MS)))
         return false;
@@ -250,16 +252,19 @@ json_t *audit_to_json(struct audit *audit, const char *shard)
 {
     HOLD(&audit->lock);
     struct ledger sum = {.findings = json_array(), .endpoints = json_array()};
+    json_t *distinct = json_object();
     json_t *rules = json_array();
     for (const struct ledger *ledger = audit->ledgers; ledger; ledger = ledger->hh.next) {
         if (!shard_is_among(ledger->shard, shard))
             continue;
         add_copies(sum.findings, ledger->findings);
-        add_copies(sum.endpoints, ledger->endpoints);
+        json_object_update_missing(distinct, ledger->endpoints);
         sum.requests += ledger->requests;
         sum.retries += ledger->retries;
         sum.unlisted += ledger->unlisted;
     }
+    add_copies(sum.endpoints, distinct);
+    json_decref(distinct);
     for (int rule = 0; rule < RULE_COUNT; rule++)
         json_array_append_new(rules, json_string(audit_rule_names[rule]));
     return must(json_pack("{so sI sI sI so so}", "findings", sum.findings, "unlisted",

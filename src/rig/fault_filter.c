@@ -29,6 +29,7 @@ struct fault_call {
     int64_t passed;
     struct call_event postponed; /* what follows `held` */
     struct breakdown breakdown;
+    struct problem problem;
 };
 
 static bool is_kind(const struct fault_call *call, unsigned kinds)
@@ -47,7 +48,7 @@ static void mark(const struct order *order, const char *name)
 static struct call_event fail(struct fault_call *call, enum failure failure, const char *why)
 {
     static const struct problem no_dns = {502, "DNS Lookup Failed", "dns_error", injected,
-                                          .is_injected = true};
+                                          .allows_origin = true};
     call->breakdown = (struct breakdown){failure, call->sent && !call->order.request->is_connect,
                                          .is_injected = true, .why = why,
                                          .problem = failure == FAILURE_DNS ? &no_dns : NULL};
@@ -191,6 +192,19 @@ static struct call_event pass(struct fault_call *call, struct demand demand)
     return count ? (struct call_event){EVENT_DATA, .data = &call->released} : NO_EVENT;
 }
 
+/* What the engine says of a fault, or of a breaker that one has opened, a page must read too. */
+static struct call_event share_with_page(struct fault_call *call, struct call_event event)
+{
+    if (!event.breakdown->problem || event.breakdown->is_injected)
+        return event;
+    call->problem = *event.breakdown->problem;
+    call->problem.allows_origin = true;
+    call->breakdown = *event.breakdown;
+    call->breakdown.problem = &call->problem;
+    event.breakdown = &call->breakdown;
+    return event;
+}
+
 static struct call_event next(struct call *public, struct demand demand)
 {
     struct fault_call *call = CONTAINER_OF(public, struct fault_call, call);
@@ -202,7 +216,10 @@ static struct call_event next(struct call *public, struct demand demand)
         return fail(call, FAILURE_RESET, "the test rig's network went offline");
     }
     struct call_event event = call->inner ? NO_EVENT : hold(call);
-    return call->inner ? pass(call, demand) : event;
+    event = call->inner ? pass(call, demand) : event;
+    return event.kind == EVENT_FAILURE && call->filter->side == SIDE_CLIENT
+               ? share_with_page(call, event)
+               : event;
 }
 
 /* ---- Its life ---- */

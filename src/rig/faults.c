@@ -139,37 +139,43 @@ static json_t *rule_to_json(const struct rule *rule, const char *shard)
     for (size_t i = 0; i < fault->headers.count; i++)
         json_array_append_new(headers, json_from_text(fault->headers.items[i]));
     json_object_set_new(json, "header", headers);
+    json_object_set_new(json, "ahead", json_boolean(fault->ahead));
     if (fault->first != SETTING_OFF)
         json_object_set_new(json, "first", json_integer(fault->first));
     return json;
 }
 
-static json_t *remove_named(struct faults *faults, const char *name)
+static struct rule *find_rule(struct faults *faults, const char *name, const char *shard,
+                              bool exactly)
 {
-    for (struct rule *rule = TAILQ_FIRST(&faults->rules); rule; rule = TAILQ_NEXT(rule, link)) {
-        if (strcmp(rule->fault->named.name, name) == 0) {
-            json_t *json = rule_to_json(rule, NULL);
-            drop(faults, rule);
-            return json;
-        }
-    }
+    for (struct rule *rule = TAILQ_FIRST(&faults->rules); rule; rule = TAILQ_NEXT(rule, link))
+        if (same_text(rule->fault->named.name, name) &&
+            (!exactly || same_text(rule->fault->shard, shard)))
+            return rule;
     return NULL;
 }
 
-json_t *faults_remove(struct faults *faults, const char *name)
+json_t *faults_remove(struct faults *faults, const char *name, const char *shard)
 {
     HOLD(&faults->lock);
-    return remove_named(faults, name);
+    struct rule *rule = find_rule(faults, name, shard, true);
+    rule = rule || shard ? rule : find_rule(faults, name, NULL, false);
+    json_t *json = rule ? rule_to_json(rule, NULL) : NULL;
+    if (rule)
+        drop(faults, rule);
+    return json;
 }
 
 json_t *faults_add(struct faults *faults, struct config *config, const struct fault *fault,
-                   enum fault_source source)
+                   bool from_file)
 {
     HOLD(&faults->lock);
-    json_decref(remove_named(faults, fault->named.name));
-    struct rule *rule = xcalloc(sizeof *rule);
-    *rule = (struct rule){config_hold(config), fault, source == FAULT_OF_FILE, clock_now_ms()};
-    if (source == FAULT_AHEAD)
+    struct rule *rule = find_rule(faults, fault->named.name, fault->shard, true);
+    if (rule)
+        drop(faults, rule);
+    rule = xcalloc(sizeof *rule);
+    *rule = (struct rule){config_hold(config), fault, from_file, clock_now_ms()};
+    if (fault->ahead)
         TAILQ_INSERT_HEAD(&faults->rules, rule, link);
     else
         TAILQ_INSERT_TAIL(&faults->rules, rule, link);

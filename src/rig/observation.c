@@ -5,12 +5,13 @@
 #include "retryd/http/path_template.h"
 #include "retryd/http/safe_posts.h"
 
-/* By the last segment of its path. Asking for a token twice does no harm. */
-static bool is_login(struct slice path)
+/* By the last segment of its path. Asking for a token twice does no harm; a session that takes no
+ * password may be a checkout. */
+static bool is_login(struct slice path, struct slice content)
 {
     static const char *const names[] = {
-        "login",        "log-in", "logon",        "signin",  "sign-in", "sign_in", "auth",
-        "authenticate", "token",  "access_token", "refresh", "session", "sessions"};
+        "login", "log-in",       "logon", "signin",       "sign-in", "sign_in",
+        "auth",  "authenticate", "token", "access_token", "refresh", "accounts:signInWithPassword"};
     struct slice rest = slice_first(path, slice_find(path, "?#;"));
     struct slice last = SLICE("");
     for (struct slice segment; slice_next_item(&rest, "/", &segment);)
@@ -18,7 +19,18 @@ static bool is_login(struct slice path)
     for (size_t i = 0; i < COUNT_OF(names); i++)
         if (slice_is_nocase(last, names[i]))
             return true;
-    return false;
+    return slice_consume(&last, "session") && slice_glob(SLICE("*assword*"), content);
+}
+
+/* The first, from the body or else the URL. */
+static void write_operation(struct slice path, struct slice content, struct buffer *out)
+{
+    post_write_operations(content, out);
+    struct slice rest = slice_skip(path, slice_find(path, "?") + 1);
+    for (struct slice item; out->len == 0 && slice_next_item(&rest, "&", &item);)
+        if (slice_consume(&item, "operationName="))
+            buffer_add_printable(out, item);
+    out->len = slice_find(slice_first(buffer_slice(out), MAX_NAME_LENGTH), " ");
 }
 
 static void note_identity(struct observation *observation, const struct order *order,
@@ -51,11 +63,14 @@ static void note_headers(struct observation *observation, const struct request *
     uint64_t keys[2] = {0};
     FOR_EACH_FIELD (field, &request->head) {
         bool is_true = field->header != HEADER_X_REQUEST_ID;
-        if (is_key_name(field->name) && field->value.len && !field->hop_by_hop)
+        if (is_key_name(field->name, true) && field->value.len && !field->hop_by_hop)
             keys[is_true] = slice_hash(field->value, keys[is_true]) | 1;
         else if (is_credential(field->name))
             observation->credentials = slice_hash(field->value, observation->credentials);
     }
+    struct slice user = head_value(&request->head, HEADER_AUTHORIZATION);
+    if (slice_consume(&user, "Bearer ") || slice_consume(&user, "Basic "))
+        observation->user = slice_hash(user, 0);
     observation->has_true_key = keys[true] || observation->fingerprint.key;
     if (keys[true] || !observation->fingerprint.key)
         observation->fingerprint.key = keys[true] ? keys[true] : keys[false];
@@ -64,22 +79,21 @@ static void note_headers(struct observation *observation, const struct request *
 void rig_audit_request(struct rig *rig, const struct order *order,
                        const struct experience *experience)
 {
-    static const struct safe_posts queries = {.graphql = true};
     const struct request *request = order->request;
     const struct record *record = order->record;
     struct slice content = buffer_slice(experience->content);
     struct path_template endpoint = path_template_of(request->head.method, request->url.path);
+    struct slice readable = content.len > MAX_INSPECTED_BYTES ? SLICE("") : content;
     struct buffer operation = {0};
     bool is_read = order->traits.read || order->traits.is_safe_post ||
-                   post_is_safe(request, &queries, content);
+                   (request_method_is(request, "POST") && post_seems_to_read(readable));
     if (request_is_preflight(request))
         return;
-    post_write_operations(content.len > MAX_INSPECTED_BYTES ? SLICE("") : content, &operation);
-    operation.len = slice_find(slice_first(buffer_slice(&operation), MAX_NAME_LENGTH), " ");
+    write_operation(request->url.path, readable, &operation);
     struct observation observation = {
         .is_read = is_read,
-        .is_write =
-            !is_read && is_one_of(record->method, "POST PATCH") && !is_login(request->url.path),
+        .is_write = !is_read && is_one_of(record->method, "POST PATCH") &&
+                    !is_login(request->url.path, readable),
         .has_arrived = record->has_arrived,
         .method = record->method,
         .url = record->url,

@@ -64,16 +64,20 @@ struct call *replay_start(struct service *service, const struct order *order)
     const struct replay *replay = CONTAINER_OF(service, struct replay, service);
     const struct recording *recording = order->config->rig.recording;
     const struct request *request = order->request;
-    if (!recording || request->is_connect)
+    if (!recording)
         return call_start(replay->next, order);
-    struct recorded_request wanted = {request->head.method, &request->url,
-                                      head_value(&request->head, HEADER_CONTENT_TYPE),
-                                      order->content ? buffer_slice(order->content) : SLICE("")};
+    struct recorded_request wanted = {
+        request->head.method, &request->url, head_value(&request->head, HEADER_CONTENT_TYPE),
+        order->content ? buffer_slice(order->content) : SLICE(""),
+        head_value_named(&request->head, "if-none-match").len ||
+            head_value_named(&request->head, "if-modified-since").len};
     struct recorded_answers answers = recording_find(recording, &wanted);
     struct replay_call *call =
         xmemdup(&(struct replay_call){{next, free_call}, order}, sizeof *call);
     if (answers.count == 0) {
-        call->why = explain_miss(recording_nearest(recording, &wanted));
+        call->why = request->is_connect ? xstrdup("rig.replay cannot answer inside a tunnel; add "
+                                                  "the host to tls.intercept, or use --intercept")
+                                        : explain_miss(recording_nearest(recording, &wanted));
         call->miss = (struct breakdown){FAILURE_NOT_RECORDED, .why = call->why};
         return &call->call;
     }

@@ -100,6 +100,11 @@ static void take_tls(struct client *client, const struct hello *hello)
     }
 }
 
+static bool ends_line_without_cr(struct slice bytes)
+{
+    return slice_find(bytes, "\n") < slice_find(bytes, "\r");
+}
+
 static enum protocol tell_protocol(const struct client *client, struct hello *hello)
 {
     const struct stream *upstream = client->tunnel.upstream;
@@ -109,6 +114,10 @@ static enum protocol tell_protocol(const struct client *client, struct hello *he
     if (greeting.len && !(allows_http2 && sniff_http2_server(greeting)))
         return PROTOCOL_OTHER;
     enum protocol protocol = sniff(buffer_slice(&client->stream.in), hello);
+    /* A program that has never asked for a proxy gets no 400 for what its server may take. */
+    if (protocol == PROTOCOL_HTTP && client->caller.is_captured &&
+        ends_line_without_cr(buffer_slice(&client->stream.in)))
+        return PROTOCOL_OTHER;
     bool fits =
         protocol == PROTOCOL_HTTP2 ? allows_http2 : !greeting.len || protocol == PROTOCOL_UNDECIDED;
     return fits ? protocol : PROTOCOL_OTHER;

@@ -47,6 +47,11 @@ static struct call_event next(struct call *call, struct demand demand)
     return (struct call_event){EVENT_INTERIM, .response = inspection->invitation};
 }
 
+bool inspection_is_over(const struct call *call)
+{
+    return CONTAINER_OF(call, struct inspection, call)->inner != NULL;
+}
+
 static void free_inspection(struct call *call, enum disposal disposal)
 {
     struct inspection *inspection = CONTAINER_OF(call, struct inspection, call);

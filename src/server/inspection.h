@@ -7,3 +7,5 @@
  * content and traits are set: unless the body is too large, or pauses for a second. */
 struct call *inspection_start(struct service *service, struct order *order,
                               const struct buffer *content);
+/* Of a call that inspection_start() has returned. */
+bool inspection_is_over(const struct call *call);

@@ -83,7 +83,7 @@ struct response *problem_to_response(const struct problem *problem, const struct
         buffer_printf(body, "retryd: %s\n", problem->explanation);
         write_plain_head(problem, body->len, &text);
     }
-    if (problem->is_injected)
+    if (problem->allows_origin)
         cors_write(request, &text);
     buffer_printf(&text, "Proxy-Status: retryd; error=%s\r\n\r\n", problem->proxy_error);
     head_parse(head, HEAD_RESPONSE, buffer_slice(&text));

@@ -177,6 +177,12 @@ static void note_failure(struct transaction *transaction, const struct breakdown
 struct call_event transaction_next(struct transaction *transaction, struct demand demand)
 {
     struct call_event event = call_next(transaction->call, demand);
+    /* This copy cannot spill to disk, and only the rig looks at it again. */
+    if (transaction->keeps_content && !transaction->shared->rig &&
+        inspection_is_over(transaction->call)) {
+        transaction->keeps_content = false;
+        buffer_clear(&transaction->content);
+    }
     if (event.kind == EVENT_HEAD)
         note_head(transaction, &event.response->head);
     else if (event.kind == EVENT_END)

@@ -4,6 +4,7 @@
 #include "retryd/http/hints.h"
 #include "retryd/http1/head.h"
 
+#include <event2/http.h>
 #include <inttypes.h>
 #include <openssl/sha.h>
 
@@ -13,6 +14,7 @@ struct stale_call {
     const struct order *order;
     struct call *inner;
     struct stale_reading reading; /* a write has none */
+    uint64_t place;
     bool has_begun;
     struct buffer head, body; /* of an answer that may be kept */
     int64_t age_ms;
@@ -20,17 +22,33 @@ struct stale_call {
 
 /* ---- Which requests are the same ---- */
 
+/* However its path is spelled. */
 static uint64_t place_of(const struct url *url)
 {
-    return slice_hash(slice_first(url->path, slice_find(url->path, "?")),
-                      slice_hash(slice_of(endpoint_format(&url->endpoint).text), url->tls));
+    char *sent = slice_dup(slice_first(url->path, slice_find(url->path, "?")));
+    char *decoded = must(evhttp_uridecode(sent, 0, NULL));
+    uint64_t place = slice_hash(
+        slice_of(decoded), slice_hash(slice_of(endpoint_format(&url->endpoint).text), url->tls));
+    free(decoded);
+    free(sent);
+    return place;
+}
+
+/* Other baggage may name a tenant. */
+static bool is_sentry_baggage(const struct field *field)
+{
+    bool is_all = slice_is_nocase(field->name, "baggage");
+    for (struct slice rest = field->value, item; is_all && slice_next_item(&rest, ",", &item);)
+        is_all = slice_consume(&item, "sentry-");
+    return is_all;
 }
 
 static bool tells_requests_apart(const struct field *field)
 {
     return field->header == HEADER_PROXY_AUTHORIZATION ||
            !(header_is_hop_by_hop(field->header) || is_tracing_header(field->name) ||
-             field->header == HEADER_RETRYD_MAX_RETRIES || field->header == HEADER_RETRYD_TIMEOUT);
+             is_sentry_baggage(field) || field->header == HEADER_RETRYD_MAX_RETRIES ||
+             field->header == HEADER_RETRYD_TIMEOUT);
 }
 
 static struct stale_key key_of(const struct order *order)
@@ -87,12 +105,16 @@ static void replace(struct stale_call *call, bool keeps)
     buffer_clear(&call->body);
 }
 
+static bool is_refusal(int status)
+{
+    return status == 401 || status == 403 || status == 404 || status == 410;
+}
+
 static void note_head(struct stale_call *call, const struct head *head)
 {
     if (head->status != 200 ||
         has_directive(head, "no-store no-cache must-revalidate proxy-revalidate s-maxage")) {
-        if (head->status == 200 || head->status == 401 || head->status == 403 ||
-            head->status == 404 || head->status == 410)
+        if (head->status == 200 || is_refusal(head->status))
             replace(call, false);
         return;
     }
@@ -131,6 +153,12 @@ static bool is_outage(const struct stale_call *call, struct call_event event)
 static bool serve_stale(struct stale_call *call)
 {
     struct record *record = call->order->record;
+    for (size_t i = 0; i < record->listed; i++) {
+        if (is_refusal(record->attempts[i].status)) { /* and was retried */
+            replace(call, false);
+            return false;
+        }
+    }
     struct stale_answer answer = stale_find(call->store, &call->reading);
     int64_t kept_ms = clock_unix_ms() - answer.unix_ms;
     bool serves = answer.head && kept_ms >= 0 && kept_ms <= call->order->policy->retry.stale_ms;
@@ -176,7 +204,7 @@ static struct call_event next_of_write(struct call *public, struct demand demand
     struct stale_call *call = CONTAINER_OF(public, struct stale_call, call);
     struct call_event event = call_next(call->inner, demand);
     if (event.kind == EVENT_HEAD || event.kind == EVENT_FAILURE)
-        stale_note_write(call->store, place_of(&call->order->request->url));
+        stale_note_write(call->store, call->place);
     return event;
 }
 
@@ -186,6 +214,8 @@ static void free_call(struct call *public, enum disposal disposal)
     call_free(call->inner, disposal);
     if (call->reading.resource)
         stale_end(call->store, &call->reading);
+    else /* its client may have left before an answer */
+        stale_note_write(call->store, call->place);
     buffer_clear(&call->head);
     buffer_clear(&call->body);
     free(call);
@@ -208,13 +238,15 @@ struct call *stale_filter_start(struct service *service, const struct order *ord
     if (!writes && !(is_on && may_be_kept(order)))
         return call_start(filter->next, order);
     struct stale_call *call = xmalloc(sizeof *call);
-    *call = (struct stale_call){
-        {writes ? next_of_write : next_of_read, free_call}, filter->store, order};
+    *call = (struct stale_call){{writes ? next_of_write : next_of_read, free_call},
+                                filter->store,
+                                order,
+                                .place = place_of(&order->request->url)};
     if (writes) {
-        stale_note_write(filter->store, place_of(&order->request->url));
+        stale_note_write(filter->store, call->place);
     } else {
         call->reading.key = key_of(order);
-        stale_begin(filter->store, &call->reading, place_of(&order->request->url));
+        stale_begin(filter->store, &call->reading, call->place);
     }
     call->inner = call_start(filter->next, order);
     return &call->call;

@@ -105,3 +105,9 @@ json_t *pacers_to_json(const struct upstream *upstream)
                               "waiting", waiting)
                   : json_null();
 }
+
+int64_t lease_pace_wait_ms(const struct lease *lease)
+{
+    HOLD(lock_of(lease));
+    return (int64_t)lease->pacer->pace.next_ms - clock_now_ms();
+}

@@ -41,6 +41,7 @@ def test_a_suggestion_passes_check_and_mends_the_failure(lab, method, failures, 
     assert lab.retryd("check", "-c", lab.scratch("a.ini", suggestion["ini"])).returncode == 0
     proxy.reload(suggestion["ini"] + ini)
     assert proxy.fetch(origin, method, "/orders/3").status == 200
+    assert "repeatable  no" in lab.retryd("explain", "-c", proxy.config, "POST", origin.url + "/orders/3/charge").stdout
 
 
 def test_a_path_stays_text_in_a_snippet_and_suggestions_are_few(lab):

@@ -175,3 +175,18 @@ def test_it_needs_no_root_and_other_users_are_kept_off_the_port(lab):
         ask = ["curl", "-sx", process.stdout.readline().strip(), origin.url]
         assert "another user's command" in lab.run("setpriv", "--reuid=65533", *ask).stdout
         assert lab.run(*NOBODY, *ask).stdout == "ok"
+
+
+@pytest.mark.parametrize("greeting", [b"CONNECT /_goRPC_ HTTP/1.0\r\n\r\n", b"GET / HTTP/1.0\n\n"])
+def test_what_only_begins_like_http_is_relayed(lab, greeting):
+    origin = lab.origin(talk=lambda wire: wire.send(wire.read(len(greeting))))
+    script = (f"import socket; s = socket.create_connection({origin.address}); s.sendall({greeting!r});"
+              f"assert s.recv(99) == {greeting!r}")
+    assert lab.retryd("run", "--capture", "--", sys.executable, "-c", script).returncode == 0
+
+
+def test_the_summary_counts_a_connection_that_had_to_be_cut(lab):
+    origin = lab.origin(talk=lambda wire: wire.read())
+    script = (f"import os, socket; s = socket.create_connection({origin.address}); s.sendall(b'\\0')\n"
+              "if not os.fork(): s.recv(1)")
+    assert "cut 1 connection" in lab.retryd("run", "--capture", "--", sys.executable, "-c", script).stderr

@@ -104,3 +104,33 @@ def test_a_run_that_hangs_is_ended(lab):
     ([], f"{BINARY}-missing", "No such file")])
 def test_it_says_why_it_cannot_begin(lab, flags, command, message):
     assert message in explore(lab, *flags, command=shlex.split(command), status=2)
+
+
+def test_each_graphql_operation_is_struck_by_itself(lab):
+    url = lab.origin().url
+    script = (f"""curl -sd '{{"query": "query A {{a}}"}}' {url}; curl -s {url}?operationName=B; """
+              f"""curl -sfd '{{"query": "mutation {{c}}"}}' {url}""")
+    runs = explore(lab, "--fault", "status 503", command=["sh", "-c", script])
+    assert [(run["operation"], run["struck"], run["passed"]) for run in runs] == [
+        ("A", True, True), ("B", True, True), ("c", True, False)]
+
+
+def test_a_reproduction_goes_before_the_stubs_and_leaves_a_daemon_clean(lab):
+    stub = "[fault stub]\nside = client\naction = status 200"
+    proxy = lab.proxy(stub, rig_enabled="on")
+    for flags in ["-c", lab.scratch("a.ini", stub)], ["--admin", f"127.0.0.1:{proxy.admin_port}"]:
+        [run] = explore(lab, *flags, "--fault", "reset", command=["curl", "-sf", "http://shop.test/a"])
+        assert lab.run("sh", "-c", run["reproduce"]).returncode > 0
+    assert [fault["name"] for fault in proxy.api("faults")] == ["stub"]
+
+
+def test_a_write_that_is_doubled_anyway_is_not_blamed_on_a_fault(lab):
+    script = f"curl -sdx {lab.origin(500).url}/'{{a,a}}'; curl -sdx {lab.origin().url}"
+    runs = explore(lab, "--fault", "reset", command=["sh", "-c", script], status=0)
+    assert [run["duplicate_writes"] for run in runs] == [0, 0]
+
+
+def test_it_has_proved_nothing_if_no_fault_strikes(lab):
+    script = f"echo -n x >> path; curl -s {lab.origin().url}/$(cat path)"
+    explore(lab, "--junit", "out.xml", command=["sh", "-c", script], status=2)
+    assert (lab.folder / "out.xml").read_text().count("<skipped/>") == 3

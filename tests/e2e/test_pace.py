@@ -39,3 +39,9 @@ def test_only_the_same_credentials_wait_and_never_past_their_deadline(lab):
 def test_an_upstream_that_accepts_nothing_uses_up_the_retries(lab):
     origin = lab.origin(answer(429, headers={"Retry-After": 0}))
     assert lab.proxy(retry_pace="on", retry_max_retries=1).fetch(origin).verdict == (429, 2, "exhausted")
+
+
+def test_a_refusal_says_how_long_the_pause_lasts_and_spares_another_key_in_the_url(lab):
+    origin, proxy = lab.origin(answer(429, b"", {"Retry-After": "50"}), 200), lab.proxy(retry_pace="on")
+    _, refused, other = (proxy.fetch(origin, path=f"/?key={key}", headers={"Retryd-Timeout": "5s"}) for key in "aab")
+    assert (refused.status, int(refused["Retry-After"]) > 20, other.status) == (429, True, 200)

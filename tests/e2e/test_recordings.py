@@ -105,3 +105,32 @@ def test_a_body_past_the_limit_is_left_out_and_never_replayed_as_whole(lab):
     assert len(recorder.fetch(origin).body) == 5 << 20
     har = recorded(recorder, 1)
     assert (len(har) < 9999, replaying(lab, har).fetch(origin).status) == (True, 502)
+
+
+@pytest.mark.parametrize("kind, body", [
+    ("application/json", b'\n{"secret_key": "hunter2", "page_access_token": ["hunter2", "hunter2"], "a": "kept"}'),
+    ("application/x-www-form-urlencoded", b"user%5Bpassword%5D=hunter2&password2=hunter2&pageToken=kept"),
+    ("multipart/form-data; boundary=b", b'--b\r\nContent-Disposition: form-data; name="password"\r\n\r\nhunter2\r\n'
+     b'--b\r\nContent-Disposition: form-data; name="a"\r\n\r\nkept\r\n--b--\r\n')])
+def test_each_kind_of_login_is_redacted(lab, kind, body):
+    origin = lab.origin(answer(200, b"", {"Link": "</next?access_token=hunter2>; rel=next"}))
+    recorder = lab.proxy(rig_enabled="on", rig_record="on")
+    recorder.fetch(origin, "POST", "/", {"Content-Type": kind}, body)
+    har = recorded(recorder, 1)
+    assert ("hunter2" in har, "kept" in har, "REDACTED>; rel=next" in har) == (False, True, True)
+
+
+def test_a_replay_lets_no_tunnel_through_to_the_real_server(lab):
+    origin = lab.origin(tls=lab.identity.server_context())
+    proxy = replaying(lab, '{"log": {"entries": []}}')
+    assert lab.run("curl", "-kdx", "-x", proxy.url, origin.url).returncode > 0
+    assert (origin.connections, "tls.intercept" in proxy.records()[0]["detail"]) == (0, True)
+
+
+def test_a_304_answers_only_a_conditional_request_and_head_keeps_its_length(lab):
+    head = entry("http://a.test/", {}, [("Content-Length", "30000")])
+    head["request"]["method"] = "HEAD"
+    entries = [entry("http://a.test/", {}, status=304), entry("http://a.test/", {"text": "whole"}), head]
+    wire = replaying(lab, json.dumps({"log": {"entries": entries}})).connect(prefix="http://a.test", host="a.test")
+    assert [wire.request(headers=each).response().status for each in ({}, {"If-None-Match": '"a"'})] == [200, 304]
+    assert wire.request("HEAD").response(to_head=True).values("Content-Length") == ["30000"]

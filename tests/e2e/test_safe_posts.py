@@ -3,7 +3,8 @@ import json
 
 import pytest
 
-from lab.wire import chunk
+from lab.origin import silence
+from lab.wire import chunk, eventually
 
 ROUTE = "[route api]\nmatch = */api\nretry.safe_posts = graphql, jsonrpc:eth_get*"
 JSON = {"Content-Type": "application/json"}
@@ -40,3 +41,25 @@ def test_explain_reads_a_body_and_names_what_else_applies(lab):
         ["-H", "x-stainless-retry-count: 1", "-H", "x-stainless-timeout: 5", "GET"]))
     assert ("repeatable  yes: its body only reads" in read, "repeatable  no" in write) == (True, True)
     assert {"hints", "sdk", "deadline", "pace", "stale", "trace"} <= {line.split(" ")[0] for line in get.splitlines()}
+
+
+@pytest.mark.parametrize("path, headers, body, attempts", [
+    ("/", {"Content-Type": "application/graphql"}, b'{"query": "mutation { pay }"}', 1),
+    ("/", {"Content-Type": "application/graphql"}, b'{"query": "{ me }"}', 2),
+    ("/", {"Content-Type": "application/json; charset=utf-7"}, b'{"query": "{ me }"}', 1),
+    ("/", {"Content-Type": "application/json; charset=UTF-8"}, b'{"query": "{ me }"}', 2),
+    ("/", {}, b'{"query": "{ me }", "variables": {"a": "&query=mutation{pay}&"}}', 1),
+    ("/?doc_id=1", {}, b'{"query": "{ me }"}', 1), ("/?_method=DELETE", {}, b'{"query": "{ me }"}', 1),
+    ("/", {"X-HTTP-Method": "DELETE"}, b'{"query": "{ me }"}', 1)])
+def test_what_a_server_could_read_otherwise_is_a_write(lab, path, headers, body, attempts):
+    origin, proxy = lab.origin(503, 200), lab.proxy(retry_safe_posts="graphql")
+    proxy.fetch(origin, "POST", path, headers, body)
+    assert len(origin.requests) == attempts
+
+
+def test_a_body_that_has_been_judged_is_held_only_where_it_can_spill(lab):
+    origin, proxy = lab.origin(silence), lab.proxy(retry_safe_posts="graphql", limits_memory="2MiB")
+    for count in range(1, 21):
+        proxy.towards(origin).request("POST", body=b'{"query": "{ me }"%s}' % (b" " * 200_000))
+        eventually(lambda: len(origin.requests) == count)
+    assert proxy.metric("retryd_bound_refusals_total") == 0

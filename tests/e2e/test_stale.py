@@ -5,7 +5,7 @@ import time
 
 import pytest
 
-from lab.origin import after, answer, close, raw, reset, sequence
+from lab.origin import after, answer, close, raw, reset, sequence, silence
 from lab.preload import ShiftedClock
 from lab.wire import eventually
 
@@ -88,3 +88,20 @@ def test_the_oldest_make_room_and_none_outlives_its_time(lab):
     assert proxy.metric("retryd_bound_used", bound="stale") <= 65536
     clock.move(61)
     assert proxy.fetch(origin, path="/8").status == 503
+
+
+@pytest.mark.parametrize("spelling, status", [("/%7Ea", 503), ("/b", 200)])
+def test_a_write_evicts_however_it_spells_the_path_and_though_its_client_leaves(lab, spelling, status):
+    origin, proxy = lab.origin(silence, 200, 503), lab.proxy(retry_stale="1h", retry_max_retries=0)
+    writer = proxy.towards(origin).request("PUT", spelling, body=b"new")
+    eventually(lambda: origin.requests)
+    proxy.fetch(origin, path="/~a", headers={"baggage": "sentry-trace_id=1"})
+    writer.reset()
+    proxy.records(2)
+    assert proxy.fetch(origin, path="/~a", headers={"baggage": "sentry-trace_id=2"}).status == status
+
+
+def test_a_refusal_evicts_though_it_was_retried(lab):
+    origin = lab.origin(200, answer(401, b"", {"x-should-retry": "true"}), 503)
+    proxy = lab.proxy(retry_stale="1h", retry_max_retries=1)
+    assert [proxy.fetch(origin).status for _ in range(3)] == [200, 503, 503]

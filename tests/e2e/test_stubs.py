@@ -161,3 +161,19 @@ def test_a_proxy_user_is_a_shard_and_its_network_touches_no_other(tls_lab):
         return tls_lab.run("curl", "-sf", "--cacert", tls_lab.ca_file, "-x", proxy.url, "-U", f"{user}:x", origin.url)
     assert (curl("w1").returncode > 0, curl("w2").stdout) == (True, "ok")
     assert base64.b64encode(b"w1:x").decode() not in proxy.log and proxy.api("requests?shard=w1")
+
+
+def test_shards_may_give_their_faults_the_same_name(lab):
+    proxy = lab.proxy(rig_enabled="on")
+    for shard in "w1", "w2":
+        proxy.command("fault", "add", "pay", "action=reset", "--shard", shard)
+    assert [proxy.command("fault", "remove", "pay", "--shard", "w2").returncode for _ in range(2)] == [0, 1]
+    assert [fault["shard"] for fault in proxy.api("faults")] == ["w1"]
+
+
+@pytest.mark.both_ways
+def test_a_page_can_read_what_retryd_says_of_an_upstream_fault(lab):
+    origin, proxy = lab.origin(), lab.proxy("[fault f]\naction = reset", rig_enabled="on", retry_max_retries=0)
+    answers = [proxy.fetch(origin, headers={"Origin": "http://app.test"}) for _ in range(5)]
+    assert {(each.status, each["Access-Control-Allow-Origin"]) for each in answers} == {
+        (502, "http://app.test"), (503, "http://app.test")}

@@ -35,7 +35,7 @@ struct problem {
     const char *proxy_error;
     const char *explanation;
     int64_t retry_after_ms; /* 0: no Retry-After */
-    bool is_injected;
+    bool allows_origin;     /* it gets CORS headers */
 };
 
 struct breakdown {

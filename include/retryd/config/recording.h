@@ -18,6 +18,7 @@ struct recorded_request {
     struct slice method;
     const struct url *url;
     struct slice content_type, body;
+    bool takes_304;
 };
 
 /* `ignored` are query parameters, and must outlive it. NULL with the cause in `why`. */

@@ -85,6 +85,7 @@ struct fault {
     char *endpoint, *when_header, *when_query, *when_body, *operation;
     enum side side;
     struct fault_action action; /* either this, or... */
+    bool ahead;
     struct fault_sequence sequence;
     struct blob *body, *file_body; /* NULL unless set; the second once `body_file` has been read */
     char *body_file;

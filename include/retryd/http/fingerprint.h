@@ -17,5 +17,5 @@ void fingerprint_add(struct fingerprint *fingerprint, struct slice content_type,
 /* Whether two of the same hash have times within minutes of each other, as two bookings need not.
  */
 bool fingerprint_times_agree(const struct fingerprint *a, const struct fingerprint *b);
-/* Of a header, a parameter or a member. */
-bool is_key_name(struct slice name);
+/* Of a header, or else of a parameter or a member. */
+bool is_key_name(struct slice name, bool of_header);

@@ -5,7 +5,7 @@
 
 struct graphql_operation {
     bool is_query;     /* false too if there is any doubt */
-    struct slice name; /* empty if it has none, or if there is doubt */
+    struct slice name; /* or else its first field; empty if there is doubt */
 };
 
 /* `wanted` is the request's operationName, or empty. */

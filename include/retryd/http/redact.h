@@ -9,5 +9,5 @@ bool is_secret_name(struct slice name);
 
 void redact_url(struct buffer *out, struct slice url);
 void redact_field(struct buffer *out, struct slice name, struct slice value);
-/* A form's parameters, and JSON's members that are strings. */
+/* A form's parameters or parts, and JSON's members that are strings or lists of them. */
 void redact_body(struct buffer *out, struct slice content_type, struct slice body);

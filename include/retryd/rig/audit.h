@@ -14,6 +14,7 @@ struct observation {
     struct fingerprint fingerprint;
     uint64_t exact;         /* a hash of the same, with nothing left out */
     uint64_t credentials;   /* a hash of those headers */
+    uint64_t user;          /* and of a Bearer or Basic one alone */
     bool has_true_key;      /* and not just an id of the request */
     bool is_read, is_write; /* a PUT, a DELETE and a login are neither */
     bool has_arrived;       /* at the server */

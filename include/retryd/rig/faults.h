@@ -42,14 +42,12 @@ void faults_clear(struct faults *faults, bool all);
  * added for it go. */
 void faults_rewind(struct faults *faults, const char *shard, bool removes);
 
-/* The first two go behind all others. */
-enum fault_source { FAULT_OF_FILE, FAULT_ADDED, FAULT_AHEAD };
-
-/* Holds `config`, which `fault` lies in. Replaces one of the same name. Returns it as JSON. */
+/* Holds `config`, which `fault` lies in. Replaces one of the same name and shard. Returns it as
+ * JSON. */
 json_t *faults_add(struct faults *faults, struct config *config, const struct fault *fault,
-                   enum fault_source source);
-/* NULL if there is none of that name. */
-json_t *faults_remove(struct faults *faults, const char *name);
+                   bool from_file);
+/* NULL if there is none of that name. With no shard, that of any will do. */
+json_t *faults_remove(struct faults *faults, const char *name, const char *shard);
 /* With a shard, those that can strike it, and its counts. */
 json_t *faults_to_json(struct faults *faults, const char *shard);
 bool faults_single_out(struct faults *faults, const char *listener);

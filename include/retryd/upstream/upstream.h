@@ -87,6 +87,8 @@ struct refusal lease_refusal(const struct lease *lease);
 
 /* ---- retry.pace ---- */
 
+/* Until the queue moves again. */
+int64_t lease_pace_wait_ms(const struct lease *lease);
 /* Leases with the same key share a queue. */
 void lease_join_pace(struct lease *lease, uint64_t key);
 /* For one attempt. While WAITING, ask again on each wake. */

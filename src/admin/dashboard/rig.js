@@ -27,8 +27,8 @@ function createRule(title, remove) {
 
 /** @param {Fault[]} faults */
 function showFaults(faults) {
-  showRows(byId('faults'), faults, ({ name }) => name, ({ name }) => createRule(make('span', 'mono', name),
-    () => act('fault-problem', send('faults', { method: 'DELETE', data: { name } }))), (row, fault) => {
+  showRows(byId('faults'), faults, ({ name, shard }) => `${name} ${shard}`, ({ name, shard }) => createRule(make('span', 'mono', name),
+    () => act('fault-problem', send(shard ? `faults?shard=${shard}` : 'faults', { method: 'DELETE', data: { name } }))), (row, fault) => {
     showText(row.children[1], joined(fault.action ?? fault.sequence, fault.match, `${fault.side} side`,
       ...NARROWING_KEYS.map((key) => (fault[key] ? `${key} ${fault[key]}` : '')), fault.rate !== '100%' && fault.rate,
       counted(fault.hits, 'hit'), !fault.active && 'spent'));

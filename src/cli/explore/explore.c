@@ -1,6 +1,7 @@
 #include "explore.h"
 
 #include <inttypes.h>
+#include <signal.h>
 #include <stdio.h>
 #include <unistd.h>
 
@@ -62,7 +63,9 @@ static int read_plan(const struct invocation *invocation, struct plan *plan)
     for (; plan->faults[plan->fault_count]; plan->fault_count++)
         if (!is_action(plan->faults[plan->fault_count]))
             return EXIT_USAGE;
-    return 0;
+    /* Better now than after an hour of runs. */
+    const char *junit = flag_value(invocation, FLAG_JUNIT, NULL);
+    return junit && write_file(junit, SLICE("")) ? EXIT_USAGE : 0;
 }
 
 static bool is_planned(const struct plan *plan, const json_t *endpoint)
@@ -85,6 +88,16 @@ static void show_end_of(const char *log)
     fclose(file);
     fputs(buffer_text(&output), stderr);
     buffer_clear(&output);
+}
+
+static void warn_of_blind_spots(const struct exploration *exploration)
+{
+    if (exploration->usual_duplicates)
+        fputs(
+            "retryd: even with no fault the command sends a write twice; only further ones count\n",
+            stderr);
+    if (exploration->admin && exploration->session.daemon.shared.sealed_tunnels)
+        fputs("retryd: some HTTPS is not explored; that needs --intercept\n", stderr);
 }
 
 /* Runs it with no fault, and lists the requests to fail. Returns 0, or an exit status after a
@@ -115,6 +128,9 @@ static int learn(struct exploration *exploration, const struct plan *plan, json_
         failure("%s", i ? "none of the command's requests is left by --match and --skip"
                         : "the command sent no request that retryd could see; HTTPS needs "
                           "--intercept, and a program that ignores http_proxy --capture");
+    exploration->usual_duplicates = trial.duplicate_writes;
+    if (!trial.status && !trial.is_void && json_array_size(requests))
+        warn_of_blind_spots(exploration);
     *took_ms = trial.took_ms;
     json_decref(trial.audit);
     free(log);
@@ -124,16 +140,18 @@ static int learn(struct exploration *exploration, const struct plan *plan, json_
 /* A failure counts only if it comes twice. False if the exploration is over. */
 static bool try_fault(struct exploration *exploration, const json_t *request, const char *action)
 {
-    json_t *fault = json_pack("{ss ss ss ss* ss si}", "side", "client", "match",
-                              json_text_or_empty(request, "upstream"), "endpoint",
-                              json_text_or_empty(request, "endpoint"), "operation",
-                              json_text_at(request, "operation"), "action", action, "first", 1);
+    json_t *fault =
+        json_pack("{ss ss ss ss* ss si ss}", "side", "client", "match",
+                  json_text_or_empty(request, "upstream"), "endpoint",
+                  json_text_or_empty(request, "endpoint"), "operation",
+                  json_text_at(request, "operation"), "action", action, "first", 1, "ahead", "on");
     char *log = xformat("%s/%zu.log", exploration->logs, json_array_size(exploration->runs) + 1);
     struct trial first = trial_run(exploration, fault, log);
     struct trial trial =
         first.status && !first.is_void ? trial_run(exploration, fault, log) : first;
     char *reproduction = report_reproduction(exploration, fault);
-    int64_t duplicates = MAX(first.duplicate_writes, trial.duplicate_writes);
+    int64_t duplicates =
+        MAX(0, MAX(first.duplicate_writes, trial.duplicate_writes) - exploration->usual_duplicates);
     bool keeps_log = !trial.is_void && (trial.status || duplicates);
     if (!trial.is_void)
         json_array_append_new(
@@ -198,6 +216,7 @@ static int explore(const struct invocation *invocation)
     struct plan plan;
     json_t *requests = json_array();
     int64_t learnt_ms = 0;
+    signal(SIGPIPE, SIG_IGN); /* or `| head` would leave a daemon with its retries off */
     int status = read_plan(invocation, &plan);
     if (!status) {
         status = trials_begin(&exploration);

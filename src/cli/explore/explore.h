@@ -12,11 +12,12 @@ struct exploration {
     struct session session;
     struct admin *admin; /* of a private daemon */
     struct remote remote;
-    char *proxy;      /* of a running daemon, as a URL */
-    char *logs;       /* the folder for the command's output */
-    int64_t limit_ms; /* for one run */
-    json_t *runs;     /* as --json prints them */
-    size_t left_out;  /* by --max-runs */
+    char *proxy;              /* of a running daemon, as a URL */
+    char *logs;               /* the folder for the command's output */
+    int64_t limit_ms;         /* for one run */
+    int64_t usual_duplicates; /* writes that are doubled with no fault */
+    json_t *runs;             /* as --json prints them */
+    size_t left_out;          /* by --max-runs */
 };
 
 /* What became of one run. */

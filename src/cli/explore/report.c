@@ -58,6 +58,13 @@ char *report_reproduction(const struct exploration *exploration, json_t *fault)
     }
     for (int i = 0; i < invocation->operand_count; i++)
         add_word(&out, invocation->operands[i]);
+    if (!exploration->admin) {
+        buffer_add_text(&out, "; s=$?;");
+        add_word(&out, invocation->program);
+        buffer_add_text(&out, " fault remove f");
+        add_flags(invocation, WITH_CONFIG | WITH(FLAG_ADMIN), &out);
+        buffer_add_text(&out, "; (exit $s)");
+    }
     return buffer_take_text(&out);
 }
 
@@ -132,6 +139,7 @@ int report_all(const struct exploration *exploration, size_t faults)
 {
     bool is_json = flag_given(exploration->invocation, FLAG_JSON);
     struct junit junit = {"explore"};
+    bool has_struck = false;
     size_t i = 0;
     const json_t *run = NULL;
     if (is_json)
@@ -144,7 +152,11 @@ int report_all(const struct exploration *exploration, size_t faults)
         char *name = xformat("%s, %s", request, json_text_at(run, "fault"));
         char *details = xformat("  output:    %s\n  reproduce: %s\n",
                                 json_text_or_empty(run, "output"), json_text_at(run, "reproduce"));
-        junit_add(&junit, name, finding_of(run), slice_of(details));
+        has_struck |= is_set(run, "struck");
+        if (finding_of(run) || is_set(run, "struck"))
+            junit_add(&junit, name, finding_of(run), slice_of(details));
+        else
+            junit_skip(&junit, name);
         if (finding_of(run) && !is_json)
             printf("\n%s: %s\n%s", name, finding_of(run), details);
         free(details);
@@ -156,5 +168,7 @@ int report_all(const struct exploration *exploration, size_t faults)
     if (exploration->left_out)
         fprintf(stderr, "retryd: --max-runs has left out %zu more\n", exploration->left_out);
     int status = junit_write(&junit, flag_value(exploration->invocation, FLAG_JUNIT, NULL));
-    return junit.failures ? EXIT_FAILURE : status;
+    if (!has_struck && junit.count)
+        status = failure("no fault has struck, since each run sends other requests than the first");
+    return junit.failures ? EXIT_FAILURE : status ? EXIT_USAGE : 0;
 }

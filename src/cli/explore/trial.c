@@ -143,7 +143,7 @@ struct trial trial_run(struct exploration *exploration, json_t *fault, const cha
 {
     struct remote *remote = &exploration->remote;
     struct trial trial = {.is_void = true, .status = EXIT_FAILURE};
-    json_t *named = fault ? json_pack("{ss sb}", "name", FAULT_NAME, "ahead", true) : NULL;
+    json_t *named = fault ? json_pack("{ss}", "name", FAULT_NAME) : NULL;
     json_object_update(named, fault);
     if (!start_afresh(remote, false)) {
         json_decref(named);

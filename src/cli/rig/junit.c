@@ -13,12 +13,24 @@ static void add_as_xml(struct buffer *out, struct slice text)
     }
 }
 
-void junit_add(struct junit *junit, const char *name, const char *message, struct slice details)
+static struct buffer *begin_case(struct junit *junit, const char *name)
 {
     struct buffer *out = &junit->cases;
     buffer_printf(out, "  <testcase classname=\"retryd.%s\" name=\"", junit->name);
     add_as_xml(out, slice_of(name));
     buffer_add_text(out, "\">");
+    junit->count++;
+    return out;
+}
+
+void junit_skip(struct junit *junit, const char *name)
+{
+    buffer_add_text(begin_case(junit, name), "<skipped/></testcase>\n");
+}
+
+void junit_add(struct junit *junit, const char *name, const char *message, struct slice details)
+{
+    struct buffer *out = begin_case(junit, name);
     if (message) {
         buffer_add_text(out, "<failure message=\"");
         add_as_xml(out, slice_of(message));
@@ -27,7 +39,6 @@ void junit_add(struct junit *junit, const char *name, const char *message, struc
         buffer_add_text(out, "</failure>");
     }
     buffer_add_text(out, "</testcase>\n");
-    junit->count++;
     junit->failures += message != NULL;
 }
 

@@ -9,9 +9,16 @@ static void print_reset(const json_t *answer)
         "Back to the file's faults and network; breakers, budgets, history and audit are cleared.");
 }
 
+static void print_reset_of_shard(const json_t *answer)
+{
+    (void)answer;
+    puts("That shard starts afresh.");
+}
+
 static int reset(const struct invocation *invocation)
 {
-    return remote_command(invocation, "POST", "reset", NULL, print_reset);
+    return remote_command(invocation, "POST", "reset", NULL,
+                          flag_given(invocation, FLAG_SHARD) ? print_reset_of_shard : print_reset);
 }
 
 const struct command command_reset = {

@@ -60,6 +60,9 @@ static void summarise(const struct session *session, struct buffer *out)
                       "; %" PRId64 " connection%s went past the capture, since a program forbids "
                       "debugging or descriptors ran out",
                       session->escaped, plural(session->escaped));
+    if (session->cut)
+        buffer_printf(out, "; cut %" PRId64 " connection%s that outlasted the command",
+                      session->cut, plural(session->cut));
     write_advice(shared, out);
 }
 

@@ -12,6 +12,7 @@ struct session {
     struct launcher launcher;
     struct daemon daemon;
     bool has_daemon, captures;
+    int64_t cut;     /* captured connections that outlasted the command and the drain */
     int64_t escaped; /* connections that capture could not take */
 };
 
