@@ -139,7 +139,7 @@ def test_status_is_a_table_or_json_and_can_watch(lab):
     assert "No upstreams yet" in proxy.command("status").stdout
     proxy.fetch(origin)
     lines = proxy.command("status").stdout.splitlines()
-    assert lines[1] == "1 requests: 1 rescued, 0 failed; 0 under way"
+    assert lines[1] == "1 request: 1 rescued, 0 failed; 0 under way"
     assert lines[4].split() == [origin.authority, "closed", "1", "1", "0", "1", "0", "0"]
     assert json.loads(proxy.command("status", "--json").stdout)["upstreams"][0]["upstream"] == origin.authority
     command = [BINARY, "status", "--watch", "--json", f"--set=admin.listen=127.0.0.1:{proxy.admin_port}"]

@@ -125,7 +125,7 @@ def test_a_reproduction_goes_before_the_stubs_and_leaves_a_daemon_clean(lab):
 
 
 def test_a_write_that_is_doubled_anyway_is_not_blamed_on_a_fault(lab):
-    script = f"curl -sdx {lab.origin(500).url}/'{{a,a}}'; curl -sdx {lab.origin().url}"
+    script = f"curl -sdx {lab.origin(500).url}/'{{a,a}}'; curl -sdx {lab.origin().url}; true"
     runs = explore(lab, "--fault", "reset", command=["sh", "-c", script], status=0)
     assert [run["duplicate_writes"] for run in runs] == [0, 0]
 

@@ -88,10 +88,16 @@ def test_any_reset_within_a_body_is_a_cut(tls_lab, proxy, code):
 
 
 def test_a_lost_connection_counts_once_for_the_breaker(tls_lab, proxy):
+    seen = []
+
     def hang_up_on_the_fifth(front, number):
+        seen.append(number)
         return front.number == 1 and (number < 9 or not front.sock.shutdown(socket.SHUT_RDWR))
     origin = tls_lab.origin(http2={"greet": hang_up_on_the_fifth})
-    assert {wire.response().status for wire in [ask(proxy, origin, "POST", f"/{name}") for name in "abcde"]} == {502}
+    wires = [ask(proxy, origin, "POST")]
+    eventually(lambda: seen)  # or after a slow handshake the others would have dialled too
+    wires += [ask(proxy, origin, "POST", f"/{name}") for name in "bcde"]
+    assert {wire.response().status for wire in wires} == {502}
     assert ask(proxy, origin).response().verdict == (200, 1, None)
 
 
