@@ -55,7 +55,7 @@ static void describe(const struct cause *cause, struct buffer *out)
                   first->url ? first->url : "that was not understood");
     if (cause->count > 1)
         buffer_printf(out, " and %" PRId64 " like it", cause->count - 1);
-    if (first->grpc_code)
+    if (first->has_grpc_code && first->grpc_code)
         buffer_printf(out, ": %s", grpc_code_names[first->grpc_code]);
     else if (first->status)
         buffer_printf(out, ": %d", first->status);

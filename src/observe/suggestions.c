@@ -74,14 +74,14 @@ static void write_pattern(const struct cause *cause, bool with_path, struct buff
 
 static void write_route(struct slice pattern, bool is_for_longer_paths, struct buffer *out)
 {
-    struct slice name = slice_first(pattern, MAX_NAME_LENGTH - strlen("below"));
+    struct slice name = slice_first(pattern, MAX_NAME_LENGTH - strlen("-below"));
     buffer_add_text(out, "[route ");
     for (size_t i = 0; i < name.len; i++)
-        if (name.ptr[i] != '*')
-            buffer_printf(out, "%c",
-                          isalnum((unsigned char)name.ptr[i]) || name.ptr[i] == '.' ? name.ptr[i]
-                                                                                    : '-');
-    buffer_printf(out, "%s]\nmatch = %.*s%s\n", is_for_longer_paths ? "below" : "",
+        if (isalnum((unsigned char)name.ptr[i]) || name.ptr[i] == '.')
+            buffer_printf(out, "%c", name.ptr[i]);
+        else
+            buffer_add_text(out, name.ptr[i] == '*' ? "n" : "-");
+    buffer_printf(out, "%s]\nmatch = %.*s%s\n", is_for_longer_paths ? "-below" : "",
                   SLICE_ARG(pattern), is_for_longer_paths ? "/*" : "");
 }
 

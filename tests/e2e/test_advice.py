@@ -22,7 +22,7 @@ def test_explain_the_record_status_and_run_say_the_same(lab):
     advice = proxy.records()[0]["advice"]
     assert "Idempotency-Key" in advice and "retry.methods" in advice
     assert advice in lab.retryd("explain", "POST", origin.url).stdout
-    assert advice in proxy.command("status").stdout
+    assert f"POST {origin.url}/: 503 (unsafe_method" in (status := proxy.command("status").stdout) and advice in status
     assert proxy.api("status")["suggestions"] == []
     summary = lab.retryd("run", "--", "curl", "-sdx", origin.url + "/a/1", origin.url + "/a/2").stderr
     assert advice in summary and "could repeat a write" in summary and f"match = {origin.authority}/a/*" in summary
