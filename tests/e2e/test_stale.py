@@ -19,7 +19,9 @@ def keeper(lab, ini="", **settings):
 def test_the_last_good_answer_serves_in_an_outage(lab):
     body, proxy = os.urandom(300_000), keeper(lab)
     origin = lab.origin(200, answer(200, body, {"Set-Cookie": "a=1", "Age": 5, "X-Kept": "yes"}))
-    proxy.fetch(origin), proxy.fetch(origin, headers={"traceparent": "1"})
+    for count, headers in (1, {}), (2, {"traceparent": "1"}):
+        proxy.fetch(origin, headers=headers)
+        proxy.records(count)  # another worker could be asked before this one has kept it
     for failure in 500, 503, reset, sequence(raw("HTTP/1.1 200 OK\r\nContent-Length: 9\r\n\r\ncut"), close):
         origin.rescript(failure)
         stale = proxy.fetch(origin, headers={"X-Request-Id": "2"})
