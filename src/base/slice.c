@@ -46,6 +46,13 @@ bool slice_equal_nocase(struct slice a, struct slice b)
     return true;
 }
 
+size_t slice_search(struct slice slice, struct slice part)
+{
+    const char *found =
+        slice.len && part.len ? memmem(slice.ptr, slice.len, part.ptr, part.len) : NULL;
+    return found ? (size_t)(found - slice.ptr) : slice.len;
+}
+
 bool slice_glob(struct slice pattern, struct slice text)
 {
     struct slice piece;
@@ -58,10 +65,10 @@ bool slice_glob(struct slice pattern, struct slice text)
     while (slice_cut(&pattern, '*', &piece)) {
         if (piece.len == 0)
             continue;
-        const char *found = text.len ? memmem(text.ptr, text.len, piece.ptr, piece.len) : NULL;
-        if (!found)
+        size_t at = slice_search(text, piece);
+        if (at == text.len)
             return false;
-        text = slice_skip(text, (size_t)(found - text.ptr) + piece.len);
+        text = slice_skip(text, at + piece.len);
     }
     return text.len >= piece.len && slice_equal(piece, slice_skip(text, text.len - piece.len));
 }

@@ -176,9 +176,8 @@ static bool parse_duration_range(const struct option_info *option, struct slice 
                                  struct buffer *why)
 {
     struct duration_range *range = field;
-    const char *dots = text.len ? memmem(text.ptr, text.len, "..", 2) : NULL;
-    struct slice low = dots ? slice_first(text, (size_t)(dots - text.ptr)) : text;
-    struct slice high = dots ? slice_skip(text, low.len + 2) : text;
+    struct slice low = slice_first(text, slice_search(text, SLICE("..")));
+    struct slice high = low.len < text.len ? slice_skip(text, low.len + 2) : text;
     return parse_number_as(&type_duration, option, slice_trim(low), &range->min_ms, why) &&
            parse_number_as(&type_duration, option, slice_trim(high), &range->max_ms, why) &&
            (range->min_ms <= range->max_ms || complain(why, "the shorter time comes first"));

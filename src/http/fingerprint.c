@@ -134,9 +134,7 @@ void fingerprint_add(struct fingerprint *fingerprint, struct slice content_type,
     bool is_jsonrpc =
         slice_glob(SLICE("*\"jsonrpc\"*"), text) && !slice_glob(SLICE("*\"id\"*\"id\"*"), text);
     while (text.len) {
-        const char *end =
-            boundary.len ? memmem(text.ptr, text.len, boundary.ptr, boundary.len) : NULL;
-        struct slice part = slice_first(text, end ? (size_t)(end - text.ptr) : text.len);
+        struct slice part = slice_first(text, slice_search(text, boundary));
         add_words(fingerprint, part, is_jsonrpc);
         text = slice_skip(text, part.len + boundary.len);
     }

@@ -98,23 +98,21 @@ static void redact_json(struct buffer *out, struct slice rest)
     }
 }
 
-static struct slice up_to(struct slice text, const char *mark)
+static struct slice behind(struct slice text, struct slice mark)
 {
-    const char *found = text.len ? memmem(text.ptr, text.len, mark, strlen(mark)) : NULL;
-    return slice_first(text, found ? (size_t)(found - text.ptr) : text.len);
+    return slice_skip(text, slice_search(text, mark) + mark.len);
 }
 
 static void redact_parts(struct buffer *out, struct slice rest)
 {
-    static const char mark[] = "form-data; name=";
     while (rest.len) {
-        struct slice name = slice_skip(rest, up_to(rest, mark).len + strlen(mark));
-        struct slice value = slice_skip(name, up_to(name, "\r\n\r\n").len + strlen("\r\n\r\n"));
+        struct slice name = behind(rest, SLICE("form-data; name="));
+        struct slice value = behind(name, SLICE("\r\n\r\n"));
         buffer_add(out, slice_first(rest, rest.len - value.len));
         rest = value;
         if (is_secret_name(slice_first(name, slice_find(name, ";\r")))) {
             buffer_add_text(out, "REDACTED");
-            rest = slice_skip(value, up_to(value, "\r\n--").len);
+            rest = slice_skip(value, slice_search(value, SLICE("\r\n--")));
         }
     }
 }

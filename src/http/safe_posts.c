@@ -32,8 +32,7 @@ static bool mentions(struct slice name, const char *words)
 /* Some servers let the URL or a header say what to run, in place of the body. */
 static bool head_may_choose(const struct request *request)
 {
-    struct slice path = request->url.path;
-    struct slice rest = slice_skip(path, slice_find(path, "?") + 1);
+    struct slice rest = path_query(request->url.path);
     for (struct slice item, name; slice_next_item(&rest, "&;", &item);) {
         slice_cut(&item, '=', &name);
         if (slice_is_nocase(name, "id") ||

@@ -131,6 +131,11 @@ struct endpoint_text endpoint_format(const struct endpoint *endpoint)
     return out;
 }
 
+struct slice path_query(struct slice path)
+{
+    return slice_skip(path, slice_find(path, "?") + 1);
+}
+
 void path_write_redacted(struct buffer *out, struct slice path)
 {
     struct slice rest = slice_first(path, MAX_LOGGED_PATH);

@@ -48,7 +48,7 @@ static bool has_parameter(struct slice list, const char *separators, const char 
 static bool is_signed_for_one_use(const struct request *request)
 {
     struct slice credentials = head_value(&request->head, HEADER_AUTHORIZATION);
-    struct slice query = slice_skip(request->url.path, slice_find(request->url.path, "?") + 1);
+    struct slice query = path_query(request->url.path);
     return head_find(&request->head, HEADER_DPOP) ||
            (query.len && has_parameter(query, "&", "oauth_nonce")) ||
            (credentials.len && (has_parameter(credentials, ", ", "oauth_nonce") ||
@@ -110,7 +110,7 @@ uint64_t request_credentials_hash(const struct request *request)
         if (is_credential(field->name) && field->header != HEADER_COOKIE)
             hash = slice_hash(value, hash);
     }
-    struct slice query = slice_skip(request->url.path, slice_find(request->url.path, "?") + 1);
+    struct slice query = path_query(request->url.path);
     for (struct slice value, name; slice_next_item(&query, "&", &value);) {
         slice_cut(&value, '=', &name);
         /* A signature is new for each request. */

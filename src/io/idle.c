@@ -22,11 +22,6 @@ void descriptors_count(int change)
     open_descriptors += change;
 }
 
-int64_t descriptors_open(void)
-{
-    return open_descriptors;
-}
-
 bool descriptors_are_gone(void)
 {
     int fd = os_notifier();

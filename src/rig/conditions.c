@@ -25,7 +25,7 @@ static bool has_header(const struct head *head, struct slice pattern)
 /* As it was sent, or decoded. */
 static bool has_parameter(struct slice path, struct slice pattern)
 {
-    struct slice rest = slice_skip(path, slice_find(path, "?") + 1);
+    struct slice rest = path_query(path);
     bool has = false;
     for (struct slice item; !has && slice_next_item(&rest, "&", &item);) {
         item = slice_find(pattern, "=") < pattern.len ? item
@@ -75,7 +75,6 @@ static bool has_operation(const struct subject *subject, struct slice content, c
 bool fault_fits_content(const struct fault *fault, const struct subject *subject)
 {
     struct slice content = subject->content ? buffer_slice(subject->content) : SLICE("");
-    return (!fault->when_body || (content.len && memmem(content.ptr, content.len, fault->when_body,
-                                                        strlen(fault->when_body)))) &&
+    return (!fault->when_body || slice_search(content, slice_of(fault->when_body)) < content.len) &&
            (!fault->operation || has_operation(subject, content, fault->operation));
 }

@@ -38,7 +38,7 @@ static json_t *headers_of(const struct head *head)
 static json_t *parameters_of(struct slice url)
 {
     json_t *list = json_array();
-    struct slice rest = slice_skip(url, slice_find(url, "?") + 1);
+    struct slice rest = path_query(url);
     for (struct slice value, name; slice_next_item(&rest, "&", &value);) {
         slice_cut(&value, '=', &name);
         json_array_append_new(list, json_pack("{so so}", "name", json_from_slice(name), "value",

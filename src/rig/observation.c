@@ -26,7 +26,7 @@ static bool is_login(struct slice path, struct slice content)
 static void write_operation(struct slice path, struct slice content, struct buffer *out)
 {
     post_write_operations(content, out);
-    struct slice rest = slice_skip(path, slice_find(path, "?") + 1);
+    struct slice rest = path_query(path);
     for (struct slice item; out->len == 0 && slice_next_item(&rest, "&", &item);)
         if (slice_consume(&item, "operationName="))
             buffer_add_printable(out, item);

@@ -60,6 +60,8 @@ struct slice slice_skip(struct slice slice, size_t count);
 struct slice slice_trim(struct slice slice);
 /* The index of the first byte that is in `set`, or the length. */
 size_t slice_find(struct slice slice, const char *set);
+/* The index at which `part` first stands, or the length, as also if `part` is empty. */
+size_t slice_search(struct slice slice, struct slice part);
 
 /* Where `byte` is last, or NULL. */
 const char *slice_find_last(struct slice slice, char byte);

@@ -46,5 +46,7 @@ struct endpoint_text {
 /* "host:port". */
 struct endpoint_text endpoint_format(const struct endpoint *endpoint);
 
+/* What follows the question mark; empty if there is none. */
+struct slice path_query(struct slice path);
 /* Writes a path for a log: printable, of bounded length, and without query values. */
 void path_write_redacted(struct buffer *out, struct slice path);

@@ -6,7 +6,6 @@
 
 /* Any thread may use these. Sockets of clients and upstreams count, and spool files and pipes. */
 void descriptors_count(int change);
-int64_t descriptors_open(void);
 /* Whether the system would refuse one now. */
 bool descriptors_are_gone(void);
 /* Whether that is what an errno says. */

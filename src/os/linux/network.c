@@ -3,17 +3,7 @@
 #include <errno.h>
 #include <linux/rtnetlink.h>
 #include <sys/socket.h>
-#include <time.h>
 #include <unistd.h>
-
-int64_t os_slept_ms(void)
-{
-    struct timespec awake;
-    struct timespec all;
-    clock_gettime(CLOCK_MONOTONIC, &awake);
-    clock_gettime(CLOCK_BOOTTIME, &all);
-    return (int64_t)(all.tv_sec - awake.tv_sec) * 1000 + (all.tv_nsec - awake.tv_nsec) / 1000000;
-}
 
 void os_network_watch_init(struct network_watch *watch)
 {
