@@ -91,6 +91,14 @@ static bool is_noise(struct pairs pairs, size_t shortest)
     return 5 * pairs.odd >= 2 * MAX(pairs.all, shortest);
 }
 
+/* Words are seldom run together to such a length in one case, so fewer rare pairs are enough. */
+static bool is_noise_in_one_case(struct slice word, struct pairs pairs)
+{
+    return word.len >= SHORTEST_RANDOM_SEGMENT && 5 * pairs.odd > pairs.all &&
+           (is_all(word, (const byte_set){['a' ... 'z'] = 1}) ||
+            is_all(word, (const byte_set){['A' ... 'Z'] = 1}));
+}
+
 /* Whether one word of the text is noise, or all together are. `is_secret_hex` judges hex words. */
 static bool is_random(struct slice rest, size_t shortest, bool (*is_secret_hex)(size_t length))
 {
@@ -100,7 +108,8 @@ static bool is_random(struct slice rest, size_t shortest, bool (*is_secret_hex)(
         bool is_hex = is_all(word, hex_digits);
         struct pairs pairs = is_hex ? (struct pairs){0} : pairs_of(word);
         if (is_hex ? !is_all(word, digits) && is_secret_hex(word.len)
-                   : word.len >= shortest && is_noise(pairs, shortest))
+                   : (word.len >= shortest && is_noise(pairs, shortest)) ||
+                         is_noise_in_one_case(word, pairs))
             return true;
         sum = (struct pairs){sum.all + pairs.all, sum.odd + pairs.odd};
     }
@@ -158,13 +167,24 @@ static bool ends_webhook(struct slice before)
            slice_span(ids, digits) == ids.len - 1;
 }
 
-/* Hex is secret unless it has the length of a MongoDB id, of a SHA digest, or of what git and PyPI
- * leave of a digest once they have made folders of its start. */
+/* Hex is secret unless it has the length of a SHA digest. */
 static bool is_secret_hex_in_path(size_t length)
 {
-    static const bool is_public[129] = {
-        [24] = 1, [38] = 1, [40] = 1, [56] = 1, [60] = 1, [62] = 1, [64] = 1, [96] = 1, [128] = 1};
-    return length >= SHORTEST_RANDOM_SEGMENT && (length >= sizeof is_public || !is_public[length]);
+    static const bool is_digest[129] = {[40] = 1, [56] = 1, [64] = 1, [96] = 1, [128] = 1};
+    return length >= SHORTEST_RANDOM_SEGMENT && (length >= sizeof is_digest || !is_digest[length]);
+}
+
+/* git and PyPI make folders of a digest's first digits, two at a time. */
+static bool ends_split_digest(struct slice before, struct slice segment)
+{
+    for (size_t folders = 1; folders <= 2 && before.len > 3 * folders; folders++) {
+        struct slice folder = slice_skip(before, before.len - 3 * folders - 1);
+        if (!slice_consume(&folder, "/") || slice_span(folder, hex_digits) != 2)
+            return false;
+        if (!is_secret_hex_in_path(segment.len + 2 * folders))
+            return is_all(segment, hex_digits);
+    }
+    return false;
 }
 
 bool segment_is_credential(struct slice before, struct slice segment)
@@ -177,7 +197,7 @@ bool segment_is_credential(struct slice before, struct slice segment)
         jwt_signature(slice_skip(text, slice_search(text, SLICE("eyJ")))).len)
         return true;
     return text.len >= SHORTEST_RANDOM_SEGMENT && !is_file_name(segment) &&
-           !slice_glob(SLICE("sha*-*="), text) &&
+           !slice_glob(SLICE("sha*-*="), text) && !ends_split_digest(before, text) &&
            is_random(text, SHORTEST_RANDOM_SEGMENT, is_secret_hex_in_path);
 }
 

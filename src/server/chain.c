@@ -32,7 +32,7 @@ bool chain_init(struct chain *chain, struct shared *shared, struct loop *loop,
                 .recent = shared->recent,
             },
         .upstream_side = {{fault_filter_start}, &chain->replay.service, rig, SIDE_UPSTREAM},
-        .replay = {{replay_start}, transport, rig},
+        .replay = {{replay_start}, transport, rig, .spools = spools},
         .transport = transport,
     };
     evutil_secure_rng_get_bytes(&chain->engine.random, sizeof chain->engine.random);

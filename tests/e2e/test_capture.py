@@ -150,6 +150,17 @@ def test_signals_fail_no_connect_and_hide_no_error(lab):
         "EINPROGRESS", "ECONNREFUSED"]
 
 
+def test_a_name_that_is_cut_to_its_buffer_never_overruns_it(lab):
+    assert under_signals(lab, f"""
+        import ctypes
+        sock, libc, seen = socket.create_connection({lab.origin().address}), ctypes.CDLL(None), set()
+        for _ in range(10_000):
+            name, length = ctypes.create_string_buffer(b"x" * 16, 16), ctypes.c_int(4)
+            libc.getpeername(sock.fileno(), name, ctypes.byref(length))
+            seen.add((length.value, name.raw[4:].hex(), name.raw[2:4] == sock.getpeername()[1].to_bytes(2)))
+        print(*seen.pop(), len(seen))""") == ["16", "78" * 12, "True", "0"]
+
+
 def test_a_blocking_connect_ends_as_it_would_without_signals(lab):
     assert under_signals(lab, f"""
         named(socket.socket().connect_ex({lab.origin().address}) for _ in range(100))

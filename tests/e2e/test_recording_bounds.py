@@ -102,3 +102,16 @@ def test_a_reload_refuses_files_that_would_not_fit_under_the_memory_cap(lab, kin
     error = proxy.reload(f"[rig]\nreplay = {har}\n{stubs}", status=400)["error"]
     assert "the memory that retryd may use" in error
     proxy.reload(f"[rig]\nreplay = {lab.scratch('b.har', har_of([{'text': 'fits'}]))}\n")
+
+
+@pytest.mark.threads
+def test_large_bodies_pick_their_own_answers_in_a_replay_though_other_clients_leave(lab):
+    origin, recorder = lab.origin(lambda request: answer(200, request.body[-9:])(request)), recorder_of(lab)
+    bodies = [json.dumps({"text": "x" * 200_000, "page": n}).encode() for n in range(3)]
+    for body in bodies:
+        recorder.fetch(origin, "POST", body=body)
+    player = lab.proxy(rig_enabled="on", rig_replay=lab.scratch("kept.har", json.dumps(recorder.api("har"))))
+    for body in reversed(bodies):
+        player.towards(origin).request("POST", body=body).reset()
+        assert player.fetch(origin, "POST", body=body).body == body[-9:]
+    assert (player.fetch(origin, "POST", "/other", body=bodies[0]).status, len(origin.requests)) == (502, 3)

@@ -72,11 +72,13 @@ TEST(the_paths_of_packages_and_apis_stay_whole)
         "StreamingReadFeatureValues",
         "/envoy.service.discovery.v3.AggregatedDiscoveryService/GetOAuth2JWKSByIDForHTTPProxy",
         "/blog/10-ways-to-speed-up-k8s-on-ec2-in-2026/how-we-moved-to-postgres-3f2a9c1b7d4e",
-        "/users/3f2504e0-4f89-11d3-9a0c-0305e82c3301/507f1f77bcf86cd799439011/"
+        "/users/3f2504e0-4f89-11d3-9a0c-0305e82c3301/"
         "123456789012345678901234",
         "/dist/x86_64-unknown-linux-gnu/pods/nginx-deployment-66b6c48dd5-x7k2p",
         "/v1/models/Meta-Llama-3.1-70B-Instruct-AWQ-INT4/gemini-1.5-flash-8b:streamGenerateContent",
         "/wiki/%E6%9D%B1%E4%BA%AC%E9%83%BD%E5%BA%81/Donaudampfschifffahrtsgesellschaft",
+        "/repo.git/objects/3f/2a9c1b7d4e3f2a9c1b7d4e3f2a9c1b7d4e3f2a",
+        "/api/recurringapplicationcharges/internationalization/datenschutzerklaerung",
         "/images/" NOISE ".png",
     };
     for (size_t i = 0; i < COUNT_OF(cases); i++)
@@ -87,17 +89,21 @@ TEST(nearly_every_random_token_is_taken_for_one)
 {
     static const char letters[] =
         "0123456789abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ-_";
-    static const int64_t alphabets[] = {36, 62, 64};
+    static const struct {
+        size_t first;
+        int64_t count;
+    } alphabets[] = {{0, 16}, {10, 26}, {36, 26}, {0, 36}, {0, 62}, {0, 64}};
     struct random random = {25};
     for (size_t kind = 0; kind < COUNT_OF(alphabets); kind++) {
         int missed = 0;
         for (int round = 0; round < 5000; round++) {
-            char token[32];
+            char token[24];
             for (size_t i = 0; i < sizeof token; i++)
-                token[i] = letters[random_below(&random, alphabets[kind])];
+                token[i] =
+                    (letters + alphabets[kind].first)[random_below(&random, alphabets[kind].count)];
             missed += !segment_is_credential(SLICE("/"), (struct slice){token, sizeof token});
         }
-        assert_in_range(missed, 0, 5);
+        assert_in_range(missed, 0, 15);
     }
 }
 

@@ -199,10 +199,40 @@ void os_trap_fail(const struct trap *trap, int error)
     answer(trap, error, 0);
 }
 
+/* A cut answer leaves the whole length in the caller's variable. If a signal then has the call
+ * repeated, that length would pass for the size of the buffer. So a call that finds everything as a
+ * cut answer has left it gets no more than that one did. */
+static socklen_t true_room(const struct trap *trap, const void *value, socklen_t size,
+                           socklen_t room)
+{
+    static struct cut_answer {
+        struct trap trap;
+        socklen_t room;
+    } latest[64];
+    struct cut_answer *cut = &latest[(size_t)trap->thread % (sizeof latest / sizeof *latest)];
+    char found[sizeof(struct sockaddr_storage)];
+    if (room == size && cut->trap.thread == trap->thread && cut->trap.fd == trap->fd &&
+        cut->trap.place == trap->place && cut->trap.size == trap->size && cut->room < size &&
+        read_from(trap->thread, trap->place, found, cut->room) &&
+        memcmp(found, value, cut->room) == 0)
+        return cut->room;
+    if (room < size)
+        *cut = (struct cut_answer){*trap, room};
+    else if (cut->trap.thread == trap->thread)
+        *cut = (struct cut_answer){0};
+    return room;
+}
+
 void os_trap_give(const struct trap *trap, const void *value, socklen_t size)
 {
     socklen_t room = 0;
     bool is_done = read_from(trap->thread, trap->size, &room, sizeof room);
+    /* The kernel knows a name's length and family as well as we do. */
+    if (is_done && trap->kind != TRAP_ERROR && room <= sizeof(sa_family_t)) {
+        os_trap_pass(trap);
+        return;
+    }
+    room = true_room(trap, value, size, room);
     struct iovec ours[] = {{(void *)value, MIN(size, room)}, {&size, sizeof size}};
     struct iovec theirs[2];
     afar(&theirs[0], trap->place, ours[0].iov_len);
