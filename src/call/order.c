@@ -9,7 +9,8 @@ void order_apply_config(struct order *order, const struct config *config)
     order->route = config_route(config, &request->url.host_port,
                                 request->is_connect ? NULL : &request->url.path);
     order->policy = config_policy(config, order->route, request->is_grpc);
-    order->traits = request_traits(request, order->policy);
+    order->traits =
+        request_traits(request, order->policy, order->route && order->route->fallback.text);
     order->started_ms = clock_now_ms();
     order->deadline_ms = order->started_ms + order->traits.total_ms;
 }

@@ -56,7 +56,8 @@ static void add_effects(struct traits *traits, const struct request *request,
                          (traits->grpc && grpc_code_set_has(retry->grpc_codes, GRPC_UNAVAILABLE));
 }
 
-struct traits request_traits(const struct request *request, const struct policy *policy)
+struct traits request_traits(const struct request *request, const struct policy *policy,
+                             bool has_fallback)
 {
     struct request_hints hints = hints_of_request(&request->head);
     int64_t most_retries = hints.is_retry ? 0 : request->max_retries;
@@ -71,6 +72,10 @@ struct traits request_traits(const struct request *request, const struct policy 
         .total_ms =
             MIN(total_timeout_ms(&policy->timeouts), last_wait_ms(request, hints.deadline_ms)),
         .cutoff_ms = MIN(cutoff_ms(&policy->timeouts), request->timeout_ms),
+        .connect_ms = connect_timeout_ms(
+            &policy->timeouts,
+            !request->is_connect &&
+                (has_fallback || (is_read(request) && policy->retry.stale_ms != FOREVER_MS))),
     };
     add_effects(&traits, request, &policy->retry);
     return traits;

@@ -174,7 +174,7 @@ static json_t *list_features(const struct subject *subject, const struct config 
 static int64_t list_delays(const struct subject *subject, json_t *delays)
 {
     const struct policy *policy = subject->policy;
-    int64_t connect_ms = policy->timeouts.connect_ms;
+    int64_t connect_ms = subject->traits.connect_ms;
     int64_t response_ms = subject->request.is_connect
                               ? 0
                               : response_timeout_ms(&policy->timeouts, subject->traits.repeatable);
@@ -315,7 +315,8 @@ static int explain(const struct invocation *invocation)
                         !head_find(&request->head, HEADER_CONTENT_TYPE) && subject.route &&
                         subject.route->policy.retry.grpc_codes;
     subject.policy = config_policy(config, subject.route, request->is_grpc);
-    subject.traits = request_traits(request, subject.policy);
+    subject.traits =
+        request_traits(request, subject.policy, subject.route && subject.route->fallback.text);
     read_body(&subject, slice_of(flag_value(invocation, FLAG_DATA, "")));
     json_t *report = describe(&subject, config);
     if (flag_given(invocation, FLAG_JSON))

@@ -151,7 +151,7 @@ static void run_daemon(const struct invocation *invocation, struct config *confi
 {
     struct serving serving = {0};
     int signal_fd = catch_signals();
-    if (daemon_init(&serving.daemon, config, ports, NULL, why)) {
+    if (daemon_init(&serving.daemon, config, ports, NULL, NULL, why)) {
         log_notes(serving.daemon.shared.log, notes);
         serving.admin = daemon_open_admin_port(&serving.daemon, on_reload_wanted);
         serving.reloader =

@@ -95,6 +95,38 @@ const struct policy *config_policy(const struct config *config, const struct rou
     return route ? &route->policy : &config->policy;
 }
 
+static bool has_route_for(const struct config *config, const struct host_port *host_port,
+                          bool (*is_wanted)(const struct route *route))
+{
+    for (size_t i = 0; i < config->routes.count; i++) {
+        const struct route *route = (const struct route *)config->routes.items[i];
+        if (is_wanted(route) && pattern_list_covers(&route->match, host_port))
+            return true;
+    }
+    return false;
+}
+
+static bool has_alternative(const struct route *route)
+{
+    return route->fallback.text || route->policy.retry.stale_ms != FOREVER_MS;
+}
+
+bool config_has_alternative(const struct config *config, const struct host_port *host_port)
+{
+    return config->policy.retry.stale_ms != FOREVER_MS ||
+           has_route_for(config, host_port, has_alternative);
+}
+
+static bool has_client_cert(const struct route *route)
+{
+    return route->client_cert != NULL;
+}
+
+bool config_has_client_cert(const struct config *config, const struct host_port *host_port)
+{
+    return has_route_for(config, host_port, has_client_cert);
+}
+
 const struct listener *config_listener(const struct config *config, const char *name)
 {
     return (const struct listener *)named_list_find(&config->listeners, name);

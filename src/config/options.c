@@ -72,8 +72,9 @@ static const struct option_info retry_options[] = {
 
 #define AT(member) offsetof(struct timeouts, member)
 static const struct option_info timeout_options[] = {
-    {"connect", &type_duration, AT(connect_ms), "5s", 1, LONGEST_WAIT,
-     .help = "DNS, TCP and TLS of one attempt."},
+    {"connect", &type_duration, AT(connect_ms), "auto", 1, LONGEST_WAIT, .flags = MAY_BE_AUTO,
+     .help = "DNS, TCP and TLS of one attempt. With `auto`, a new dial races a slow one after 5s, "
+             "and the attempt lasts up to 2m; or 5s where a fallback or a stale answer could serve."},
     {"response", &type_duration, AT(response_ms), "off", 1, LONGEST_WAIT,
      .flags = MAY_BE_AUTO | MAY_BE_OFF | PRESENCE_MATTERS,
      .help = "From the last byte sent to the response head, per attempt. Off, a long poll lasts as "
@@ -90,7 +91,7 @@ static const struct option_info timeout_options[] = {
     {"client_header", &type_duration, AT(client_header_ms), "30s", 1, LONGEST_WAIT,
      .flags = NOT_IN_ROUTES,
      .help = "A request head that was begun and takes longer gets 408. A connection that is idle "
-             "this long is closed."},
+             "this long is closed, unless it is a tunnel."},
     {0},
 };
 #undef AT
@@ -133,6 +134,9 @@ static const struct option_info proxy_options[] = {
     {"half_close", &type_keyword, AT(half_close), "cancel", WORDS("cancel", "wait"),
      .help = "What it means when a client closes its sending side while it waits: that it has "
              "left, or that it still wants the answer, as `nc -N` does."},
+    {"on_failure", &type_keyword, AT(on_failure), "answer", WORDS("answer", "close"),
+     .help = "What a client gets for a network failure: a 502 or 504, or the end of its connection "
+             "or stream, as it would directly. Under `retryd run` the default is `close`."},
     {"via", &type_keyword, AT(via), "auto", WORDS("auto", "on"),
      .help = "`auto` puts `Via` on responses and on requests that a parent reads, and finds loops "
              "by `CDN-Loop`. `on` puts `Via` on every request, though nginx then does not compress."},

@@ -87,6 +87,27 @@ bool pattern_list_excepts(const struct pattern_list *list, const struct host_por
     return false;
 }
 
+bool pattern_list_covers(const struct pattern_list *list, const struct host_port *host_port)
+{
+    for (size_t i = 0; i < list->count; i++)
+        if (covers(&list->items[i], host_port))
+            return !pattern_list_excepts(list, host_port);
+    return false;
+}
+
+bool pattern_is_bare_star(const struct pattern *pattern)
+{
+    return pattern->port == NO_PORT && same_text(pattern->host, "*");
+}
+
+bool pattern_list_names(const struct pattern_list *list, const struct host_port *host_port)
+{
+    for (size_t i = 0; i < list->count; i++)
+        if (!pattern_is_bare_star(&list->items[i]) && covers(&list->items[i], host_port))
+            return !pattern_list_excepts(list, host_port);
+    return false;
+}
+
 bool pattern_list_matches(const struct pattern_list *list, const struct host_port *host_port,
                           const struct slice *path)
 {

@@ -1,6 +1,7 @@
 #include "retryd/daemon/capture.h"
 
 #include "gate.h"
+#include "held_dial.h"
 #include "retryd/config/access.h"
 #include "retryd/io/idle.h"
 #include "retryd/os/capture.h"
@@ -18,13 +19,15 @@ enum { MAX_REMEMBERED = 32768, TRAPS_PER_TURN = 32 };
 struct captive {
     uint64_t identity;
     struct capture *capture;
-    struct address target, held, source; /* where it asked to go; its own address; our dial's */
+    struct task task;
+    struct held_dial dial;
+    struct address held, source; /* its own address; our dial's */
     int family;
-    int upstream;        /* our socket to the target, while it is being dialled */
-    struct event *event; /* waits for that dial */
-    struct trap waiter;  /* a blocking connect(), if its id is set */
-    int error;           /* of the dial */
-    bool was_told_error; /* so that the next connect() starts afresh */
+    bool is_dialling;
+    struct trap waiter;      /* a blocking connect(), if its id is set */
+    int64_t waiter_until_ms; /* by its SO_SNDTIMEO */
+    int error;               /* of the dial */
+    bool was_told_error;     /* so that the next connect() starts afresh */
     UT_hash_handle hh;
 };
 
@@ -34,6 +37,9 @@ struct capture {
     struct event *event;
     struct gate gates[2];
     struct captive *captives; /* oldest first */
+    struct offload *offload;
+    struct buffer parked; /* traps that wait until it is known whose server they ask for */
+    struct task unparking;
     int64_t escaped;
 };
 
@@ -42,23 +48,20 @@ static struct gate *gate_for(struct capture *capture, const struct address *targ
     return &capture->gates[target->any.sa_family == AF_INET6];
 }
 
-static void stop_waiting(struct captive *captive)
+static void free_captive(struct captive *captive)
 {
-    event_free(captive->event);
-    captive->event = NULL;
-    descriptors_count(-1);
+    if (captive->is_dialling)
+        held_dial_cancel(&captive->dial);
+    if (captive->waiter.id)
+        os_trap_fail(&captive->waiter, ECONNABORTED);
+    task_fini(&captive->task);
+    free(captive);
 }
 
 static void forget(struct capture *capture, struct captive *captive)
 {
-    if (captive->event) {
-        stop_waiting(captive);
-        close(captive->upstream);
-    }
-    if (captive->waiter.id)
-        os_trap_fail(&captive->waiter, ECONNABORTED);
     HASH_DEL(capture->captives, captive);
-    free(captive);
+    free_captive(captive);
 }
 
 static struct captive *find(struct capture *capture, uint64_t identity)
@@ -70,42 +73,22 @@ static struct captive *find(struct capture *capture, uint64_t identity)
 
 /* ---- Connecting ---- */
 
-/* Returns 0 or the dial's errno, which is EINPROGRESS while the dial is under way. */
-static int result_of_dial(int fd)
-{
-    int error = EINPROGRESS;
-    if (poll(&(struct pollfd){fd, POLLOUT}, 1, 0) == 1)
-        getsockopt(fd, SOL_SOCKET, SO_ERROR, &error, &(socklen_t){sizeof error});
-    return error;
-}
-
-/* Dials the target from the address that the command has bound its socket to, if any. */
-static int dial(const struct address *target, int theirs, int *error)
-{
-    struct address from = address_of_socket(theirs);
-    int fd = os_socket(target->any.sa_family, SOCK_STREAM);
-    address_set_port(&from, 0);
-    bool has_begun =
-        fd >= 0 &&
-        (address_is_unspecified(&from) || bind(fd, &from.any, address_size(&from)) == 0) &&
-        (connect(fd, &target->any, address_size(target)) == 0 || errno == EINPROGRESS);
-    *error = has_begun ? result_of_dial(fd) : errno;
-    return fd;
-}
-
 /* Ends the command's wait by joining its socket, even after a failed dial, when a reset follows.
  * The true error is told when the command asks for it. */
-static void conclude(struct captive *captive)
+static void conclude(struct captive *captive, int error)
 {
     struct capture *capture = captive->capture;
-    int ours = gate_join(gate_for(capture, &captive->target), &captive->held);
-    captive->error = ours < 0 && !captive->error ? errno : captive->error;
+    struct held_dial *dial = &captive->dial;
+    int ours = gate_join(gate_for(capture, &dial->target), &captive->held);
+    captive->is_dialling = false;
+    captive->error = ours < 0 && !error ? errno : error;
     if (captive->error) {
         setsockopt(ours, SOL_SOCKET, SO_LINGER, &(struct linger){1}, sizeof(struct linger));
         close(ours);
-        close(captive->upstream);
+        held_dial_cancel(dial);
     } else {
-        server_take_captured(capture->daemon->server, ours, captive->upstream, &captive->target);
+        captive->source = address_of_socket(dial->fd);
+        server_take_captured(capture->daemon->server, ours, dial->fd, &dial->target, &dial->source);
     }
 }
 
@@ -118,18 +101,18 @@ static void answer_waiter(struct captive *captive, int error)
     captive->waiter.id = 0;
 }
 
-static void on_dial_news(evutil_socket_t fd, short what, void *context)
+static void run_captive(struct task *task)
 {
-    struct captive *captive = context;
-    if (what & EV_TIMEOUT) { /* of SO_SNDTIMEO */
-        answer_waiter(captive, EINPROGRESS);
-        event_add(captive->event, NULL);
+    struct captive *captive = CONTAINER_OF(task, struct captive, task);
+    if (!captive->is_dialling)
         return;
+    int error = held_dial_run(&captive->dial);
+    if (error != EINPROGRESS) {
+        conclude(captive, error);
+        answer_waiter(captive, captive->error);
+    } else if (captive->waiter.id && task_due(task, captive->waiter_until_ms)) {
+        answer_waiter(captive, EINPROGRESS);
     }
-    stop_waiting(captive);
-    captive->error = result_of_dial(fd);
-    conclude(captive);
-    answer_waiter(captive, captive->error);
 }
 
 /* Answers connect() on a socket that is held or has been joined. The answer is never EALREADY,
@@ -139,7 +122,7 @@ static void answer_connect(struct captive *captive, const struct trap *trap, int
     struct timeval patience = {0};
     if (fcntl(fd, F_GETFL) & O_NONBLOCK) {
         os_trap_fail(trap, EINPROGRESS);
-    } else if (!captive->event) {
+    } else if (!captive->is_dialling) {
         captive->waiter = *trap;
         answer_waiter(captive, captive->error);
     } else if (captive->waiter.id) { /* the repeat of a call, whose time runs on */
@@ -147,14 +130,18 @@ static void answer_connect(struct captive *captive, const struct trap *trap, int
     } else {
         captive->waiter = *trap;
         getsockopt(fd, SOL_SOCKET, SO_SNDTIMEO, &patience, &(socklen_t){sizeof patience});
-        event_add(captive->event, timerisset(&patience) ? &patience : NULL);
+        captive->waiter_until_ms =
+            timerisset(&patience)
+                ? clock_now_ms() + patience.tv_sec * SECOND_MS + patience.tv_usec / 1000
+                : FOREVER_MS;
+        task_wake(&captive->task);
     }
 }
 
 static void remember(struct capture *capture, struct captive *captive)
 {
     struct captive *oldest = capture->captives;
-    while (oldest && oldest->event)
+    while (oldest && oldest->is_dialling)
         oldest = oldest->hh.next;
     if (oldest && HASH_COUNT(capture->captives) >= MAX_REMEMBERED)
         forget(capture, oldest);
@@ -162,39 +149,79 @@ static void remember(struct capture *capture, struct captive *captive)
     HASH_ADD(hh, capture->captives, identity, sizeof captive->identity, captive);
 }
 
+static struct address bound_address(int fd)
+{
+    struct address address = address_of_socket(fd);
+    address_set_port(&address, 0);
+    return address_is_unspecified(&address) ? (struct address){0} : address;
+}
+
+/* `wish` has the socket's identity and family, and the dial's target. */
 static void begin(struct capture *capture, const struct trap *trap, int fd, struct captive wish)
 {
-    int error = 0;
-    wish.upstream = dial(&wish.target, fd, &error);
+    struct captive *captive = xmemdup(&wish, sizeof wish);
+    struct held_dial *dial = &captive->dial;
+    task_init(&captive->task, capture->daemon->loop, run_captive);
+    *dial =
+        (struct held_dial){&captive->task, wish.dial.target, bound_address(fd),
+                           restarts_until_ms(&capture->daemon->shared.restarts, &wish.dial.target)};
+    held_dial_start(dial);
+    captive->source = address_of_socket(dial->fd);
+    captive->is_dialling = true;
+    int error = held_dial_run(dial);
     if (!error || error == EINPROGRESS)
-        wish.held = gate_hold(gate_for(capture, &wish.target), fd);
-    if (!address_is_set(&wish.held)) {
-        close(wish.upstream);
+        captive->held = gate_hold(gate_for(capture, &dial->target), fd);
+    if (!address_is_set(&captive->held)) {
+        free_captive(captive);
         capture->escaped += !error || error == EINPROGRESS || is_shortage(error);
         /* Let the command's own connect() fail, so that a refusal shows just as it would have. */
         os_trap_pass(trap);
         return;
     }
-    struct captive *captive = xmemdup(&wish, sizeof wish);
-    captive->source = address_of_socket(wish.upstream);
     remember(capture, captive);
-    if (error) {
-        captive->event = must(event_new(loop_base(capture->daemon->loop), wish.upstream, EV_WRITE,
-                                        on_dial_news, captive));
-        event_add(captive->event, NULL);
-        descriptors_count(+1);
-    } else {
-        conclude(captive);
-    }
+    if (!error)
+        conclude(captive, 0);
     answer_connect(captive, trap, fd);
 }
 
-/* Our own port needs no capture, and what retryd may not dial is the command's own business. */
-static bool is_wanted(const struct capture *capture, const struct address *target)
+static bool is_excepted(const struct wrapping *wrapping, const struct address *target)
 {
+    struct host_port by_address;
+    struct host_port by_name = {"localhost", .port = address_port(target)};
+    host_port_parse(slice_of(address_format(target).text), NO_PORT, &by_address);
+    return pattern_list_covers(&wrapping->excepted, &by_address) ||
+           (address_same_ip(target, (struct address[]){address_loopback(target->any.sa_family)}) &&
+            pattern_list_covers(&wrapping->excepted, &by_name));
+}
+
+/* Says whether the target is the command's own business. Our own port needs no capture, and neither
+ * does what retryd may not dial or is to leave alone. */
+static enum ownership judge_target(const struct capture *capture, const struct address *target)
+{
+    const struct shared *shared = &capture->daemon->shared;
+    const struct wrapping *wrapping = shared->wrapping;
     struct address proxy = ports_proxy_address(&capture->daemon->ports);
-    return !(address_same_ip(&proxy, target) && address_port(&proxy) == address_port(target)) &&
-           !access_why_denied(capture->daemon->shared.config, target, false);
+    if ((address_same_ip(&proxy, target) && address_port(&proxy) == address_port(target)) ||
+        access_why_denied(shared->config, target, false) ||
+        (wrapping && is_excepted(wrapping, target)))
+        return SERVER_OWN;
+    return wrapping && wrapping->own_servers
+               ? own_servers_ask(wrapping->own_servers, target, capture->offload)
+               : SERVER_FOREIGN;
+}
+
+/* `wish` is as for begin(). */
+static void consider(struct capture *capture, const struct trap *trap, int fd, struct captive wish)
+{
+    enum ownership ownership = judge_target(capture, &wish.dial.target);
+    if (ownership == SERVER_FOREIGN) {
+        begin(capture, trap, fd, wish);
+    } else if (ownership == SERVER_OWN) {
+        os_trap_pass(trap);
+    } else {
+        buffer_add(&capture->parked, (struct slice){(const char *)trap, sizeof *trap});
+        task_wake_at(&capture->unparking, clock_now_ms() + OWNERSHIP_CHECK_MS);
+    }
 }
 
 static void connect_socket(struct capture *capture, const struct trap *trap, int fd,
@@ -209,19 +236,19 @@ static void connect_socket(struct capture *capture, const struct trap *trap, int
         forget(capture, known);
         known = NULL;
     }
-    if (known && known->event) {
+    if (known && known->is_dialling) {
         answer_connect(known, trap, fd);
     } else if (known && known->error) {
         known->was_told_error = true;
         os_trap_fail(trap, known->error);
-    } else if (!identity || address_is_set((struct address[]){address_of_peer(fd)}) ||
-               !is_wanted(capture, &target)) {
+    } else if (!identity || address_is_set((struct address[]){address_of_peer(fd)})) {
         os_trap_pass(trap);
     } else {
         if (known)
             forget(capture, known);
-        begin(capture, trap, fd,
-              (struct captive){identity, capture, target, .family = asked->any.sa_family});
+        consider(capture, trap, fd,
+                 (struct captive){identity, capture, .dial.target = target,
+                                  .family = asked->any.sa_family});
     }
 }
 
@@ -240,6 +267,17 @@ static void take_connect(struct capture *capture, const struct trap *trap)
     close(fd);
 }
 
+static void run_unparking(struct task *task)
+{
+    struct capture *capture = CONTAINER_OF(task, struct capture, unparking);
+    for (size_t count = capture->parked.len / sizeof(struct trap); count; count--) {
+        struct trap trap;
+        memcpy(&trap, buffer_slice(&capture->parked).ptr, sizeof trap);
+        buffer_drop(&capture->parked, sizeof trap);
+        take_connect(capture, &trap);
+    }
+}
+
 /* ---- What the command asks afterwards ---- */
 
 static void take_question(struct capture *capture, const struct trap *trap)
@@ -252,9 +290,11 @@ static void take_question(struct capture *capture, const struct trap *trap)
         getsockopt(fd, SOL_SOCKET, SO_ERROR, &(int){0}, &(socklen_t){sizeof(int)});
         os_trap_give(trap, &captive->error, sizeof captive->error);
     } else if (captive && !captive->error &&
-               (trap->kind == TRAP_OWN_NAME || (trap->kind == TRAP_PEER_NAME && !captive->event))) {
-        struct address name = address_in_family(
-            trap->kind == TRAP_OWN_NAME ? &captive->source : &captive->target, captive->family);
+               (trap->kind == TRAP_OWN_NAME ||
+                (trap->kind == TRAP_PEER_NAME && !captive->is_dialling))) {
+        struct address name = address_in_family(trap->kind == TRAP_OWN_NAME ? &captive->source
+                                                                            : &captive->dial.target,
+                                                captive->family);
         os_trap_give(trap, &name, address_size(&name));
     } else {
         os_trap_pass(trap);
@@ -302,6 +342,8 @@ struct capture *capture_new(struct daemon *daemon, int source)
     struct capture *capture = xmemdup(&(struct capture){daemon, source}, sizeof *capture);
     gate_init(&capture->gates[0], AF_INET);
     gate_init(&capture->gates[1], AF_INET6);
+    capture->offload = must(offload_new(daemon->loop));
+    task_init(&capture->unparking, daemon->loop, run_unparking);
     capture->event =
         must(event_new(loop_base(daemon->loop), source, EV_READ | EV_PERSIST, on_traps, capture));
     event_add(capture->event, NULL);
@@ -319,6 +361,10 @@ int64_t capture_free(struct capture *capture)
     while (capture->captives)
         // NOLINTNEXTLINE(clang-analyzer-unix.Malloc): it cannot follow HASH_DEL's new head
         forget(capture, capture->captives);
+    for (struct trap trap; capture->parked.len; buffer_drop(&capture->parked, sizeof trap))
+        os_trap_pass(memcpy(&trap, buffer_slice(&capture->parked).ptr, sizeof trap));
+    offload_free(capture->offload);
+    task_fini(&capture->unparking);
     if (capture_has_survivors(capture))
         os_abandon_traps(capture->source);
     event_free(capture->event);

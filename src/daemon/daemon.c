@@ -37,7 +37,8 @@ static bool start_server(struct daemon *daemon, struct buffer *why)
 }
 
 bool daemon_init(struct daemon *daemon, struct config *config, struct ports ports,
-                 const struct bundle *also_trust, struct buffer *why)
+                 const struct bundle *also_trust, const struct wrapping *wrapping,
+                 struct buffer *why)
 {
     /* A write to a closed socket, or past the file size limit, is an error to handle. */
     signal(SIGPIPE, SIG_IGN);
@@ -52,6 +53,7 @@ bool daemon_init(struct daemon *daemon, struct config *config, struct ports port
         return false;
     }
     shared_init(&daemon->shared, config, daemon->loop);
+    daemon->shared.wrapping = wrapping;
     if (also_trust)
         bundle_add_all(&daemon->trust, also_trust);
     return shared_prepare(&daemon->shared, config, why) &&

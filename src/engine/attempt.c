@@ -24,6 +24,7 @@ void attempt_start(struct attempt *attempt, struct service *service, const struc
     attempt->uploaded = 0;
     attempt->started_ms = attempt->progress_ms = clock_now_ms();
     attempt->steering.delivery = (struct delivery){0};
+    attempt->steering.reused = false;
     attempt->order.steering = &attempt->steering;
     attempt->call = call_start(service, &attempt->order);
 }
@@ -126,6 +127,7 @@ static bool take_event(struct attempt *attempt, struct call_event event)
         attempt->result.sent = attempt->response && !attempt->order.request->is_connect;
         attempt->result.unprocessed = delivery_was_refused(&attempt->steering.delivery);
         attempt->result.dead_keepalive = event.breakdown->dead_keepalive;
+        attempt->result.rupture = event.breakdown->rupture;
         attempt->result.is_collateral = event.breakdown->is_collateral;
         return true;
     default:

@@ -47,6 +47,8 @@ struct attempt *begin_attempt(struct exchange *exchange, enum attempt_kind kind)
     order->deadline_ms = exchange->deadline_ms;
     order->is_fallback = exchange->retry_state.fell_back;
     order->is_anonymous = order->is_fallback && !order->route->fallback_credentials;
+    if (order->is_fallback)
+        order->traits.connect_ms = connect_timeout_ms(&order->policy->timeouts, false);
     count_attempt(exchange, kind);
     attempt->record.kind = kind;
     attempt->record.start_ms = exchange_age_ms(exchange);
@@ -109,9 +111,9 @@ enum step exchange_fail(struct exchange *exchange, enum outcome outcome,
                         const struct problem *problem)
 {
     call_free(exchange->kept, DISPOSAL_KEEP);
-    exchange->kept =
-        failed_call_new(outcome, (struct breakdown){problem ? exchange->last.failure : FAILURE_CUT,
-                                                    .problem = problem});
+    exchange->kept = failed_call_new(
+        outcome, (struct breakdown){problem ? exchange->last.failure : FAILURE_CUT,
+                                    .problem = problem, .rupture = exchange->last.rupture});
     finish(exchange, outcome);
     exchange->event = call_next(exchange->kept, exchange->demand);
     return STEP_OVER;

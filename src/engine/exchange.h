@@ -44,6 +44,7 @@ struct exchange {
     struct call_event event; /* a step that sets this has the driver stop, and give it */
     int64_t deadline_ms;     /* when traits.total_ms runs out */
     int64_t answer_by_ms;    /* as in struct situation */
+    int64_t opened_ms;       /* when it took its lease */
     int64_t step_until_ms;
 
     struct lease lease;

@@ -39,11 +39,16 @@ struct verdict get_verdict(struct exchange *exchange, const struct result *resul
     struct situation situation = situation_of(exchange, result);
     situation.budget_has_room = outlook.budget_has_room;
     situation.upstream_mostly_fails = outlook.mostly_fails;
+    situation.reachability = outlook.reachability;
     situation.is_paced = outlook.is_paced;
     situation.random = random_unit(&exchange->engine->random);
     struct verdict verdict = decide(&situation, &exchange->retry_state);
     if (verdict.draws_budget)
         lease_spend_budget(&exchange->lease);
+    if (verdict.has_waited_in_vain)
+        lease_note_down(&exchange->lease);
+    if (verdict.spares_breaker)
+        exchange->evidence = (struct evidence){0};
     return verdict;
 }
 
@@ -57,6 +62,7 @@ static void take_result(struct exchange *exchange, const struct attempt *attempt
                             clock_now_ms() >= exchange->deadline_ms;
     exchange->evidence =
         client_was_hasty ? (struct evidence){0} : result_evidence(result, &order->policy->breaker);
+    order->progress->was_on_kept_connection = attempt->steering.reused;
     record_set_detail(order->record, attempt->why);
     /* A kept response implies "not acted on", which misleads now that this copy may have been. */
     if (result->sent && (!order->traits.repeatable ||

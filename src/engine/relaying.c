@@ -126,7 +126,7 @@ static void end_long_probe(struct exchange *exchange)
     if (!lease_is_probe(&exchange->lease) || !exchange_is_due(exchange, exchange->step_until_ms))
         return;
     settle_permit(exchange);
-    lease_ask(&exchange->lease, false);
+    lease_ask(&exchange->lease, (struct application){0});
 }
 
 /* A gRPC call that has begun well tells how it went only in its trailers. */
@@ -241,11 +241,13 @@ static enum step answer_in_place(struct exchange *exchange, enum outcome outcome
     int64_t retry_after_ms = refused ? MAX(1, refusal.open_for_ms) : 0;
     if (exchange->last.failure == FAILURE_PACED)
         retry_after_ms = MAX(1, lease_pace_wait_ms(&exchange->lease));
-    enum step next =
-        exchange_fail(exchange, outcome,
-                      &(struct problem){info->status, info->phrase, info->proxy_error, explanation,
-                                        .retry_after_ms = retry_after_ms,
-                                        .is_past_deadline = has_outlasted_client(exchange)});
+    enum step next = exchange_fail(
+        exchange, outcome,
+        &(struct problem){info->status, info->phrase, info->proxy_error, explanation,
+                          .retry_after_ms = retry_after_ms,
+                          .is_past_deadline = has_outlasted_client(exchange),
+                          .is_network_failure = refusal.is_unreachable ||
+                                                result_is_network_failure(&exchange->last)});
     free(explanation);
     return next;
 }

@@ -19,6 +19,7 @@ enum step step_open(struct exchange *exchange)
     const char *own_route = route && route->overrides[PART_BREAKER] ? route->named.name : "";
     char scope[3 * MAX_NAME_LENGTH];
     stpcpy(stpcpy(stpcpy(scope, partition), *partition && *own_route ? "/" : ""), own_route);
+    exchange->opened_ms = clock_now_ms();
     exchange->lease = (struct lease){
         .policy = order->policy,
         .owner = order->owner,
@@ -26,6 +27,7 @@ enum step step_open(struct exchange *exchange)
         .has_own_budget = *partition,
         .method = request->is_connect ? SLICE("") : request->head.method,
         .path = request->url.path,
+        .body = order->body,
     };
     if (!lease_open(&exchange->lease, exchange->engine->upstreams,
                     host_port_format(&url->host_port).text, *scope ? scope : NULL,
@@ -62,13 +64,26 @@ static enum step queue_for(struct exchange *exchange, enum admission admission,
 
 static enum admission ask_breakers(struct exchange *exchange)
 {
+    enum { NEWS_PATIENCE_MS = 1000 };
     static const struct result refused = {FAILURE_BREAKER_OPEN, .retry_after_ms = NO_RETRY_AFTER};
-    bool may_wait = exchange->order->policy->breaker.when_open == WHEN_OPEN_WAIT;
-    if (may_wait) {
+    const struct order *order = exchange->order;
+    struct application application = {.may_queue = true};
+    if (order->route) {
         struct situation if_refused = situation_of(exchange, &refused);
-        may_wait = !may_fall_back(&if_refused, &exchange->retry_state);
+        application.may_queue = !may_fall_back(&if_refused, &exchange->retry_state);
     }
-    enum admission admission = lease_ask(&exchange->lease, may_wait);
+    bool is_new = exchange->next_kind == ATTEMPT_FIRST || exchange->next_kind == ATTEMPT_FALLBACK;
+    int64_t until_ms = MIN(exchange->opened_ms + NEWS_PATIENCE_MS, exchange->deadline_ms);
+    bool awaits_body = order->body && !spool_has_digest(order->body) &&
+                       !order->request->expects_continue && clock_now_ms() < until_ms;
+    application.news_until_ms = is_new && application.may_queue ? until_ms : 0;
+    application.is_untried = is_new && !awaits_body;
+    enum admission admission = lease_ask(&exchange->lease, application);
+    /* The rest of the body may show that this request has not failed yet. */
+    if (admission == REFUSED && is_new && awaits_body &&
+        order->policy->breaker.failure_threshold == SETTING_AUTO &&
+        !exchange_is_due(exchange, until_ms))
+        return WAITING;
     return admission == WAITING && exchange_is_due(exchange, exchange->deadline_ms) ? REFUSED
                                                                                     : admission;
 }
@@ -140,7 +155,7 @@ static void consider_hedge(struct exchange *exchange)
     if (!exchange->may_hedge || exchange->retry_state.hedged || exchange->committed ||
         lease_is_probe(lease) || !exchange_is_due(exchange, since_ms + lease_hedge_after_ms(lease)))
         return;
-    exchange->may_hedge = lease_ask(lease, false) == ADMITTED;
+    exchange->may_hedge = lease_ask(lease, (struct application){0}) == ADMITTED;
     if (!exchange->may_hedge)
         return;
     struct verdict verdict = get_verdict(exchange, NULL);

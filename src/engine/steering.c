@@ -9,7 +9,7 @@ static enum freshness freshness_for(const struct exchange *exchange, bool drops_
     if (traits_allow_repeat(&order->traits) &&
         !(order->body && spool_why_not_replayable(order->body)))
         return CONNECTION_ANY;
-    return drops_connections ? CONNECTION_NEW : CONNECTION_YOUNG;
+    return drops_connections ? CONNECTION_UNUSED : CONNECTION_YOUNG;
 }
 
 void steer(struct exchange *exchange, struct steering *steering)
@@ -47,5 +47,9 @@ void steer_away(struct exchange *exchange, struct attempt *attempt)
     if (!attempt->result.sent || !result_blames_replica(&attempt->result))
         return;
     exchange->wants_new_connection = lease_may_replace_connection(&exchange->lease);
-    attempt->disposal = exchange->wants_new_connection ? DISPOSAL_REPLACE : DISPOSAL_KEEP_LAST;
+    bool is_last =
+        exchange->verdict.action == ACTION_PROCEED || exchange->verdict.action == ACTION_GIVE_UP;
+    attempt->disposal = !exchange->wants_new_connection ? DISPOSAL_KEEP_LAST
+                        : is_last                       ? DISPOSAL_SHUN
+                                                        : DISPOSAL_REPLACE;
 }

@@ -46,6 +46,14 @@ bool response_passes_on(const struct head *head, const struct field *field)
            field->header != HEADER_RETRYD_REASON;
 }
 
+bool response_ends_connection(const struct response *response)
+{
+    const struct head *head = &response->head;
+    return response->framing.kind == FRAMING_CLOSE ||
+           head_lists(head, HEADER_CONNECTION, "close") ||
+           (head->minor_version == 0 && !head_lists(head, HEADER_CONNECTION, "keep-alive"));
+}
+
 bool status_is_refusal(int status)
 {
     return status == 401 || status == 403 || status == 404 || status == 410;

@@ -179,6 +179,19 @@ void head_write_upgrade(const struct head *head, struct buffer *out)
     buffer_add_text(out, "Connection: Upgrade\r\n");
 }
 
+void head_write_persistence(const struct head *head, struct buffer *out)
+{
+    FOR_EACH_FIELD (field, head)
+        if (field->header == HEADER_KEEP_ALIVE)
+            field_write(out, field->name, field->value);
+    FOR_EACH_FIELD (field, head) {
+        struct slice rest = field->header == HEADER_CONNECTION ? field->value : SLICE("");
+        for (struct slice option; slice_next_item(&rest, ", \t", &option);)
+            if (slice_is_nocase(option, "close") || slice_is_nocase(option, "keep-alive"))
+                field_write(out, field->name, option);
+    }
+}
+
 void head_write_via(const struct head *head, const char *pseudonym, struct buffer *out)
 {
     buffer_add_text(out, "Via: ");

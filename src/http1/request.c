@@ -25,6 +25,8 @@ void request_write_fields(const struct request *request, struct marks marks, str
     }
     if (request->framing.kind == FRAMING_CHUNKED)
         buffer_add_text(out, "Transfer-Encoding: chunked\r\n");
+    if (marks.keeps_connection && !request->is_upgrade)
+        head_write_persistence(&request->head, out);
     if (request->is_upgrade)
         head_write_upgrade(&request->head, out);
     if (request->head.is_http2 && head_find(&request->head, HEADER_TE)) /* RFC 9110 10.1.4 */

@@ -9,6 +9,9 @@ enum {
     EXTENSION_GROUPS = 10,
     EXTENSION_SIGNATURES = 13,
     EXTENSION_ALPN = 16,
+    EXTENSION_PADDING = 21,
+    EXTENSION_PRE_SHARED_KEY = 41,
+    EXTENSION_EARLY_DATA = 42,
     EXTENSION_VERSIONS = 43,
     GROUP_P256 = 23,
     ECDSA_WITH_SHA256 = 0x0403,
@@ -78,12 +81,54 @@ static bool has_ecdsa_suite(struct cursor suites)
            lists(suites, 0xc02b, 0xc02c) || lists(suites, 0xcca9, 0xcca9);
 }
 
+/* RFC 8701: some clients put random values of this form in every list. */
+static bool is_grease(size_t value)
+{
+    return (value & 0x0f0f) == 0x0a0a;
+}
+
+/* Hashes one item of a list. Such hashes are added up, since Chromium shuffles its extensions. */
+static uint64_t hash_item(size_t value, uint64_t seed)
+{
+    return is_grease(value) ? 0
+                            : slice_hash((struct slice){(const char *)&value, sizeof value}, seed);
+}
+
+static uint64_t hash_list(struct cursor list, uint64_t seed)
+{
+    uint64_t sum = 0;
+    while (list.rest.len)
+        sum += hash_item(take_number(&list, 2), seed);
+    return sum;
+}
+
+/* These come and go with the length of a hello, and with the sessions that its client has kept. */
+static bool is_occasional(size_t type)
+{
+    return type == EXTENSION_PADDING || type == EXTENSION_PRE_SHARED_KEY ||
+           type == EXTENSION_EARLY_DATA;
+}
+
+static bool read_protocols(struct cursor extension, struct tls_offer *offer)
+{
+    offer->takes_http_1_1 = offers(extension, "http/1.1");
+    offer->takes_http2 = offers(extension, "h2");
+    struct slice list = take_vector(&extension, 2).rest;
+    if (list.len == 0 || list.len > sizeof offer->protocols)
+        return false;
+    memcpy(offer->protocols, list.ptr, list.len);
+    offer->protocols_length = (uint8_t)list.len;
+    offer->shape += slice_hash(list, 0);
+    return true;
+}
+
 static bool read_hello(struct cursor body, struct hello *hello)
 {
-    *hello = (struct hello){.takes_http_1_1 = true};
+    struct tls_offer *offer = &hello->offer;
     take(&body, 2 + 32);   /* version, random */
     take_vector(&body, 1); /* session */
-    bool has_suite = has_ecdsa_suite(take_vector(&body, 2));
+    struct cursor suites = take_vector(&body, 2);
+    *hello = (struct hello){.offer = {hash_list(suites, 1), .takes_http_1_1 = true}};
     bool has_curve = true;
     bool has_tls_1_3 = false;
     take_vector(&body, 1); /* compression methods */
@@ -91,22 +136,22 @@ static bool read_hello(struct cursor body, struct hello *hello)
     while (extensions.rest.len) {
         size_t type = take_number(&extensions, 2);
         struct cursor extension = take_vector(&extensions, 2);
-        if (type == EXTENSION_SERVER_NAME && !read_server_name(extension, hello))
+        offer->shape += is_occasional(type) ? 0 : hash_item(type, 2);
+        offer->names_server |= type == EXTENSION_SERVER_NAME;
+        if ((type == EXTENSION_SERVER_NAME && !read_server_name(extension, hello)) ||
+            (type == EXTENSION_ALPN && !read_protocols(extension, offer)))
             return false;
-        if (type == EXTENSION_ALPN) {
-            hello->takes_http_1_1 = offers(extension, "http/1.1");
-            hello->takes_http2 = offers(extension, "h2");
-            hello->names_protocols = true;
-        } else if (type == EXTENSION_GROUPS) {
+        if (type == EXTENSION_GROUPS) {
             has_curve = lists(take_vector(&extension, 2), GROUP_P256, GROUP_P256);
         } else if (type == EXTENSION_SIGNATURES) {
-            hello->needs_rsa =
-                !lists(take_vector(&extension, 2), ECDSA_WITH_SHA256, ECDSA_WITH_SHA256);
+            struct cursor signatures = take_vector(&extension, 2);
+            offer->needs_rsa = !lists(signatures, ECDSA_WITH_SHA256, ECDSA_WITH_SHA256);
+            offer->shape += hash_list(signatures, 3);
         } else if (type == EXTENSION_VERSIONS) {
             has_tls_1_3 = lists(take_vector(&extension, 1), TLS_1_3, TLS_1_3);
         }
     }
-    hello->needs_rsa |= !has_tls_1_3 && !(has_suite && has_curve);
+    offer->needs_rsa |= !has_tls_1_3 && !(has_ecdsa_suite(suites) && has_curve);
     return !body.short_of_bytes && !extensions.short_of_bytes;
 }
 

@@ -28,7 +28,8 @@ static void *on_realloc(void *memory, size_t size, void *context)
     return xrealloc(memory, size);
 }
 
-nghttp2_mem http2_allocator = {NULL, on_malloc, on_free, on_calloc, on_realloc};
+/* nghttp2 allocates about ten blocks for each stream. This takes them from the recycler. */
+static nghttp2_mem allocator = {NULL, on_malloc, on_free, on_calloc, on_realloc};
 
 /* The loaded nghttp2 may be newer than its headers were. A function that it lacks is NULL. */
 // NOLINTBEGIN(readability-redundant-declaration): only newer headers have them
@@ -62,6 +63,22 @@ nghttp2_option *http2_options_new(void)
     /* limits.max_header_size bounds a head instead. */
     nghttp2_option_set_max_send_header_block_length(options, SIZE_MAX);
     return options;
+}
+
+nghttp2_session *http2_library_new(struct http2_role role, nghttp2_option *options, void *context)
+{
+    /* Streams have their own windows. A shared one would let a slow stream hold up the others. */
+    enum { CONNECTION_WINDOW_BYTES = 1 << 30 };
+    nghttp2_session *session = NULL;
+    nghttp2_session_callbacks *callbacks = NULL;
+    nghttp2_session_callbacks_new(&callbacks);
+    role.set_callbacks(must(callbacks));
+    role.make(&session, callbacks, context, options, &allocator);
+    nghttp2_session_callbacks_del(callbacks);
+    nghttp2_option_del(options);
+    nghttp2_submit_settings(must(session), NGHTTP2_FLAG_NONE, role.settings, role.setting_count);
+    nghttp2_session_set_local_window_size(session, NGHTTP2_FLAG_NONE, 0, CONNECTION_WINDOW_BYTES);
+    return session;
 }
 
 int http2_receive(nghttp2_session *session, struct stream *stream)

@@ -12,6 +12,7 @@ struct dial {
     struct task *owner;
     struct task turn; /* connect() is costly, so a crowd of dials takes turns with other work */
     struct address_list addresses;
+    struct address source;
     struct stream *tries[MAX_ADDRESSES]; /* NULL before and after */
     size_t begun, failed;
     int64_t head_start_ms, next_ms;
@@ -49,7 +50,8 @@ static void begin_next(struct task *turn)
     struct dial *dial = CONTAINER_OF(turn, struct dial, turn);
     const struct address *address = &dial->addresses.items[dial->begun++];
     int fd = os_socket(address->any.sa_family, SOCK_STREAM);
-    if (fd < 0 ||
+    bool binds = dial->source.any.sa_family == address->any.sa_family;
+    if (fd < 0 || (binds && bind(fd, &dial->source.any, address_size(&dial->source)) != 0) ||
         (connect(fd, &address->any, address_size(address)) != 0 && errno != EINPROGRESS)) {
         note_failure(dial, errno);
         if (fd >= 0)
@@ -64,11 +66,13 @@ static void begin_next(struct task *turn)
         task_wake_at(dial->owner, dial->next_ms);
 }
 
-struct dial *dial_new(const struct address_list *addresses, int64_t patience_ms, struct task *owner)
+struct dial *dial_new(const struct address_list *addresses, const struct address *source,
+                      int64_t patience_ms, struct task *owner)
 {
     struct dial *dial = xcalloc(sizeof *dial);
     dial->owner = owner;
     dial->addresses = *addresses;
+    dial->source = *source;
     dial->head_start_ms = MIN(HEAD_START_MS, patience_ms / (int64_t)addresses->count);
     interleave(&dial->addresses);
     task_init(&dial->turn, owner->loop, begin_next);

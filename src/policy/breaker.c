@@ -11,6 +11,9 @@ enum {
     ENDPOINTS_TO_BLAME_HOST = 3,
     /* After a recovery, the number of waiting requests let go doubles in this time. */
     RELEASE_DOUBLING_MS = 200,
+    /* Early probes come from a bucket of this size, which gains one in this time. */
+    EARLY_PROBES = 3,
+    MS_PER_EARLY_PROBE = 250,
 };
 
 const char *breaker_state_name(enum breaker_state state)
@@ -30,6 +33,8 @@ static void enter(struct breaker *breaker, enum breaker_state state, int64_t ope
         .open_for_ms = open_for_ms,
         .failure_took_ms = breaker->failure_took_ms,
         .streak = breaker->streak,
+        .early = state == BREAKER_CLOSED ? (struct early_probes){breaker->early.outage + 1}
+                                         : breaker->early,
     };
 }
 
@@ -45,6 +50,7 @@ void breaker_force(struct breaker *breaker, enum breaker_mode mode, int64_t now_
     enter(breaker, open ? BREAKER_OPEN : BREAKER_CLOSED, open ? FOREVER_MS : 0, now_ms);
     breaker->mode = mode;
     breaker->streak = (struct streak){0};
+    breaker->early = (struct early_probes){breaker->early.outage + 1};
 }
 
 void breaker_tick(struct breaker *breaker, int64_t now_ms)
@@ -71,15 +77,11 @@ static bool is_adaptive(const struct breaker *breaker, const struct breaker_poli
     return policy->failure_threshold == SETTING_AUTO && breaker->mode == BREAKER_AUTO;
 }
 
-int64_t breaker_next_permit_ms(const struct breaker *breaker, const struct breaker_policy *policy,
-                               struct applicant applicant)
+static int64_t next_regular_permit_ms(const struct breaker *breaker,
+                                      const struct breaker_policy *policy,
+                                      struct applicant applicant)
 {
     bool adapts = is_adaptive(breaker, policy);
-    /* Let an unsuspected subject probe early, or a few busy, broken targets would take every probe
-     * and keep the breaker open. */
-    if (breaker->state == BREAKER_OPEN && adapts &&
-        streak_may_spare(&breaker->streak, applicant.subject))
-        return breaker->changed_ms + MIN(breaker->open_for_ms, policy->open_timeout.min_ms);
     if (breaker->state == BREAKER_OPEN)
         return breaker->changed_ms + breaker->open_for_ms;
     /* A probe that has lived twice as long as a failure takes is most likely being served. */
@@ -94,6 +96,36 @@ int64_t breaker_next_permit_ms(const struct breaker *breaker, const struct break
     return 0; /* not `changed_ms`, which the clock of another worker may not have reached */
 }
 
+/* A few broken targets must not shut out the good ones that share their breaker. */
+static int64_t next_early_probe_ms(const struct breaker *breaker,
+                                   const struct breaker_policy *policy, struct applicant applicant)
+{
+    if (breaker->state == BREAKER_CLOSED || !is_adaptive(breaker, policy) || !applicant.identity ||
+        streak_has_identity(&breaker->streak, applicant.identity))
+        return FOREVER_MS;
+    return breaker->early.full_ms - (int64_t)(EARLY_PROBES - 1) * MS_PER_EARLY_PROBE;
+}
+
+int64_t breaker_next_permit_ms(const struct breaker *breaker, const struct breaker_policy *policy,
+                               struct applicant applicant)
+{
+    return MIN(next_regular_permit_ms(breaker, policy, applicant),
+               next_early_probe_ms(breaker, policy, applicant));
+}
+
+bool breaker_awaits_news(const struct breaker *breaker, const struct breaker_policy *policy)
+{
+    return is_adaptive(breaker, policy) && (breaker->probes_out || breaker->early.out);
+}
+
+static struct permit grant_early(struct breaker *breaker, struct applicant applicant,
+                                 int64_t now_ms)
+{
+    breaker->early.out++;
+    breaker->early.full_ms = MAX(breaker->early.full_ms, now_ms) + MS_PER_EARLY_PROBE;
+    return (struct permit){true, true, true, applicant.subject, breaker->early.outage};
+}
+
 static struct permit grant(struct breaker *breaker, const struct breaker_policy *policy,
                            struct applicant applicant, int64_t now_ms)
 {
@@ -104,16 +136,18 @@ static struct permit grant(struct breaker *breaker, const struct breaker_policy 
     if (probe && (breaker->probes_out++ < policy->probes || !is_adaptive(breaker, policy)))
         breaker->last_probe_ms = now_ms;
     breaker->released += !probe && applicant.waited;
-    return (struct permit){true, probe, applicant.subject, breaker->generation};
+    return (struct permit){true, probe, false, applicant.subject, breaker->generation};
 }
 
 struct permit breaker_ask(struct breaker *breaker, const struct breaker_policy *policy,
                           struct applicant applicant, int64_t now_ms)
 {
     breaker_tick(breaker, now_ms);
-    if (now_ms < breaker_next_permit_ms(breaker, policy, applicant))
-        return (struct permit){.held = false};
-    return grant(breaker, policy, applicant, now_ms);
+    if (now_ms >= next_regular_permit_ms(breaker, policy, applicant))
+        return grant(breaker, policy, applicant, now_ms);
+    if (now_ms >= next_early_probe_ms(breaker, policy, applicant))
+        return grant_early(breaker, applicant, now_ms);
+    return (struct permit){.held = false};
 }
 
 struct permit breaker_ask_connected(struct breaker *breaker, const struct breaker_policy *policy,
@@ -152,13 +186,30 @@ static void count_request(struct breaker *breaker, const struct breaker_policy *
         enter(breaker, BREAKER_OPEN, policy->open_timeout.min_ms, now_ms);
 }
 
+/* Its failure says nothing new, so the time until half-open runs on. */
+static void settle_early_probe(struct breaker *breaker, enum health health, int64_t now_ms)
+{
+    breaker->early.out--;
+    if (health == HEALTH_UNKNOWN)
+        breaker->early.full_ms -= MS_PER_EARLY_PROBE;
+    if (health != HEALTH_GOOD)
+        return;
+    streak_end_outage(&breaker->streak, now_ms);
+    enter(breaker, BREAKER_CLOSED, 0, now_ms);
+}
+
 void breaker_settle(struct breaker *breaker, const struct breaker_policy *policy,
                     struct permit *permit, struct evidence evidence, int64_t now_ms)
 {
     struct permit settled = *permit;
     *permit = (struct permit){.held = false};
+    if (settled.held && evidence.health >= HEALTH_BAD)
+        streak_add_identity(&breaker->streak, evidence.identity);
+    if (settled.is_early && settled.generation == breaker->early.outage)
+        settle_early_probe(breaker, evidence.health, now_ms);
     /* A result from before a state change says nothing about the upstream as it is now. */
-    if (!settled.held || settled.generation != breaker->generation || breaker->mode != BREAKER_AUTO)
+    if (!settled.held || settled.is_early || settled.generation != breaker->generation ||
+        breaker->mode != BREAKER_AUTO)
         return;
     /* A host that takes no connection is not the fault of one endpoint. */
     if (evidence.health == HEALTH_UNKNOWN ||

@@ -60,6 +60,14 @@ bool result_is_error(const struct result *result)
     return result->failure || result->status >= FIRST_ERROR_STATUS || result->grpc_code;
 }
 
+bool result_is_network_failure(const struct result *result)
+{
+    if (result->failure == FAILURE_TLS)
+        return result->rupture.kind != RUPTURE_NONE;
+    return result->failure == FAILURE_MALFORMED ||
+           (failure_info(result->failure)->network && result->failure != FAILURE_PARENT_FAILED);
+}
+
 int result_status(const struct result *result)
 {
     return result->grpc_code == GRPC_UNAVAILABLE ? 503
@@ -267,13 +275,27 @@ static struct verdict await_upstream(const struct situation *s, struct retry_sta
 {
     if (s->traits.max_retries == 0 || may_fall_back(s, retry_state))
         return give_up(REASON_EXHAUSTED);
+    if (!retry_state->connect_by_ms && s->reachability == DOWN_FOR_LONG)
+        return give_up_because(REASON_DEADLINE, "an earlier request has waited for it in vain");
+    /* One dial may have been a whole wait by itself. */
     if (!retry_state->connect_by_ms)
-        retry_state->connect_by_ms = s->age_ms + redial_window_ms(&s->policy->retry);
+        retry_state->connect_by_ms =
+            s->age_ms +
+            (s->result->duration_ms >= LONGEST_DIAL_MS ? 0 : redial_window_ms(&s->policy->retry));
     struct limit limit = time_limit(s, retry_state);
-    if (limit.left_ms <= 0)
-        return give_up_because(REASON_DEADLINE, limit.why);
-    return (struct verdict){
-        .action = ACTION_REDIAL, .delay_ms = limit.left_ms, .delay_cause = DELAY_CONNECT};
+    if (limit.left_ms > 0)
+        return (struct verdict){
+            .action = ACTION_REDIAL, .delay_ms = limit.left_ms, .delay_cause = DELAY_CONNECT};
+    struct verdict verdict = give_up_because(REASON_DEADLINE, limit.why);
+    verdict.has_waited_in_vain = s->age_ms >= retry_state->connect_by_ms;
+    return verdict;
+}
+
+/* Such a port is not restarting. The app may well be asking whether anything listens there. */
+static bool is_dead_local_port(const struct situation *s)
+{
+    return s->traits.is_for_local_port && s->result->failure == FAILURE_REFUSED &&
+           s->reachability == NEVER_REACHED;
 }
 
 bool may_fall_back(const struct situation *s, const struct retry_state *retry_state)
@@ -304,6 +326,12 @@ static struct verdict judge_failure(const struct situation *s, struct retry_stat
     if ((result->dead_keepalive || result->unprocessed) && !retry_state->resent) {
         retry_state->resent = true;
         return (struct verdict){.action = ACTION_RESEND};
+    }
+    if (is_dead_local_port(s)) {
+        struct verdict verdict =
+            give_up_because(REASON_PERMANENT_ERROR, "this local port has not been up");
+        verdict.spares_breaker = true;
+        return verdict;
     }
     /* A waiting request that was picked as the probe and could not connect goes back to wait. */
     if (result->probe && !result->sent && failure_info(result->failure)->network &&

@@ -42,6 +42,11 @@ int64_t response_timeout_ms(const struct timeouts *timeouts, bool repeatable)
     return unless_auto(timeouts->response_ms, auto_response_ms(repeatable));
 }
 
+int64_t connect_timeout_ms(const struct timeouts *timeouts, bool has_alternative)
+{
+    return unless_auto(timeouts->connect_ms, has_alternative ? SLOW_DIAL_MS : LONGEST_DIAL_MS);
+}
+
 int64_t total_timeout_ms(const struct timeouts *timeouts)
 {
     return unless_auto(timeouts->total_ms, 10 * MINUTE_MS);

@@ -1,5 +1,7 @@
 #include "retryd/policy/streak.h"
 
+#include "retryd/base/memory.h"
+
 #include <math.h>
 
 enum { SHORTEST_OUTAGE = 3, LONGEST_CHANCE = 20, SUCCESS_GRACE_MS = 1000 };
@@ -14,13 +16,13 @@ void streak_add_success(struct streak *streak, int64_t now_ms)
     streak->has_succeeded = true;
     streak->success_ms = now_ms;
     streak->failures = streak->unconnected = 0;
-    streak->suspect_count = 0;
+    streak->suspect_count = streak->identity_count = 0;
 }
 
-static bool is_suspect(const struct streak *streak, uint32_t subject)
+static bool is_among(uint32_t hash, const uint32_t *hashes, size_t count)
 {
-    for (size_t i = 0; i < streak->suspect_count; i++)
-        if (streak->suspects[i] == subject)
+    for (size_t i = 0; i < count; i++)
+        if (hashes[i] == hash)
             return true;
     return false;
 }
@@ -29,7 +31,8 @@ void streak_add_failure(struct streak *streak, uint32_t subject, bool connected)
 {
     streak->failures++;
     streak->unconnected += !connected;
-    if (connected && streak->suspect_count < MAX_SUSPECTS && !is_suspect(streak, subject))
+    if (connected && streak->suspect_count < MAX_SUSPECTS &&
+        !is_among(subject, streak->suspects, streak->suspect_count))
         streak->suspects[streak->suspect_count++] = subject;
 }
 
@@ -55,8 +58,14 @@ bool streak_is_outage(const struct streak *streak, size_t subjects, int64_t now_
            !chance_explains(streak, now_ms);
 }
 
-bool streak_may_spare(const struct streak *streak, uint32_t subject)
+bool streak_has_identity(const struct streak *streak, uint32_t identity)
 {
-    return streak->unconnected == 0 && streak->suspect_count < MAX_SUSPECTS &&
-           !is_suspect(streak, subject);
+    return is_among(identity, streak->identities,
+                    MIN(streak->identity_count, MAX_FAILED_IDENTITIES));
+}
+
+void streak_add_identity(struct streak *streak, uint32_t identity)
+{
+    if (!streak_has_identity(streak, identity))
+        streak->identities[streak->identity_count++ % MAX_FAILED_IDENTITIES] = identity;
 }

@@ -9,21 +9,35 @@ bool chain_init(struct chain *chain, struct shared *shared, struct loop *loop,
     struct rig *rig = shared->rig;
     struct service *transport =
         transport_new(loop, spools->offload, &shared->config->dns, options, why);
+    struct service *after_rig =
+        shared->wrapping ? &chain->exemption.service : &chain->stale.service;
+    struct service *once = rig ? &chain->upstream_side.service : transport;
     *chain = (struct chain){
         .first = rig ? &chain->entrance.service : &chain->inspection.service,
         .entrance = {{rig_entrance_start}, &chain->recorder.service, rig},
         .recorder = {{recorder_start}, &chain->inspection.service, rig, .spools = spools},
         .inspection = {{inspection_start},
-                       rig ? &chain->client_side.service : &chain->stale.service,
+                       rig ? &chain->client_side.service : after_rig,
                        spools->offload,
                        shared->metrics},
-        .client_side = {{fault_filter_start}, &chain->stale.service, rig, SIDE_CLIENT},
-        .stale = {{stale_filter_start}, &chain->lazy_connect.service, shared->stale},
-        .lazy_connect = {{lazy_connect_start}, &chain->engine.service, transport},
+        .client_side = {{fault_filter_start}, after_rig, rig, SIDE_CLIENT},
+        .exemption = {{exemption_start},
+                      &chain->stale.service,
+                      transport,
+                      shared->wrapping,
+                      spools->offload},
+        .stale = {{stale_filter_start}, &chain->tunnel.service, shared->stale},
+        .tunnel = {{tunnel_filter_start},
+                   &chain->engine.service,
+                   once,
+                   transport,
+                   shared->upstreams,
+                   shared->relayed,
+                   rig != NULL},
         .engine =
             {
                 .service = {exchange_start},
-                .next = rig ? &chain->upstream_side.service : transport,
+                .next = once,
                 .upstreams = shared->upstreams,
                 .apps =
                     rig ? NULL : &shared->apps, /* a test has to give the same result each time */

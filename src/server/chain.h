@@ -3,18 +3,20 @@
 
 #include "retryd/engine/engine.h"
 #include "retryd/filters/inspection.h"
-#include "retryd/filters/lazy_connect.h"
+#include "retryd/filters/tunnel.h"
 #include "retryd/rig/filter.h"
 #include "retryd/server/shared.h"
 
-/* The members are in a request's order. The rig's filters are left out while the rig is off. */
+/* The members are in a request's order. The rig's filters are left out while the rig is off, and
+ * the exemption filter unless a command is wrapped. */
 struct chain {
     struct service *first;
     struct rig_filter entrance, recorder;
     struct inspection_filter inspection;
     struct rig_filter client_side;
+    struct exemption_filter exemption;
     struct stale_filter stale;
-    struct lazy_connect_filter lazy_connect;
+    struct tunnel_filter tunnel;
     struct engine engine;
     struct rig_filter upstream_side, replay;
     struct service *transport;

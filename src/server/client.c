@@ -34,7 +34,10 @@ static bool drain(struct client *client)
     claim_release(&client->claim);
     request_fini(&client->request);
     client->head_has_begun = false;
+    client->caller.is_reused = true;
     client->reset = !drained || end == REPLY_RESET;
+    if (end != REPLY_KEEP_OPEN)
+        affinity_fini(&client->affinity);
     if (client->reset || stream->write_failed)
         client_enter(client, CLIENT_GONE);
     else
@@ -113,6 +116,7 @@ static void client_run(struct task *task)
         [CLIENT_DRAINING] = drain,
         [CLIENT_LINGERING] = linger,
         [CLIENT_SNIFFING] = client_sniff,
+        [CLIENT_GREETING] = client_greet,
         [CLIENT_DIALLING] = client_await_dial,
         [CLIENT_RELAYING] = client_relay,
     };
@@ -141,13 +145,16 @@ struct client *client_new(struct worker *worker, const struct arrival *arrival,
     client->worker = worker;
     task_init(&client->task, worker->task.loop, client_run);
     stream_init(&client->stream, arrival->fd, &client->task);
+    client->affinity =
+        (struct affinity){&client->task, client->caller.is_captured || worker->shared->wrapping,
+                          .source = arrival->source};
     client->stream.may_hold_pipe = true;
     client_enter(client, CLIENT_READING_HEAD);
     LIST_INSERT_HEAD(&worker->clients, client, link);
     client->counted_in = count;
     if (client->caller.is_captured) {
         affinity_keep_spare(&client->affinity, stream_new(arrival->upstream, &client->task));
-        client_imply_connect(client, address_format(&arrival->target).text, false);
+        client_imply_connect(client, address_format(&arrival->target).text, IMPLIED_PLAIN);
     }
     task_wake(&client->task);
     return client;

@@ -3,6 +3,7 @@
 
 #include "http1/reply.h"
 #include "retryd/http1/request.h"
+#include "retryd/http1/sniff.h"
 #include "retryd/io/idle.h"
 #include "transaction.h"
 #include "tunnel/relay.h"
@@ -18,6 +19,7 @@ enum client_state {
     CLIENT_DRAINING,  /* the response is complete, and some of it is still queued */
     CLIENT_LINGERING, /* we have closed our side, and discard what still comes */
     CLIENT_SNIFFING,  /* a CONNECT has succeeded: what will the client speak? */
+    CLIENT_GREETING,  /* it speaks TLS: what does its server say to the same hello? */
     CLIENT_DIALLING,  /* its tunnel is to be relayed, and may have no upstream yet */
     CLIENT_RELAYING,
     CLIENT_GONE,
@@ -71,9 +73,20 @@ struct transaction *client_begin_transaction(struct client *client);
 void client_end_transaction(struct client *client, enum disposal disposal);
 /* Answers with the problem where there is no request, or only a part of its head. */
 void client_refuse(struct client *client, const struct problem *problem);
-/* Goes on as if the client had sent a CONNECT, to which it wants no answer. With `tls`, the
- * client's TLS has been taken off, and the tunnel is to have ours. */
-void client_imply_connect(struct client *client, const char *target, bool tls);
+/* Goes on as if the client had sent a CONNECT, to which it wants no answer. */
+enum implied_connect {
+    IMPLIED_PLAIN,
+    IMPLIED_GREETING,  /* as filters/tunnel.h says */
+    IMPLIED_DECRYPTED, /* the client's TLS has been taken off, and the tunnel is to have ours */
+};
+void client_imply_connect(struct client *client, const char *target, enum implied_connect kind);
+/* Makes the CONNECT's target the scope of the requests that follow, and ends the CONNECT. */
+void client_look_inside(struct client *client, const struct host_port *name, bool tls);
+/* Ends a CONNECT that has done its work, whatever has become of a dial. */
+void client_drop_connect(struct client *client, enum disposal disposal);
+/* Call it between requests. Says how the client's own server has ended their connection, if it has.
+ */
+struct rupture client_server_ending(struct client *client);
 /* Whether a client that has ended its sending side no longer wants an answer. */
 bool client_means_to_leave(const struct client *client);
 
@@ -84,8 +97,16 @@ bool client_read_head(struct client *client);
 bool client_serve(struct client *client);
 bool client_speak_http2(struct client *client);
 bool client_sniff(struct client *client);
+bool client_greet(struct client *client);
 bool client_await_dial(struct client *client);
 bool client_relay(struct client *client);
+
+/* tunnel/interception.c */
+
+/* Decides what becomes of a tunnel whose ClientHello has come. */
+void client_take_hello(struct client *client, const struct hello *hello);
+/* Notes why an intercepted client may have left before its first request. */
+void client_explain_leaving(struct client *client);
 
 /* These end each request under way with the problem, or if its response has begun, with a cut. */
 void client_abort_http1(struct client *client, const struct problem *problem);

@@ -1,6 +1,7 @@
 #include "client.h"
 
 #include "retryd/os/peers.h"
+#include "retryd/policy/backoff.h"
 
 void client_enter(struct client *client, enum client_state state)
 {
@@ -35,6 +36,7 @@ struct transaction *client_begin_transaction(struct client *client)
     struct request *request = &client->request;
     body_decoder_init(&client->decoder, &request->head, request->framing);
     reply_init(&client->reply, &client->stream, request, client->worker->shared->pseudonym);
+    client->reply.mirrors_server = client->affinity.is_exclusive && !request->is_connect;
     client->transaction =
         transaction_new(client->worker, client->config, request, &client->caller, &client->task);
     client_enter(client, CLIENT_BEING_SERVED);
@@ -55,16 +57,54 @@ void client_refuse(struct client *client, const struct problem *problem)
     transaction_abort(client_begin_transaction(client), *problem);
 }
 
-void client_imply_connect(struct client *client, const char *target, bool tls)
+void client_imply_connect(struct client *client, const char *target, enum implied_connect kind)
 {
     char *head = xformat("CONNECT %s HTTP/1.1\r\n\r\n", target);
     client_follow_config(client);
     request_parse(&client->request, slice_of(head), NULL);
     free(head);
     client->request.is_implied = true;
-    client->request.url.tls = tls;
+    client->request.is_greeting = kind == IMPLIED_GREETING;
+    client->request.url.tls = kind != IMPLIED_PLAIN;
     client->request.scope = client->scope;
     transaction_let_in(client_begin_transaction(client), NO_FLAW);
+}
+
+void client_look_inside(struct client *client, const struct host_port *name, bool tls)
+{
+    if (!client->stream.layer)
+        client_set_scope(
+            client, &(struct scope){SCOPE_TUNNEL, .url = {tls, *name},
+                                    .dial = client->request.url.host_port,
+                                    .credentials = request_proxy_credentials(&client->request)});
+    client->affinity.is_exclusive = true;
+    client->caller.is_reused = false;
+    if (client->tunnel.upstream)
+        affinity_keep_spare(&client->affinity, client->tunnel.upstream);
+    client->tunnel.upstream = NULL;
+    client->worker->shared->parsed_tunnels++;
+    client_drop_connect(client, DISPOSAL_CLOSE);
+    claim_release(&client->claim);
+    client_enter(client, CLIENT_READING_HEAD);
+}
+
+void client_drop_connect(struct client *client, enum disposal disposal)
+{
+    transaction_stop(client->transaction, OUTCOME_OK, NULL);
+    client_end_transaction(client, disposal);
+    request_fini(&client->request);
+}
+
+struct rupture client_server_ending(struct client *client)
+{
+    struct rupture ending = affinity_ending(&client->affinity);
+    const struct retry_policy *retry = &client->worker->config->policy.retry;
+    struct address server;
+    if (ending.kind && client->caller.is_captured && client->caller.is_reused &&
+        max_retries(retry) && host_port_address(&client->scope->dial, &server))
+        restarts_expect(&client->worker->shared->restarts, &server,
+                        clock_now_ms() + redial_window_ms(retry));
+    return ending;
 }
 
 /* Directly, even the request of a program that does not wait would have arrived. */

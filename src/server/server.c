@@ -179,11 +179,12 @@ static void on_accepted(struct evconnlistener *socket, evutil_socket_t fd, struc
         set_accepting(server, false);
 }
 
-void server_take_captured(struct server *server, int fd, int upstream, const struct address *target)
+void server_take_captured(struct server *server, int fd, int upstream, const struct address *target,
+                          const struct address *source)
 {
     room_count_clients(+1);
-    worker_hand_over(pick_worker(server),
-                     &(struct arrival){fd, address_loopback(AF_INET), NULL, *target, upstream});
+    worker_hand_over(pick_worker(server), &(struct arrival){fd, address_loopback(AF_INET), NULL,
+                                                            *target, upstream, *source});
 }
 
 void server_keep_out_strangers(struct server *server)
@@ -218,8 +219,12 @@ struct server *server_new(struct shared *shared, struct loop *loop,
 {
     struct server *server = xcalloc(sizeof *server);
     size_t count = count_workers(shared->config);
-    struct transport_options transport = {&server->max_idle, also_trusted, shared->pseudonym,
-                                          &shared->own_addresses, &shared->upstream_connections};
+    struct transport_options transport = {&server->max_idle,
+                                          also_trusted,
+                                          shared->pseudonym,
+                                          &shared->own_addresses,
+                                          &shared->upstream_connections,
+                                          shared->relayed};
     server->shared = shared;
     task_init(&server->resume_accepting, loop, run_resume_accepting);
     for (; server->worker_count < count; server->worker_count++) {

@@ -20,11 +20,13 @@ void shared_init(struct shared *shared, struct config *config, struct loop *loop
         .config = config,
     };
     shared->rig = config->rig.enabled ? rig_new(loop, config, shared->log, shared->metrics) : NULL;
+    shared->relayed = relayed_hosts_new(shared->log);
     shared->tracer = tracer_new(shared->log);
     shared->upstreams = upstreams_new(shared->log, shared->metrics);
     snprintf(shared->pseudonym, sizeof shared->pseudonym, "retryd-%08" PRIx32, instance);
     pthread_mutex_init(&shared->config_lock, NULL);
     pthread_mutex_init(&shared->apps.lock, NULL);
+    pthread_mutex_init(&shared->restarts.lock, NULL);
     roaming_init(&shared->roaming);
 }
 
@@ -32,6 +34,7 @@ void shared_fini(struct shared *shared)
 {
     roaming_fini(&shared->roaming);
     tracer_free(shared->tracer);
+    relayed_hosts_free(shared->relayed);
     stale_store_free(shared->stale);
     rig_free(shared->rig);
     interceptor_free(shared->interceptor);
@@ -65,6 +68,7 @@ void shared_replace_config(struct shared *shared, struct config *config)
     HOLD(&shared->config_lock);
     struct config *old = shared->config;
     shared->config = config;
+    relayed_hosts_clear(shared->relayed); /* a client may have been given our CA since */
     config_release(old);
 }
 

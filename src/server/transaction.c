@@ -10,6 +10,8 @@
 #include "retryd/classify/traits.h"
 #include "retryd/http/grpc.h"
 
+#include <nghttp2/nghttp2.h>
+
 enum { MAX_LOGGED_METHOD = 64, MAX_LOGGED_ID = 128 };
 /* How long the last bytes of a write are given to leave and be read, once its client has left. */
 enum { DELIVERY_GRACE_MS = 500 };
@@ -222,6 +224,32 @@ static void note_head(struct transaction *transaction, const struct head *head)
         record->retry_after_ms = hints_wait_ms(head, clock_unix_ms());
 }
 
+/* curl and browsers resend even a write when a reused connection closes with no answer. Directly
+ * that happens only if it is the server's connection that was reused. */
+static bool close_would_invite_repeat(const struct transaction *transaction)
+{
+    const struct order *order = &transaction->order;
+    return order->caller->is_reused && !order->traits.read && !order->traits.is_safe_post &&
+           delivery_may_have_left(&transaction->progress.delivery) &&
+           !transaction->progress.was_on_kept_connection;
+}
+
+/* Whether the client is to meet the failure as it would have directly, with no answer from us. */
+static bool goes_unanswered(const struct transaction *transaction,
+                            const struct breakdown *breakdown)
+{
+    const struct request *request = transaction->order.request;
+    if (!breakdown->problem || !breakdown->problem->is_network_failure || request->is_connect ||
+        request->is_grpc)
+        return false;
+    /* That reset tells a client to try again with HTTP/1.1, which is for the client to dare. */
+    if (request->head.is_http2 && breakdown->rupture.kind == RUPTURE_STREAM &&
+        breakdown->rupture.code == NGHTTP2_HTTP_1_1_REQUIRED)
+        return true;
+    return transaction->config->proxy.on_failure == ON_FAILURE_CLOSE &&
+           !close_would_invite_repeat(transaction);
+}
+
 static void note_failure(struct transaction *transaction, const struct breakdown *breakdown)
 {
     struct record *record = &transaction->record;
@@ -248,6 +276,11 @@ struct call_event transaction_next(struct transaction *transaction, struct deman
     if (!transaction->call)
         return (struct call_event){EVENT_CLOSED};
     struct call_event event = call_next(transaction->call, demand);
+    if (event.kind == EVENT_FAILURE && goes_unanswered(transaction, event.breakdown)) {
+        transaction->unanswered = *event.breakdown;
+        transaction->unanswered.problem = NULL;
+        event.breakdown = &transaction->unanswered;
+    }
     if (event.kind == EVENT_INTERIM)
         transaction->awaits_continue &= event.response->head.status != 100;
     else if (event.kind == EVENT_HEAD)
@@ -294,7 +327,10 @@ void transaction_record(struct transaction *transaction)
     transaction->is_on_record = true;
     record->duration_ms = clock_now_ms() - transaction->order.started_ms;
     transaction->worker->shared->active_requests--;
-    subscribers_tell(transaction->worker->shared, &transaction->order);
+    if (transaction->is_quiet)
+        record_fini(record);
+    else
+        subscribers_tell(transaction->worker->shared, &transaction->order);
 }
 
 void transaction_stop(struct transaction *transaction, enum outcome outcome, const char *why)

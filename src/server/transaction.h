@@ -12,14 +12,16 @@ struct transaction {
     struct progress progress;
     struct record record;
     struct login login;
-    struct call *call;      /* NULL until it has started, and once the call has been ended */
-    int64_t idle_ms;        /* how long either body may be silent */
+    struct breakdown unanswered; /* a FAILURE of the call, without its problem */
+    struct call *call;           /* NULL until it has started, and once the call has been ended */
+    int64_t idle_ms;             /* how long either body may be silent */
     int64_t body_wanted_ms; /* since when the client has been free to send more, or FOREVER_MS */
     int64_t owed_until_ms;  /* how long a write goes on although its client has left, or 0 */
     bool awaits_continue;   /* the client owes no body until it hears from the upstream */
     bool has_started, is_aborted;
     bool has_begun; /* the client has been given a final head */
     bool has_failed, is_on_record;
+    bool is_quiet; /* its record is not worth telling anyone */
 };
 
 /* The request need not have been understood. All that is given must outlive the transaction. */

@@ -12,6 +12,7 @@ struct arrival {
     const char *listener;  /* NULL for the main port */
     struct address target; /* where a captured connection was going, or unset */
     int upstream;          /* a socket that is connected to that target */
+    struct address source; /* that the captured socket was bound to, or unset */
 };
 
 struct worker {

@@ -8,6 +8,7 @@
 #include "retryd/io/idle.h"
 #include "retryd/io/tls.h"
 #include "retryd/io/tls_client.h"
+#include "tie.h"
 
 #include <errno.h>
 
@@ -20,6 +21,7 @@ struct connector {
     struct transport *transport;
     struct itinerary itinerary;
     enum { CHOOSING, DIALLING, TUNNELLING, CONNECTED, SHAKING_HANDS } state;
+    size_t rank; /* 0 unless it is a rival */
     struct pending_dial pending;
     int64_t patient_until_ms;
     int64_t held_since_ms, held_ms; /* for want of a descriptor */
@@ -31,16 +33,20 @@ struct connector {
     struct tls_failure failure;
 };
 
-static bool may_take_idle_http1(const struct request *request)
+/* An upgrade ends a connection's use for HTTP, so it takes no common one. */
+static bool may_take_idle_http1(const struct itinerary *itinerary)
 {
-    return !request->is_connect && !request->is_upgrade && !request->is_grpc;
+    const struct request *request = itinerary->order->request;
+    return !request->is_grpc && (!request->is_upgrade || itinerary->affinity);
 }
 
 struct call *connector_reuse(struct transport *transport, const struct itinerary *itinerary)
 {
     const struct order *order = itinerary->order;
+    if (order->request->is_connect)
+        return NULL;
     struct call *shared = itinerary->http2 ? http2_pool_share(transport->http2, itinerary) : NULL;
-    if (shared || !may_take_idle_http1(order->request))
+    if (shared || !may_take_idle_http1(itinerary))
         return shared;
     for (size_t i = 0; i < itinerary->preferred; i++) {
         const struct address *address = &itinerary->addresses->items[i];
@@ -53,9 +59,26 @@ struct call *connector_reuse(struct transport *transport, const struct itinerary
         }
         order->steering->reused = true;
         order->steering->peer = *address;
-        return http1_call_new(itinerary, connection_stream(connection), connection);
+        return order->request->is_upgrade
+                   ? http1_call_new(itinerary, connection_detach(connection), NULL)
+                   : http1_call_new(itinerary, connection_stream(connection), connection);
     }
     return NULL;
+}
+
+static struct tls_wishes wishes_of(const struct transport *transport,
+                                   const struct itinerary *itinerary)
+{
+    const struct scope *scope = itinerary->order->request->scope;
+    if (itinerary->is_forwarded)
+        return (struct tls_wishes){&itinerary->parent->host_port, tls_protocols(false)};
+    bool may_relay = scope && scope->may_relay;
+    return (struct tls_wishes){itinerary->host_port,
+                               itinerary->protocols,
+                               itinerary->client_cert,
+                               itinerary->client_key,
+                               .omits_server_name = may_relay && !scope->offer.names_server,
+                               .relayed = may_relay ? transport->options.relayed : NULL};
 }
 
 struct connector *connector_new(struct transport *transport, const struct itinerary *itinerary,
@@ -67,15 +90,19 @@ struct connector *connector_new(struct transport *transport, const struct itiner
                                     spare ? CONNECTED : CHOOSING,
                                     .patient_until_ms = clock_now_ms() + SHARING_PATIENCE_MS,
                                     .stream = spare,
-                                    .wishes = {itinerary->host_port, itinerary->http2,
-                                               itinerary->client_cert, itinerary->client_key}};
-    if (itinerary->is_forwarded)
-        connector->wishes = (struct tls_wishes){&itinerary->parent->host_port};
+                                    .wishes = wishes_of(transport, itinerary)};
     if (spare) {
         connector->peer = address_of_peer(spare->fd);
         spare->owner = itinerary->order->owner;
     }
     return connector;
+}
+
+struct connector *connector_new_rival(const struct connector *first, size_t rank)
+{
+    struct connector *rival = connector_new(first->transport, &first->itinerary, NULL);
+    rival->rank = rank;
+    return rival;
 }
 
 void connector_free(struct connector *connector)
@@ -107,21 +134,36 @@ static bool has_descriptor(struct connector *connector, struct breakdown *breakd
     return false;
 }
 
+/* A rival begins with another address than those before it, whose server may be what is slow. */
+static void start_dial(struct connector *connector)
+{
+    const struct itinerary *itinerary = &connector->itinerary;
+    const struct order *order = itinerary->order;
+    struct address_list addresses = {itinerary->addresses->count};
+    for (size_t i = 0; i < addresses.count; i++)
+        addresses.items[i] = itinerary->addresses->items[(i + connector->rank) % addresses.count];
+    if (itinerary->affinity)
+        affinity_make_way(itinerary);
+    connector->dial = dial_new(
+        &addresses, itinerary->affinity ? &itinerary->affinity->source : &(struct address){0},
+        itinerary->connect_ms, order->owner);
+    connector->state = DIALLING;
+}
+
 static struct call *choose(struct connector *connector, struct breakdown *breakdown)
 {
     const struct itinerary *itinerary = &connector->itinerary;
     struct transport *transport = connector->transport;
     struct task *owner = itinerary->order->owner;
     bool has_waited = connector->pending.origin || connector->held_since_ms;
+    bool may_share = itinerary->http2 && !itinerary->order->request->is_connect && !connector->rank;
     struct call *kept = has_waited ? connector_reuse(transport, itinerary) : NULL;
     if (kept ||
-        (itinerary->http2 && !pending_dial_join(&connector->pending, transport->http2, itinerary) &&
+        (may_share && !pending_dial_join(&connector->pending, transport->http2, itinerary) &&
          !task_due(owner, connector->patient_until_ms)))
         return kept;
-    if (!has_descriptor(connector, breakdown))
-        return NULL;
-    connector->dial = dial_new(itinerary->addresses, itinerary->connect_ms, owner);
-    connector->state = DIALLING;
+    if (has_descriptor(connector, breakdown))
+        start_dial(connector);
     return NULL;
 }
 
@@ -137,7 +179,8 @@ static struct breakdown explain_dial(int error)
         return (struct breakdown){FAILURE_CONNECT_TIMEOUT,
                                   .why = "no connection within timeouts.connect"};
     if (error == ECONNRESET || error == EPIPE)
-        return (struct breakdown){FAILURE_RESET, .why = "the connection was reset as it opened"};
+        return (struct breakdown){FAILURE_RESET, .why = "the connection was reset as it opened",
+                                  .rupture = {RUPTURE_RESET}};
     return (struct breakdown){FAILURE_UNREACHABLE, .why = strerror(error)};
 }
 
@@ -176,7 +219,8 @@ static void follow_tunnel(struct connector *connector, struct breakdown *breakdo
 static bool secure(struct connector *connector)
 {
     const struct itinerary *itinerary = &connector->itinerary;
-    if (!(itinerary->is_forwarded ? itinerary->parent->tls : itinerary->tls))
+    bool is_secured_spare = connector->state == CONNECTED && stream_is_tls(connector->stream);
+    if (is_secured_spare || !(itinerary->is_forwarded ? itinerary->parent->tls : itinerary->tls))
         return true;
     if (connector->state == CONNECTED && is_ready_for_tls(connector) &&
         stream_connect_tls(connector->stream, connector->transport->tls, &connector->wishes,
@@ -195,8 +239,10 @@ static struct call *begin_call(struct connector *connector)
     connector->stream = NULL;
     order->steering->reused = false;
     order->steering->peer = connector->peer;
-    if (order->request->is_connect)
+    if (order->request->is_connect) {
+        affinity_expect_spare(itinerary);
         return canned_call_for_tunnel(stream);
+    }
     if (order->request->is_upgrade)
         return http1_call_new(itinerary, stream, NULL);
     if (itinerary->http2 && (!itinerary->tls || order->traits.grpc || stream_speaks_http2(stream)))
@@ -216,7 +262,8 @@ struct call *connector_run(struct connector *connector, struct breakdown *breakd
     if (connector->state >= CONNECTED && secure(connector))
         return begin_call(connector);
     if (connector->failure.failure)
-        *breakdown = (struct breakdown){connector->failure.failure, .why = connector->failure.why};
+        *breakdown = (struct breakdown){connector->failure.failure, .why = connector->failure.why,
+                                        .rupture = connector->failure.rupture};
     return kept;
 }
 

@@ -12,6 +12,8 @@ struct call *connector_reuse(struct transport *transport, const struct itinerary
 /* Copies the itinerary. It takes `spare`, which is NULL or already leads to the upstream. */
 struct connector *connector_new(struct transport *transport, const struct itinerary *itinerary,
                                 struct stream *spare);
+/* Makes a connector that dials beside others which are slow. The first of these has `rank` 1. */
+struct connector *connector_new_rival(const struct connector *first, size_t rank);
 /* Does nothing with NULL. */
 void connector_free(struct connector *connector);
 /* Call on each wake, until it gives the call or sets a failure. A failure's words last as long

@@ -1,20 +1,22 @@
 #include "dispatch.h"
 
-#include "affinity.h"
-#include "connector.h"
+#include "dial_race.h"
 #include "http2/pool.h"
 #include "next_hop.h"
-#include "retryd/io/resolver.h"
+#include "retryd/io/tls.h"
+#include "tie.h"
 
 struct dispatch {
     struct call call;
     struct transport *transport;
     const struct order *order;
     struct next_hop hop;
-    struct pool_group *pool;
-    size_t preferred; /* as in struct itinerary */
+    struct affinity *affinity; /* as in struct itinerary */
+    bool is_bound;             /* to the connection on which the client has logged in */
+    bool knows_peer;           /* from its own connection, and so has not asked DNS */
+    size_t preferred;          /* as in struct itinerary */
     int64_t began_ms;
-    struct connector *connector;
+    struct dial_race race;
     struct call *inner;
     bool had_spare, is_connected;
     struct breakdown breakdown;
@@ -41,9 +43,9 @@ static bool rank_addresses(struct dispatch *dispatch)
     struct address_list *addresses = &dispatch->lookup.addresses;
     dispatch->preferred = addresses->count;
     /* A connection that has authenticated is the only one that will do. */
-    if (dispatch->hop.parent || dispatch->pool)
+    if (dispatch->hop.parent || dispatch->is_bound)
         return true;
-    steering->has_other_addresses = addresses->count > 1;
+    steering->has_other_addresses = addresses->count > 1 || dispatch->knows_peer;
     if (steering->avoided)
         dispatch->preferred = avoided_sort(steering->avoided, addresses);
     if (!steering->favourite || !address_list_has_ip(addresses, steering->favourite))
@@ -57,22 +59,6 @@ static bool rank_addresses(struct dispatch *dispatch)
     dispatch->preferred = 1;
     addresses->count = steering->takes_only_favourite ? 1 : addresses->count;
     return true;
-}
-
-static struct stream *take_spare(struct dispatch *dispatch)
-{
-    if (dispatch->order->is_fallback)
-        return NULL;
-    struct stream *spare = affinity_take_spare(dispatch->order->caller->affinity);
-    if (!spare)
-        return NULL;
-    struct address peer = address_of_peer(spare->fd);
-    for (size_t i = 0; i < dispatch->preferred; i++)
-        dispatch->had_spare |= address_same_ip(&dispatch->lookup.addresses.items[i], &peer);
-    if (dispatch->had_spare)
-        return spare;
-    stream_free(spare, false);
-    return NULL;
 }
 
 /* Whether the Host beside a full URL goes on, as it would directly. Some clients put the proxy's
@@ -92,6 +78,31 @@ static bool may_keep_host(const struct itinerary *itinerary, const struct own_ad
     return true;
 }
 
+/* A client's own connection is replaced only for a retry, and never once it has logged in. */
+static enum freshness freshness_of(const struct dispatch *dispatch)
+{
+    enum freshness asked = dispatch->order->steering->freshness;
+    return dispatch->is_bound || (dispatch->affinity && asked != CONNECTION_NEW) ? CONNECTION_ANY
+                                                                                 : asked;
+}
+
+/* The server is offered what the client has offered, unless tls.http2 or the server rule that out.
+ */
+static struct slice protocols_to_greet_with(const struct transport *transport,
+                                            struct itinerary itinerary)
+{
+    const struct order *order = itinerary.order;
+    const struct tls_offer *offer = &order->request->scope->offer;
+    enum auto_switch http2 = order->config->tls.http2;
+    itinerary.http2 = true;
+    if (!offer->protocols_length && (http2 != SWITCH_ON || order->caller->is_captured))
+        return SLICE("");
+    if (!http2 || (offer->takes_http_1_1 && http2_pool_was_refused(transport->http2, &itinerary)))
+        return tls_protocols(false);
+    return http2 == SWITCH_ON ? tls_protocols(true)
+                              : (struct slice){offer->protocols, offer->protocols_length};
+}
+
 static void hand_over(struct dispatch *dispatch)
 {
     const struct order *order = dispatch->order;
@@ -101,7 +112,7 @@ static void hand_over(struct dispatch *dispatch)
     struct itinerary itinerary = {
         .order = order,
         .tls = request->url.tls,
-        .http2 = order_prefers_http2(order) && !dispatch->pool,
+        .http2 = order_prefers_http2(order) && !dispatch->is_bound,
         .host_port = &request->url.host_port,
         .dial = dispatch->hop.dial,
         .parent = dispatch->hop.parent,
@@ -109,10 +120,9 @@ static void hand_over(struct dispatch *dispatch)
         .preferred = dispatch->preferred,
         .client_cert = identity ? identity->client_cert : NULL,
         .client_key = identity ? identity->client_key : NULL,
-        .freshness = dispatch->pool ? CONNECTION_ANY : order->steering->freshness,
-        .private_pool = dispatch->pool,
-        .connect_ms =
-            MAX(1, dispatch->began_ms + order->policy->timeouts.connect_ms - clock_now_ms()),
+        .freshness = freshness_of(dispatch),
+        .affinity = dispatch->affinity,
+        .connect_ms = MAX(1, dispatch->began_ms + order->traits.connect_ms - clock_now_ms()),
     };
     itinerary.http2 = itinerary.http2 &&
                       (request->is_grpc || !http2_pool_was_refused(transport->http2, &itinerary));
@@ -121,14 +131,16 @@ static void hand_over(struct dispatch *dispatch)
     bool always_via = order->config->proxy.via == VIA_ON;
     itinerary.marks =
         (struct marks){transport->options.pseudonym, always_via || itinerary.is_forwarded,
-                       !always_via, may_keep_host(&itinerary, transport->options.own_addresses)};
-
-    struct stream *spare = take_spare(dispatch);
-    dispatch->inner = connector_reuse(transport, &itinerary);
-    if (dispatch->inner)
-        stream_free(spare, false);
-    else
-        dispatch->connector = connector_new(transport, &itinerary, spare);
+                       !always_via, may_keep_host(&itinerary, transport->options.own_addresses),
+                       dispatch->affinity && dispatch->affinity->is_exclusive};
+    itinerary.protocols = request->is_greeting  ? protocols_to_greet_with(transport, itinerary)
+                          : request->is_connect ? SLICE("")
+                                                : tls_protocols(itinerary.http2);
+    struct stream *spare = affinity_take_spare(&itinerary);
+    dispatch->had_spare = spare != NULL;
+    dispatch->inner = spare ? NULL : connector_reuse(transport, &itinerary);
+    if (!dispatch->inner)
+        dial_race_begin(&dispatch->race, connector_new(transport, &itinerary, spare));
 }
 
 static struct breakdown check_addresses(struct dispatch *dispatch)
@@ -161,25 +173,22 @@ static void note_connected(struct dispatch *dispatch)
 static struct breakdown find_connection(struct dispatch *dispatch)
 {
     struct breakdown breakdown = {FAILURE_NONE};
-    if (!dispatch->connector) {
+    if (!dispatch->race.count) {
         breakdown = check_addresses(dispatch);
         if (!breakdown.failure)
             hand_over(dispatch);
     }
-    if (dispatch->connector)
-        dispatch->inner = connector_run(dispatch->connector, &breakdown);
-    if (dispatch->inner) {
-        connector_free(dispatch->connector);
-        dispatch->connector = NULL;
-    }
+    if (dispatch->race.count)
+        dispatch->inner = dial_race_run(&dispatch->race, dispatch->order, &breakdown);
+    if (dispatch->inner)
+        dial_race_end(&dispatch->race);
     return breakdown;
 }
 
 static bool has_timed_out(const struct dispatch *dispatch)
 {
-    int64_t held_ms = dispatch->connector ? connector_held_ms(dispatch->connector) : 0;
     return task_timed_out(dispatch->order->owner, dispatch->began_ms,
-                          dispatch->order->policy->timeouts.connect_ms + held_ms);
+                          dispatch->order->traits.connect_ms + dial_race_held_ms(&dispatch->race));
 }
 
 static struct call_event next(struct call *call, struct demand demand)
@@ -210,9 +219,23 @@ static void free_dispatch(struct call *call, struct parting parting)
 {
     struct dispatch *dispatch = CONTAINER_OF(call, struct dispatch, call);
     lookup_end(&dispatch->lookup);
-    connector_free(dispatch->connector);
-    call_free(dispatch->inner, dispatch->pool ? DISPOSAL_KEEP : parting.disposal);
+    dial_race_end(&dispatch->race);
+    bool is_kept = dispatch->is_bound || (dispatch->affinity && parting.disposal == DISPOSAL_SHUN);
+    call_free(dispatch->inner, is_kept ? DISPOSAL_KEEP : parting.disposal);
     recycle(dispatch);
+}
+
+/* A first attempt stays on the client's own connection, whatever has become of the name. */
+static bool take_own_peer(const struct order *order, const struct next_hop *hop,
+                          struct lookup *lookup)
+{
+    const struct affinity *affinity = affinity_for(order);
+    struct address peer;
+    if (!affinity || order->progress->attempts_begun > 1 ||
+        !affinity_find_peer(affinity, hop->dial, &peer))
+        return false;
+    lookup_give(lookup, &peer);
+    return true;
 }
 
 struct call *dispatch_start(struct service *service, struct order *order)
@@ -223,11 +246,29 @@ struct call *dispatch_start(struct service *service, struct order *order)
     dispatch->transport = CONTAINER_OF(service, struct transport, service);
     dispatch->order = order;
     dispatch->hop = next_hop_of(order);
-    dispatch->pool = affinity_pool_for(order->caller->affinity, order->request);
+    dispatch->affinity = affinity_for(order);
+    dispatch->is_bound =
+        dispatch->affinity && dispatch->affinity->has_logged_in && !order->request->is_grpc;
     dispatch->began_ms = clock_now_ms();
-    lookup_start(&dispatch->lookup, dispatch->transport->resolver, dispatch->hop.first_hop,
-                 &order->config->dns.hosts, order->owner);
+    dispatch->knows_peer = take_own_peer(order, &dispatch->hop, &dispatch->lookup);
+    if (!dispatch->knows_peer)
+        lookup_start(&dispatch->lookup, dispatch->transport->resolver, dispatch->hop.first_hop,
+                     &order->config->dns.hosts, order->owner);
     return &dispatch->call;
+}
+
+bool transport_look_up(struct service *service, const struct order *order, bool may_query,
+                       struct lookup *lookup)
+{
+    const struct alias_list *aliases = &order->config->dns.hosts;
+    struct next_hop hop = next_hop_of(order);
+    if (hop.parent || !(may_query || alias_list_find(aliases, hop.dial->host, NULL) ||
+                        host_port_known_addresses(hop.dial, &lookup->addresses)))
+        return false;
+    if (!take_own_peer(order, &hop, lookup))
+        lookup_start(lookup, CONTAINER_OF(service, struct transport, service)->resolver, hop.dial,
+                     aliases, order->owner);
+    return true;
 }
 
 bool transport_would_deny(struct service *service, const struct order *order)

@@ -7,7 +7,7 @@
 
 enum {
     YOUNG_MS = 1000,       /* a connection that has been idle for less is taken to be alive */
-    MAX_IDLE_SECONDS = 30, /* after which it is closed */
+    MAX_IDLE_SECONDS = 30, /* after which a common one is closed */
 };
 
 /* How one attempt is to reach its upstream. What it points to outlives the attempt. */
@@ -16,6 +16,7 @@ struct itinerary {
     struct marks marks;
     bool tls;
     bool http2;                        /* it is offered with TLS, and assumed without */
+    struct slice protocols;            /* to offer by ALPN */
     const struct host_port *host_port; /* whose certificate is expected */
     const struct host_port *dial;      /* `host_port` itself, unless the client came by CONNECT */
     const struct parent_url *parent;   /* or NULL */
@@ -24,8 +25,8 @@ struct itinerary {
     size_t preferred; /* a kept-alive connection must lead to one of this many first addresses */
     const char *client_cert, *client_key; /* or NULL */
     enum freshness freshness;
-    struct pool_group *private_pool; /* the client's own connections, or NULL for the common ones */
-    int64_t connect_ms;              /* to share out among the addresses */
+    struct affinity *affinity; /* has the client's own connections; NULL for the common ones */
+    int64_t connect_ms;        /* to share out among the addresses */
 };
 
 struct transport {

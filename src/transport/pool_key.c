@@ -18,8 +18,10 @@ void pool_key_init(struct pool_key *key, const struct itinerary *itinerary,
         identity = hash_text(host_port_format(itinerary->dial).text, identity);
     /* A request that prefers HTTP/2 takes only an HTTP/1 connection on which that was declined. */
     key->identity = identity << 2 | (uint64_t)itinerary->http2 << 1 | itinerary->tls;
+    key->affinity = itinerary->affinity;
     key->address = *address;
     memcpy(key->host, host.ptr, host.len);
     key->size = (unsigned)(offsetof(struct pool_key, host) + host.len);
-    key->hash = (unsigned)slice_hash(host, (uint64_t)address_port(address));
+    key->hash = (unsigned)slice_hash(host, (uint64_t)address_port(address) +
+                                               ((uintptr_t)itinerary->affinity >> 4) * 31);
 }

@@ -6,6 +6,7 @@
 
 struct pool_key {
     uint64_t identity; /* of the protocols, the client certificate and the parent */
+    const struct affinity *affinity;
     struct address address;
     char host[MAX_HOST_LENGTH + 1];
     unsigned size, hash;

@@ -117,6 +117,7 @@ struct outlook lease_report(struct lease *lease, const struct result *result,
         budget_has_room(budget_of(lease), &lease->policy->retry, clock_now_ms()),
         track_record_is_poor(&lease->upstream->attempts, clock_now_ms()),
         lease->pacer && pace_is_promising(&lease->pacer->pace, clock_now_ms()),
+        lease->partition->reachability,
     };
 }
 

@@ -16,12 +16,22 @@ static struct permit *permit_at(struct lease *lease, const struct circuit *circu
     return is_host(lease, circuit) ? &lease->host_permit : &lease->endpoint_permit;
 }
 
+/* What a tunnel will carry is not known, so each is a request of its own. */
+static uint32_t identity_of(const struct lease *lease)
+{
+    uint64_t seed = !lease->method.len ? lease->seniority
+                    : lease->body      ? spool_digest(lease->body)
+                                       : 0;
+    return (uint32_t)slice_hash(lease->path, slice_hash(lease->method, seed)) << 1 | 1;
+}
+
 static struct applicant applicant_at(const struct lease *lease, const struct circuit *circuit)
 {
     uint64_t subject = !is_host(lease, circuit) ? slice_hash(lease->path, 0)
                        : lease->endpoint        ? lease->endpoint->key
                                                 : lease->seniority;
-    return (struct applicant){(uint32_t)subject, lease->queue == &circuit->queue};
+    return (struct applicant){(uint32_t)subject, lease->queue == &circuit->queue &&
+                                                     policy_of(lease)->when_open == WHEN_OPEN_WAIT};
 }
 
 static void announce(struct lease *lease, struct circuit *circuit)
@@ -44,6 +54,8 @@ static void settle_at(struct lease *lease, struct circuit *circuit, struct evide
 
 void lease_give_back(struct lease *lease, struct evidence evidence)
 {
+    if (evidence.health >= HEALTH_BAD)
+        evidence.identity = identity_of(lease);
     if (lease->host_permit.held)
         settle_at(lease, &lease->partition->host,
                   lease->endpoint_permit.probe
@@ -53,21 +65,28 @@ void lease_give_back(struct lease *lease, struct evidence evidence)
         settle_at(lease, &lease->endpoint->circuit, evidence);
 }
 
-static enum admission ask_at(struct lease *lease, struct circuit *circuit, bool waits)
+static enum admission ask_at(struct lease *lease, struct circuit *circuit,
+                             struct application application)
 {
+    struct breaker *breaker = &circuit->breaker;
     struct permit *permit = permit_at(lease, circuit);
-    bool is_first = !waits || !queue_has_older(&circuit->queue, lease);
+    struct applicant applicant = applicant_at(lease, circuit);
+    bool queues = application.may_queue && policy_of(lease)->when_open == WHEN_OPEN_WAIT;
+    bool is_first = !queues || !queue_has_older(&circuit->queue, lease);
+    if (application.is_untried && breaker->state != BREAKER_CLOSED)
+        applicant.identity = identity_of(lease);
     if (is_first) {
-        *permit = breaker_ask(&circuit->breaker, policy_of(lease), applicant_at(lease, circuit),
-                              clock_now_ms());
+        *permit = breaker_ask(breaker, policy_of(lease), applicant, clock_now_ms());
         announce(lease, circuit);
     }
-    if (permit->held || !waits)
-        return permit->held ? ADMITTED : REFUSED;
+    if (permit->held)
+        return ADMITTED;
+    if (!queues && (!breaker_awaits_news(breaker, policy_of(lease)) ||
+                    task_due(lease->owner, application.news_until_ms)))
+        return REFUSED;
     queue_join(&circuit->queue, lease);
     if (is_first)
-        task_wake_at(lease->owner, breaker_next_permit_ms(&circuit->breaker, policy_of(lease),
-                                                          applicant_at(lease, circuit)));
+        task_wake_at(lease->owner, breaker_next_permit_ms(breaker, policy_of(lease), applicant));
     return WAITING;
 }
 
@@ -83,16 +102,15 @@ static bool endpoint_has_a_say(const struct lease *lease)
     return lease->endpoint && lease->partition->host.breaker.mode == BREAKER_AUTO;
 }
 
-enum admission lease_ask(struct lease *lease, bool may_wait)
+enum admission lease_ask(struct lease *lease, struct application application)
 {
-    bool waits = may_wait && policy_of(lease)->when_open == WHEN_OPEN_WAIT;
     enum admission admission = ADMITTED;
     HOLD(lock_of(lease));
     lease_give_back(lease, (struct evidence){0});
     if (endpoint_has_a_say(lease))
-        admission = ask_at(lease, &lease->endpoint->circuit, waits);
+        admission = ask_at(lease, &lease->endpoint->circuit, application);
     if (admission == ADMITTED && has_breaker(lease))
-        admission = ask_at(lease, &lease->partition->host, waits);
+        admission = ask_at(lease, &lease->partition->host, application);
     if (admission != ADMITTED)
         lease_give_back(lease, (struct evidence){0});
     if (admission != WAITING)
@@ -130,11 +148,36 @@ void lease_settle(struct lease *lease, struct evidence evidence)
     lease_give_back(lease, evidence);
 }
 
+static enum standing standing_of(const struct breaker *host)
+{
+    if (host->state == BREAKER_CLOSED)
+        return STANDING_GOOD;
+    if (host->mode == BREAKER_FORCED_OPEN)
+        return STANDING_FORCED_OPEN;
+    return host->streak.unconnected ? STANDING_UNREACHABLE : STANDING_FAILING;
+}
+
+enum standing upstreams_standing(struct upstreams *table, const char *name)
+{
+    HOLD(&table->lock);
+    struct upstream *upstream = NULL;
+    HASH_FIND_STR(table->by_name, name, upstream);
+    if (!upstream)
+        return STANDING_GOOD;
+    enum standing worst =
+        upstream->mode == BREAKER_FORCED_OPEN ? STANDING_FORCED_OPEN : STANDING_GOOD;
+    for (const struct partition *partition = SLIST_FIRST(&upstream->partitions); partition;
+         partition = SLIST_NEXT(partition, link))
+        worst = MAX(worst, standing_of(&partition->host.breaker));
+    return worst;
+}
+
 struct refusal lease_refusal(const struct lease *lease)
 {
     HOLD(lock_of(lease));
     const struct breaker *host = &lease->partition->host.breaker;
-    struct refusal refusal = {MAX(0, breaker_probe_in_ms(host, clock_now_ms()))};
+    struct refusal refusal = {MAX(0, breaker_probe_in_ms(host, clock_now_ms())),
+                              .is_unreachable = standing_of(host) == STANDING_UNREACHABLE};
     if (!lease->endpoint || !lease->endpoint->scope)
         return refusal;
     refusal.open_for_ms =

@@ -40,6 +40,7 @@ void lease_note_connected(struct lease *lease, bool renews)
 {
     HOLD(lock_of(lease));
     struct queue *queue = &lease->partition->diallers;
+    lease->partition->reachability = REACHED;
     if (renews)
         lease_take_permits_as_connected(lease);
     queue_wake_oldest(queue); /* and each that leaves wakes the next */
@@ -50,4 +51,10 @@ void lease_note_connected(struct lease *lease, bool renews)
             MAX(clock_now_ms() + redial_release_ms(place, count), waiter->dialled_ms + REDIAL_MS);
         queue_leave(waiter);
     }
+}
+
+void lease_note_down(struct lease *lease)
+{
+    HOLD(lock_of(lease));
+    lease->partition->reachability = DOWN_FOR_LONG;
 }

@@ -35,6 +35,7 @@ struct partition {
     int64_t leases;
     struct circuit host;
     LIST_HEAD(, endpoint_circuit) endpoints;
+    enum reachability reachability;
     struct queue diallers;
     int64_t dialled_ms;   /* by the latest of them */
     struct budget budget; /* for leases that do not share the upstream's */

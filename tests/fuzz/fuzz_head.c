@@ -132,7 +132,8 @@ static void check_request(struct slice bytes, const char *scope_url, int scope_k
         assert(request_count_passes(&request, "retryd-1") == 1 ||
                head_find(&request.head, HEADER_VIA) || head_find(&request.head, HEADER_CDN_LOOP));
 
-        struct traits traits = request_traits(&request, &(struct policy){.retry.max_retries = 3});
+        struct traits traits =
+            request_traits(&request, &(struct policy){.retry.max_retries = 3}, false);
         assert(traits.repeatable == (traits.keyed || traits.post) && traits.max_retries <= 3);
         assert(!traits.hedgeable || (traits.read && !framing_has_content(request.framing)));
     }

@@ -28,7 +28,7 @@ static void check_same(const struct sniffed *a, const struct sniffed *b)
     if (a->protocol != PROTOCOL_TLS)
         return;
     assert(strcmp(a->hello.server_name.host, b->hello.server_name.host) == 0);
-    assert(a->hello.takes_http_1_1 == b->hello.takes_http_1_1);
+    assert(a->hello.offer.takes_http_1_1 == b->hello.offer.takes_http_1_1);
 }
 
 /* The caller acts on the first verdict, so more bytes must never change it. */

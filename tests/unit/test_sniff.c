@@ -30,7 +30,7 @@ static void assert_hello(struct buffer bytes, const char *name, bool takes_http_
                          PROTOCOL_PARTIAL_HELLO);
     assert_int_equal(sniff(buffer_slice(&bytes), &hello), PROTOCOL_TLS);
     assert_string_equal(hello.server_name.host, name);
-    assert_int_equal(hello.takes_http_1_1, takes_http_1_1);
+    assert_int_equal(hello.offer.takes_http_1_1, takes_http_1_1);
     buffer_clear(&bytes);
 }
 

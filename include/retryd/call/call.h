@@ -35,12 +35,13 @@ struct problem {
     const char *phrase;
     const char *proxy_error;
     const char *explanation;
-    enum advice advice;     /* if set, replaces the advice on record */
-    int64_t retry_after_ms; /* 0: no Retry-After */
-    enum reason reason;     /* for Retryd-Reason; used only if the breakdown has `why` */
-    bool allows_origin;     /* the response gets CORS headers */
-    bool is_past_deadline;  /* the deadline that the client has declared has passed */
-    bool closes;            /* an HTTP/1 connection takes no further request */
+    enum advice advice;      /* if set, replaces the advice on record */
+    int64_t retry_after_ms;  /* 0: no Retry-After */
+    enum reason reason;      /* for Retryd-Reason; used only if the breakdown has `why` */
+    bool allows_origin;      /* the response gets CORS headers */
+    bool is_past_deadline;   /* the deadline that the client has declared has passed */
+    bool closes;             /* an HTTP/1 connection takes no further request */
+    bool is_network_failure; /* directly, the client would have had an error and no response */
 };
 
 struct breakdown {
@@ -49,6 +50,7 @@ struct breakdown {
     const char *why; /* NULL from the engine, which has put its own words on record */
     const struct problem
         *problem; /* what the client is to get; without one, its connection breaks */
+    struct rupture rupture;
 };
 
 /* What an event points to is valid until the next call_next(). */
@@ -88,6 +90,7 @@ struct demand {
 enum disposal {
     DISPOSAL_KEEP,      /* the connection has served well */
     DISPOSAL_KEEP_LAST, /* keep it, but offer other connections first */
+    DISPOSAL_SHUN,      /* no other client is to meet it */
     DISPOSAL_CLOSE,     /* unless it is HTTP/2, which cannot get out of step */
     DISPOSAL_REPLACE,   /* HTTP/2 is closed too, once its other streams are over */
 };

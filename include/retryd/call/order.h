@@ -20,6 +20,7 @@ struct caller {
     struct link *link;          /* set by a filter, or NULL */
     struct claim *claim;        /* this request's slot and descriptors */
     struct claim *shared_claim; /* the claim of a multiplexed client socket, or NULL */
+    bool is_reused;             /* an earlier request has come on it */
     bool has_logged_in;         /* has used NTLM or Negotiate, which bind the connection */
     char *shard;                /* in the Retryd-Shard of its CONNECT, or NULL */
     char *user;                 /* in its latest Proxy-Authorization, or NULL */
@@ -30,8 +31,9 @@ void caller_fini(struct caller *caller);
 /* Which kept-alive connections an attempt may use. */
 enum freshness {
     CONNECTION_ANY,
-    CONNECTION_YOUNG, /* idle for under a second: the request could not be sent again */
-    CONNECTION_NEW,
+    CONNECTION_YOUNG,  /* idle for under a second: the request could not be sent again */
+    CONNECTION_UNUSED, /* as that, at an upstream whose kept-alive connections have lately died */
+    CONNECTION_NEW,    /* to replace one that has failed */
 };
 
 /* How an attempt reaches its upstream: what the engine asks for, and what later services find. */
@@ -72,8 +74,9 @@ void body_facts_clear(struct body_facts *facts);
 struct progress {
     struct delivery delivery;
     int attempts_begun, attempts_ended;
-    bool has_waited;   /* in a queue, or for the verdict on an attempt */
-    bool is_going_out; /* it is being inspected, or an attempt is dialling or uploading */
+    bool was_on_kept_connection; /* its latest attempt has taken a kept-alive connection */
+    bool has_waited;             /* in a queue, or for the verdict on an attempt */
+    bool is_going_out;           /* it is being inspected, or an attempt is dialling or uploading */
 };
 
 /* The filters before the engine may add to an order. Each attempt has its own copy. */
@@ -94,6 +97,7 @@ struct order {
     struct traits traits;
     char *shard;           /* of the test rig, or NULL */
     const char *partition; /* names a separate set of breakers and budgets, or NULL */
+    bool is_left_alone;    /* it gets one attempt, and a tunnel is not looked into */
     int64_t started_ms;
     int64_t deadline_ms; /* when traits.total_ms runs out */
 

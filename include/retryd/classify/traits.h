@@ -8,6 +8,7 @@
  * From SUSPECT_PASS passes on it gets one attempt, and at LOOPING_PASS it is refused. */
 enum { SUSPECT_PASS = 3, LOOPING_PASS = 10 };
 
-struct traits request_traits(const struct request *request, const struct policy *policy);
+struct traits request_traits(const struct request *request, const struct policy *policy,
+                             bool has_fallback);
 /* Forbids both retries and hedges. */
 void traits_forbid_retries(struct traits *traits);

@@ -9,6 +9,7 @@
 
 enum auto_switch { SWITCH_OFF, SWITCH_ON, SWITCH_AUTO };
 enum half_close { HALF_CLOSE_CANCEL, HALF_CLOSE_WAIT };
+enum on_failure { ON_FAILURE_ANSWER, ON_FAILURE_CLOSE };
 enum via { VIA_AUTO, VIA_ON };
 enum log_level { LOG_LEVEL_ERROR, LOG_LEVEL_WARNING, LOG_LEVEL_INFO, LOG_LEVEL_DEBUG };
 enum log_format { LOG_FORMAT_TEXT, LOG_FORMAT_JSON };
@@ -19,6 +20,7 @@ struct proxy_config {
     struct address_list listen;
     int64_t workers; /* or SETTING_AUTO */
     enum half_close half_close;
+    enum on_failure on_failure;
     enum via via;
     int64_t drain_timeout_ms;
     struct range_list allow_clients;
@@ -202,6 +204,10 @@ void config_release(struct config *config);
 const struct route *config_route(const struct config *config, const struct host_port *host_port,
                                  const struct slice *path);
 
+/* Whether some request to the host could get a fallback's answer, or a stale one. */
+bool config_has_alternative(const struct config *config, const struct host_port *host_port);
+/* Whether some request to the host would show a client certificate. */
+bool config_has_client_cert(const struct config *config, const struct host_port *host_port);
 /* Whether some source sets the key that is stored at `field`, which lies in `config` itself. */
 bool config_is_written(const struct config *config, const void *field);
 

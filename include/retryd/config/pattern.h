@@ -22,6 +22,12 @@ void pattern_write(const struct pattern *pattern, struct buffer *out);
 
 /* Whether an exception covers the host, whatever the other patterns say. */
 bool pattern_list_excepts(const struct pattern_list *list, const struct host_port *host_port);
+/* Whether the list matches the host with any path. */
+bool pattern_list_covers(const struct pattern_list *list, const struct host_port *host_port);
+/* Whether it is a `*` with no port. */
+bool pattern_is_bare_star(const struct pattern *pattern);
+/* Whether anything in the list but a bare `*` covers the host. */
+bool pattern_list_names(const struct pattern_list *list, const struct host_port *host_port);
 /* `path` may have a query, which counts only for a pattern that has one. A tunnel has no path: pass
  * NULL, and only patterns that cover every path match. */
 bool pattern_list_matches(const struct pattern_list *list, const struct host_port *host_port,

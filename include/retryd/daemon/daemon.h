@@ -14,10 +14,11 @@ struct daemon {
     struct bundle trust; /* the CAs to trust besides the system's */
 };
 
-/* Takes the configuration and the ports. `also_trust` may be NULL. Returns false with the cause in
- * `why`. Call daemon_fini() either way. */
+/* Takes the configuration and the ports. `also_trust` and `wrapping` may be NULL. Returns false
+ * with the cause in `why`. Call daemon_fini() either way. */
 bool daemon_init(struct daemon *daemon, struct config *config, struct ports ports,
-                 const struct bundle *also_trust, struct buffer *why);
+                 const struct bundle *also_trust, const struct wrapping *wrapping,
+                 struct buffer *why);
 void daemon_fini(struct daemon *daemon);
 
 /* `reload` is as in struct admin_hooks, and gets the daemon. Free the result before the daemon. */

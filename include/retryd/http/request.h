@@ -4,12 +4,25 @@
 #include "retryd/http/head.h"
 #include "retryd/http/target.h"
 
+/* What a client's ClientHello asks for. */
+struct tls_offer {
+    uint64_t shape; /* a hash that is the same for each hello of one TLS library and its settings */
+    char protocols[64]; /* its ALPN list, as on the wire */
+    uint8_t protocols_length;
+    bool names_server;
+    bool takes_http_1_1; /* it offers no ALPN list, or one with http/1.1 */
+    bool takes_http2;
+    bool needs_rsa; /* it could not use a P-256 certificate */
+};
+
 /* The destination of requests that name only a path. */
 struct scope {
     enum { SCOPE_BASE_URL, SCOPE_TUNNEL } kind;
     struct url url;        /* for a tunnel: the name that routes, breakers and certificates go by */
     struct host_port dial; /* a tunnel's CONNECT target */
     uint64_t credentials;  /* a hash of the Proxy-Authorization of a tunnel's CONNECT */
+    struct tls_offer offer; /* of an intercepted tunnel */
+    bool may_relay; /* it is better relayed than failed, if retryd cannot stand in for both ends */
     bool keeps_host, rewrites_cookies; /* for a base URL only */
 };
 
@@ -22,6 +35,8 @@ struct request {
     struct framing framing;
     bool is_connect;
     bool is_implied; /* a CONNECT that the client has not sent */
+    bool
+        is_greeting; /* such a CONNECT that shakes hands with the server, before the client's TLS */
     bool is_upgrade;
     bool is_grpc;
     bool keep_alive;
@@ -50,7 +65,8 @@ bool request_authenticates_connection(const struct request *request);
 struct marks {
     const char *pseudonym;
     bool via, cdn_loop;
-    bool keeps_host; /* the client's Host goes on, though it may differ from the target */
+    bool keeps_host;       /* the client's Host goes on, though it may differ from the target */
+    bool keeps_connection; /* its Connection: close or keep-alive goes on */
 };
 
 /* What the upstream gets as Host. */

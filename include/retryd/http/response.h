@@ -20,5 +20,7 @@ void response_release(struct response *response);
 
 /* Whether the client is to get this field. */
 bool response_passes_on(const struct head *head, const struct field *field);
+/* Whether its server reads no further request on the connection (RFC 9112 9.3). */
+bool response_ends_connection(const struct response *response);
 /* Whether the status says that this client may not have the resource, or that it is gone. */
 bool status_is_refusal(int status);

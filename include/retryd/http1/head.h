@@ -21,4 +21,6 @@ struct flaw field_parse(struct slice line, enum head_kind kind, struct field *fi
 void field_write(struct buffer *out, struct slice name, struct slice value);
 /* Writes Upgrade and Connection afresh: they are hop-by-hop, and so are not copied. */
 void head_write_upgrade(const struct head *head, struct buffer *out);
+/* Writes what the head says of keeping its connection, for a hop that stands for the same one. */
+void head_write_persistence(const struct head *head, struct buffer *out);
 void head_write_via(const struct head *head, const char *pseudonym, struct buffer *out);

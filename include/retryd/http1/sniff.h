@@ -1,7 +1,7 @@
 /* Tells from a tunnel's first bytes what the client speaks. No I/O. */
 #pragma once
 
-#include "retryd/http/target.h"
+#include "retryd/http/request.h"
 
 enum { MAX_SNIFFED_BYTES = 64 * 1024 };
 
@@ -16,10 +16,7 @@ enum protocol {
 
 struct hello {
     struct host_port server_name; /* its host is empty if there is none */
-    bool takes_http_1_1;          /* it offers no ALPN list, or one with http/1.1 */
-    bool takes_http2;
-    bool names_protocols; /* it has an ALPN list */
-    bool needs_rsa;       /* it could not use a P-256 certificate */
+    struct tls_offer offer;
 };
 
 /* `hello` is filled in for PROTOCOL_TLS. */

@@ -7,17 +7,22 @@
 #include "retryd/io/stream.h"
 
 enum {
-    /* Streams have their own windows. A shared one would let a slow stream hold up the others. */
-    CONNECTION_WINDOW_BYTES = 1 << 30,
     MAX_UNSENT_FRAME_BYTES = 96 * 1024,
 };
 
-/* nghttp2 allocates about ten blocks for each stream. This takes them from the recycler. */
-extern nghttp2_mem http2_allocator;
-
-/* Makes options under which we reopen windows ourselves, and http2/check.h checks the messages. The
- * caller deletes the options. */
+/* Makes options under which we reopen windows ourselves, and http2/check.h checks the messages. */
 nghttp2_option *http2_options_new(void);
+
+/* Makes a session with nghttp2_session_client_new3() or its twin for servers, and submits its first
+ * frames. Takes the options. */
+struct http2_role {
+    int (*make)(nghttp2_session **session, const nghttp2_session_callbacks *callbacks,
+                void *context, const nghttp2_option *options, nghttp2_mem *allocator);
+    void (*set_callbacks)(nghttp2_session_callbacks *callbacks);
+    const nghttp2_settings_entry *settings;
+    size_t setting_count;
+};
+nghttp2_session *http2_library_new(struct http2_role role, nghttp2_option *options, void *context);
 
 /* Reads once, and has nghttp2 call back. Returns its error code if it has given up, and else 0. */
 int http2_receive(nghttp2_session *session, struct stream *stream);

@@ -6,9 +6,10 @@
 
 struct dial;
 
-/* Starts a dial that tries each address within `patience_ms`. The owner decides when to give up. */
-struct dial *dial_new(const struct address_list *addresses, int64_t patience_ms,
-                      struct task *owner);
+/* Starts a dial that tries each address within `patience_ms`. The owner decides when to give up.
+ * `source` is the address to dial from, and is usually unset. */
+struct dial *dial_new(const struct address_list *addresses, const struct address *source,
+                      int64_t patience_ms, struct task *owner);
 /* Freeing NULL does nothing. */
 void dial_free(struct dial *dial);
 

@@ -18,9 +18,10 @@ void interceptor_write_ca(const struct interceptor *interceptor, struct buffer *
 
 /* Whether the RSA key for leaves is ready. The first call starts a thread that makes it. */
 bool interceptor_has_rsa(struct interceptor *interceptor);
-/* Starts TLS as `host` on a stream whose input holds a ClientHello. */
+/* Starts TLS as `host` on a stream whose input holds a ClientHello. `protocols` is as for
+ * stream_accept_tls(). */
 void interceptor_accept(struct interceptor *interceptor, struct stream *stream, const char *host,
-                        bool offers_http2, bool with_rsa);
+                        struct slice protocols, bool with_rsa);
 /* Logs why a client may have left without sending a request, at most once a minute for a host. */
 void interceptor_explain_leaving(struct interceptor *interceptor, const struct stream *stream,
                                  const char *host);

@@ -32,6 +32,8 @@ void resolver_free(struct resolver *resolver);
 void lookup_start(struct lookup *lookup, struct resolver *resolver,
                   const struct host_port *host_port, const struct alias_list *aliases,
                   struct task *owner);
+/* Makes a lookup that is done, for an address that is known already. */
+void lookup_give(struct lookup *lookup, const struct address *address);
 /* Call this before the lookup's memory is freed, whether the lookup is done or not. */
 void lookup_end(struct lookup *lookup);
 

@@ -46,6 +46,9 @@ bool spool_has_room(struct spool *spool);
 void spool_append(struct spool *spool, struct buffer *bytes, size_t count);
 /* The body is whole. It copies the trailers. */
 void spool_finish(struct spool *spool, const struct fields *trailers);
+/* A hash of the declared length and the first 16 KiB. It is final once spool_has_digest(). */
+uint64_t spool_digest(const struct spool *spool);
+bool spool_has_digest(const struct spool *spool);
 bool spool_is_whole(const struct spool *spool);
 const struct fields *spool_trailers(const struct spool *spool);
 

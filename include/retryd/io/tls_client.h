@@ -4,6 +4,7 @@
 #include "retryd/certs/bundle.h"
 #include "retryd/http/target.h"
 #include "retryd/io/offload.h"
+#include "retryd/io/relayed.h"
 #include "retryd/io/stream.h"
 #include "retryd/policy/failure.h"
 
@@ -20,15 +21,20 @@ struct tls_client *tls_client_new(const struct bundle *also_trusted, struct offl
 void tls_client_free(struct tls_client *client);
 
 struct tls_wishes {
-    const struct host_port *host_port; /* whose certificate is expected */
-    bool offers_http2;
+    const struct host_port *host_port;    /* whose certificate is expected */
+    struct slice protocols;               /* to offer by ALPN; may be empty */
     const char *client_cert, *client_key; /* or NULL */
-    struct tls_identity *identity;        /* read from those two files; the caller frees it */
-    int64_t reading;                      /* which reading of the trust store it has waited for */
+    bool omits_server_name;
+    /* If this is set, a server that asks for a client certificate is listed here, and the
+     * connection fails. Otherwise it goes on without one. */
+    struct relayed_hosts *relayed;
+    struct tls_identity *identity; /* read from those two files; the caller frees it */
+    int64_t reading;               /* which reading of the trust store it has waited for */
 };
 
 struct tls_failure {
     enum failure failure;
+    struct rupture rupture; /* set if the server has hung up without a word of TLS */
     char why[200];
 };
 

@@ -1,10 +1,19 @@
-/* Asks about the program at the other end of a loopback connection. Only Linux tells. */
+/* Asks about the programs at the other end of local connections. Only Linux tells. */
 #pragma once
 
 #include <stdbool.h>
+#include <stdint.h>
+#include <sys/socket.h>
 
 /* Whether the peer has closed its socket, and not just its sending side. True if unknown. */
 bool os_peer_has_closed(int fd);
 /* Whether the peer belongs to a user other than ours and root, and is none of our descendants.
  * Returns false if that cannot be told. */
 bool os_peer_is_stranger(int fd);
+
+/* Returns the inode of the socket that would take a connection to this local address, or 0. */
+uint64_t os_listener_at(const struct sockaddr *address);
+/* Whether one of our descendants holds that socket. It reads many files, so it can take a while. */
+bool os_descendant_holds_socket(uint64_t inode);
+/* Makes us the parent of any descendant whose own parent ends. */
+void os_adopt_orphans(void);

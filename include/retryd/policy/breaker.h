@@ -17,6 +17,7 @@ enum health { HEALTH_UNKNOWN, HEALTH_GOOD, HEALTH_BAD, HEALTH_UNREACHABLE };
 struct evidence {
     enum health health;
     int64_t duration_ms; /* of the attempt that showed it */
+    uint32_t identity;   /* of the request, as in policy/streak.h */
 };
 
 struct breaker {
@@ -32,6 +33,12 @@ struct breaker {
     int64_t probes_out;
     int64_t last_probe_ms;
     int64_t released; /* waiting requests let go since it closed */
+    /* Early probes are those of requests that have not failed, and need not wait for half-open. */
+    struct early_probes {
+        uint64_t outage; /* counts the closings, after which such a probe is out of date */
+        int64_t out;
+        int64_t full_ms; /* when their bucket will be full again */
+    } early;
 };
 
 /* A request, as a breaker sees it. */
@@ -39,13 +46,14 @@ struct applicant {
     uint32_t
         subject; /* a hash: of its endpoint for a host's breaker, or else of its whole target */
     bool waited; /* in a queue; it is paced, so that the queue does not land all at once */
+    uint32_t identity; /* as in policy/streak.h; 0 if it is not to be an early probe */
 };
 
 struct permit {
     bool held;
-    bool probe;
+    bool probe, is_early;
     uint32_t subject;
-    uint64_t generation;
+    uint64_t generation; /* for an early probe, the outage */
 };
 
 const char *breaker_state_name(enum breaker_state state);
@@ -66,6 +74,8 @@ int64_t breaker_probe_in_ms(const struct breaker *breaker, int64_t now_ms);
 int64_t breaker_next_permit_ms(const struct breaker *breaker, const struct breaker_policy *policy,
                                struct applicant applicant);
 
+/* Whether a request that is refused does well to wait a moment, since a probe is in flight. */
+bool breaker_awaits_news(const struct breaker *breaker, const struct breaker_policy *policy);
 /* The permit is not `held` if the breaker refuses. */
 struct permit breaker_ask(struct breaker *breaker, const struct breaker_policy *policy,
                           struct applicant applicant, int64_t now_ms);

@@ -29,11 +29,13 @@ struct traits {
     bool is_safe_post; /* it only reads, by its protocol or its body; known before its first attempt
                         */
     bool grpc;         /* a call, whose deadline is declared and never moves */
+    bool is_for_local_port; /* where a refusal is the answer, unless the port has been up */
     enum protocol_post post;
     /* The policy's max_retries, or less if the client has asked for less. */
     int64_t max_retries;
-    int64_t total_ms;  /* no wait or attempt begins after this long */
-    int64_t cutoff_ms; /* an attempt under way is ended after this long */
+    int64_t total_ms;   /* no wait or attempt begins after this long */
+    int64_t cutoff_ms;  /* an attempt under way is ended after this long */
+    int64_t connect_ms; /* for the DNS, TCP and TLS of one attempt */
 };
 
 enum { NO_RETRY_AFTER = -1 };
@@ -53,6 +55,7 @@ struct result {
     bool unprocessed;         /* the upstream has said that it did nothing with what was sent */
     bool is_collateral;       /* it fell with a shared connection, whose loss counts once */
     bool probe;
+    struct rupture rupture;
 };
 
 /* What has happened to a request so far. Starts zeroed; only this module changes it. */
@@ -70,6 +73,13 @@ struct retry_state {
     bool fell_back;
 };
 
+/* What dials have shown of an upstream. */
+enum reachability {
+    NEVER_REACHED,
+    REACHED,
+    DOWN_FOR_LONG, /* it has taken no connection for a whole wait, and none since */
+};
+
 struct situation {
     const struct policy *policy;
     struct traits traits;
@@ -80,6 +90,7 @@ struct situation {
     bool has_fallback;
     bool budget_has_room;
     bool upstream_mostly_fails;
+    enum reachability reachability;
     bool is_paced;        /* it is in a retry.pace queue that has lately had acceptances */
     int64_t age_ms;       /* of the request */
     int64_t answer_by_ms; /* the age at which its app is known to leave, less a margin; or 0 */
@@ -104,6 +115,8 @@ struct verdict {
     int64_t delay_ms;
     enum delay_cause delay_cause;
     bool draws_budget;
+    bool spares_breaker;     /* the failure is no evidence against the upstream */
+    bool has_waited_in_vain; /* it gives up after a whole wait for a connection */
 };
 
 struct verdict decide(const struct situation *situation, struct retry_state *retry_state);
@@ -115,6 +128,9 @@ struct verdict verdict_on_leaving_app(void);
 bool may_fall_back(const struct situation *situation, const struct retry_state *retry_state);
 /* Whether the try failed, or has an error status or gRPC code. */
 bool result_is_error(const struct result *result);
+/* Whether a client would have had an error in place of a response, had it made this try itself.
+ * What only retryd or a parent objects to does not count. */
+bool result_is_network_failure(const struct result *result);
 bool result_lost_the_answer(const struct result *result);
 /* Returns the HTTP status; but 503 for gRPC's UNAVAILABLE, and 429 for a rate-limiting 403. */
 int result_status(const struct result *result);

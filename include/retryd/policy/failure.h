@@ -3,6 +3,7 @@
 #pragma once
 
 #include <stdbool.h>
+#include <stdint.h>
 
 enum failure {
     FAILURE_NONE,
@@ -42,6 +43,12 @@ struct failure_info {
 };
 
 const struct failure_info *failure_info(enum failure failure);
+
+/* How an upstream has ended a connection or a stream, so that the client's can end the same way. */
+struct rupture {
+    enum { RUPTURE_NONE, RUPTURE_CLOSE, RUPTURE_RESET, RUPTURE_STREAM } kind;
+    uint32_t code; /* HTTP/2's, of the stream's reset or of a GOAWAY */
+};
 
 enum reason {
     REASON_NONE,

@@ -1,5 +1,5 @@
 /* Learns how long apps wait for an answer, from the age at which they leave. An app is known by a
- * hash that covers the upstream too. Zeroed, it knows of none. */
+ * hash that covers the endpoint too. Zeroed, it knows of none. */
 #pragma once
 
 #include "retryd/base/units.h"

@@ -65,9 +65,11 @@ struct retry_policy {
     struct hedge_policy hedge;
 };
 
+/* With timeouts.connect = auto, a dial is slow after the first time, and ends after the second. */
+enum { SLOW_DIAL_MS = 5000, LONGEST_DIAL_MS = 120000 };
+
 struct timeouts {
-    int64_t connect_ms;
-    int64_t response_ms, total_ms, idle_ms; /* or SETTING_AUTO */
+    int64_t connect_ms, response_ms, total_ms, idle_ms; /* or SETTING_AUTO */
     bool response_is_written;
     bool total_spares_attempts; /* as with `auto`, one that is under way goes on */
     int64_t tunnel_idle_ms;
@@ -99,6 +101,7 @@ bool method_set_has(const struct method_set *set, struct slice method);
 int64_t max_retries(const struct retry_policy *retry);
 int64_t max_retry_after_ms(const struct retry_policy *retry);
 int64_t response_timeout_ms(const struct timeouts *timeouts, bool repeatable);
+int64_t connect_timeout_ms(const struct timeouts *timeouts, bool has_alternative);
 int64_t total_timeout_ms(const struct timeouts *timeouts);
 int64_t idle_timeout_ms(const struct timeouts *timeouts);
 

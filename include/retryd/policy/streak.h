@@ -6,7 +6,7 @@
 
 #include <stddef.h>
 
-enum { MAX_SUSPECTS = 16 };
+enum { MAX_SUSPECTS = 3, MAX_FAILED_IDENTITIES = 32 };
 
 struct streak {
     struct track_record before; /* what preceded the run */
@@ -16,6 +16,8 @@ struct streak {
     int64_t unconnected;             /* failures that got no connection */
     uint32_t suspects[MAX_SUSPECTS]; /* the distinct subjects of the other failures */
     size_t suspect_count;
+    uint32_t identities[MAX_FAILED_IDENTITIES]; /* of the latest requests that failed; a ring */
+    size_t identity_count;
 };
 
 void streak_add_success(struct streak *streak, int64_t now_ms);
@@ -26,5 +28,6 @@ void streak_end_outage(struct streak *streak, int64_t now_ms);
 
 /* An outage needs failures of `subjects` different subjects, or three without a connection. */
 bool streak_is_outage(const struct streak *streak, size_t subjects, int64_t now_ms);
-/* Whether `subject` may be healthy, since all failures so far were of a few other subjects. */
-bool streak_may_spare(const struct streak *streak, uint32_t subject);
+/* An identity is a hash of a request's method, URL and body. */
+void streak_add_identity(struct streak *streak, uint32_t identity);
+bool streak_has_identity(const struct streak *streak, uint32_t identity);

@@ -50,6 +50,8 @@ json_t *faults_remove(struct faults *faults, const char *name, const char *shard
 /* Lists the faults. Given a shard, lists only those that can strike it, with its counts. */
 json_t *faults_to_json(struct faults *faults, const char *shard);
 bool faults_single_out(struct faults *faults, const char *listener);
+/* Whether some fault could strike a request to the subject's host, whatever its path. */
+bool faults_cover_host(struct faults *faults, const struct subject *subject);
 
 /* Returns an object whose keys are the texts that faults look for in the request's body, or NULL if
  * the body cannot decide whether a fault strikes. */

@@ -16,9 +16,10 @@ void server_free(struct server *server);
  * socket `lives_on` in a service manager, clients that wait on it are left for our successor. */
 void server_accept_from(struct server *server, int fd, const char *listener, bool lives_on);
 
-/* Takes a captured client's socket, and `upstream`, which is connected to `target` in its place. */
-void server_take_captured(struct server *server, int fd, int upstream,
-                          const struct address *target);
+/* Takes a captured client's socket, and `upstream`, which is connected to `target` in its place.
+ * `source` is the address that the client has bound, or unset. */
+void server_take_captured(struct server *server, int fd, int upstream, const struct address *target,
+                          const struct address *source);
 /* From now on, only our own user and our descendants are let in. */
 void server_keep_out_strangers(struct server *server);
 

@@ -1,6 +1,7 @@
 /* What there is one of in a daemon, however many workers it has. Any thread may use it. */
 #pragma once
 
+#include "retryd/filters/exemption.h"
 #include "retryd/filters/stale.h"
 #include "retryd/io/interceptor.h"
 #include "retryd/observe/history.h"
@@ -9,6 +10,7 @@
 #include "retryd/observe/tracer.h"
 #include "retryd/rig/rig.h"
 #include "retryd/server/bounds.h"
+#include "retryd/server/restarts.h"
 #include "retryd/server/roaming.h"
 #include "retryd/transport/transport.h"
 #include "retryd/upstream/apps.h"
@@ -25,7 +27,10 @@ struct shared {
     struct tracer *tracer;
     struct apps apps;
     struct roaming roaming;
-    struct rig *rig; /* NULL when it is off */
+    struct relayed_hosts *relayed;
+    struct restarts restarts;
+    const struct wrapping *wrapping; /* NULL except under `retryd run` */
+    struct rig *rig;                 /* NULL when it is off */
     int64_t started_ms;
     char pseudonym[24]; /* this instance, in Via and CDN-Loop */
     struct own_addresses own_addresses;
@@ -41,7 +46,7 @@ struct shared {
     _Atomic int64_t active_requests, upstream_connections, spool_bytes;
     _Atomic int64_t owed_writes; /* still going out, though their clients have left */
     _Atomic int64_t parsed_tunnels, refused_handshakes;
-    _Atomic int64_t sealed_tunnels; /* TLS that was relayed untouched */
+    _Atomic int64_t sealed_tunnels; /* TLS that tls.intercept does not cover */
 };
 
 /* Takes the configuration. `loop` is the main thread's. */

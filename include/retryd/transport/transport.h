@@ -5,7 +5,9 @@
 
 #include "retryd/call/call.h"
 #include "retryd/certs/bundle.h"
-#include "retryd/io/stream.h"
+#include "retryd/io/relayed.h"
+#include "retryd/io/resolver.h"
+#include "retryd/transport/affinity.h"
 
 /* The addresses that retryd listens on. No request is sent there. */
 struct own_addresses {
@@ -19,7 +21,8 @@ struct transport_options {
     const struct bundle *also_trusted; /* CAs, besides the system's */
     const char *pseudonym;
     const struct own_addresses *own_addresses;
-    _Atomic int64_t *connections; /* counts the open ones, but for those of tunnels */
+    _Atomic int64_t *connections; /* counts the open ones, but for those of relayed tunnels */
+    struct relayed_hosts *relayed;
 };
 
 /* Returns NULL with the cause in `why`. */
@@ -32,16 +35,9 @@ void transport_free(struct service *service);
 /* Forgets names, and uses no connection again that is open now. */
 void transport_start_afresh(struct service *service);
 
+/* Starts to look up where the order's target is. Returns false, and starts nothing, if that is a
+ * parent's business, or would take a query that it may not make. */
+bool transport_look_up(struct service *service, const struct order *order, bool may_query,
+                       struct lookup *lookup);
 /* Whether it is clear without asking DNS that the order's target must not be dialled. */
 bool transport_would_deny(struct service *service, const struct order *order);
-
-/* The upstream connections that belong to one client connection. Zeroed, there are none. */
-struct affinity {
-    struct pool_group *pool; /* once the client has authenticated a connection */
-    struct stream *spare;
-};
-
-void affinity_fini(struct affinity *affinity);
-/* Takes the stream of a tunnel that turns out to be parsed. The first attempt may use that, so that
- * the upstream sees no empty connection. */
-void affinity_keep_spare(struct affinity *affinity, struct stream *stream);

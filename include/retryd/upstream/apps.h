@@ -10,7 +10,7 @@ struct apps {
     struct patience patience;
 };
 
-/* Returns a hash that identifies an app together with its upstream. `listener` may be NULL. */
+/* Returns a hash that identifies an app together with its endpoint. `listener` may be NULL. */
 uint64_t app_of(const struct request *request, const char *listener, const struct address *client);
 
 /* These call their namesakes in policy/patience.h, under the lock and with the current time. */

@@ -5,6 +5,7 @@
 
 #include "retryd/http/path_template.h"
 #include "retryd/io/loop.h"
+#include "retryd/io/spool.h"
 #include "retryd/observe/log.h"
 #include "retryd/observe/metrics.h"
 #include "retryd/policy/decide.h"
@@ -23,6 +24,7 @@ struct lease {
     uint64_t seniority;        /* lower is older */
     bool has_own_budget;       /* it uses its scope's budget, and not the upstream's */
     struct slice method, path; /* with no method, it is for the host alone, as CONNECT is */
+    const struct spool *body;  /* or NULL */
 
     struct upstream *upstream;
     struct partition *partition;
@@ -55,6 +57,10 @@ json_t *upstreams_force_scope(struct upstreams *upstreams, const char *name, con
 void upstreams_reset_partition(struct upstreams *upstreams, const char *name);
 /* Resets all upstreams, as if no request had ever been made. */
 void upstreams_reset(struct upstreams *upstreams);
+/* What the breakers of a host say of it. With several scopes, it is the last of these that holds.
+ */
+enum standing { STANDING_GOOD, STANDING_FAILING, STANDING_UNREACHABLE, STANDING_FORCED_OPEN };
+enum standing upstreams_standing(struct upstreams *upstreams, const char *name);
 /* Ends the wait of every open breaker that is not forced. */
 void upstreams_invite_probes(struct upstreams *upstreams);
 
@@ -73,14 +79,22 @@ void lease_count_outcome(struct lease *lease, enum outcome outcome, bool gave_up
 
 enum admission { ADMITTED, REFUSED, WAITING };
 
+/* How a request asks the breakers. Zeroed, it neither waits nor probes early. */
+struct application {
+    bool may_queue;        /* under when_open = wait */
+    int64_t news_until_ms; /* until when it would wait for a probe that is in flight */
+    bool is_untried;       /* it has had no attempt, and its body has come far enough to be known */
+};
+
 /* Asks the breakers to permit one attempt. While WAITING, ask again on each wake. */
-enum admission lease_ask(struct lease *lease, bool may_wait);
+enum admission lease_ask(struct lease *lease, struct application application);
 bool lease_is_probe(const struct lease *lease);
 void lease_settle(struct lease *lease, struct evidence evidence);
 
 struct refusal {
     int64_t open_for_ms;           /* until the breaker is due to let something through */
     struct path_template endpoint; /* empty if it is the host's */
+    bool is_unreachable;           /* the host's breaker has opened for want of connections */
 };
 
 struct refusal lease_refusal(const struct lease *lease);
@@ -103,6 +117,8 @@ enum redial lease_ask_to_redial(struct lease *lease);
 /* Releases the leases that wait to redial. With `renews`, this lease takes new permits, as it must
  * if it has waited. */
 void lease_note_connected(struct lease *lease, bool renews);
+/* Notes that the upstream has taken no connection for a whole wait. */
+void lease_note_down(struct lease *lease);
 
 /* ---- What attempts have shown ---- */
 
@@ -110,6 +126,7 @@ struct outlook {
     bool budget_has_room;
     bool mostly_fails;
     bool is_paced;
+    enum reachability reachability;
 };
 
 /* Records an attempt's `result`, unless NULL, and returns the outlook. `peer` may be unset. */

@@ -102,7 +102,7 @@ static void on_signal(evutil_socket_t fd, short what, void *context)
     struct child *child = context;
     struct caught_signal caught = os_take_signal(fd);
     int status = 0;
-    /* Under capture, the command's orphans become ours. */
+    /* The command's orphans may have become ours. */
     for (pid_t ended; caught.number == SIGCHLD && (ended = waitpid(-1, &status, WNOHANG)) > 0;) {
         if (ended == child->pid) {
             child->status = status;

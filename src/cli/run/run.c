@@ -63,7 +63,21 @@ static void summarise(const struct session *session, struct buffer *out)
     if (session->cut)
         buffer_printf(out, "; cut %" PRId64 " connection%s that outlasted the command",
                       session->cut, plural(session->cut));
+    relayed_hosts_write(shared->relayed, out);
     write_advice(shared, out);
+}
+
+/* Returns 0, or an exit status after a message. */
+static int read_exceptions(const struct invocation *invocation, struct pattern_list *excepted)
+{
+    for (char **text = invocation->values[FLAG_EXCEPT]; text && *text; text++) {
+        const char *why = pattern_list_add(excepted, slice_of(*text));
+        if (why || excepted->items[excepted->count - 1].path) {
+            failure("--except %s: %s", *text, why ? why : "it takes a host, and no path");
+            return EXIT_USAGE;
+        }
+    }
+    return 0;
 }
 
 static int run(const struct invocation *invocation)
@@ -71,7 +85,12 @@ static int run(const struct invocation *invocation)
     struct session session;
     struct child child = {invocation->operands};
     struct buffer summary = {0};
+    struct wrapping wrapping = {
+        .own_servers = flag_given(invocation, FLAG_OWN_SERVERS) ? NULL : own_servers_new()};
     int status = session_init(&session);
+    session.wrapping = &wrapping;
+    if (!status)
+        status = read_exceptions(invocation, &wrapping.excepted);
     if (!status)
         status = session_start_proxy(&session, invocation, "admin.listen=off\nadmin.token_file=\n");
     if (!status)
@@ -79,6 +98,8 @@ static int run(const struct invocation *invocation)
     if (child.pid)
         summarise(&session, &summary);
     session_fini(&session);
+    own_servers_free(wrapping.own_servers);
+    pattern_list_clear(&wrapping.excepted);
     if (summary.len)
         fprintf(stderr, "retryd: %s\n", buffer_text(&summary));
     buffer_clear(&summary);
@@ -91,7 +112,7 @@ const struct command command_run = {
     .operands = "-- COMMAND [ARGUMENT]...",
     .min_operands = 1,
     .max_operands = INT32_MAX,
-    .flags = WITH_SESSION,
+    .flags = WITH_SESSION | WITH(FLAG_EXCEPT) | WITH(FLAG_OWN_SERVERS),
     .run = run,
     .summary = "Run one command behind a private proxy",
     .details = "Sets the proxy and CA variables that curl, git, wget, apt, Python, Node and Java\n"

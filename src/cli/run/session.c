@@ -25,21 +25,30 @@ int session_init(struct session *session)
     return 0;
 }
 
-/* --intercept covers every host, but for the exceptions that the user has written. */
-static void write_interception(const struct pattern_list *written, struct buffer *out)
+/* --intercept covers every host, in place of those that the user has named. Exceptions stay. */
+static void write_interception(const struct pattern_list *written, bool covers_all,
+                               const struct wrapping *wrapping, struct buffer *out)
 {
-    buffer_add_text(out, "tls.intercept=*");
+    const char *separator = covers_all ? ", " : "";
+    if (!covers_all && !written->count)
+        return;
+    buffer_printf(out, "tls.intercept=%s", covers_all ? "*" : "");
     for (size_t i = 0; i < written->count; i++) {
-        if (!written->items[i].is_exception)
+        if (covers_all && !written->items[i].is_exception)
             continue;
-        buffer_add_text(out, ", ");
+        buffer_add_text(out, separator);
         pattern_write(&written->items[i], out);
+        separator = ", ";
+    }
+    for (size_t i = 0; wrapping && i < wrapping->excepted.count; i++) {
+        buffer_add_text(out, ", !");
+        pattern_write(&wrapping->excepted.items[i], out);
     }
     buffer_add_text(out, "\n");
 }
 
-static struct config *load_private_config(const struct invocation *invocation, const char *folder,
-                                          const char *settings)
+static struct config *load_private_config(const struct session *session,
+                                          const struct invocation *invocation, const char *settings)
 {
     struct buffer lines = {0};
     struct config_notes notes = {0};
@@ -47,8 +56,9 @@ static struct config *load_private_config(const struct invocation *invocation, c
     buffer_printf(&lines,
                   "proxy.listen=127.0.0.1:0\nproxy.allow_clients=loopback\nproxy.auth_file=\n%s",
                   settings);
-    if (users && flag_given(invocation, FLAG_INTERCEPT))
-        write_interception(&users->tls.intercept, &lines);
+    if (users)
+        write_interception(&users->tls.intercept, flag_given(invocation, FLAG_INTERCEPT),
+                           session->wrapping, &lines);
     if (users)
         outer_proxy_write_settings(users, &lines);
     config_release(users);
@@ -63,8 +73,9 @@ static struct config *load_private_config(const struct invocation *invocation, c
         overrides[count] = line;
     }
     /* The terminal is the command's, so stay quiet. A CA that nobody else trusts is temporary. */
-    char *presets[] = {"log.access=off", "log.level=error", xformat("tls.ca_dir=%s/ca", folder),
-                       NULL};
+    char *presets[] = {"log.access=off", "log.level=error",
+                       xformat("tls.ca_dir=%s/ca", session->folder),
+                       session->wrapping ? "proxy.on_failure=close" : NULL, NULL};
     struct config *config = load_config_within(invocation, presets, overrides);
     free(presets[2]);
     free(overrides);
@@ -100,7 +111,7 @@ int session_start_proxy(struct session *session, const struct invocation *invoca
     const char *obstacle = session->captures ? capture_why_impossible() : NULL;
     if (obstacle)
         return failure("--capture is not possible, so the command was not started: %s", obstacle);
-    struct config *config = load_private_config(invocation, session->folder, settings);
+    struct config *config = load_private_config(session, invocation, settings);
     if (!config)
         return EXIT_USAGE;
     struct daemon *daemon = &session->daemon;
@@ -110,7 +121,7 @@ int session_start_proxy(struct session *session, const struct invocation *invoca
     ports_plan(&ports, config, false);
     child_env_collect_trust(&trusted_before);
     session->has_daemon = true;
-    if (daemon_init(daemon, config, ports, &trusted_before, &why) &&
+    if (daemon_init(daemon, config, ports, &trusted_before, session->wrapping, &why) &&
         (!config->tls.intercept.count ||
          make_child_trust_us(config, &trusted_before, session->folder, &why))) {
         server_keep_out_strangers(daemon->server);

@@ -11,6 +11,7 @@ struct session {
     char *folder; /* which goes when it ends */
     struct launcher launcher;
     struct daemon daemon;
+    struct wrapping *wrapping; /* NULL for `explore`; set it before the proxy is started */
     bool has_daemon, captures;
     int64_t cut;     /* captured connections that outlasted the command and the drain */
     int64_t escaped; /* connections that capture could not take */

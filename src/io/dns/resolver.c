@@ -174,6 +174,13 @@ void lookup_start(struct lookup *lookup, struct resolver *resolver,
         ask(resolver, host_port, lookup);
 }
 
+void lookup_give(struct lookup *lookup, const struct address *address)
+{
+    memset(lookup, 0, offsetof(struct lookup, addresses.items));
+    lookup->done = true;
+    lookup->addresses.items[lookup->addresses.count++] = *address;
+}
+
 void lookup_end(struct lookup *lookup)
 {
     if (lookup->query)

@@ -6,7 +6,7 @@
 #include <assert.h>
 #include <errno.h>
 
-enum { SMALL_BODY_BYTES = 4096 };
+enum { SMALL_BODY_BYTES = 4096, DIGESTED_BYTES = 16 * 1024 };
 
 struct spool {
     struct spool_store *store;
@@ -16,6 +16,7 @@ struct spool {
     int64_t declared;
     bool may_replay, has_last_reader;
     int64_t size;
+    uint64_t digest;
     struct buffer newest;    /* the last bytes of `size` */
     struct spool_file *file; /* the first bytes; NULL until it is needed */
     int write_error;         /* as the file's, which may be gone; EMFILE if it can have none */
@@ -168,8 +169,21 @@ void spool_append(struct spool *spool, struct buffer *bytes, size_t count)
 {
     for (struct spool_tap *tap = spool->taps; tap && count; tap = tap->next)
         tap->on_bytes(tap, slice_first(buffer_slice(bytes), count));
+    size_t undigested = (size_t)MAX(0, DIGESTED_BYTES - spool->size);
+    spool->digest =
+        slice_hash(slice_first(buffer_slice(bytes), MIN(count, undigested)), spool->digest);
     spool->size += (int64_t)count;
     buffer_move(&spool->newest, bytes, count);
+}
+
+uint64_t spool_digest(const struct spool *spool)
+{
+    return spool->digest + (uint64_t)spool->declared;
+}
+
+bool spool_has_digest(const struct spool *spool)
+{
+    return spool->whole || spool->size >= DIGESTED_BYTES;
 }
 
 void spool_finish(struct spool *spool, const struct fields *trailers)

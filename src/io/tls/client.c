@@ -27,6 +27,8 @@ struct role {
     struct tls_client *client;
     struct host_port host_port;
     bool resumes;
+    struct relayed_hosts *relayed; /* as in struct tls_wishes */
+    bool was_asked_for_certificate;
     int64_t until_unix_ms; /* of the session that it has offered */
 };
 
@@ -90,10 +92,22 @@ static int64_t chain_ends_unix_ms(const SSL *ssl)
 static int on_session(SSL *ssl, SSL_SESSION *session)
 {
     struct role *role = role_of(ssl);
-    if (role->resumes)
+    /* A server does not ask again on a resumed session, so its wish would go unnoticed. */
+    if (role->resumes && !role->was_asked_for_certificate)
         tls_sessions_save(&role->client->sessions, host_port_format(&role->host_port).text, session,
                           SSL_session_reused(ssl) ? role->until_unix_ms : chain_ends_unix_ms(ssl));
     return 0;
+}
+
+static int on_certificate_wanted(SSL *ssl, void *context)
+{
+    (void)context;
+    struct role *role = role_of(ssl);
+    role->was_asked_for_certificate = true;
+    if (role->relayed)
+        relayed_hosts_add(role->relayed, &role->host_port, "it asks for a client certificate",
+                          (struct relay_rule){RELAY_ALL});
+    return !role->relayed;
 }
 
 /* ---- The context ---- */
@@ -126,6 +140,7 @@ static void work_read_trust(struct job *job)
     X509_VERIFY_PARAM_set_flags(SSL_CTX_get0_param(context), X509_V_FLAG_PARTIAL_CHAIN);
     SSL_CTX_set_verify(context, SSL_VERIFY_PEER, on_verified);
     SSL_CTX_set_post_handshake_auth(context, 1);
+    SSL_CTX_set_cert_cb(context, on_certificate_wanted, NULL);
     SSL_CTX_set_default_passwd_cb_userdata(context, ""); /* or it would ask on the terminal */
     SSL_CTX_set_session_cache_mode(context, SSL_SESS_CACHE_CLIENT | SSL_SESS_CACHE_NO_INTERNAL);
     SSL_CTX_sess_set_new_cb(context, on_session);
@@ -189,23 +204,27 @@ X509_STORE *tls_client_trust(const struct tls_client *client)
 bool stream_connect_tls(struct stream *stream, struct tls_client *client,
                         const struct tls_wishes *wishes, struct tls_failure *failure)
 {
-    struct slice protocols = tls_protocols(wishes->offers_http2);
     struct tls_layer *tls =
         tls_layer_attach(stream, client->context, host_port_format(wishes->host_port).text);
-    /* Do not resume with a client certificate: the session would outlast a replaced file. */
+    bool is_name = !host_port_address(wishes->host_port, &(struct address){0});
+    /* A session would outlast a replaced client certificate, and belongs to the name that was sent.
+     */
+    bool resumes = !wishes->client_cert && !(is_name && wishes->omits_server_name);
     struct role *role = tls->role =
-        xmemdup(&(struct role){client, *wishes->host_port, !wishes->client_cert}, sizeof *role);
+        xmemdup(&(struct role){client, *wishes->host_port, resumes, wishes->relayed}, sizeof *role);
     SSL_set_connect_state(tls->ssl);
-    SSL_set_alpn_protos(tls->ssl, (const void *)protocols.ptr, (unsigned)protocols.len);
-    if (!host_port_address(wishes->host_port, &(struct address){0}))
+    SSL_set_alpn_protos(tls->ssl, (const void *)wishes->protocols.ptr,
+                        (unsigned)wishes->protocols.len);
+    if (is_name && !wishes->omits_server_name)
         SSL_set_tlsext_host_name(tls->ssl, wishes->host_port->host);
     if (role->resumes) {
         SSL_SESSION *session = tls_sessions_find(
             &client->sessions, host_port_format(wishes->host_port).text, &role->until_unix_ms);
         SSL_set_session(tls->ssl, session);
         SSL_SESSION_free(session);
-        return true;
     }
+    if (!wishes->client_cert)
+        return true;
     if (is_shortage(tls_identity_error(wishes->identity)))
         return fail(failure, FAILURE_LOCAL, OUT_OF_DESCRIPTORS, NULL);
     return tls_identity_give(wishes->identity, tls->ssl) ||
@@ -241,6 +260,8 @@ bool stream_finish_handshake(struct stream *stream, struct tls_failure *failure)
         return explain_certificate(SSL_get_verify_result(tls->ssl), failure);
     if (stream_why_we_were_refused(stream))
         return fail(failure, FAILURE_CERTIFICATE, stream_why_we_were_refused(stream), NULL);
+    if (!tls->error)
+        failure->rupture.kind = tls->system_error ? RUPTURE_RESET : RUPTURE_CLOSE;
     return fail(failure, FAILURE_TLS, "the handshake failed: ",
                 tls->error ? ERR_reason_error_string(tls->error)
                            : "the upstream closed the connection");
@@ -249,6 +270,10 @@ bool stream_finish_handshake(struct stream *stream, struct tls_failure *failure)
 const char *stream_why_we_were_refused(const struct stream *stream)
 {
     const struct tls_layer *tls = tls_layer_of(stream);
+    const struct role *role = tls ? tls->role : NULL;
+    if (role && role->relayed && role->was_asked_for_certificate)
+        return "the upstream asks for the app's client certificate, so later connections are "
+               "relayed";
     switch (tls ? ERR_GET_REASON(tls->error) : 0) {
     case SSL_R_TLSV13_ALERT_CERTIFICATE_REQUIRED:
         return "the upstream wants a client certificate; set a route's client_cert";

@@ -158,12 +158,12 @@ static int on_certificate_wanted(SSL *ssl, void *context)
 }
 
 void interceptor_accept(struct interceptor *interceptor, struct stream *stream, const char *host,
-                        bool offers_http2, bool with_rsa)
+                        struct slice protocols, bool with_rsa)
 {
     HOLD(&interceptor->lock);
     /* New names share a lane, so that a flood of them does not fill every one. */
     stream_accept_tls(stream, interceptor->contexts[with_rsa ? KEY_RSA : KEY_ECDSA], host,
-                      find_leaf(interceptor, host) ? host : "", offers_http2);
+                      find_leaf(interceptor, host) ? host : "", protocols);
 }
 
 void interceptor_explain_leaving(struct interceptor *interceptor, const struct stream *stream,
@@ -177,8 +177,7 @@ void interceptor_explain_leaving(struct interceptor *interceptor, const struct s
     leaf->quiet_until_ms = clock_now_ms() + MINUTE_MS;
     if (!stream->error && !stream->at_end) {
         log_message(interceptor->log, LOG_LEVEL_INFO,
-                    "a client of %s sent no request within timeouts.client_header: if it waits for "
-                    "the server to speak, as mail clients do, take the host out of tls.intercept",
+                    "a client of %s has not finished its handshake within timeouts.client_header",
                     host);
         return;
     }

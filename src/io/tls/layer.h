@@ -2,7 +2,7 @@
  * one system call. The handshake is a task of its own, in a slow lane. */
 #pragma once
 
-#include "retryd/io/stream.h"
+#include "retryd/io/tls.h"
 
 #include <openssl/ssl.h>
 
@@ -13,13 +13,13 @@ struct tls_layer {
     struct stream_layer *below; /* the TLS to a parent proxy, or NULL */
     struct task handshake;
     enum { HELLO_IS_DUE, SHAKING_HANDS, ESTABLISHED, CLOSED_EARLY, FAILED_EARLY } state;
-    int64_t queued_ms;     /* since when a step of the handshake waits for its turn */
-    int64_t held_ms;       /* how long earlier steps have waited */
-    struct buffer early;   /* read from the socket before TLS began */
-    struct buffer records; /* not yet sent */
-    size_t unreported;     /* bytes of an unconfirmed write that `records` holds */
-    size_t read_ahead;     /* of a large buffer that OpenSSL holds, as it is charged */
-    bool offers_http2;     /* as a server */
+    int64_t queued_ms;      /* since when a step of the handshake waits for its turn */
+    int64_t held_ms;        /* how long earlier steps have waited */
+    struct buffer early;    /* read from the socket before TLS began */
+    struct buffer records;  /* not yet sent */
+    size_t unreported;      /* bytes of an unconfirmed write that `records` holds */
+    size_t read_ahead;      /* of a large buffer that OpenSSL holds, as it is charged */
+    struct slice protocols; /* that it takes as a server */
     bool gathers, came_short, saw_end;
     int system_error;
     unsigned long error; /* OpenSSL's, once it has failed */
@@ -28,8 +28,6 @@ struct tls_layer {
 
 /* Makes a context with the options that the layer needs. */
 SSL_CTX *tls_context_new(const SSL_METHOD *method);
-/* Returns the list of protocols to offer by ALPN. */
-struct slice tls_protocols(bool with_http2);
 /* Puts TLS on a stream, and takes what `in` holds as the start of the handshake. The layer is the
  * SSL's app data. Handshakes with the same `lane_name` queue behind one another. */
 struct tls_layer *tls_layer_attach(struct stream *stream, SSL_CTX *context, const char *lane_name);

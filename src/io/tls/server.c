@@ -10,11 +10,10 @@ static int on_protocols_offered(SSL *ssl, const unsigned char **chosen, unsigned
                                 void *context)
 {
     (void)context;
-    struct slice ours =
-        tls_protocols(((const struct tls_layer *)SSL_get_app_data(ssl))->offers_http2);
-    return SSL_select_next_proto((unsigned char **)chosen, length, (const void *)ours.ptr,
-                                 (unsigned)ours.len, offered,
-                                 offered_length) == OPENSSL_NPN_NEGOTIATED
+    struct slice ours = ((const struct tls_layer *)SSL_get_app_data(ssl))->protocols;
+    return ours.len && SSL_select_next_proto((unsigned char **)chosen, length,
+                                             (const void *)ours.ptr, (unsigned)ours.len, offered,
+                                             offered_length) == OPENSSL_NPN_NEGOTIATED
                ? SSL_TLSEXT_ERR_OK
                : SSL_TLSEXT_ERR_NOACK;
 }
@@ -29,11 +28,11 @@ SSL_CTX *tls_server_context_new(void)
 }
 
 void stream_accept_tls(struct stream *stream, SSL_CTX *context, const char *host,
-                       const char *lane_name, bool offers_http2)
+                       const char *lane_name, struct slice protocols)
 {
     struct tls_layer *tls = tls_layer_attach(stream, context, lane_name);
     tls->role = xstrdup(host);
-    tls->offers_http2 = offers_http2;
+    tls->protocols = protocols;
     SSL_set_accept_state(tls->ssl);
 }
 
@@ -48,13 +47,43 @@ const char *stream_tls_error(const struct stream *stream)
     return error ? ERR_reason_error_string(error) : NULL;
 }
 
-bool stream_speaks_http2(const struct stream *stream)
+bool stream_has_certificate_alert(const struct stream *stream)
+{
+    switch (ERR_GET_REASON(tls_layer_of(stream)->error)) {
+    case SSL_R_TLSV1_ALERT_UNKNOWN_CA:
+    case SSL_R_SSLV3_ALERT_BAD_CERTIFICATE:
+    case SSL_R_SSLV3_ALERT_CERTIFICATE_UNKNOWN:
+    case SSL_R_SSLV3_ALERT_CERTIFICATE_EXPIRED:
+    case SSL_R_SSLV3_ALERT_CERTIFICATE_REVOKED:
+    case SSL_R_SSLV3_ALERT_UNSUPPORTED_CERTIFICATE:
+        return true;
+    default:
+        return false;
+    }
+}
+
+bool stream_is_tls(const struct stream *stream)
+{
+    return tls_layer_of(stream) != NULL;
+}
+
+bool stream_is_shaking_hands(const struct stream *stream)
+{
+    return tls_layer_of(stream) && tls_layer_of(stream)->state < ESTABLISHED;
+}
+
+struct slice stream_protocol(const struct stream *stream)
 {
     const unsigned char *protocol = NULL;
     unsigned length = 0;
     if (tls_layer_of(stream))
         SSL_get0_alpn_selected(tls_layer_of(stream)->ssl, &protocol, &length);
-    return slice_is((struct slice){(const char *)protocol, length}, "h2");
+    return (struct slice){(const char *)protocol, length};
+}
+
+bool stream_speaks_http2(const struct stream *stream)
+{
+    return slice_is(stream_protocol(stream), "h2");
 }
 
 bool stream_tls_is_queued(const struct stream *stream)

@@ -66,6 +66,10 @@ static const struct advice_info table[ADVICE_COUNT] = {
     [ADVICE_STOPPING] =
         {"Raise proxy.drain_timeout, so that requests can finish before retryd stops.", "proxy",
          "drain_timeout", CHANGE_RAISE, "1m"},
+    [ADVICE_DEAD_PORT] = {"Check the port, and that its server is started before it is asked."},
+    [ADVICE_OWN_SERVER] = {"The command itself started this server, so it was left alone; give "
+                           "--own-servers to have it retried."},
+    [ADVICE_EXCEPTED] = {"This host was left alone; take it out of --except to have it retried."},
 };
 
 const struct advice_info *advice_info(enum advice advice)
@@ -85,10 +89,10 @@ static enum advice for_unsafe(const struct situation *s)
 static enum advice for_permanent(const struct situation *s)
 {
     static const enum advice by_failure[FAILURE_COUNT] = {
-        [FAILURE_NO_SUCH_HOST] = ADVICE_REACH,    [FAILURE_CERTIFICATE] = ADVICE_TRUST,
-        [FAILURE_MALFORMED] = ADVICE_MALFORMED,   [FAILURE_HEAD_TOO_LARGE] = ADVICE_HEAD_SIZE,
-        [FAILURE_PARENT_REFUSED] = ADVICE_PARENT, [FAILURE_DENIED] = ADVICE_DENIED,
-        [FAILURE_NOT_RECORDED] = ADVICE_RECORDING};
+        [FAILURE_NO_SUCH_HOST] = ADVICE_REACH,     [FAILURE_CERTIFICATE] = ADVICE_TRUST,
+        [FAILURE_MALFORMED] = ADVICE_MALFORMED,    [FAILURE_HEAD_TOO_LARGE] = ADVICE_HEAD_SIZE,
+        [FAILURE_PARENT_REFUSED] = ADVICE_PARENT,  [FAILURE_DENIED] = ADVICE_DENIED,
+        [FAILURE_NOT_RECORDED] = ADVICE_RECORDING, [FAILURE_REFUSED] = ADVICE_DEAD_PORT};
     const struct result *result = s->result;
     if (result->forbids_retry)
         return ADVICE_FORBIDDEN;

@@ -1,5 +1,7 @@
 #include "retryd/os/capture.h"
 
+#include "retryd/os/peers.h"
+
 #include <errno.h>
 #include <fcntl.h>
 #include <linux/audit.h>
@@ -78,7 +80,7 @@ int os_set_traps(void)
         return -1;
     ioctl(source, SET_NOTIFICATION_FLAGS, WAKE_ON_THE_SAME_CPU);
     /* Yama lets us look only into our descendants, so orphans have to stay among them. */
-    prctl(PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0);
+    os_adopt_orphans();
     return source;
 }
 

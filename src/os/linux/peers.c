@@ -8,6 +8,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/prctl.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -24,34 +25,51 @@ static void copy_name(const union name *name, __be16 *port, __be32 *ip)
     memcpy(ip, is_v4 ? (const void *)&name->v4.sin_addr : &name->v6.sin6_addr, is_v4 ? 4 : 16);
 }
 
-/* Returns false if the kernel does not tell. A socket that no program holds has inode 0. */
-static bool describe_peer(int fd, struct inet_diag_msg *peer)
+/* Describes the socket at `theirs` that takes what comes from `ours`. Returns false if the kernel
+ * does not tell. A socket that no program holds has inode 0. */
+static bool describe(const union name *theirs, const union name *ours,
+                     struct inet_diag_msg *socket_info)
 {
-    union name ours = {0};
-    union name theirs = {0};
     struct {
         struct nlmsghdr header;
         struct inet_diag_req_v2 body;
     } question = {{sizeof question, SOCK_DIAG_BY_FAMILY, NLM_F_REQUEST},
-                  {0, IPPROTO_TCP, .id.idiag_cookie = {INET_DIAG_NOCOOKIE, INET_DIAG_NOCOOKIE}}};
+                  {(__u8)theirs->any.sa_family, IPPROTO_TCP,
+                   .id.idiag_cookie = {INET_DIAG_NOCOOKIE, INET_DIAG_NOCOOKIE}}};
     struct {
         struct nlmsghdr header;
         struct inet_diag_msg body;
     } answer = {0};
-    *peer = answer.body;
-    if (getsockname(fd, &ours.any, &(socklen_t){sizeof ours}) != 0 ||
-        getpeername(fd, &theirs.any, &(socklen_t){sizeof theirs}) != 0)
-        return true;
-    question.body.sdiag_family = (__u8)ours.any.sa_family;
-    copy_name(&theirs, &question.body.id.idiag_sport, question.body.id.idiag_src);
-    copy_name(&ours, &question.body.id.idiag_dport, question.body.id.idiag_dst);
+    copy_name(theirs, &question.body.id.idiag_sport, question.body.id.idiag_src);
+    copy_name(ours, &question.body.id.idiag_dport, question.body.id.idiag_dst);
     int kernel = socket(AF_NETLINK, SOCK_DGRAM | SOCK_CLOEXEC, NETLINK_SOCK_DIAG);
     bool is_told = send(kernel, &question, sizeof question, 0) > 0 &&
                    recv(kernel, &answer, sizeof answer, MSG_DONTWAIT) > 0 &&
                    answer.header.nlmsg_type == SOCK_DIAG_BY_FAMILY;
     close(kernel);
-    *peer = answer.body;
+    *socket_info = answer.body;
     return is_told;
+}
+
+static bool describe_peer(int fd, struct inet_diag_msg *peer)
+{
+    union name ours = {0};
+    union name theirs = {0};
+    *peer = (struct inet_diag_msg){0};
+    return getsockname(fd, &ours.any, &(socklen_t){sizeof ours}) != 0 ||
+           getpeername(fd, &theirs.any, &(socklen_t){sizeof theirs}) != 0 ||
+           describe(&theirs, &ours, peer);
+}
+
+uint64_t os_listener_at(const struct sockaddr *address)
+{
+    union name theirs = {0};
+    struct inet_diag_msg listener;
+    memcpy(&theirs, address, address->sa_family == AF_INET ? sizeof theirs.v4 : sizeof theirs.v6);
+    /* No connection comes from port 0, so only a listener can match. */
+    return describe(&theirs, &(union name){.v6.sin6_family = address->sa_family}, &listener)
+               ? listener.idiag_inode
+               : 0;
 }
 
 bool os_peer_has_closed(int fd)
@@ -89,6 +107,25 @@ static bool holds_socket(const char *process, ino_t inode)
     return holds;
 }
 
+bool os_descendant_holds_socket(uint64_t inode)
+{
+    glob_t processes = {0};
+    bool holds = false;
+    glob("/proc/[1-9]*", GLOB_NOSORT, NULL, &processes);
+    for (size_t i = 0; i < processes.gl_pathc && !holds; i++) {
+        long process = strtol(processes.gl_pathv[i] + strlen("/proc/"), NULL, 10);
+        holds = process != getpid() && descends_from_us(process) &&
+                holds_socket(processes.gl_pathv[i], inode);
+    }
+    globfree(&processes);
+    return holds;
+}
+
+void os_adopt_orphans(void)
+{
+    prctl(PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0);
+}
+
 bool os_peer_is_stranger(int fd)
 {
     struct inet_diag_msg peer;
@@ -97,12 +134,5 @@ bool os_peer_is_stranger(int fd)
     if (peer.idiag_inode == 0 || peer.idiag_uid == geteuid() || peer.idiag_uid == 0)
         return peer.idiag_inode == 0;
     /* Another user's process may still be our descendant: under root, apt downloads as one. */
-    glob_t processes = {0};
-    bool is_ours = false;
-    glob("/proc/[1-9]*", GLOB_NOSORT, NULL, &processes);
-    for (size_t i = 0; i < processes.gl_pathc && !is_ours; i++)
-        is_ours = descends_from_us(strtol(processes.gl_pathv[i] + strlen("/proc/"), NULL, 10)) &&
-                  holds_socket(processes.gl_pathv[i], peer.idiag_inode);
-    globfree(&processes);
-    return !is_ours;
+    return !os_descendant_holds_socket(peer.idiag_inode);
 }

@@ -11,3 +11,19 @@ bool os_peer_is_stranger(int fd)
     (void)fd;
     return false;
 }
+
+uint64_t os_listener_at(const struct sockaddr *address)
+{
+    (void)address;
+    return 0;
+}
+
+bool os_descendant_holds_socket(uint64_t inode)
+{
+    (void)inode;
+    return false;
+}
+
+void os_adopt_orphans(void)
+{
+}

@@ -209,6 +209,15 @@ bool faults_single_out(struct faults *faults, const char *listener)
     return false;
 }
 
+bool faults_cover_host(struct faults *faults, const struct subject *subject)
+{
+    HOLD(&faults->lock);
+    for (const struct rule *rule = TAILQ_FIRST(&faults->rules); rule; rule = TAILQ_NEXT(rule, link))
+        if (pattern_list_covers(&rule->fault->match, &subject->request->url.host_port))
+            return true;
+    return false;
+}
+
 json_t *faults_wanted_texts(struct faults *faults, const struct subject *subject)
 {
     HOLD(&faults->lock);

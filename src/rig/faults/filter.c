@@ -4,6 +4,8 @@
 #include "link.h"
 #include "stand_in.h"
 
+#include "retryd/call/canned.h"
+
 #include <stdio.h>
 
 static const char injected[] = "injected by the test rig";
@@ -290,9 +292,23 @@ static void meet(struct fault_call *call)
             is_kind(call, KIND(FAULT_DNS)) ? FAILURE_DNS : FAILURE_REFUSED, .why = injected};
 }
 
+/* A greeting draws no fault. It does not go to a server for which the rig may stand in. */
+static struct call *pass_greeting(const struct rig_filter *filter, struct order *order)
+{
+    struct subject subject = subject_of(order);
+    if (filter->side == SIDE_UPSTREAM &&
+        (shaper_surroundings(&rig_link_of(order)->shaper, filter->side).reach != REACH_OPEN ||
+         faults_cover_host(&filter->rig->faults, &subject)))
+        return failed_call_new(OUTCOME_FAILED,
+                               (struct breakdown){FAILURE_UNREACHABLE, .why = injected});
+    return call_start(filter->next, order);
+}
+
 struct call *fault_filter_start(struct service *service, struct order *order)
 {
     const struct rig_filter *filter = CONTAINER_OF(service, struct rig_filter, service);
+    if (order->request->is_greeting)
+        return pass_greeting(filter, order);
     struct shaper *shaper = &rig_link_of(order)->shaper;
     struct fault_call *call = xmalloc(sizeof *call);
     *call =
@@ -303,11 +319,10 @@ struct call *fault_filter_start(struct service *service, struct order *order)
     call->pretends = is_kind(call, STAND_IN_KINDS | KIND(FAULT_DELAY));
     int64_t wait_ms = shaper_latency_ms(shaper, filter->side) +
                       (is_kind(call, KIND(FAULT_DELAY)) ? call->injection.action.amount : 0);
-    if (filter->side == SIDE_UPSTREAM && !call->pretends &&
-        wait_ms >= order->policy->timeouts.connect_ms) {
+    if (filter->side == SIDE_UPSTREAM && !call->pretends && wait_ms >= order->traits.connect_ms) {
         call->refusal = (struct breakdown){FAILURE_CONNECT_TIMEOUT,
                                            .why = "no connection within timeouts.connect"};
-        wait_ms = order->policy->timeouts.connect_ms;
+        wait_ms = order->traits.connect_ms;
     }
     call->due_ms = call->started_ms + wait_ms;
     if (order->body && is_kind(call, STAND_IN_KINDS))

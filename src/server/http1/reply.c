@@ -38,7 +38,9 @@ static void write_field(struct reply *reply, const struct field *field)
 static void write_forwarded_head(struct reply *reply, const struct head *head)
 {
     struct buffer *out = &reply->stream->out;
-    buffer_add_text(out, "HTTP/1.1 ");
+    bool is_old =
+        reply->mirrors_server && head->minor_version == 0 && reply->framing != FRAMING_CHUNKED;
+    buffer_add_text(out, is_old ? "HTTP/1.0 " : "HTTP/1.1 ");
     buffer_add_number(out, head->status);
     buffer_add_text(out, " ");
     buffer_add(out, head->phrase);
@@ -49,7 +51,21 @@ static void write_forwarded_head(struct reply *reply, const struct head *head)
     head_write_via(head, reply->pseudonym, out);
 }
 
-static void end_final_head(struct reply *reply, const struct record *record)
+/* Says whether the connection stays open, in the server's own words where those hold. */
+static void write_persistence(struct reply *reply, const struct response *response, bool keep_open)
+{
+    struct buffer *out = &reply->stream->out;
+    if (reply->mirrors_server && keep_open != response_ends_connection(response) &&
+        client_speaks_1_1(reply))
+        head_write_persistence(&response->head, out);
+    else if (!keep_open)
+        buffer_add_text(out, "Connection: close\r\n");
+    else if (!client_speaks_1_1(reply))
+        buffer_add_text(out, "Connection: keep-alive\r\n");
+}
+
+static void end_final_head(struct reply *reply, const struct response *response,
+                           const struct record *record)
 {
     struct buffer *out = &reply->stream->out;
     buffer_add_text(out, "Retryd-Attempts: ");
@@ -60,10 +76,7 @@ static void end_final_head(struct reply *reply, const struct record *record)
     /* After a refused CONNECT, whatever the client sent ahead is not a request. */
     bool keep_open = reply->request->keep_alive && reply->request_is_read && !reply->must_close &&
                      reply->framing != FRAMING_CLOSE && !reply->request->is_connect;
-    if (!keep_open)
-        buffer_add_text(out, "Connection: close\r\n");
-    else if (!client_speaks_1_1(reply))
-        buffer_add_text(out, "Connection: keep-alive\r\n");
+    write_persistence(reply, response, keep_open);
     buffer_add_text(out, "\r\n");
     reply->end = keep_open ? REPLY_KEEP_OPEN : REPLY_CLOSE;
     reply->committed = true;
@@ -102,14 +115,15 @@ static void write_head(struct reply *reply, const struct response *response,
     reply->framing = response->framing.kind;
     /* Over TLS, whether a close is an end is for the client to judge, as it would directly. */
     if (reply->framing == FRAMING_CHUNKED ||
-        (reply->framing == FRAMING_CLOSE && !reply->request->url.tls))
+        (reply->framing == FRAMING_CLOSE && !reply->request->url.tls && !reply->mirrors_server))
         reply->framing = client_speaks_1_1(reply) ? FRAMING_CHUNKED : FRAMING_CLOSE;
+    reply->must_close |= reply->mirrors_server && response_ends_connection(response);
     write_forwarded_head(reply, head);
     if (head->status == 426 && head_find(head, HEADER_UPGRADE)) /* RFC 9110 15.5.22 */
         head_write_upgrade(head, &reply->stream->out);
     if (reply->framing == FRAMING_CHUNKED)
         buffer_add_text(&reply->stream->out, "Transfer-Encoding: chunked\r\n");
-    end_final_head(reply, record);
+    end_final_head(reply, response, record);
 }
 
 static void write_data(struct reply *reply, struct buffer *data)
@@ -129,7 +143,7 @@ static void write_problem(struct reply *reply, const struct problem *problem,
         return;
     }
     struct response *response = problem_to_response(problem, reply->request, &body);
-    reply->must_close = problem->closes;
+    reply->must_close |= problem->closes;
     write_head(reply, response, record);
     write_data(reply, &body);
     response_release(response);
@@ -137,12 +151,17 @@ static void write_problem(struct reply *reply, const struct problem *problem,
 static void write_failure(struct reply *reply, const struct breakdown *breakdown,
                           const struct record *record)
 {
+    const struct scope *scope = reply->request->scope;
+    bool was_reset = reply->mirrors_server && breakdown->rupture.kind == RUPTURE_RESET;
+    /* The client's next connection may be relayed, and so do better. */
+    reply->must_close = breakdown->failure == FAILURE_CERTIFICATE && scope && scope->may_relay;
     if (breakdown->problem && !reply->committed)
         write_problem(reply, breakdown->problem, record);
-    else if (reply->committed && breakdown->failure == FAILURE_CUT)
+    else if (reply->committed && breakdown->failure == FAILURE_CUT && !was_reset)
         reply_cut(reply);
     else
-        reply->end = REPLY_RESET;
+        reply->end = !reply->committed && breakdown->rupture.kind == RUPTURE_CLOSE ? REPLY_CLOSE
+                                                                                   : REPLY_RESET;
 }
 
 struct demand reply_demand(const struct reply *reply)

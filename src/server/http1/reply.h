@@ -18,6 +18,7 @@ struct reply {
     const struct request *request;
     const char *pseudonym;
     bool request_is_read; /* to its last byte; the owner sets this */
+    bool mirrors_server;  /* the connection stands for the server's, and so ends as that does */
     bool committed;
     bool continued, must_close;
     enum framing_kind framing;

@@ -48,14 +48,40 @@ static void skip_blank_lines(struct buffer *in)
 static void end_between_requests(struct client *client)
 {
     struct stream *stream = &client->stream;
-    struct shared *shared = client->worker->shared;
-    if (client->owes_first_request && !shared->draining) {
-        interceptor_explain_leaving(shared->interceptor, stream, client->scope->url.host_port.host);
-        shared->refused_handshakes += stream->error || stream->at_end;
-    }
+    if (client->owes_first_request && !client->worker->shared->draining)
+        client_explain_leaving(client);
     if (!stream->error)
         stream_shut(stream);
     client_enter(client, CLIENT_GONE);
+}
+
+/* Does to the client what its own server has done to us. Returns false if that has done nothing. */
+static bool follow_server(struct client *client)
+{
+    if (stream_is_shaking_hands(&client->stream))
+        return false;
+    if (client->owes_first_request && affinity_server_speaks_first(&client->affinity)) {
+        client_imply_connect(client, host_port_format(&client->scope->url.host_port).text,
+                             IMPLIED_DECRYPTED);
+        return true;
+    }
+    struct rupture ending = client_server_ending(client);
+    /* A request that is just coming in is served on a new connection. */
+    if (!ending.kind || stream_has_news(&client->stream))
+        return false;
+    client->reply.end = ending.kind == RUPTURE_RESET ? REPLY_RESET : REPLY_CLOSE;
+    client_enter(client, CLIENT_DRAINING);
+    return true;
+}
+
+/* A connection that stands for the server's is as patient between requests as that is. */
+static int64_t head_patience_ms(const struct client *client, bool has_input)
+{
+    if (client->worker->shared->draining && !has_input)
+        return DRAIN_IDLE_MS;
+    return client->affinity.is_exclusive && !has_input && !stream_is_shaking_hands(&client->stream)
+               ? FOREVER_MS
+               : client->worker->config->policy.timeouts.client_header_ms;
 }
 
 static bool is_late(struct client *client, int64_t patience_ms)
@@ -88,10 +114,7 @@ bool client_read_head(struct client *client)
         client->since_ms = clock_now_ms();
     }
     size_t length = head_measure(input, &client->scanned);
-    int64_t patience_ms = client->worker->shared->draining && input.len == 0
-                              ? DRAIN_IDLE_MS
-                              : config->policy.timeouts.client_header_ms;
-    bool late = !length && is_late(client, patience_ms);
+    bool late = !length && is_late(client, head_patience_ms(client, input.len));
     client->reset = !length && link_is_torn(client->caller.link, SIDE_CLIENT);
     if (length)
         begin_request(client, length);
@@ -115,7 +138,7 @@ bool client_read_head(struct client *client)
         refuse(client, (struct flaw){408, "the head took longer than timeouts.client_header"});
     else if (input.len > SMALL_BLOCK_BYTES && memory_is_full())
         refuse_for_memory(client);
-    else if (stream->drained)
+    else if ((input.len || !follow_server(client)) && stream->drained)
         task_wake(&client->task);
     return client->state != CLIENT_READING_HEAD;
 }

@@ -72,7 +72,9 @@ static void begin_tunnel(struct client *client, struct stream *upstream)
     client->tunnel = (struct tunnel){&client->stream, upstream,
                                      client->transaction->order.policy->timeouts.tunnel_idle_ms};
     client->head_has_begun = false;
-    client_enter(client, upstream ? CLIENT_DIALLING : CLIENT_SNIFFING);
+    affinity_let_go(&client->affinity);
+    client_enter(client, upstream || client->transaction->order.is_left_alone ? CLIENT_DIALLING
+                                                                              : CLIENT_SNIFFING);
 }
 
 static void take_last_event(struct client *client, struct call_event event)

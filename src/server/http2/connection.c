@@ -6,8 +6,16 @@ enum {
     MAX_CREDIT = 2 * MAX_CLIENT_STREAMS,
     MS_PER_CREDIT = 2,
     MAX_CONTINUATIONS = 64,
+    MAX_HELD_PINGS = 64,
+    PING_BYTES = 8,
     MAX_QUEUED_FRAMES = 8 * MAX_CLIENT_STREAMS,
 };
+
+static void set_callbacks(nghttp2_session_callbacks *callbacks)
+{
+    http2_set_request_callbacks(callbacks);
+    http2_set_reply_callbacks(callbacks);
+}
 
 static void begin_connection(struct client *client)
 {
@@ -19,21 +27,15 @@ static void begin_connection(struct client *client)
     struct http2_connection *connection = client->http2 = xmalloc(sizeof *connection);
     *connection = (struct http2_connection){client, .since_ms = clock_now_ms(),
                                             .credit = MAX_CREDIT, .credited_ms = clock_now_ms()};
-    nghttp2_session_callbacks *callbacks = NULL;
     nghttp2_option *options = http2_options_new();
-    nghttp2_session_callbacks_new(&callbacks);
-    http2_set_request_callbacks(must(callbacks));
-    http2_set_reply_callbacks(callbacks);
     /* MAX_QUEUED_FRAMES takes the place of nghttp2's limit. */
     nghttp2_option_set_max_outbound_ack(options, SIZE_MAX);
-    nghttp2_session_server_new3(&connection->library, callbacks, connection, options,
-                                &http2_allocator);
-    nghttp2_session_callbacks_del(callbacks);
-    nghttp2_option_del(options);
-    nghttp2_submit_settings(must(connection->library), NGHTTP2_FLAG_NONE, settings,
-                            COUNT_OF(settings));
-    nghttp2_session_set_local_window_size(connection->library, NGHTTP2_FLAG_NONE, 0,
-                                          CONNECTION_WINDOW_BYTES);
+    nghttp2_option_set_no_auto_ping_ack(options, 1);
+    connection->library =
+        http2_library_new((struct http2_role){nghttp2_session_server_new3, set_callbacks, settings,
+                                              COUNT_OF(settings)},
+                          options, connection);
+    client->affinity.is_multiplexed = client->caller.is_reused = true;
 }
 
 /* Marks the connection as finished. Each stream then ends in its own task. */
@@ -85,8 +87,11 @@ static const char *why_excessive(struct http2_connection *connection)
 static bool is_to_leave(struct http2_connection *connection)
 {
     struct client *client = connection->client;
-    return client->worker->shared->draining || client->config != client->worker->config ||
-           (LIST_EMPTY(&connection->streams) &&
+    struct rupture ending = client_server_ending(client);
+    connection->server_code = ending.code;
+    return ending.kind || client->worker->shared->draining ||
+           client->config != client->worker->config ||
+           (LIST_EMPTY(&connection->streams) && !client->affinity.is_exclusive &&
             task_due(&client->task,
                      connection->since_ms + client->config->policy.timeouts.client_header_ms));
 }
@@ -103,10 +108,28 @@ static void leave_when_due(struct http2_connection *connection)
     if (connection->state == HTTP2_WARNING &&
         (connection->warning_was_heard ||
          task_due(&connection->client->task, connection->since_ms + WARNING_MS))) {
+        /* These words make a gRPC client ping less often (gRFC A8). */
+        bool is_rebuked = connection->server_code == NGHTTP2_ENHANCE_YOUR_CALM;
+        struct slice words = is_rebuked ? SLICE("too_many_pings") : SLICE("");
         nghttp2_submit_goaway(library, NGHTTP2_FLAG_NONE,
-                              nghttp2_session_get_last_proc_stream_id(library), NGHTTP2_NO_ERROR,
-                              NULL, 0);
+                              nghttp2_session_get_last_proc_stream_id(library),
+                              is_rebuked ? NGHTTP2_ENHANCE_YOUR_CALM : NGHTTP2_NO_ERROR,
+                              (const uint8_t *)words.ptr, words.len);
         connection->state = HTTP2_LEAVING;
+    }
+}
+
+/* A ping asks whether the server lives, so its answer waits for a sign of that. */
+static void answer_pings(struct http2_connection *connection, size_t old_bytes)
+{
+    struct affinity *affinity = &connection->client->affinity;
+    struct buffer *pings = &connection->pings;
+    if (pings->len > old_bytes)
+        affinity_ping(affinity);
+    while (pings->len > (affinity_awaits_pong(affinity) ? MAX_HELD_PINGS * PING_BYTES : 0)) {
+        nghttp2_submit_ping(connection->library, NGHTTP2_FLAG_ACK,
+                            (const uint8_t *)buffer_slice(pings).ptr);
+        buffer_drop(pings, PING_BYTES);
     }
 }
 
@@ -126,7 +149,9 @@ static const char *why_gone(struct client *client)
 static void exchange_frames(struct http2_connection *connection)
 {
     struct client *client = connection->client;
+    size_t old_ping_bytes = connection->pings.len;
     int error = http2_receive(connection->library, &client->stream);
+    answer_pings(connection, old_ping_bytes);
     const char *why = error ? nghttp2_strerror(error) : why_excessive(connection);
     if (why) {
         hang_up(connection, error ? NGHTTP2_PROTOCOL_ERROR : NGHTTP2_ENHANCE_YOUR_CALM, why);
@@ -145,6 +170,7 @@ static void exchange_frames(struct http2_connection *connection)
 static void free_connection(struct client *client)
 {
     nghttp2_session_del(client->http2->library);
+    buffer_clear(&client->http2->pings);
     free(client->http2);
     client->http2 = NULL;
 }

@@ -100,6 +100,9 @@ static int on_frame(nghttp2_session *library, const nghttp2_frame *frame, void *
     connection->warning_was_heard |= frame->hd.type == NGHTTP2_PING &&
                                      (frame->hd.flags & NGHTTP2_FLAG_ACK) &&
                                      connection->state == HTTP2_WARNING;
+    if (frame->hd.type == NGHTTP2_PING && !(frame->hd.flags & NGHTTP2_FLAG_ACK))
+        buffer_add(&connection->pings, (struct slice){(const char *)frame->ping.opaque_data,
+                                                      sizeof frame->ping.opaque_data});
     if (stream && frame->hd.type == NGHTTP2_RST_STREAM)
         stream->why_left = "the client reset the stream";
     if (!stream || (frame->hd.type != NGHTTP2_HEADERS && frame->hd.type != NGHTTP2_DATA))

@@ -25,6 +25,8 @@ struct http2_connection {
     int continuations; /* of the latest head */
     int64_t credit;    /* for frames that bring no request forward */
     int64_t credited_ms;
+    struct buffer pings;  /* the data of those that have no answer yet */
+    uint32_t server_code; /* of the GOAWAY by which its own server has ended their connection */
 };
 
 struct http2_reply {
@@ -33,7 +35,8 @@ struct http2_reply {
     struct fields trailers;
     bool committed, continued;
     bool is_whole, is_cut;
-    bool awaits_body; /* nghttp2 has deferred the stream */
+    uint32_t cut_code; /* for the reset that follows a cut body */
+    bool awaits_body;  /* nghttp2 has deferred the stream */
     bool head_is_sent, end_is_sent, is_reset;
     int64_t moved_ms;
 };

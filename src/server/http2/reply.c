@@ -2,6 +2,7 @@
 
 #include "problem.h"
 #include "retryd/base/account.h"
+#include "retryd/http/grpc.h"
 #include "retryd/http/rebase.h"
 
 enum { FRAME_HEADER_BYTES = 9, ENOUGH_QUEUED_BYTES = 16 * 1024 };
@@ -148,16 +149,39 @@ static void write_problem(struct http2_stream *stream, const struct problem *pro
     submit_head(stream);
 }
 
+/* A server's own reset goes on, unless it would say that all is well or that nothing was done. */
+static uint32_t reset_code_for(struct rupture rupture)
+{
+    return rupture.kind == RUPTURE_STREAM && rupture.code != NGHTTP2_NO_ERROR &&
+                   rupture.code != NGHTTP2_REFUSED_STREAM
+               ? rupture.code
+               : NGHTTP2_INTERNAL_ERROR;
+}
+
+static void write_cut(struct http2_stream *stream, struct rupture rupture)
+{
+    struct http2_reply *reply = &stream->reply;
+    /* No reset reads as UNAVAILABLE, which is what gRPC calls the loss of a connection. */
+    reply->is_whole =
+        stream->request.is_grpc && (rupture.kind == RUPTURE_CLOSE || rupture.kind == RUPTURE_RESET);
+    reply->is_cut = !reply->is_whole;
+    reply->cut_code = reset_code_for(rupture);
+    if (reply->is_whole)
+        grpc_add_status(&reply->trailers, GRPC_UNAVAILABLE,
+                        SLICE("retryd: the connection to the server was lost"), FOREVER_MS);
+}
+
 static void write_failure(struct http2_stream *stream, const struct breakdown *breakdown)
 {
     const struct problem *problem = breakdown->problem;
     if (problem && !stream->reply.committed)
         write_problem(stream, problem);
     else if (!problem && stream->reply.committed && breakdown->failure == FAILURE_CUT)
-        stream->reply.is_cut = true;
+        write_cut(stream, breakdown->rupture);
     else
-        http2_reply_reset(stream, problem && problem->is_past_deadline ? NGHTTP2_CANCEL
-                                                                       : NGHTTP2_INTERNAL_ERROR);
+        http2_reply_reset(stream, problem && problem->is_past_deadline
+                                      ? NGHTTP2_CANCEL
+                                      : reset_code_for(breakdown->rupture));
 }
 
 struct demand http2_reply_demand(const struct http2_stream *stream)

@@ -161,8 +161,9 @@ static void close_when_sent(struct http2_stream *stream)
     buffer_clear(&stream->content);
     if (reply->end_is_sent) /* RFC 9113 8.1: the rest of the request is not needed */
         http2_reply_reset(stream, NGHTTP2_NO_ERROR);
-    else if ((reply->is_cut && reply->head_is_sent && reply->body.len == 0) ||
-             is_unread_for_too_long(stream))
+    else if (reply->is_cut && reply->head_is_sent && reply->body.len == 0)
+        http2_reply_reset(stream, reply->cut_code);
+    else if (is_unread_for_too_long(stream))
         http2_reply_reset(stream, NGHTTP2_INTERNAL_ERROR);
 }
 
@@ -215,13 +216,14 @@ struct http2_stream *http2_stream_new(struct http2_connection *connection, int32
         .check = {MESSAGE_REQUEST},
         .window = {NGHTTP2_INITIAL_WINDOW_SIZE},
         .idle_ms = client->idle_ms,
-        .reply.moved_ms = clock_now_ms(),
+        .reply = {.moved_ms = clock_now_ms(), .cut_code = NGHTTP2_INTERNAL_ERROR},
     };
     stream->caller.user = client->caller.user ? xstrdup(client->caller.user) : NULL;
     stream->caller.shard = client->caller.shard ? xstrdup(client->caller.shard) : NULL;
     stream->caller.claim = &stream->claim;
     stream->caller.shared_claim = &client->claim;
     stream->caller.link = NULL;
+    stream->caller.is_reused = id > 1;
     task_init(&stream->task, client->task.loop, run);
     LIST_INSERT_HEAD(&connection->streams, stream, link);
     return stream;

@@ -1,7 +1,7 @@
 /* What becomes of a connection after CONNECT or an upgrade. */
 #include "client.h"
 
-#include "retryd/http1/sniff.h"
+#include "retryd/io/tls.h"
 #include "retryd/os/peers.h"
 
 enum {
@@ -12,7 +12,6 @@ enum {
     LAZY_DIAL_MS = 100,
     /* After a failed dial or an HTTP/2 server's SETTINGS, the client has this long to begin. */
     FIRST_REQUEST_PATIENCE_MS = 2000,
-    KEY_CHECK_MS = 10,
 };
 
 static void follow_dial(struct client *client, bool is_wanted)
@@ -27,70 +26,6 @@ static void follow_dial(struct client *client, bool is_wanted)
         transaction_record(transaction);
 }
 
-/* The CONNECT has done its work, whatever has become of a dial. */
-static void drop_request(struct client *client, enum disposal disposal)
-{
-    transaction_stop(client->transaction, OUTCOME_OK, NULL);
-    client_end_transaction(client, disposal);
-    request_fini(&client->request);
-}
-
-/* From here on, requests are read from the tunnel. They will tell how the upstream is. */
-static void look_inside(struct client *client, const struct host_port *name, bool tls)
-{
-    const struct host_port *target = &client->request.url.host_port;
-    if (!client->stream.layer)
-        client_set_scope(
-            client, &(struct scope){SCOPE_TUNNEL, .url = {tls, *name}, .dial = *target,
-                                    .credentials = request_proxy_credentials(&client->request)});
-    if (client->tunnel.upstream)
-        affinity_keep_spare(&client->affinity, client->tunnel.upstream);
-    client->tunnel.upstream = NULL;
-    client->worker->shared->parsed_tunnels++;
-    drop_request(client, DISPOSAL_CLOSE);
-    claim_release(&client->claim);
-    client_enter(client, CLIENT_READING_HEAD);
-}
-
-/* Mail, LDAP, DNS, message queues and databases, whose clients often have a CA of their own. */
-static bool is_port_of_other_protocol(int port)
-{
-    static const int ports[] = {465,  636,  853,  993,  995,  1433, 3306, 5432,
-                                5671, 6379, 6380, 8883, 9093, 9142, 27017};
-    for (size_t i = 0; i < COUNT_OF(ports); i++)
-        if (ports[i] == port)
-            return true;
-    return false;
-}
-
-static void take_tls(struct client *client, const struct hello *hello)
-{
-    struct interceptor *interceptor = client->worker->shared->interceptor;
-    struct host_port name = client->request.url.host_port;
-    if (hello->server_name.host[0]) {
-        name = hello->server_name;
-        name.port = client->request.url.host_port.port;
-    }
-    const struct tls_config *tls = &client->worker->config->tls;
-    /* Whoever asks an HTTP proxy for a tunnel most likely speaks HTTP. */
-    bool may_be_anything = client->caller.is_captured && !hello->names_protocols;
-    if (!(hello->takes_http_1_1 || (hello->takes_http2 && tls->http2 && tls->intercept_grpc)) ||
-        !pattern_list_matches(&tls->intercept, &name, NULL) ||
-        pattern_list_excepts(&tls->intercept, &client->request.url.host_port) ||
-        client->stream.layer || (may_be_anything && is_port_of_other_protocol(name.port))) {
-        client->worker->shared->sealed_tunnels++;
-        client_enter(client, CLIENT_DIALLING);
-    } else if (hello->needs_rsa && !interceptor_has_rsa(interceptor)) {
-        task_wake_at(&client->task, clock_now_ms() + KEY_CHECK_MS);
-    } else {
-        look_inside(client, &name, true);
-        interceptor_accept(interceptor, &client->stream, name.host, tls->http2, hello->needs_rsa);
-        client->owes_first_request = true;
-        if (may_be_anything)
-            client_imply_connect(client, host_port_format(&name).text, true);
-    }
-}
-
 static bool ends_line_without_cr(struct slice bytes)
 {
     return slice_find(bytes, "\n") < slice_find(bytes, "\r");
@@ -99,7 +34,9 @@ static bool ends_line_without_cr(struct slice bytes)
 static enum protocol tell_protocol(const struct client *client, struct hello *hello)
 {
     const struct stream *upstream = client->tunnel.upstream;
-    struct slice greeting = upstream ? buffer_slice(&upstream->in) : SLICE("");
+    struct slice greeting = upstream && !stream_is_shaking_hands(&client->stream)
+                                ? buffer_slice(&upstream->in)
+                                : SLICE("");
     bool allows_http2 = client->worker->config->tls.http2;
     /* Of the protocols that are looked into, only in HTTP/2 may the server speak first. */
     if (greeting.len && !(allows_http2 && sniff_http2_server(greeting)))
@@ -151,9 +88,9 @@ bool client_sniff(struct client *client)
     enum protocol protocol = tell_protocol(client, &hello);
     bool has_refused_us = client->owes_first_request && !stream->in.len && has_ended(stream);
     if (protocol == PROTOCOL_HTTP || protocol == PROTOCOL_HTTP2 || has_refused_us)
-        look_inside(client, &client->request.url.host_port, false);
+        client_look_inside(client, &client->request.url.host_port, false);
     else if (protocol == PROTOCOL_TLS)
-        take_tls(client, &hello);
+        client_take_hello(client, &hello);
     else if (protocol == PROTOCOL_OTHER || has_ended(stream) || is_torn(client) ||
              task_due(&client->task, MAX(client->since_ms, stream->read_ms) +
                                          sniffing_patience_ms(client, protocol)))
@@ -183,7 +120,7 @@ bool client_await_dial(struct client *client)
         tunnel->link->begin_relay(tunnel->link, &client->transaction->order);
     /* A tunnel in which nothing is said tells the breaker nothing. */
     bool is_used = tunnel->upstream && (client->stream.in.len || tunnel->upstream->in.len);
-    drop_request(client, is_used ? DISPOSAL_KEEP : DISPOSAL_CLOSE);
+    client_drop_connect(client, is_used ? DISPOSAL_KEEP : DISPOSAL_CLOSE);
     client->reset = !tunnel->upstream;
     client->stream.may_hold_pipe = false; /* a tunnel would never give the pipe back */
     client_enter(client, tunnel->upstream ? CLIENT_RELAYING : CLIENT_GONE);

@@ -79,9 +79,7 @@ static bool is_reusable(const struct http1_call *call)
     if (call->state != FINISHING || call->inbox.len || call->is_untidy || call->decoder.is_untidy ||
         !request_is_sent(call))
         return false;
-    const struct head *head = &call->response->head;
-    return !head_lists(head, HEADER_CONNECTION, "close") &&
-           (head->minor_version > 0 || head_lists(head, HEADER_CONNECTION, "keep-alive"));
+    return !call->asks_to_close && !response_ends_connection(call->response);
 }
 
 static void free_call(struct call *public, struct parting parting)
@@ -104,11 +102,14 @@ struct call *http1_call_new(const struct itinerary *itinerary, struct stream *st
                             struct connection *connection)
 {
     struct http1_call *call = xmalloc(sizeof *call);
-    *call = (struct http1_call){{next, free_call},
-                                itinerary->order,
-                                stream,
-                                connection,
-                                .is_forwarded = itinerary->is_forwarded};
+    *call = (struct http1_call){
+        {next, free_call},
+        itinerary->order,
+        stream,
+        connection,
+        .is_forwarded = itinerary->is_forwarded,
+        .asks_to_close = itinerary->marks.keeps_connection &&
+                         head_lists(&itinerary->order->request->head, HEADER_CONNECTION, "close")};
     request_begin(call, itinerary);
     return &call->call;
 }

@@ -1,20 +1,16 @@
 #include "http1/pool.h"
 
 #include "retryd/io/idle.h"
+#include "tie.h"
 
 #include <uthash.h>
 
 /* The connections that have one pool key. It lives as long as any of them. */
 struct bucket {
-    struct pool_group *pool_group;
     TAILQ_HEAD(, connection) idle; /* the one used last first */
     size_t connections;
     UT_hash_handle hh;
     char key[];
-};
-
-struct pool_group {
-    struct bucket *buckets;
 };
 
 struct connection {
@@ -25,42 +21,80 @@ struct connection {
     bool is_idle;
     int64_t idle_since_ms, generation;
     struct idler idler;
+    struct tie tie;
     TAILQ_ENTRY(connection) in_bucket;
     TAILQ_ENTRY(connection) by_age;
 };
 
+struct idle_list {
+    TAILQ_HEAD(, connection) items; /* oldest first */
+    int64_t count;
+};
+
 struct pool {
     struct loop *loop;
-    struct pool_group *common;
-    TAILQ_HEAD(, connection) idle; /* oldest first */
-    int64_t idle_count, generation;
+    struct bucket *buckets;
+    struct idle_list common, tied;
+    int64_t generation;
     const struct transport_options *options;
 };
 
+static struct idle_list *idle_list_of(struct connection *connection)
+{
+    return connection->tie.affinity ? &connection->pool->tied : &connection->pool->common;
+}
+
 static void leave_idle(struct connection *connection)
 {
+    struct idle_list *list = idle_list_of(connection);
     connection->is_idle = false;
     idler_rise(&connection->idler, connection->pool->loop);
     TAILQ_REMOVE(&connection->bucket->idle, connection, in_bucket);
-    TAILQ_REMOVE(&connection->pool->idle, connection, by_age);
-    connection->pool->idle_count--;
+    TAILQ_REMOVE(&list->items, connection, by_age);
+    list->count--;
+}
+
+struct stream *connection_detach(struct connection *connection)
+{
+    struct bucket *bucket = connection->bucket;
+    struct stream *stream = connection->stream;
+    if (--bucket->connections == 0) {
+        HASH_DEL(connection->pool->buckets, bucket);
+        free(bucket);
+    }
+    --*connection->pool->options->connections;
+    tie_fini(&connection->tie);
+    task_fini(&connection->task);
+    free(connection);
+    return stream;
 }
 
 static void close_connection(struct connection *connection)
 {
-    struct bucket *bucket = connection->bucket;
+    struct stream *stream = connection->stream;
     if (connection->is_idle)
         leave_idle(connection);
-    if (--bucket->connections == 0) {
-        HASH_DEL(bucket->pool_group->buckets, bucket);
-        free(bucket);
-    }
-    --*connection->pool->options->connections;
-    if (connection->stream->layer && connection->stream->out.len == 0)
-        stream_shut(connection->stream); /* or the server may drop the session */
-    stream_free(connection->stream, false);
-    task_fini(&connection->task);
-    free(connection);
+    if (stream->layer && stream->out.len == 0)
+        stream_shut(stream); /* or the server may drop the session */
+    stream_free(connection_detach(connection), false);
+}
+
+/* For a connection on which the server has closed, or has spoken out of turn. */
+static void close_after_server(struct connection *connection)
+{
+    tie_note_ending(&connection->tie,
+                    (struct rupture){connection->stream->error ? RUPTURE_RESET : RUPTURE_CLOSE});
+    close_connection(connection);
+}
+
+static bool is_idle(const struct tie *tie)
+{
+    return CONTAINER_OF(tie, struct connection, tie)->is_idle;
+}
+
+static void close_tied(struct tie *tie)
+{
+    close_connection(CONTAINER_OF(tie, struct connection, tie));
 }
 
 static bool evict(struct idler *idler)
@@ -86,76 +120,77 @@ static void run_idle(struct task *task)
     /* A reset that came right behind the last response has brought no event of its own. */
     if (task_due(task, connection->idle_since_ms + YOUNG_MS))
         stream_suspect_input(connection->stream);
-    if (!is_quiet(connection->stream) ||
-        task_due(task, connection->idle_since_ms + MAX_IDLE_SECONDS * SECOND_MS))
+    if (!is_quiet(connection->stream))
+        close_after_server(connection);
+    else if (!connection->tie.affinity &&
+             task_due(task, connection->idle_since_ms + MAX_IDLE_SECONDS * SECOND_MS))
         close_connection(connection);
-}
-
-struct pool_group *pool_group_new(void)
-{
-    return xcalloc(sizeof(struct pool_group));
-}
-
-void pool_group_free(struct pool_group *pool_group)
-{
-    while (pool_group->buckets)
-        // NOLINTNEXTLINE(clang-analyzer-unix.Malloc): it cannot follow HASH_DEL's new head
-        close_connection(TAILQ_FIRST(&pool_group->buckets->idle));
-    free(pool_group);
 }
 
 struct pool *pool_new(struct loop *loop, const struct transport_options *options)
 {
     struct pool *pool = xcalloc(sizeof *pool);
-    *pool = (struct pool){loop, pool_group_new(), .options = options};
-    TAILQ_INIT(&pool->idle);
+    *pool = (struct pool){loop, .options = options};
+    TAILQ_INIT(&pool->common.items);
+    TAILQ_INIT(&pool->tied.items);
     return pool;
+}
+
+static void close_oldest_until(struct idle_list *list, int64_t count)
+{
+    while (list->count > count)
+        // NOLINTNEXTLINE(clang-analyzer-unix.Malloc): it cannot follow TAILQ_REMOVE's new head
+        close_connection(TAILQ_FIRST(&list->items));
 }
 
 void pool_free(struct pool *pool)
 {
-    pool_group_free(pool->common);
+    close_oldest_until(&pool->common, 0);
     free(pool);
 }
 
 void pool_retire_all(struct pool *pool)
 {
     pool->generation++;
-    while (!TAILQ_EMPTY(&pool->idle))
-        // NOLINTNEXTLINE(clang-analyzer-unix.Malloc): it cannot follow TAILQ_REMOVE's new head
-        close_connection(TAILQ_FIRST(&pool->idle));
+    close_oldest_until(&pool->common, 0);
+    close_oldest_until(&pool->tied, 0);
 }
 
 static struct bucket *find_bucket(struct pool *pool, const struct itinerary *itinerary,
                                   const struct address *address, bool may_create)
 {
-    struct pool_group *group = itinerary->private_pool ? itinerary->private_pool : pool->common;
     struct pool_key key;
     struct bucket *bucket = NULL;
     pool_key_init(&key, itinerary, address);
-    HASH_FIND_BYHASHVALUE(hh, group->buckets, &key, key.size, key.hash, bucket);
+    HASH_FIND_BYHASHVALUE(hh, pool->buckets, &key, key.size, key.hash, bucket);
     if (bucket || !may_create)
         return bucket;
     bucket = xmalloc(sizeof *bucket + key.size);
-    *bucket = (struct bucket){group};
+    *bucket = (struct bucket){0};
     memcpy(bucket->key, &key, key.size);
     TAILQ_INIT(&bucket->idle);
-    HASH_ADD_KEYPTR_BYHASHVALUE(hh, group->buckets, bucket->key, key.size, key.hash, bucket);
+    HASH_ADD_KEYPTR_BYHASHVALUE(hh, pool->buckets, bucket->key, key.size, key.hash, bucket);
     return bucket;
+}
+
+static bool is_fresh_enough(const struct connection *connection, enum freshness freshness)
+{
+    return freshness == CONNECTION_ANY ||
+           (freshness == CONNECTION_YOUNG && clock_now_ms() - connection->idle_since_ms < YOUNG_MS);
 }
 
 struct connection *pool_take(struct pool *pool, const struct itinerary *itinerary,
                              const struct address *address)
 {
-    enum freshness freshness = itinerary->freshness;
     for (struct bucket *bucket;
-         freshness != CONNECTION_NEW && (bucket = find_bucket(pool, itinerary, address, false));) {
+         (bucket = find_bucket(pool, itinerary, address, false)) && !TAILQ_EMPTY(&bucket->idle);) {
         struct connection *connection = TAILQ_FIRST(&bucket->idle);
-        if (!connection || (freshness == CONNECTION_YOUNG &&
-                            clock_now_ms() - connection->idle_since_ms >= YOUNG_MS))
+        if (!is_fresh_enough(connection, itinerary->freshness)) {
+            close_connection(connection);
             return NULL;
+        }
         /* A request with only one chance is worth a read that may find the connection closed. */
-        if (freshness == CONNECTION_YOUNG)
+        if (itinerary->order->steering->freshness != CONNECTION_ANY)
             stream_suspect_input(connection->stream);
         if (is_quiet(connection->stream)) {
             leave_idle(connection);
@@ -170,7 +205,9 @@ struct connection *pool_take(struct pool *pool, const struct itinerary *itinerar
 struct connection *pool_adopt(struct pool *pool, const struct itinerary *itinerary,
                               const struct address *address, struct stream *stream)
 {
+    static const struct tie_protocol http1 = {is_idle, close_tied};
     struct connection *connection = xcalloc(sizeof *connection);
+    tie_init(&connection->tie, &http1, itinerary, address);
     task_init(&connection->task, pool->loop, run_idle);
     connection->stream = stream;
     connection->pool = pool;
@@ -191,9 +228,12 @@ void connection_release(struct connection *connection, enum disposal disposal)
     struct pool *pool = connection->pool;
     struct stream *stream = connection->stream;
     stream->owner = &connection->task;
-    if (disposal >= DISPOSAL_CLOSE || connection->generation != pool->generation ||
-        stream->write_failed || !is_quiet(stream)) {
+    if (disposal >= DISPOSAL_SHUN || connection->generation != pool->generation) {
         close_connection(connection);
+        return;
+    }
+    if (stream->write_failed || !is_quiet(stream)) {
+        close_after_server(connection);
         return;
     }
     connection->is_idle = true;
@@ -203,9 +243,8 @@ void connection_release(struct connection *connection, enum disposal disposal)
         TAILQ_INSERT_TAIL(&connection->bucket->idle, connection, in_bucket);
     else
         TAILQ_INSERT_HEAD(&connection->bucket->idle, connection, in_bucket);
-    TAILQ_INSERT_TAIL(&pool->idle, connection, by_age);
+    TAILQ_INSERT_TAIL(&idle_list_of(connection)->items, connection, by_age);
+    idle_list_of(connection)->count++;
     task_wake_at(&connection->task, connection->idle_since_ms + YOUNG_MS);
-    for (pool->idle_count++; pool->idle_count > *pool->options->max_idle;)
-        // NOLINTNEXTLINE(clang-analyzer-unix.Malloc): it cannot follow TAILQ_REMOVE's new head
-        close_connection(TAILQ_FIRST(&pool->idle));
+    close_oldest_until(&pool->common, *pool->options->max_idle);
 }

@@ -4,18 +4,13 @@
 
 #include "pool_key.h"
 
-/* Connections that the same requests may use. The pool has a common one. */
-struct pool_group;
-
 struct pool *pool_new(struct loop *loop, const struct transport_options *options);
 /* These close the connections, none of which may be in use. */
 void pool_free(struct pool *pool);
 void pool_retire_all(struct pool *pool);
 
-struct pool_group *pool_group_new(void);
-void pool_group_free(struct pool_group *pool_group);
-
-/* Returns a connection to that address, which now wakes the order's owner, or NULL. */
+/* Returns a connection to that address, which now wakes the order's owner, or NULL. One that is too
+ * old is closed, since its server may take only one at a time. */
 struct connection *pool_take(struct pool *pool, const struct itinerary *itinerary,
                              const struct address *address);
 /* Takes a new stream in, as a connection that is in use. */
@@ -23,5 +18,7 @@ struct connection *pool_adopt(struct pool *pool, const struct itinerary *itinera
                               const struct address *address, struct stream *stream);
 
 struct stream *connection_stream(const struct connection *connection);
+/* Takes a connection that is in use out of the pool, and returns its stream. */
+struct stream *connection_detach(struct connection *connection);
 /* A connection that shows a sign of trouble is closed, whatever `disposal` says. */
 void connection_release(struct connection *connection, enum disposal disposal);

@@ -13,7 +13,7 @@ struct http1_call {
     struct stream *stream;
     struct connection *connection; /* that the stream belongs to; NULL for an upgrade */
     enum { UNSENT, READING_HEAD, READING_BODY, FINISHING } state;
-    bool is_forwarded;
+    bool is_forwarded, asks_to_close;
 
     struct buffer head; /* until it is sent */
     struct spool *body; /* NULL once all of it is queued, or the upload is stopped */

@@ -166,6 +166,16 @@ static struct call_event next(struct call *public, struct demand demand)
 
 /* ---- Its life ---- */
 
+/* A call that is given up in silence may have met a dead connection, which no other client is to
+ * inherit. */
+static bool casts_doubt(const struct http2_call *call)
+{
+    const struct http2_session *session = call->session;
+    return call->is_open && call->has_left && !call->is_whole && !session->tie.affinity &&
+           (call->heard ? clock_now_ms() - session->answered_ms >= YOUNG_MS
+                        : session->answered_ms <= call->began_ms);
+}
+
 static void leave_session(struct http2_call *call, enum disposal disposal)
 {
     struct http2_session *session = call->session;
@@ -176,7 +186,8 @@ static void leave_session(struct http2_call *call, enum disposal disposal)
                                       NGHTTP2_CANCEL);
     }
     LIST_REMOVE(call, link);
-    session->is_retired |= disposal == DISPOSAL_REPLACE;
+    session->is_retired |=
+        disposal == DISPOSAL_REPLACE || disposal == DISPOSAL_SHUN || casts_doubt(call);
     if (--session->call_count == 0)
         http2_session_rest(session);
     if (call->is_open || session->call_count == 0)
@@ -206,6 +217,7 @@ struct call *http2_call_new(struct http2_session *session, const struct itinerar
                                 itinerary->order,
                                 session,
                                 .body = itinerary->order->body,
+                                .began_ms = clock_now_ms(),
                                 .reused = session->has_settings,
                                 .window = {FIRST_WINDOW_BYTES},
                                 .length = INT64_MAX};

@@ -11,18 +11,23 @@ enum {
     PING_AFTER_MS = 10000,
     /* This is safely more than the 5 minutes that a gRPC server asks for by default. */
     PING_AGAIN_MS = 330000,
+    LIVELY_MS = 500,
 };
 
 static void end(struct http2_session *session, enum failure failure, const char *why)
 {
+    const struct stream *stream = session->stream;
+    struct rupture rupture = {stream->error ? RUPTURE_RESET : RUPTURE_CLOSE};
     bool is_counted = false;
     for (struct http2_call *call = LIST_FIRST(&session->calls); call;
          call = LIST_NEXT(call, link)) {
         (call->has_left ? http2_call_fail : http2_call_fail_unprocessed)(
             call, (struct breakdown){failure, .dead_keepalive = call->reused && !call->heard,
-                                     .is_collateral = is_counted, .why = why});
+                                     .is_collateral = is_counted, .why = why, .rupture = rupture});
         is_counted |= !call->is_whole;
     }
+    if (!session->is_retired && session->has_settings)
+        tie_note_ending(&session->tie, rupture);
     http2_session_free(session);
 }
 
@@ -39,6 +44,15 @@ static void presume_dead(struct http2_session *session)
                                 .why = "the upstream has not answered an HTTP/2 ping within 10 s"});
 }
 
+static void ping(struct http2_session *session)
+{
+    nghttp2_submit_ping(session->library, NGHTTP2_FLAG_NONE, NULL);
+    session->pinged_ms = clock_now_ms();
+    session->unanswered_pings++;
+    session->strikes++;
+    task_wake(&session->task);
+}
+
 static void ping_if_silent(struct http2_session *session)
 {
     const struct stream *stream = session->stream;
@@ -52,11 +66,7 @@ static void ping_if_silent(struct http2_session *session)
             presume_dead(session);
     } else if (session->strikes < MAX_STRIKES &&
                task_due(&session->task, MAX(since_ms + PING_AFTER_MS, earliest_ms))) {
-        nghttp2_submit_ping(session->library, NGHTTP2_FLAG_NONE, NULL);
-        session->pinged_ms = clock_now_ms();
-        session->unanswered_pings++;
-        session->strikes++;
-        task_wake(&session->task);
+        ping(session);
     }
 }
 
@@ -86,7 +96,8 @@ static void run(struct task *task)
     bool is_sound = http2_receive(session->library, stream) == 0;
     bool is_spent = session->call_count == 0 &&
                     (session->is_retired ||
-                     task_due(task, session->idle_since_ms + MAX_IDLE_SECONDS * SECOND_MS));
+                     (!session->tie.affinity &&
+                      task_due(task, session->idle_since_ms + MAX_IDLE_SECONDS * SECOND_MS)));
     if (is_spent)
         nghttp2_session_terminate_session(session->library, NGHTTP2_NO_ERROR);
     if (stream->error && session->was_agreed && stream_why_we_were_refused(stream))
@@ -101,13 +112,38 @@ static void run(struct task *task)
         ping_if_silent(session);
 }
 
-struct http2_session *http2_session_new(struct loop *loop, struct stream *stream,
-                                        const struct address *peer)
+/* ---- As a client's own connection ---- */
+
+static bool is_idle(const struct tie *tie)
+{
+    return CONTAINER_OF(tie, struct http2_session, tie)->call_count == 0;
+}
+
+static void close_tied(struct tie *tie)
+{
+    http2_session_close(CONTAINER_OF(tie, struct http2_session, tie));
+}
+
+/* The server gets no more pings than it would have had from the client. Those that follow data only
+ * measure the bandwidth, which is ours to answer for. */
+static bool pass_ping_on(struct tie *tie)
+{
+    struct http2_session *session = CONTAINER_OF(tie, struct http2_session, tie);
+    if (clock_now_ms() - session->stream->read_ms < LIVELY_MS)
+        return false;
+    if (session->unanswered_pings == 0)
+        ping(session);
+    return true;
+}
+
+struct http2_session *http2_session_new(struct loop *loop, const struct itinerary *itinerary,
+                                        struct stream *stream, const struct address *peer)
 {
     static const nghttp2_settings_entry settings[] = {
         {NGHTTP2_SETTINGS_ENABLE_PUSH, 0},
         {NGHTTP2_SETTINGS_INITIAL_WINDOW_SIZE, FIRST_WINDOW_BYTES},
     };
+    static const struct tie_protocol http2 = {is_idle, close_tied, pass_ping_on};
     struct http2_session *session = xmalloc(sizeof *session);
     *session = (struct http2_session){.stream = stream,
                                       .peer = *peer,
@@ -115,19 +151,14 @@ struct http2_session *http2_session_new(struct loop *loop, struct stream *stream
                                       .opened_ms = clock_now_ms()};
     task_init(&session->task, loop, run);
     stream->owner = &session->task;
-    nghttp2_session_callbacks *callbacks = NULL;
+    tie_init(&session->tie, &http2, itinerary, peer);
     nghttp2_option *options = http2_options_new();
-    nghttp2_session_callbacks_new(&callbacks);
-    http2_set_response_callbacks(must(callbacks));
     /* No request leaves until SETTINGS show that it is not an HTTP/1 server that would get it. */
     if (!session->was_agreed)
         nghttp2_option_set_peer_max_concurrent_streams(options, 0);
-    nghttp2_session_client_new3(&session->library, callbacks, session, options, &http2_allocator);
-    nghttp2_session_callbacks_del(callbacks);
-    nghttp2_option_del(options);
-    nghttp2_submit_settings(must(session->library), NGHTTP2_FLAG_NONE, settings,
-                            COUNT_OF(settings));
-    nghttp2_session_set_local_window_size(session->library, NGHTTP2_FLAG_NONE, 0,
-                                          CONNECTION_WINDOW_BYTES);
+    session->library = http2_library_new((struct http2_role){nghttp2_session_client_new3,
+                                                             http2_set_response_callbacks, settings,
+                                                             COUNT_OF(settings)},
+                                         options, session);
     return session;
 }

@@ -12,9 +12,11 @@ static void key_of_origin(struct pool_key *key, const struct itinerary *itinerar
     pool_key_init(key, itinerary, &port);
 }
 
-static uint64_t digest_of(const struct pool_key *key)
+/* What a server has refused one client, it would refuse all. */
+static uint64_t digest_of(struct pool_key key)
 {
-    return slice_hash((struct slice){(const char *)key, key->size}, 0);
+    key.affinity = NULL;
+    return slice_hash((struct slice){(const char *)&key, key.size}, 0);
 }
 
 bool http2_pool_was_refused(const struct http2_pool *pool, const struct itinerary *itinerary)
@@ -23,7 +25,7 @@ bool http2_pool_was_refused(const struct http2_pool *pool, const struct itinerar
     if (pool->refusal_count == 0)
         return false;
     key_of_origin(&key, itinerary);
-    uint64_t digest = digest_of(&key);
+    uint64_t digest = digest_of(key);
     for (size_t i = 0; i < MAX_REFUSALS; i++)
         if (pool->refusals[i].digest == digest && clock_now_ms() < pool->refusals[i].until_ms)
             return true;
@@ -60,7 +62,7 @@ struct http2_origin *http2_origin_find(struct http2_pool *pool, const struct iti
     if (origin || !may_create)
         return origin;
     origin = xmalloc(sizeof *origin + key.size);
-    *origin = (struct http2_origin){pool, .digest = digest_of(&key)};
+    *origin = (struct http2_origin){pool, .digest = digest_of(key)};
     memcpy(origin->key, &key, key.size);
     HASH_ADD_KEYPTR_BYHASHVALUE(hh, pool->origins, origin->key, key.size, key.hash, origin);
     return origin;
@@ -116,6 +118,8 @@ void http2_origin_note_settings(struct http2_session *session)
 bool http2_origin_note_idle(struct http2_session *session, bool is_idle)
 {
     struct http2_pool *pool = session->origin->pool;
+    if (session->tie.affinity)
+        return true;
     pool->idle_count += is_idle ? 1 : -1;
     return !is_idle || pool->idle_count <= *pool->options->max_idle;
 }
@@ -125,7 +129,8 @@ void http2_origin_remove(struct http2_session *session)
     struct http2_origin *origin = session->origin;
     LIST_REMOVE(session, link);
     --*origin->pool->options->connections;
-    origin->pool->idle_count -= session->call_count == 0;
+    if (session->call_count == 0)
+        http2_origin_note_idle(session, false);
     end_lead(origin, session, false);
     forget_if_unused(origin);
 }

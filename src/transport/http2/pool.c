@@ -47,11 +47,11 @@ struct call *http2_pool_adopt(struct http2_pool *pool, const struct itinerary *i
                               struct pending_dial *dial)
 {
     struct http2_origin *origin = http2_origin_find(pool, itinerary, true);
-    struct http2_session *session = http2_session_new(pool->loop, stream, peer);
+    struct http2_session *session = http2_session_new(pool->loop, itinerary, stream, peer);
     session->origin = origin;
     LIST_INSERT_HEAD(&origin->sessions, session, link);
     ++*pool->options->connections;
-    pool->idle_count++;
+    http2_origin_note_idle(session, true);
     if (!origin->leader || origin->leader == dial)
         origin->leader = session;
     return http2_call_new(session, itinerary);

@@ -6,6 +6,7 @@
 #include "retryd/base/account.h"
 #include "retryd/http2/session.h"
 #include "retryd/io/idle.h"
+#include "tie.h"
 
 #include <uthash.h>
 
@@ -21,15 +22,15 @@ static inline bool order_sends_data(const struct order *order)
 
 enum { MAX_REFUSALS = 64 };
 
-/* The sessions for one name, port and client certificate. It lives as long as any of them, or a
- * pending dial. */
+/* The sessions for one name, port, client certificate and affinity. It lives as long as any of
+ * them, or a pending dial. */
 struct http2_origin {
     struct http2_pool *pool;
     LIST_HEAD(, http2_session) sessions; /* newest first */
     LIST_HEAD(, pending_dial) dials;
     const void *leader;     /* the dial that others wait for, and then its session until SETTINGS */
     bool has_disappointed;  /* a leader has brought no connection to share */
-    uint64_t digest;        /* of its key */
+    uint64_t digest;        /* of its key, but for the affinity */
     size_t quota;           /* of streams in a connection's life, as nginx has one */
     int64_t quota_until_ms; /* brief, since a restart looks the same */
     UT_hash_handle hh;
@@ -59,9 +60,11 @@ struct http2_session {
     bool was_agreed; /* by ALPN; otherwise only its SETTINGS show that the server speaks HTTP/2 */
     bool has_settings, is_retired;
     int64_t opened_ms, idle_since_ms, busy_since_ms, pinged_ms;
+    int64_t answered_ms; /* when a frame of any response last came */
     int unanswered_pings;
     int strikes; /* the pings that a gRPC server may hold against it */
     struct idler idler;
+    struct tie tie;
     LIST_ENTRY(http2_session) link;
 };
 
@@ -83,6 +86,7 @@ struct http2_call {
     size_t head_bytes;        /* the size of those responses */
     struct response *given;
     int interims;
+    int64_t began_ms;
     bool reused, heard, has_final_head, is_whole;
     struct buffer data;
     struct fields trailers;
@@ -110,6 +114,8 @@ void http2_origin_remove(struct http2_session *session);
 
 /* session.c */
 void http2_session_free(struct http2_session *session);
+/* Says goodbye, and frees a session that has no call. */
+void http2_session_close(struct http2_session *session);
 /* Makes a session idle once its last call has ended. */
 void http2_session_rest(struct http2_session *session);
 /* A gRPC server hangs up at the third ping that it finds too early since its last HEADERS or DATA
@@ -130,5 +136,5 @@ void http2_call_fail_unprocessed(struct http2_call *call, struct breakdown break
 void http2_set_response_callbacks(nghttp2_session_callbacks *callbacks);
 
 /* connection.c */
-struct http2_session *http2_session_new(struct loop *loop, struct stream *stream,
-                                        const struct address *peer);
+struct http2_session *http2_session_new(struct loop *loop, const struct itinerary *itinerary,
+                                        struct stream *stream, const struct address *peer);

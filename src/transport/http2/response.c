@@ -63,10 +63,14 @@ static void end_head(struct http2_call *call, bool has_ended)
 static int on_frame(nghttp2_session *library, const nghttp2_frame *frame, void *context)
 {
     struct http2_session *session = context;
+    tie_note_life(&session->tie);
     if (frame->hd.type == NGHTTP2_SETTINGS && !session->has_settings)
         http2_session_take_settings(session);
     if (frame->hd.type == NGHTTP2_GOAWAY) {
         size_t served = ((size_t)frame->goaway.last_stream_id + 1) / 2;
+        if (!session->is_retired)
+            tie_note_ending(&session->tie,
+                            (struct rupture){RUPTURE_CLOSE, frame->goaway.error_code});
         session->is_retired = true;
         if (served && served < session->calls_ever)
             http2_origin_note_quota(session, served);
@@ -77,6 +81,7 @@ static int on_frame(nghttp2_session *library, const nghttp2_frame *frame, void *
         return 0;
     /* The server has cleared its count, but a ping that crossed this frame is on the new one. */
     session->strikes = session->unanswered_pings;
+    session->answered_ms = clock_now_ms();
     struct http2_call *call = call_of(library, frame->hd.stream_id);
     if (!call)
         return 0;
@@ -136,12 +141,12 @@ static struct breakdown explain_reset(struct http2_call *call, uint32_t code)
     if (code == NGHTTP2_HTTP_1_1_REQUIRED) {
         http2_origin_note_refusal(call->session);
         return (struct breakdown){
-            FAILURE_RESET,
-            .why = "the upstream requires HTTP/1.1, which further requests will use"};
+            FAILURE_RESET, .why = "the upstream requires HTTP/1.1, which further requests will use",
+            .rupture = {RUPTURE_STREAM, code}};
     }
     snprintf(call->why, sizeof call->why, "the HTTP/2 stream ended with %s",
              nghttp2_http2_strerror(code));
-    return (struct breakdown){FAILURE_RESET, .why = call->why};
+    return (struct breakdown){FAILURE_RESET, .why = call->why, .rupture = {RUPTURE_STREAM, code}};
 }
 
 /* To gRPC a reset is a status like any other (PROTOCOL-HTTP2.md, "Errors"). */

@@ -6,6 +6,7 @@ enum { MAX_STREAMS = 256 };
 void http2_session_free(struct http2_session *session)
 {
     http2_origin_remove(session);
+    tie_fini(&session->tie);
     idler_rise(&session->idler, session->task.loop);
     for (struct http2_call *call = LIST_FIRST(&session->calls); call;
          call = LIST_NEXT(call, link)) {
@@ -19,12 +20,16 @@ void http2_session_free(struct http2_session *session)
     free(session);
 }
 
-static bool evict(struct idler *idler)
+void http2_session_close(struct http2_session *session)
 {
-    struct http2_session *session = CONTAINER_OF(idler, struct http2_session, idler);
     nghttp2_session_terminate_session(session->library, NGHTTP2_NO_ERROR);
     http2_send(session->library, session->stream);
     http2_session_free(session);
+}
+
+static bool evict(struct idler *idler)
+{
+    http2_session_close(CONTAINER_OF(idler, struct http2_session, idler));
     return true;
 }
 
@@ -65,13 +70,14 @@ bool http2_session_has_room(struct http2_session *session, const struct itinerar
     size_t most =
         nghttp2_session_get_remote_settings(library, NGHTTP2_SETTINGS_MAX_CONCURRENT_STREAMS);
     /* An idle one is safe for any request, since a server says GOAWAY before it closes. */
-    if (itinerary->freshness == CONNECTION_NEW && clock_now_ms() - session->opened_ms >= YOUNG_MS)
+    if (itinerary->freshness >= CONNECTION_UNUSED &&
+        clock_now_ms() - session->opened_ms >= YOUNG_MS)
         return false;
     /* Another client's upload, which the server does not read, can use up the shared window. */
     if (order_sends_data(itinerary->order) && nghttp2_session_get_remote_window_size(library) <= 0)
         return false;
     /* Without a ping to spare, the request would not learn that the connection is dead. */
-    if (session->strikes >= MAX_STRIKES)
+    if (session->strikes >= MAX_STRIKES && !session->tie.affinity)
         return false;
     return session->has_settings && !session->is_retired && !stream->hung_up &&
            !stream->write_failed && session->call_count < MIN(most, MAX_STREAMS) &&

@@ -1,0 +1,24 @@
+/* Under `retryd run`, finds the requests that retryd is to leave alone: those to an excepted host,
+ * and those to a server that the command itself has started. It also marks those to a local port.
+ */
+#pragma once
+
+#include "retryd/call/call.h"
+#include "retryd/io/own_servers.h"
+
+/* What `retryd run` asks of its proxy beyond the configuration. */
+struct wrapping {
+    struct pattern_list excepted;
+    struct own_servers *own_servers; /* NULL if they are covered like any others */
+};
+
+struct exemption_filter {
+    struct service service;
+    struct service *next;
+    struct service *transport; /* which resolves names */
+    const struct wrapping *wrapping;
+    struct offload *offload;
+};
+
+/* It is the start function of `service`. */
+struct call *exemption_start(struct service *service, struct order *order);
