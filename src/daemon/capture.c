@@ -267,15 +267,21 @@ static void take_connect(struct capture *capture, const struct trap *trap)
     close(fd);
 }
 
+static bool unpark(struct capture *capture, struct trap *trap)
+{
+    if (capture->parked.len == 0)
+        return false;
+    memcpy(trap, capture->parked.memory + capture->parked.start, sizeof *trap);
+    buffer_drop(&capture->parked, sizeof *trap);
+    return true;
+}
+
 static void run_unparking(struct task *task)
 {
     struct capture *capture = CONTAINER_OF(task, struct capture, unparking);
-    for (size_t count = capture->parked.len / sizeof(struct trap); count; count--) {
-        struct trap trap;
-        memcpy(&trap, buffer_slice(&capture->parked).ptr, sizeof trap);
-        buffer_drop(&capture->parked, sizeof trap);
+    struct trap trap;
+    for (size_t count = capture->parked.len / sizeof trap; count && unpark(capture, &trap); count--)
         take_connect(capture, &trap);
-    }
 }
 
 /* ---- What the command asks afterwards ---- */
@@ -361,8 +367,8 @@ int64_t capture_free(struct capture *capture)
     while (capture->captives)
         // NOLINTNEXTLINE(clang-analyzer-unix.Malloc): it cannot follow HASH_DEL's new head
         forget(capture, capture->captives);
-    for (struct trap trap; capture->parked.len; buffer_drop(&capture->parked, sizeof trap))
-        os_trap_pass(memcpy(&trap, buffer_slice(&capture->parked).ptr, sizeof trap));
+    for (struct trap trap; unpark(capture, &trap);)
+        os_trap_pass(&trap);
     offload_free(capture->offload);
     task_fini(&capture->unparking);
     if (capture_has_survivors(capture))

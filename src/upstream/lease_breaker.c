@@ -16,12 +16,9 @@ static struct permit *permit_at(struct lease *lease, const struct circuit *circu
     return is_host(lease, circuit) ? &lease->host_permit : &lease->endpoint_permit;
 }
 
-/* What a tunnel will carry is not known, so each is a request of its own. */
 static uint32_t identity_of(const struct lease *lease)
 {
-    uint64_t seed = !lease->method.len ? lease->seniority
-                    : lease->body      ? spool_digest(lease->body)
-                                       : 0;
+    uint64_t seed = lease->body ? spool_digest(lease->body) : 0;
     return (uint32_t)slice_hash(lease->path, slice_hash(lease->method, seed)) << 1 | 1;
 }
 

@@ -5,7 +5,7 @@ from pathlib import Path
 import pytest
 
 from lab.identity import Identity
-from lab.lab import Lab
+from lab.lab import NAMED, Lab
 from lab.parents import start_parent
 from lab.preload import build_shim
 
@@ -35,6 +35,10 @@ def open_lab(request, tmp_path, identity, way):
     intercepts = way.startswith(("intercepted", "http2"))
     with Lab(tmp_path, identity, intercepts, request.config.getoption("workers")) as made:
         made.fetches_by_http2 = way == "http2"
+        if way == "http2" or request.node.get_closest_marker("translates"):
+            made.settings["tls.http2"] = "on"
+        if intercepts and request.node.get_closest_marker("named"):
+            made.settings["tls.intercept"] = NAMED
         made.no_system_cas = request.getfixturevalue("no_system_cas")
         if "-by-" in way:
             made.settings["parent.url"] = start_parent(made, "socks5h" if way.endswith("socks") else "http")

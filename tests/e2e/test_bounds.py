@@ -42,6 +42,7 @@ def test_uploads_that_wait_go_to_disk_and_all_arrive_whole(lab):
 
 
 @pytest.mark.parametrize("protocol", ["towards", "http2"])
+@pytest.mark.translates
 def test_slow_readers_stay_within_the_bound_and_turn_nobody_away(tls_lab, protocol):
     body, options = os.urandom(3 << 20), {"reads": False} if protocol == "http2" else {}
     origin, proxy = tls_lab.origin(answer(200, body)), tls_lab.proxy(limits_memory="1MiB")

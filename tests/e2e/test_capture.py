@@ -29,7 +29,8 @@ def captured(lab, *command, options=(), env=None):
 
 
 def python(lab, program, *options):
-    return captured(lab, sys.executable, "-c", PRELUDE + textwrap.dedent(program), options=options).stdout.split()
+    return captured(lab, sys.executable, "-c", PRELUDE + textwrap.dedent(program),
+                    options=("--own-servers", *options)).stdout.split()
 
 
 def go_program(lab):

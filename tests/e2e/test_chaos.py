@@ -19,7 +19,7 @@ from chaos.ledger import Ledger
 from chaos.mixed_client import MixedClient
 from chaos.origin import WildOrigin, turn_some_away
 from chaos.parent import WildParent
-from lab.lab import in_parallel
+from lab.lab import NAMED, in_parallel
 from lab.origin import answer, close, sequence
 from lab.wire import PATIENCE
 
@@ -48,6 +48,7 @@ def random_settings(dice, parent, is_mixed):
         {f"url = {parent.url}" if has_parent else ""}
         [tls]
         http2 = {http2}
+        intercept = {dice.choice(["*", NAMED])}
         [retry]
         strategy = {dice.choice(["auto", "auto", "exponential"])}
         max_retries = {dice.choice([1, 3])}
@@ -100,7 +101,8 @@ def sweep(proxy, ledger, stopped_origins, stopped_parent):
     own, and is every dead connection found out. Clients that come together to an idle proxy get a worker each."""
     wires = [proxy.connect() for _ in range(WORKERS)]
     for parent in "", f"url = {stopped_parent.url}":
-        proxy.reload(f"[parent]\n{parent}\n[retry]\nmax_retries = 0\n[breaker]\nenabled = off")
+        proxy.reload(f"[parent]\n{parent}\n[retry]\nmax_retries = 0\n[breaker]\nenabled = off\n"
+                     f"[tls]\nintercept = {NAMED}")
         for wire, origin in itertools.product(wires, stopped_origins):
             wire.prefix, wire.host = origin.url, origin.authority
             ledger.count_unnumbered("GET")
@@ -161,7 +163,7 @@ def play_chaos(lab, seed, requests, is_mixed):
     log, spool = lab.scratch("access.log"), lab.scratch("spool")
     spool.mkdir()
     origins, parent = start_servers(lab, dice, ledger, ORIGINS + [GRPC_ORIGIN] * is_mixed)
-    proxy = lab.proxy(proxy_workers=WORKERS, log_access=log, limits_spool_dir=spool, tls_intercept="*",
+    proxy = lab.proxy("[tls]\nintercept = *", proxy_workers=WORKERS, log_access=log, limits_spool_dir=spool,
                       tls_ca_dir=lab.ca_file.parent, tls_trust=lab.identity.certificate, retry_base_delay="2ms",
                       rig_enabled="on" if is_mixed else "off", rig_seed=seed,
                       popen={"preexec_fn": lambda: resource.setrlimit(resource.RLIMIT_NOFILE, (DESCRIPTORS,) * 2)})

@@ -140,7 +140,7 @@ def test_the_shipped_file_shows_the_true_defaults(lab):
 def test_explain_names_the_route_the_verdicts_and_the_times(lab):
     path = lab.scratch("a.ini", "[route pay]\nmatch = pay.test/v1/*\nretry.max_retries = 2\n"
                                 "retry.strategy = exponential\ntimeouts.response = 10s\n"
-                                "retry.any_method_statuses = 429")
+                                "retry.any_method_statuses = 429\ntimeouts.connect = 5s")
 
     def explain(*arguments):
         return json.loads(lab.retryd("explain", "--json", "-c", path, *arguments).stdout)

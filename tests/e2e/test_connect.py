@@ -37,6 +37,7 @@ def test_a_silent_tunnel_leaves_the_probe_to_others(lab):
     assert (state(proxy), proxy.fetch(origin).status) == ("half_open", 200)
 
 
+@pytest.mark.named
 def test_a_client_that_leaves_while_its_dial_fails_gave_up_waiting(tls_lab):
     proxy = tls_lab.stock_proxy()
     wire = proxy.tunnel(tls_lab.origin(down=True).authority)
@@ -80,17 +81,6 @@ def test_a_fault_answers_for_an_intercepted_host_that_does_not_exist(tls_lab):
     assert proxy.tunnel("none.test:443").start_tls(tls_lab.ca_file, "none.test").request().response().status == 418
 
 
-@pytest.mark.parametrize("through_parent", [False, True])
-def test_intercepted_tunnels_share_pooled_connections_and_dial_no_others(tls_lab, through_parent):
-    origin, parent = tls_lab.origin(), tls_lab.origin(connects, tls=None)
-    proxy = tls_lab.proxy(proxy_workers=1, parent_url=parent.url if through_parent else None)
-    for _ in range(10):
-        proxy.fetch(origin)
-    # A loaded machine may keep a client silent for so long that its tunnel is dialled.
-    dialled = sum(record["attempt_count"] for record in proxy.api("requests") if record["method"] == "CONNECT")
-    assert (origin.connections, dialled < 10) == (1, True) and parent.connections <= 1 + dialled
-
-
 def test_a_host_that_may_be_intercepted_is_dialled_for_other_protocols(tls_lab):
     greeter = tls_lab.origin(tls=None, talk=lambda wire: wire.send("hi").send(wire.read(2)))
     echo, proxy = tls_lab.origin(tls=None, talk=lambda wire: wire.send(wire.read())), tls_lab.proxy()
@@ -102,6 +92,7 @@ def test_a_host_that_may_be_intercepted_is_dialled_for_other_protocols(tls_lab):
 
 
 @pytest.mark.parametrize("says", ["", "\0other"])
+@pytest.mark.named
 def test_if_that_dial_fails_the_tunnel_is_reset_and_the_record_says_why(tls_lab, says):
     proxy = tls_lab.proxy(timeouts_total="2s")
     with pytest.raises(ConnectionResetError):

@@ -148,10 +148,11 @@ def test_a_request_without_end_gets_400(lab, kind):
     assert wire.response().status == 400 and not any(request.whole for request in origin.requests)
 
 
+@pytest.mark.named
 def test_a_flood_of_names_to_intercept_overruns_only_the_cache(tls_lab):
     lab, numbers, context = tls_lab, itertools.count(), ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
     origin, proxy = lab.origin(), lab.proxy(log_access="off", env=LEAN)
-    sink = lab.origin(talk=lambda wire: wire.read(), tls=None)
+    sink = lab.origin(down=True)
 
     def greet(_):
         for _ in range(260):

@@ -34,8 +34,8 @@ def test_an_empty_path_becomes_a_slash_or_for_options_a_star(lab):
 @pytest.mark.http1
 def test_headers_keep_order_case_and_repeats_and_lose_only_hop_by_hop(lab):
     kept = [("x-b", "1"), ("X-Empty", ""), ("Accept", "a/b"), ("X-B", "2"), ("Cookie", "a=b; c")]
-    dropped = [("Connection", "X-Hop"), ("X-Hop", "1"), ("Keep-Alive", "5"), ("TE", "gzip"),
-               ("Proxy-Authenticate", "Basic"), ("Proxy-Connection", "keep-alive")]
+    dropped = [("Connection", "X-Hop"), ("X-Hop", "1"), ("TE", "gzip"), ("Proxy-Authenticate", "Basic"),
+               ("Proxy-Connection", "keep-alive"), *[("Keep-Alive", "5")] * (not lab.intercepts)]
     origin = lab.origin(answer(200, b"", kept + dropped))
     response = lab.proxy().fetch(origin, headers=kept[:2] + dropped + kept[2:])
     assert origin.requests[0].headers[:-1] == [("Host", origin.authority), *kept]

@@ -134,7 +134,7 @@ def way(request):
     lab = request.getfixturevalue("tls_lab" if "tls" in request.param else "lab")
     parent = lab.origin(connects, **{} if "https" in request.param else {"tls": None})
     settings = {"parent_url": parent.url} if "parent" in request.param else {"dns_hosts": "api.test=127.0.0.1"}
-    return lab, lab.proxy(proxy_workers=1, **settings)
+    return lab, lab.proxy(proxy_workers=1, tls_http2="on", **settings)
 
 
 def came_by_http2(request):
@@ -144,11 +144,13 @@ def came_by_http2(request):
 def test_a_call_takes_no_idle_http1_connection(way):
     lab, proxy = way
     origin = lab.origin(name="api.test")
-    assert (proxy.http2(origin) if origin.tls else proxy.tunnel(origin.authority)).request().response().status == 200
+    client = proxy.http2(origin) if origin.tls else proxy.tunnel(origin.authority)
+    assert client.request().response().status == 200
     origin.http2 = {}
     if origin.tls:
         origin.tls.set_alpn_protocols(["h2", "http/1.1"])
-    assert proxy.http2(origin).request("POST", "/t.T/Get", GRPC, b"x").response().body == b"ok"
+    client = client if origin.tls else proxy.http2(origin)
+    assert client.request("POST", "/t.T/Get", GRPC, b"x").response().body == b"ok"
     assert [came_by_http2(request) for request in origin.requests] == [False, True]
 
 

@@ -6,6 +6,8 @@ from lab import http2_client as h2
 from lab.origin import answer
 from lab.wire import eventually
 
+pytestmark = pytest.mark.translates
+
 
 @pytest.fixture
 def origin(tls_lab):
@@ -93,6 +95,7 @@ def test_heads_pass_up_to_the_limit(proxy, origin):
     assert client.open({":method": "CONNECT", ":authority": "a:1"}).response().status == 501
 
 
+@pytest.mark.named
 def test_streams_past_the_limit_are_refused(tls_lab, proxy):
     client = proxy.http2(tls_lab.origin(down=True))
     streams = [client.begin(headers={"content-length": 0}) for _ in range(1001)]
@@ -141,4 +144,4 @@ def test_silence_has_its_limits(tls_lab, origin):
     upload = uploader.begin().send(b"a")
     unread = proxy.http2(tls_lab.origin(answer(200, bytes(1 << 20))), window=1).request(reads=False)
     assert (upload.response().status, unread.ending()) == (408, h2.INTERNAL_ERROR)
-    assert (idle.ending(), unfinished.ending()) == (h2.NO_ERROR, h2.ENHANCE_YOUR_CALM)
+    assert (unfinished.ending(), idle.request().response().status, idle.goaways) == (h2.ENHANCE_YOUR_CALM, 200, [])

@@ -10,6 +10,7 @@ from lab.origin import after, answer, close, download, raw, sequence, silence
 from lab.parents import connects
 from lab.wire import chunk, eventually
 
+pytestmark = pytest.mark.translates
 CHUNKED_HEAD = "HTTP/1.1 200 OK\r\nTransfer-Encoding: chunked\r\n\r\n"
 
 
@@ -59,7 +60,7 @@ def test_a_base_url_takes_it_and_rewrites_locations(tls_lab):
 
 
 def test_off_keeps_clients_to_http1_and_relays_the_preface(tls_lab):
-    proxy, origin = tls_lab.proxy(tls_http2="off"), tls_lab.origin()
+    proxy, origin = tls_lab.proxy(tls_http2="off"), tls_lab.origin(http2={})
     wire = proxy.tunnel(origin.authority).start_tls(tls_lab.ca_file, origin.host, ["h2", "http/1.1"])
     assert wire.sock.selected_alpn_protocol() == "http/1.1"
     echo = tls_lab.origin(tls=None, talk=lambda wire: wire.send(wire.read(len(PREFACE))))
@@ -105,7 +106,7 @@ def test_a_cut_is_a_reset_after_all_that_came(any_lab, chunked):
 def test_an_upload_that_is_reset_is_never_completed(tls_lab, length):
     origin, proxy = tls_lab.origin(), tls_lab.proxy()
     stream = proxy.http2(origin).begin(headers=length).send(b"ab")
-    eventually(lambda: origin.connections)
+    eventually(lambda: proxy.metric("retryd_upstream_connections"))
     stream.send(b"cd").reset(CANCEL)
     assert proxy.records()[0]["outcome"] == "cancelled"
     assert not any(request.whole for request in origin.requests)

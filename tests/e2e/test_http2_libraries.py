@@ -42,7 +42,8 @@ class Bystander:
         self.go = threading.Event()
         self.origin = lab.origin(sequence(after(self.go), 200), 200,
                                  http2={"greet": lambda front, number: number > 1 and greet(front, number)})
-        self.stream = proxy.http2(self.origin).request("POST", body=b"1")
+        self.client = proxy.http2(self.origin)
+        self.stream = self.client.request("POST", body=b"1")
         eventually(lambda: self.origin.requests)
 
     def is_unharmed(self):
@@ -61,7 +62,7 @@ def test_what_was_on_its_way_when_a_download_was_cancelled_is_dropped(lab, proxy
             return not front.h2.send_headers(number, OK)
         return not send(front, *[frames.DataFrame(3, b"a")] * 12_000)
     bystander = Bystander(lab, proxy, greet)
-    client = proxy.http2(bystander.origin)
+    client = bystander.client
     download = client.request()
     download.head()
     download.reset()
@@ -108,7 +109,7 @@ def test_so_does_a_malformed_response(lab, proxy):
         return send(front, *parts)
     for response in responses:
         bystander = Bystander(lab, proxy, greet)
-        stream = proxy.http2(bystander.origin).request("POST")
+        stream = bystander.client.request("POST")
         stream.client.until(lambda: stream.is_over)
         assert not stream.has_ended or stream.message.status == 502, response
         assert bystander.is_unharmed(), response

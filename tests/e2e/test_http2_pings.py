@@ -7,7 +7,7 @@ import pytest
 from hyperframe import frame as frames
 
 from lab.grpc_peers import GrpcServer, channel
-from lab.http2_client import PREFACE
+from lab.http2_client import PREFACE, Http2Client
 from lab.preload import ShiftedClock
 from lab.wire import eventually
 
@@ -15,11 +15,10 @@ GRPC = {"content-type": "application/grpc"}
 OK = b"\x88"  # This is ":status: 200" in HPACK.
 
 
-@pytest.fixture
-def proxy(lab):
+def proxy_with(lab, ini=""):
     """Its wait() lets six minutes pass."""
     clock, shifts = ShiftedClock(lab, time.CLOCK_MONOTONIC), itertools.count(360, 360)
-    started = lab.proxy(env=clock.env, proxy_workers=1)
+    started = lab.proxy(ini, env=clock.env, proxy_workers=1)
 
     def wait():
         link = lab.scratch("shift")
@@ -28,6 +27,11 @@ def proxy(lab):
         started.admin("/metrics")  # This wakes the loop.
     started.wait = wait
     return started
+
+
+@pytest.fixture
+def proxy(lab):
+    return proxy_with(lab)
 
 
 def test_a_quiet_stream_outlives_hours_of_silence(lab, proxy):
@@ -42,7 +46,7 @@ def test_a_quiet_stream_outlives_hours_of_silence(lab, proxy):
 
 
 @pytest.mark.parametrize("answers_early", [False, True])
-def test_there_is_no_third_ping_even_if_the_first_has_crossed_a_response(lab, proxy, answers_early):
+def test_there_is_no_third_ping_even_if_the_first_has_crossed_a_response(lab, answers_early):
     pings = []
 
     def talk(wire):
@@ -64,7 +68,8 @@ def test_there_is_no_third_ping_even_if_the_first_has_crossed_a_response(lab, pr
                     wire.send(frames.HeadersFrame(frame.stream_id, OK, flags=["END_HEADERS"]).serialize())
                 wire.send(frames.DataFrame(frame.stream_id, flags=["END_STREAM"]).serialize())
     origin, heads = lab.origin(talk=talk), []
-    client = proxy.http2(origin)
+    proxy = proxy_with(lab, f"[listener a]\nlisten = 127.0.0.1:0\nupstream = {origin.url}")
+    client = Http2Client(proxy.connect(proxy.listener_port("a")))
     stream = client.begin(path="/t.T/Chat", headers=GRPC)
     eventually(lambda: heads)
     eventually(lambda: len(pings) >= 2 or proxy.wait())

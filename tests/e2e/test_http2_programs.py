@@ -17,7 +17,7 @@ def protocols(proxy, count):
 def test_curl_uploads_and_resumes(tls_lab):
     lab, data = tls_lab, os.urandom(2 << 20)
     source, sink = lab.origin(download(data, cut_after=1 << 20), http2={}), lab.origin(503, 200)
-    proxy = lab.stock_proxy()
+    proxy = lab.stock_proxy(tls_http2="on")
     curl = ["curl", "-fsS", "-x", proxy.url, "--cacert", lab.ca_file]
     lab.run(*curl, "-o", "copy", source.url, check=True)
     lab.run(*curl, "-T", "copy", sink.url, check=True)

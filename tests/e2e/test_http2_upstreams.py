@@ -106,13 +106,13 @@ def test_a_cut_download_is_resumed(tls_lab, proxy):
     assert ask(proxy, tls_lab.origin(download(body, cut_after=150_000), http2={})).response().body == body
 
 
-def test_a_client_that_leaves_resets_its_stream_and_the_connection_serves_on(tls_lab, proxy):
+def test_a_client_that_leaves_resets_its_stream_and_no_other_inherits_the_silent_connection(tls_lab, proxy):
     origin = tls_lab.origin(silence, 200, http2={})
     wire = ask(proxy, origin)
     eventually(lambda: origin.requests)
     wire.close()
     eventually(lambda: origin.requests[0].abandoned)
-    assert (ask(proxy, origin).response().status, origin.connections) == (200, 1)
+    assert (ask(proxy, origin).response().status, origin.connections) == (200, 2)
 
 
 @pytest.mark.long

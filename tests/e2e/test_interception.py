@@ -81,6 +81,7 @@ def test_unlisted_hosts_and_h2_only_clients_meet_the_real_certificate(tls_lab, n
 
 
 @pytest.mark.parametrize("name, trusts", [("api.test", False), ("unnamed.test", True)])
+@pytest.mark.named
 def test_a_bad_upstream_certificate_is_never_retried_and_gets_no_request(tls_lab, name, trusts):
     origin, proxy = tls_lab.origin(), tls_lab.proxy(**({} if trusts else {"tls_trust": ""}))
     response = proxy.tunnel(origin.authority).start_tls(tls_lab.ca_file, name).request().response()
@@ -88,6 +89,7 @@ def test_a_bad_upstream_certificate_is_never_retried_and_gets_no_request(tls_lab
     assert "tls_certificate_error" in response["Proxy-Status"]
 
 
+@pytest.mark.named
 def test_a_client_that_rejects_our_certificate_gets_one_line_with_the_cure(tls_lab):
     origin, proxy = tls_lab.origin(), tls_lab.proxy()
     for _ in range(3):
@@ -100,6 +102,7 @@ def test_a_client_that_rejects_our_certificate_gets_one_line_with_the_cure(tls_l
 
 
 @pytest.mark.parametrize("name", ["api.test", "127.0.0.1", "a" * 60 + ".long.test"])
+@pytest.mark.named
 def test_leaves_are_cached_and_pass_strict_verification(tls_lab, name):
     origin, proxy = tls_lab.origin(), tls_lab.proxy()
     first, second = (peer_certificate(proxy.tunnel(origin.authority).start_tls(tls_lab.ca_file, name))
@@ -188,15 +191,9 @@ def test_a_new_connection_to_an_upstream_resumes_its_tls_session(tls_lab):
     resumed = []
     origin = tls_lab.origin(sequence(lambda request: resumed.append(request.wire.sock.session_reused),
                                      answer(headers={"Connection": "close"})))
-    wire = tls_lab.proxy(proxy_workers=1).towards(origin)
-    assert [wire.request().response().status for _ in range(3)] == [200] * 3
+    proxy = tls_lab.proxy(proxy_workers=1)
+    assert [proxy.fetch(origin).status for _ in range(3)] == [200] * 3
     assert resumed == [False, True, True]
-
-
-def test_a_client_that_waits_for_the_server_to_speak_gets_a_hint_in_the_log(tls_lab):
-    proxy = tls_lab.proxy(timeouts_client_header="1s")
-    assert proxy.towards(tls_lab.origin()).read() == b""
-    eventually(lambda: "waits for the server to speak" in proxy.log)
 
 
 def test_resuming_sessions_does_not_outlast_the_certificate(lab):

@@ -50,6 +50,7 @@ def test_the_apps_host_goes_neither_to_a_fallback_nor_with_a_client_certificate(
 
 
 @pytest.mark.parametrize("protocol", ["http/1.1", "h2"])
+@pytest.mark.translates
 def test_proxy_credentials_in_a_tunnel_are_the_servers_unless_the_connect_had_them(tls_lab, protocol):
     origin = tls_lab.origin()
     wire = tls_lab.proxy().connect(host=origin.authority)
@@ -89,12 +90,17 @@ def test_the_hints_of_only_one_attempt_are_passed_on(lab):
 
 
 class HeldHandshake:
-    """Stands in for a server's TLS context. Its handshakes wait until they are let go."""
+    """Stands in for a server's TLS context. It refuses a tunnel's greeting, so that the request itself has to dial.
+    Later handshakes wait until they are let go."""
 
     def __init__(self, context):
         self.context, self.has_begun, self.may_go_on = context, threading.Event(), threading.Event()
+        self.has_refused = False
 
     def wrap_socket(self, sock, **options):
+        if not self.has_refused:
+            self.has_refused = True
+            raise ConnectionError
         self.has_begun.set()
         self.may_go_on.wait(60)
         return self.context.wrap_socket(sock, **options)
@@ -119,6 +125,7 @@ def leave_during_the_dial(lab, client_speaks, method, body, resets=False, **opti
 
 @pytest.mark.parametrize("client_speaks, http2", [("http/1.1", None), ("h2", None), ("h2", {})])
 @pytest.mark.parametrize("method, body", [("POST", b"event"), ("DELETE", None)])
+@pytest.mark.named
 def test_a_whole_write_arrives_though_the_app_leaves_during_the_dial(tls_lab, client_speaks, http2, method, body):
     origin = leave_during_the_dial(tls_lab, client_speaks, method, body, http2=http2)
     assert [(each.method, each.body) for each in eventually(lambda: origin.requests)] == [(method, body or b"")]
@@ -126,11 +133,13 @@ def test_a_whole_write_arrives_though_the_app_leaves_during_the_dial(tls_lab, cl
 
 @pytest.mark.parametrize("client_speaks, method, body, resets", [
     ("http/1.1", "GET", None, False), ("h2", "GET", None, False), ("h2", "POST", b"event", True)])
+@pytest.mark.named
 def test_leaving_cancels_a_read_or_a_reset_stream(tls_lab, client_speaks, method, body, resets):
     assert leave_during_the_dial(tls_lab, client_speaks, method, body, resets).requests == []
 
 
 @pytest.mark.parametrize("ending", [close, answer(413)])
+@pytest.mark.named
 def test_such_a_write_ends_when_the_server_will_not_take_it(tls_lab, ending):
     origin, proxy = tls_lab.origin(ending, reads_body=False), tls_lab.proxy(timeouts_connect="1m")
     held = origin.tls = HeldHandshake(origin.tls)
@@ -162,7 +171,7 @@ def test_run_waits_for_a_write_that_its_command_has_left(tls_lab):
     threading.Thread(target=let_go_after_the_command).start()
     script = f"import requests\ntry: requests.post('{origin.url}', 'event', timeout=(60, 1))\n" \
              f"finally: open('{gone}', 'w')"
-    tls_lab.retryd("run", "--intercept", "--set=timeouts.connect=1m", "--", sys.executable, "-c", script,
+    tls_lab.retryd("run", "--set=tls.intercept=127.0.0.1", "--set=timeouts.connect=1m", "--", sys.executable, "-c", script,
                    env={"SSL_CERT_FILE": str(tls_lab.identity.certificate)})
     assert [each.body for each in eventually(lambda: origin.requests)] == [b"event"]
 

@@ -90,7 +90,8 @@ def test_requests_are_rescued_and_arrive_whole(request, through, kind):
 
 def test_a_tunnel_is_kept_for_the_next_request(tls_lab, through):
     origin, proxy = tls_lab.origin(), through(tls_lab, proxy_workers=1)
-    assert [proxy.fetch(origin).status for _ in range(3)] == [200] * 3 and origin.connections == 1
+    wire = proxy.towards(origin)
+    assert [wire.request().response().status for _ in range(3)] == [200] * 3 and origin.connections == 1
 
 
 def vanish(request):
@@ -148,6 +149,7 @@ def test_an_upgrade_passes(lab, through):
 
 
 @pytest.mark.parametrize("kind", ["lab", "tls_lab"])
+@pytest.mark.named
 def test_a_wrong_password_is_named_and_not_retried(request, through, kind):
     lab = request.getfixturevalue(kind)
     proxy = through(lab, "ann:not-this-one")
@@ -157,6 +159,7 @@ def test_a_wrong_password_is_named_and_not_retried(request, through, kind):
 
 
 @pytest.mark.parametrize("through", ["http", "https"], indirect=True)
+@pytest.mark.named
 def test_the_parent_resolves_names_and_its_refusal_is_final(tls_lab, through):
     proxy = through(tls_lab)
     assert proxy.fetch(tls_lab.origin(name="api.test")).status == 200
@@ -166,6 +169,7 @@ def test_the_parent_resolves_names_and_its_refusal_is_final(tls_lab, through):
 
 @pytest.mark.parametrize("through", ["https"], indirect=True)
 @pytest.mark.parametrize("kind", ["lab", "tls_lab"])
+@pytest.mark.named
 def test_a_parent_that_is_not_trusted_gets_nothing(request, through, kind):
     lab = request.getfixturevalue(kind)
     origin = lab.origin()

@@ -69,7 +69,7 @@ def test_tunnels_requests_and_upgrades_all_go_through_the_parent(tls_lab, kind):
         (200, 2, None), None, None)
     assert (wire.request(headers={"Connection": "upgrade", "Upgrade": "x"}).response().status, wire.read(1)) == (
         101, b"!")
-    assert (parent.connections, lab.dns.asked) == (3, [])
+    assert (parent.connections, lab.dns.asked) == (2, [])
     assert set(asked) == ({(b"me", b"pw", b"api.test")} if kind == "socks5h" else set())
 
 

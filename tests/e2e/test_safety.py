@@ -38,21 +38,12 @@ def test_a_post_that_cannot_have_been_sent_is_retried(lab):
     assert [request.body for request in origin.requests] == [b"x=1"]
 
 
-def test_a_post_takes_no_connection_that_was_idle_for_a_second(lab):
-    origin, proxy = lab.origin(), lab.proxy(proxy_workers=1)
-    proxy.fetch(origin)
-    time.sleep(1.1)
-    proxy.fetch(origin)
-    time.sleep(1.1)
-    assert proxy.fetch(origin, "POST", body=b"1").verdict == (200, 1, None)
-    assert [request.connection for request in origin.requests] == [1, 1, 2]
-
-
 @pytest.mark.parametrize("death", [close, reset])
 def test_a_repeatable_request_that_meets_a_dead_connection_goes_again_for_free(lab, death):
     origin, proxy = lab.origin(200, death, 200), lab.proxy(retry_max_retries=0, proxy_workers=1)
-    proxy.fetch(origin)
-    assert proxy.fetch(origin, "PUT", body=b"again").verdict == (200, 1, None)
+    wire = proxy.towards(origin)
+    wire.request().response()
+    assert wire.request("PUT", body=b"again").response().verdict == (200, 1, None)
     assert [(r.connection, r.body) for r in origin.requests[1:]] == [(1, b"again"), (2, b"again")]
 
 

@@ -136,4 +136,4 @@ def test_the_bundle_that_run_gives_its_command_does_not_become_its_own(lab):
     context.load_cert_chain(lab.folder / "leaf.pem", lab.identity.key)
     result = lab.retryd("run", "--intercept", f"--set=tls.ca_dir={lab.ca_file.parent}", "--",
                         "curl", "-s", lab.origin(tls=context).url, env=env)
-    assert "tls.trust" in result.stdout
+    assert "retryd does not trust it" in result.stderr

@@ -21,6 +21,7 @@ def attributes(span):
 
 
 @pytest.mark.threads
+@pytest.mark.named
 def test_a_request_and_its_attempts_are_spans(tls_lab):
     collector, origin = tls_lab.origin(tls=None), tls_lab.origin(reset, 503, 200)
     proxy = tls_lab.proxy(trace_endpoint=collector.url)
@@ -47,6 +48,7 @@ def test_opentelemetry_reads_them(tls_lab):
 
 
 @pytest.mark.both_ways
+@pytest.mark.named
 def test_a_server_span_has_the_parts_of_the_url_as_the_log_has_it(lab):
     collector = lab.origin(tls=None)
     proxy = lab.proxy(trace_endpoint=collector.url)

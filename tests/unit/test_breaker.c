@@ -8,19 +8,20 @@ struct bench {
     struct breaker breaker;
     struct breaker_policy policy;
     int64_t now_ms;
-    uint32_t subject;
+    uint32_t subject, identity;
 };
 
 static struct permit ask(struct bench *bench)
 {
-    return breaker_ask(&bench->breaker, &bench->policy, (struct applicant){bench->subject},
+    return breaker_ask(&bench->breaker, &bench->policy,
+                       (struct applicant){bench->subject, .identity = bench->identity},
                        bench->now_ms);
 }
 
 static void settle(struct bench *bench, struct permit *permit, enum health health)
 {
-    breaker_settle(&bench->breaker, &bench->policy, permit, (struct evidence){health},
-                   bench->now_ms);
+    breaker_settle(&bench->breaker, &bench->policy, permit,
+                   (struct evidence){health, .identity = bench->identity}, bench->now_ms);
 }
 
 /* Each letter is a request that ends at once: g for good, b for bad, u for unconnected. */
@@ -146,6 +147,7 @@ TEST(no_order_of_events_leaves_it_stuck)
             struct permit *permit = &permits[random_below(&random, COUNT_OF(permits))];
             bench.now_ms += random_below(&random, 4) ? 0 : random_below(&random, 3000);
             bench.subject = (uint32_t)random_below(&random, 5);
+            bench.identity = (uint32_t)random_below(&random, 50);
             if (permit->held)
                 settle(&bench, permit, (enum health)random_below(&random, 4));
             else
@@ -153,7 +155,7 @@ TEST(no_order_of_events_leaves_it_stuck)
         }
         for (size_t i = 0; i < COUNT_OF(permits); i++)
             settle(&bench, &permits[i], HEALTH_UNKNOWN);
-        assert_int_equal(bench.breaker.probes_out, 0);
+        assert_int_equal(bench.breaker.probes_out + bench.breaker.early.out, 0);
         if (bench.breaker.state == BREAKER_OPEN)
             bench.now_ms += policy.open_timeout.max_ms;
         play(&bench, "g");
@@ -234,18 +236,50 @@ TEST(chance_seldom_opens_it_and_an_outage_does_within_twenty_requests)
     assert_in_range(openings, 0, 10);
 }
 
-TEST(a_request_for_something_else_need_not_wait_out_a_long_open_time)
+static void fail_three_requests(struct bench *bench)
+{
+    for (bench->identity = 1; bench->identity <= 3; bench->identity++)
+        play(bench, "b");
+    assert_int_equal(bench->breaker.state, BREAKER_OPEN);
+}
+
+TEST(a_request_that_has_not_failed_probes_at_once_and_can_close_it)
 {
     struct bench bench = an_endpoint();
-    play(&bench, "bb");
-    for (const int *ms = (int[]){1000, 2000, 3000, 0}; *ms; ms++) {
-        play(&bench, "b");
-        assert_opens_for(&bench, *ms);
-    }
+    fail_three_requests(&bench);
     play(&bench, "b");
-    bench.subject++;
-    assert_opens_for(&bench, 1000);
-    play(&bench, "g");
+    for (bench.identity = 1; bench.identity <= 4; bench.identity++)
+        assert_false(ask(&bench).held);
+    assert_int_equal(breaker_probe_in_ms(&bench.breaker, bench.now_ms), 1000);
+    struct permit probe = ask(&bench);
+    assert_true(probe.probe && breaker_awaits_news(&bench.breaker, &bench.policy));
+    bench.now_ms += 1000; /* it has become half-open meanwhile */
+    breaker_tick(&bench.breaker, bench.now_ms);
+    settle(&bench, &probe, HEALTH_GOOD);
+    assert_int_equal(bench.breaker.state, BREAKER_CLOSED);
+}
+
+TEST(such_probes_come_three_at_once_and_then_four_a_second)
+{
+    struct bench bench = an_endpoint();
+    fail_three_requests(&bench);
+    int probes = 0;
+    for (; bench.now_ms < 1000; bench.now_ms++, bench.identity++) {
+        struct permit permit = ask(&bench);
+        probes += permit.held;
+        settle(&bench, &permit, HEALTH_BAD);
+        assert_int_equal(probes, MIN(bench.now_ms + 1, 3) + bench.now_ms / 250);
+    }
+}
+
+TEST(a_forced_or_counting_breaker_takes_no_early_probe)
+{
+    struct bench counting = {.policy = POLICY(THREE).breaker};
+    struct bench forced = an_endpoint();
+    fail_three_requests(&counting);
+    breaker_force(&forced.breaker, BREAKER_FORCED_OPEN, 0);
+    forced.identity = 1;
+    assert_false(ask(&counting).held || ask(&forced).held);
 }
 
 TEST(a_probe_that_outlives_any_failure_lets_others_follow)
@@ -264,7 +298,9 @@ RUN_TESTS(T(a_host_opens_for_three_endpoints_and_not_for_two),
           T(three_requests_without_a_connection_open_the_host_and_not_their_endpoint),
           T(it_does_not_open_within_a_second_of_a_success),
           T(chance_seldom_opens_it_and_an_outage_does_within_twenty_requests),
-          T(a_request_for_something_else_need_not_wait_out_a_long_open_time),
+          T(a_request_that_has_not_failed_probes_at_once_and_can_close_it),
+          T(such_probes_come_three_at_once_and_then_four_a_second),
+          T(a_forced_or_counting_breaker_takes_no_early_probe),
           T(a_probe_that_outlives_any_failure_lets_others_follow),
           T(only_failures_in_a_row_open_it),
           T(the_open_time_doubles_to_its_limit_and_starts_over_after_a_recovery),

@@ -59,7 +59,7 @@ static struct call_event judge_failure(struct greeting *greeting, struct call_ev
     if (breakdown->failure == FAILURE_TLS && may_relay && !may_pass)
         return relay_because(greeting, "retryd cannot speak TLS with it: ", why);
     if (!greeting->needs_server || !failure_info(breakdown->failure)->network)
-        return (struct call_event){EVENT_CLOSED};
+        return (struct call_event){EVENT_CLOSED, event.outcome};
     /* One that has timed out has been raced by others already. */
     event.outcome = OUTCOME_FAILED;
     if (greeting->state == RETRYING ||
@@ -78,7 +78,7 @@ static bool is_translatable(const struct greeting *greeting, const struct stream
     if (protocol.len == 0 || slice_is(protocol, "http/1.1"))
         return greeting->request.scope->offer.takes_http_1_1 ||
                greeting->order.config->tls.http2 == SWITCH_ON;
-    return slice_is(protocol, "h2");
+    return stream_speaks_http2(stream);
 }
 
 static struct call_event judge_tunnel(struct greeting *greeting, struct call_event event)

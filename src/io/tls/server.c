@@ -83,7 +83,8 @@ struct slice stream_protocol(const struct stream *stream)
 
 bool stream_speaks_http2(const struct stream *stream)
 {
-    return slice_is(stream_protocol(stream), "h2");
+    /* Between themselves, gRPC's C library has long preferred a name of its own for it. */
+    return slice_is(stream_protocol(stream), "h2") || slice_is(stream_protocol(stream), "grpc-exp");
 }
 
 bool stream_tls_is_queued(const struct stream *stream)

@@ -35,12 +35,15 @@ static void write_field(struct reply *reply, const struct field *field)
     buffer_add_text(out, "\r\n");
 }
 
+static bool stays_http_1_0(const struct reply *reply, const struct head *head)
+{
+    return reply->mirrors_server && head->minor_version == 0 && reply->framing != FRAMING_CHUNKED;
+}
+
 static void write_forwarded_head(struct reply *reply, const struct head *head)
 {
     struct buffer *out = &reply->stream->out;
-    bool is_old =
-        reply->mirrors_server && head->minor_version == 0 && reply->framing != FRAMING_CHUNKED;
-    buffer_add_text(out, is_old ? "HTTP/1.0 " : "HTTP/1.1 ");
+    buffer_add_text(out, stays_http_1_0(reply, head) ? "HTTP/1.0 " : "HTTP/1.1 ");
     buffer_add_number(out, head->status);
     buffer_add_text(out, " ");
     buffer_add(out, head->phrase);
@@ -55,8 +58,9 @@ static void write_forwarded_head(struct reply *reply, const struct head *head)
 static void write_persistence(struct reply *reply, const struct response *response, bool keep_open)
 {
     struct buffer *out = &reply->stream->out;
+    bool keeps_version = response->head.minor_version > 0 || stays_http_1_0(reply, &response->head);
     if (reply->mirrors_server && keep_open != response_ends_connection(response) &&
-        client_speaks_1_1(reply))
+        client_speaks_1_1(reply) && keeps_version)
         head_write_persistence(&response->head, out);
     else if (!keep_open)
         buffer_add_text(out, "Connection: close\r\n");

@@ -75,7 +75,7 @@ static void decrypt(struct client *client, struct stream *upstream)
     struct shared *shared = client->worker->shared;
     const struct scope *scope = client->scope;
     /* A greeting is worth a record only if it has taken a retry. */
-    client->transaction->is_quiet = client->transaction->record.outcome != OUTCOME_RECOVERED;
+    client->transaction->is_quiet = client->transaction->progress.attempts_begun == 0;
     shared->parsed_tunnels += !client->transaction->is_quiet;
     transaction_record(client->transaction);
     client_drop_connect(client, DISPOSAL_CLOSE);

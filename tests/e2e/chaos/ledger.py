@@ -105,7 +105,11 @@ class Ledger:
                 assert is_true(record, ending), f"{ending}, but logged {record}"
                 assert record["outcome"] not in ("failed", "rejected") or says_why(record), f"no reason in {record}"
                 is_logged[number] = True
-        assert unnumbered == self.unnumbered, f"sent {self.unnumbered}, but logged {unnumbered}"
+        # A greeting that has taken a retry is a second record of its CONNECT.
+        greetings = unnumbered["CONNECT"] - self.unnumbered["CONNECT"]
+        assert unnumbered == self.unnumbered + collections.Counter(CONNECT=max(0, greetings)), (
+            f"sent {self.unnumbered}, but logged {unnumbered}")
+        assert greetings < self.unnumbered["CONNECT"] / 2
         for number in range(1, self.issued + 1):
             # A reset can destroy a request before the proxy has read it, and so can the close of an idle connection.
             ending = ENDINGS[self.ending_of[number]]

@@ -83,6 +83,9 @@ class MixedClient(Client):
             ledger.require(response["grpc-status"] == "14" and response["Retryd-Reason"], number,
                            f"its status is wrong or has no reason: {response.headers}")
             return "503" if response.whole else "cut"
+        if dict(response.trailers).get("grpc-message", "").startswith("retryd: "):  # the connection was lost
+            ledger.require(dict(response.trailers)["grpc-status"] == "14", number, f"it lost with {response.trailers}")
+            response.whole = False
         self.check_body(ask, response, grpc_message(content(number, ask.size)))
         ledger.require(not response.whole or response.trailers == [("grpc-status", "0")], number,
                        f"its call ended with {response.trailers}")

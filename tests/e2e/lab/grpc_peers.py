@@ -49,9 +49,9 @@ class GrpcServer:
         self.server.stop(grace).wait(PATIENCE)
 
 
-def channel(lab, authority, proxy_url=None, ca_file=None):
+def channel(lab, authority, proxy_url=None, ca_file=None, options=()):
     """With its own retries off."""
-    options = [("grpc.enable_retries", 0), ("grpc.use_local_subchannel_pool", 1),
+    options = [("grpc.enable_retries", 0), ("grpc.use_local_subchannel_pool", 1), *options,
                ("grpc.http_proxy", proxy_url) if proxy_url else ("grpc.enable_http_proxy", 0)]
     if not ca_file:
         return lab.enter_context(grpc.insecure_channel(authority, options))

@@ -16,6 +16,8 @@ QUICK = {
     "proxy.listen": "127.0.0.1:0", "admin.listen": "127.0.0.1:0", "log.format": "json",
     "retry.base_delay": "10ms", "retry.jitter": "none", "proxy.drain_timeout": "0",
 }
+# Every host that the tests use, by name and not by a bare *.
+NAMED = "127.*, [::1], *localhost, *.test"
 
 
 def in_parallel(count, work):
@@ -56,8 +58,8 @@ class Lab(contextlib.ExitStack):
         """A keyword such as retry_max_retries=2 becomes --set retry.max_retries=2. None leaves it unset."""
         merged = {**self.settings, "dns.servers": self.dns.address}
         if self.intercepts:
-            merged.update({"tls.intercept": "*", "tls.ca_dir": self.ca_file.parent,
-                           "tls.trust": self.identity.certificate})
+            merged = {"tls.intercept": "*", "tls.ca_dir": self.ca_file.parent, "tls.trust": self.identity.certificate,
+                      **merged}
         merged.update({name.replace("_", ".", 1): value for name, value in settings.items()})
         merged = {name: value for name, value in merged.items() if value is not None}
         config = self.scratch("retryd.ini", ini)

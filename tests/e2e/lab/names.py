@@ -11,7 +11,7 @@ class NameServer:
     """`records` maps a name to IPv4 addresses, or to a failure. Others are 127.0.0.1."""
 
     def __init__(self):
-        self.records, self.asked = {}, []
+        self.records, self.asked, self.ttl = {}, [], 30
         self.sock = socket.socket(socket.AF_INET, socket.SOCK_DGRAM)
         self.sock.bind(("127.0.0.1", 0))
         self.address = "127.0.0.1:%d" % self.sock.getsockname()[1]
@@ -46,5 +46,5 @@ class NameServer:
         addresses = found if wants_ipv4 and not code else []
         header = packet[:2] + struct.pack("!HHHHH", 0x8180 | code, 1, len(addresses), 0, 0)
         return header + packet[12:at + 5] + b"".join(
-            struct.pack("!HHHIH", 0xC00C, 1, 1, 30, 4) + socket.inet_aton(address)
+            struct.pack("!HHHIH", 0xC00C, 1, 1, self.ttl, 4) + socket.inet_aton(address)
             for address in addresses)

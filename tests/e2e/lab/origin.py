@@ -83,13 +83,15 @@ class Origin:
     """Request n gets action n, and the last action repeats. An int stands for that status.
     The port is held from the start, so until start() it refuses connections."""
 
-    def __init__(self, script, ip="127.0.0.1", name=None, reads_body=True, tls=None, talk=None, port=0, http2=None):
+    def __init__(self, script, ip="127.0.0.1", name=None, reads_body=True, tls=None, talk=None, port=0, http2=None,
+                 one_at_a_time=False):
         """`http2` has the options of a Front, for clients that offer h2; in the clear, for all."""
         self.http2, self.body_bytes_sent, self.pings = http2, 0, 0
         if http2 is not None and tls:
             tls.set_alpn_protocols(["h2", "http/1.1"])
         self.script, self.reads_body, self.tls, self.talk = list(script), reads_body, tls, talk
-        self.requests, self.connections, self.played = [], 0, 0
+        self.requests, self.connections, self.ended, self.played = [], 0, 0, 0
+        self.one_at_a_time = one_at_a_time
         self.lock = threading.Lock()
         self.listener = socket.socket(socket.AF_INET6 if ":" in ip else socket.AF_INET)
         self.listener.bind((ip, port))
@@ -122,7 +124,10 @@ class Origin:
         with contextlib.suppress(OSError):
             while True:
                 sock = self.listener.accept()[0]
-                threading.Thread(target=self.serve, args=(sock,), daemon=True).start()
+                serving = threading.Thread(target=self.serve, args=(sock,), daemon=True)
+                serving.start()
+                if self.one_at_a_time:
+                    serving.join()
 
     def serve(self, sock):
         with contextlib.suppress(OSError, EOFError, ValueError), sock:
@@ -130,6 +135,8 @@ class Origin:
             with self.lock:
                 number = self.connections = self.connections + 1
             self.serve_wire(wire, number)
+            with self.lock:
+                self.ended += 1
 
     def speaks_http2(self, sock):
         if isinstance(sock, ssl.SSLSocket):
