@@ -149,13 +149,6 @@ static void remember(struct capture *capture, struct captive *captive)
     HASH_ADD(hh, capture->captives, identity, sizeof captive->identity, captive);
 }
 
-static struct address bound_address(int fd)
-{
-    struct address address = address_of_socket(fd);
-    address_set_port(&address, 0);
-    return address_is_unspecified(&address) ? (struct address){0} : address;
-}
-
 /* `wish` has the socket's identity and family, and the dial's target. */
 static void begin(struct capture *capture, const struct trap *trap, int fd, struct captive wish)
 {
@@ -163,9 +156,9 @@ static void begin(struct capture *capture, const struct trap *trap, int fd, stru
     struct held_dial *dial = &captive->dial;
     task_init(&captive->task, capture->daemon->loop, run_captive);
     *dial =
-        (struct held_dial){&captive->task, wish.dial.target, bound_address(fd),
+        (struct held_dial){&captive->task, wish.dial.target,
                            restarts_until_ms(&capture->daemon->shared.restarts, &wish.dial.target)};
-    held_dial_start(dial);
+    held_dial_start(dial, fd);
     captive->source = address_of_socket(dial->fd);
     captive->is_dialling = true;
     int error = held_dial_run(dial);

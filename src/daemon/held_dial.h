@@ -8,16 +8,17 @@ struct held_dial {
     /* Set these, and call held_dial_start(). */
     struct task *owner;
     struct address target;
-    struct address source;   /* that the command has bound its socket to, or unset */
     int64_t redial_until_ms; /* a refusal before this time is not the answer */
 
-    int fd; /* -1 between two dials */
+    struct address source; /* the IP address that the command has bound, or unset */
+    int fd;                /* -1 between two dials */
     int error;
     int64_t dialled_ms;
     struct event *event;
 };
 
-void held_dial_start(struct held_dial *dial);
+/* `theirs` is the command's socket, whose address and port the dial comes from if it is bound. */
+void held_dial_start(struct held_dial *dial, int theirs);
 /* Call it on each wake of the owner, while it returns EINPROGRESS. Otherwise it returns the dial's
  * errno, or 0 once `fd` is connected and is the caller's. */
 int held_dial_run(struct held_dial *dial);

@@ -246,8 +246,8 @@ static enum step answer_in_place(struct exchange *exchange, enum outcome outcome
         &(struct problem){info->status, info->phrase, info->proxy_error, explanation,
                           .retry_after_ms = retry_after_ms,
                           .is_past_deadline = has_outlasted_client(exchange),
-                          .is_network_failure = refusal.is_unreachable ||
-                                                result_is_network_failure(&exchange->last)});
+                          .is_network_failure =
+                              refusal.had_no_answer || result_is_network_failure(&exchange->last)});
     free(explanation);
     return next;
 }

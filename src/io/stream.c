@@ -402,3 +402,10 @@ bool stream_is_broken(struct stream *stream)
     struct pollfd probe = {.fd = stream->fd};
     return stream->readable && poll(&probe, 1, 0) == 1 && (probe.revents & POLLERR);
 }
+
+void stream_pass_urgent_byte(struct stream *from, struct stream *to)
+{
+    char byte = 0;
+    if (from->readable && sockatmark(from->fd) == 1 && recv(from->fd, &byte, 1, MSG_OOB) == 1)
+        send(to->fd, &byte, 1, MSG_OOB);
+}

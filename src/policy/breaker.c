@@ -31,7 +31,7 @@ static void enter(struct breaker *breaker, enum breaker_state state, int64_t ope
         .generation = breaker->generation + 1,
         .changed_ms = now_ms,
         .open_for_ms = open_for_ms,
-        .failure_took_ms = breaker->failure_took_ms,
+        .latest_failure = breaker->latest_failure,
         .streak = breaker->streak,
         .early = state == BREAKER_CLOSED ? (struct early_probes){breaker->early.outage + 1}
                                          : breaker->early,
@@ -87,9 +87,10 @@ static int64_t next_regular_permit_ms(const struct breaker *breaker,
     /* A probe that has lived twice as long as a failure takes is most likely being served. */
     if (breaker->state == BREAKER_HALF_OPEN && breaker->probes_out >= policy->probes)
         return breaker->last_probe_ms +
-               (adapts ? MIN(MAX(2 * breaker->failure_took_ms, SHORTEST_PROBE_PATIENCE_MS),
-                             PROBE_PATIENCE_MS)
-                       : PROBE_PATIENCE_MS);
+               (adapts
+                    ? MIN(MAX(2 * breaker->latest_failure.duration_ms, SHORTEST_PROBE_PATIENCE_MS),
+                          PROBE_PATIENCE_MS)
+                    : PROBE_PATIENCE_MS);
     if (breaker->state == BREAKER_CLOSED && applicant.waited)
         return breaker->changed_ms +
                (int64_t)(RELEASE_DOUBLING_MS * log2((double)breaker->released + 1));
@@ -220,7 +221,7 @@ void breaker_settle(struct breaker *breaker, const struct breaker_policy *policy
     bool failed = evidence.health != HEALTH_GOOD;
     if (failed) {
         streak_add_failure(&breaker->streak, settled.subject, evidence.health == HEALTH_BAD);
-        breaker->failure_took_ms = evidence.duration_ms;
+        breaker->latest_failure = evidence;
     } else {
         (settled.probe ? streak_end_outage : streak_add_success)(&breaker->streak, now_ms);
     }

@@ -403,5 +403,6 @@ static enum health health_of(const struct result *result, const struct breaker_p
 
 struct evidence result_evidence(const struct result *result, const struct breaker_policy *policy)
 {
-    return (struct evidence){health_of(result, policy), result->duration_ms};
+    return (struct evidence){health_of(result, policy), result->duration_ms,
+                             result_is_network_failure(result)};
 }

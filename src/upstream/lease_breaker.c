@@ -174,13 +174,16 @@ struct refusal lease_refusal(const struct lease *lease)
     HOLD(lock_of(lease));
     const struct breaker *host = &lease->partition->host.breaker;
     struct refusal refusal = {MAX(0, breaker_probe_in_ms(host, clock_now_ms())),
-                              .is_unreachable = standing_of(host) == STANDING_UNREACHABLE};
+                              .had_no_answer =
+                                  host->mode == BREAKER_AUTO && host->latest_failure.had_no_answer};
     if (!lease->endpoint || !lease->endpoint->scope)
         return refusal;
     refusal.open_for_ms =
         MAX(refusal.open_for_ms,
             breaker_probe_in_ms(&lease->endpoint->circuit.breaker, clock_now_ms()));
-    if (host->state == BREAKER_CLOSED)
-        refusal.endpoint = path_template_of(lease->method, lease->path);
+    if (host->state != BREAKER_CLOSED)
+        return refusal;
+    refusal.endpoint = path_template_of(lease->method, lease->path);
+    refusal.had_no_answer = lease->endpoint->circuit.breaker.latest_failure.had_no_answer;
     return refusal;
 }

@@ -37,7 +37,7 @@ def build(prefix):
         return [(time.perf_counter() - began) * 1e3]
 
 
-ways = [], [os.environ["RETRYD"], "run", "-c", "/dev/null", "--capture", "--"]
+ways = [], [os.environ["RETRYD"], "run", "-c", "/dev/null", "--capture", "--own-servers", "--"]
 rounds = [[connect(way) + build(way) for way in ways] for _ in range(ROUNDS)]
 print("| | Directly | Captured |\n|---|---|---|")
 for at, title in enumerate(["connect(), µs", "That, and a byte each way, µs", "A build, ms"]):

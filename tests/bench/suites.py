@@ -14,14 +14,20 @@ CAPTURE = [BINARY, "run", "--intercept", "--capture"]
 WAYS = {"run --capture": [*CAPTURE, "--"], "with --own-servers": [*CAPTURE, "--own-servers", "--"]}
 
 
-def passed(module, wrapper):
+def passed(module, wrapper, *options):
+    """The names of the tests that pass, or None if one has hung or crashed the module."""
     with tempfile.TemporaryDirectory() as folder:
         report = Path(folder, "report.xml")
-        subprocess.run([*wrapper, sys.executable, "-Bm", "test", "--timeout=300", "--junit-xml", report, "-u", "network",
-                        module], cwd=folder, env={"PATH": os.environ["PATH"], "HOME": folder}, capture_output=True)
-        cases = ElementTree.parse(report).iter("testcase") if report.exists() else []
-        return {case.get("name") for case in cases
+        subprocess.run([*wrapper, sys.executable, "-Bm", "test", "--timeout=90", "--junit-xml", report, "-u", "network",
+                        *options, module], cwd=folder, env={"PATH": os.environ["PATH"], "HOME": folder}, capture_output=True)
+        if not report.exists():
+            return None
+        return {case.get("name") for case in ElementTree.parse(report).iter("testcase")
                 if all(case.find(kind) is None for kind in ("failure", "error", "skipped"))}
+
+
+def passed_singly(module, wrapper, names):
+    return {name for name in names if passed(module, wrapper, "--timeout=10", "-m", name)}
 
 
 def main():
@@ -31,7 +37,7 @@ def main():
         directly = passed(module, [])
         totals["directly"] += len(directly)
         for way, wrapper in WAYS.items():
-            lost = directly - passed(module, wrapper)
+            lost = directly - (passed(module, wrapper) or passed_singly(module, wrapper, directly))
             totals[way] += len(directly) - len(lost)
             for name in sorted(lost):
                 print(f"fails {way}: {name}", flush=True)

@@ -48,9 +48,7 @@ def test_slow_readers_stay_within_the_bound_and_turn_nobody_away(tls_lab, protoc
     origin, proxy = tls_lab.origin(answer(200, body)), tls_lab.proxy(limits_memory="1MiB")
     slow = [getattr(proxy, protocol)(origin).request(**options) for _ in range(20)]
     eventually(lambda: len(origin.requests) == 20)
-    # A burst of HTTP/2 readers can fill so small a limit, and then their own upstream takes no large upload.
-    other = tls_lab.origin(answer(200, body)) if protocol == "http2" else origin
-    assert proxy.fetch(origin).body == proxy.fetch(other, "PUT", body=body).body == body
+    assert proxy.fetch(origin, "PUT", body=body).body == body
     assert used(proxy, "memory") < (1 << 20) + 20 * 65536
     assert all(each.response().body == body for each in slow)
 

@@ -114,7 +114,14 @@ def test_an_urgent_byte_neither_stalls_nor_ends_a_tunnel(lab):
     assert near.read() == b"beforeafter"
 
 
-def test_nor_does_one_among_the_first_bytes_while_the_other_side_speaks(lab):
+def test_it_arrives_as_one(lab):
+    near, far = both_ends(lab, lab.proxy())
+    far.sock.setsockopt(socket.SOL_SOCKET, socket.SO_OOBINLINE, 1)
+    near.sock.send(b"\0ABOR\r\n", socket.MSG_OOB)
+    assert far.read(7) == b"\0ABOR\r\n"
+
+
+def test_one_among_the_first_bytes_stalls_nothing_while_the_other_side_speaks(lab):
     proxy, server = lab.proxy(), lab.enter_context(socket.create_server(("127.0.0.1", 0)))
     near = proxy.tunnel(f"127.0.0.1:{server.getsockname()[1]}")
     far = lab.enter_context(contextlib.closing(Wire(server.accept()[0])))

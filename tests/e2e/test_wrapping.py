@@ -138,10 +138,23 @@ def test_the_summary_names_each_relayed_host(tls_lab):
 @pytest.mark.linux
 def test_a_retry_comes_from_the_address_that_the_app_has_bound(lab):
     sources = []
-    origin = lab.origin(*(sequence(lambda request: sources.append(request.wire.sock.getpeername()[0]), action)
+    origin = lab.origin(*(sequence(lambda request: sources.append(request.wire.sock.getpeername()), action)
                           for action in (close, 200)))
     said, _ = wrapped(lab, f"""
         connection = http.client.HTTPConnection("{origin.authority}", source_address=("127.0.0.9", 0))
         connection.request("GET", "/")
-        print(connection.getresponse().status)""", "--capture")
-    assert (said, sources) == (["200"], ["127.0.0.9"] * 2)
+        print(connection.sock.getsockname()[1], connection.getresponse().status)""", "--capture")
+    assert (said, [ip for ip, _ in sources]) == ([str(sources[0][1]), "200"], ["127.0.0.9"] * 2)
+
+
+@pytest.mark.linux
+def test_a_first_dial_comes_from_its_port_too(lab):
+    origin = lab.origin(talk=lambda wire: wire.send(str(wire.sock.getpeername()[1])))
+    said, _ = wrapped(lab, f"""
+        import socket
+        with socket.socket() as sock:
+            sock.bind(("", 0))
+            print(sock.getsockname()[1])
+            sock.connect({origin.address})
+            print(sock.recv(9).decode())""", "--capture")
+    assert said[0] == said[1]

@@ -14,6 +14,7 @@ enum claim_part {
     CLAIM_CLIENT_SOCKET = 2,
     CLAIM_UPSTREAM_SOCKET = 4,
     CLAIM_SPOOL_FILE = 8,
+    CLAIM_FRAME_BUFFERS = 16, /* of an HTTP/2 client with streams under way; it is always granted */
 };
 
 /* A zeroed claim holds nothing. */
@@ -46,6 +47,6 @@ void claim_release(struct claim *claim);
 /* Returns how many request slots the claim's upstream holds. */
 int64_t claim_slots_of_upstream(const struct claim *claim);
 
-/* Whether buffers exceed limits.memory plus PIECE_BYTES for each request. Slow HTTP/1 readers
- * alone do not get them there. */
+/* Whether buffers exceed limits.memory plus PIECE_BYTES for each request, and a few more for each
+ * HTTP/2 client. Slow readers alone do not get them there. */
 bool memory_is_full(void);

@@ -94,5 +94,8 @@ bool stream_can_splice(const struct stream *from, const struct stream *to);
  * kernel would not move are left in `from->in`. */
 int64_t stream_splice(struct stream *from, struct stream *to, int64_t most);
 
+/* If TCP's urgent byte is next in `from`, sends it as one. Both must be plain sockets, with nothing
+ * queued between them. */
+void stream_pass_urgent_byte(struct stream *from, struct stream *to);
 /* Whether the connection has failed, even if unread bytes stand before the error. */
 bool stream_is_broken(struct stream *stream);

@@ -17,7 +17,8 @@ enum health { HEALTH_UNKNOWN, HEALTH_GOOD, HEALTH_BAD, HEALTH_UNREACHABLE };
 struct evidence {
     enum health health;
     int64_t duration_ms; /* of the attempt that showed it */
-    uint32_t identity;   /* of the request, as in policy/streak.h */
+    bool had_no_answer;
+    uint32_t identity; /* of the request, as in policy/streak.h */
 };
 
 struct breaker {
@@ -27,7 +28,7 @@ struct breaker {
     uint64_t generation; /* counts state changes */
     int64_t changed_ms;
     int64_t open_for_ms;
-    int64_t failure_took_ms; /* how long the latest failure took */
+    struct evidence latest_failure;
     struct streak streak;
     struct window window; /* marked: failures */
     int64_t probes_out;

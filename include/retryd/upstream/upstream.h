@@ -94,7 +94,7 @@ void lease_settle(struct lease *lease, struct evidence evidence);
 struct refusal {
     int64_t open_for_ms;           /* until the breaker is due to let something through */
     struct path_template endpoint; /* empty if it is the host's */
-    bool is_unreachable;           /* the host's breaker has opened for want of connections */
+    bool had_no_answer;            /* the failure that has opened it was one of the network */
 };
 
 struct refusal lease_refusal(const struct lease *lease);

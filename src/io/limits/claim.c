@@ -11,6 +11,11 @@ enum { UPSTREAM_HASHES = 4096, CLIENT_HASHES = 1024 };
 typedef _Atomic int64_t tally;
 static tally totals = INT64_MAX, held, by_upstream[UPSTREAM_HASHES], by_client[CLIENT_HASHES];
 
+/* A piece of a response may wait as a stream's body, as frames, as TLS records and as it was read.
+ */
+enum { FRAME_BUFFER_BYTES = 4 * PIECE_BYTES };
+static _Atomic int64_t multiplexed_clients;
+
 static int64_t pack(struct claimable amounts)
 {
     return amounts.request_slots << 32 | amounts.descriptors;
@@ -77,6 +82,8 @@ struct claim_answer claim_add(struct claim *claim, unsigned parts)
                                             upstream.descriptors, client.descriptors},
                           wanted.descriptors);
     if (!share) {
+        if (parts & ~claim->parts & CLAIM_FRAME_BUFFERS)
+            multiplexed_clients++;
         claim->parts |= (uint8_t)parts;
         count(claim, pack(wanted));
     }
@@ -101,6 +108,8 @@ void claim_release(struct claim *claim)
 {
     if (claim->parts)
         count(claim, -pack(amounts_of(claim->parts)));
+    if (claim->parts & CLAIM_FRAME_BUFFERS)
+        multiplexed_clients--;
     claim->parts = 0;
 }
 
@@ -111,5 +120,7 @@ int64_t claim_slots_of_upstream(const struct claim *claim)
 
 bool memory_is_full(void)
 {
-    return memory_used() - claims_held().request_slots * PIECE_BYTES >= memory_limit();
+    return memory_used() - claims_held().request_slots * PIECE_BYTES -
+               multiplexed_clients * FRAME_BUFFER_BYTES >=
+           memory_limit();
 }

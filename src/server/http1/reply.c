@@ -108,7 +108,8 @@ static void write_switch(struct reply *reply, const struct head *head, const str
         return;
     }
     write_forwarded_head(reply, head);
-    head_write_upgrade(head, out);
+    if (head_find(head, HEADER_UPGRADE))
+        head_write_upgrade(head, out);
     buffer_printf(out, "Retryd-Attempts: %" PRId64 "\r\n\r\n", record->attempt_count);
 }
 

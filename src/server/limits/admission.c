@@ -48,7 +48,7 @@ struct problem admission_ask(struct shared *shared, const struct order *order, b
     if (caller->shared_claim && !caller->shared_claim->parts)
         *caller->shared_claim = *caller->claim;
     if (caller->shared_claim)
-        answer = claim_add(caller->shared_claim, CLAIM_CLIENT_SOCKET);
+        answer = claim_add(caller->shared_claim, CLAIM_CLIENT_SOCKET | CLAIM_FRAME_BUFFERS);
     if (!answer.share)
         answer = claim_add(caller->claim, parts_for(order, may_replay));
     return answer.share ? refuse(shared, answer.lacks_slot ? BOUND_REQUESTS : BOUND_DESCRIPTORS,

@@ -13,6 +13,8 @@ static void pump(struct tunnel *tunnel, struct stream *from, struct stream *to,
         return;
     if (from->readable && !from->at_end && !stream_has_room(to))
         return;
+    if (!from->layer && !to->layer && from->in.len == 0)
+        stream_pass_urgent_byte(from, to);
     if (!tunnel->link && stream_can_splice(from, to))
         stream_splice(from, to, INT64_MAX);
     else

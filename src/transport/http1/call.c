@@ -38,7 +38,10 @@ static struct call_event finish(struct http1_call *call)
     /* What has come behind the head is the tunnel's first input. */
     buffer_move(&call->inbox, &stream->in, stream->in.len);
     buffer_move(&stream->in, &call->inbox, call->inbox.len);
+    if (call->connection)
+        connection_detach(call->connection);
     call->stream = NULL;
+    call->connection = NULL;
     return (struct call_event){EVENT_TUNNEL, .stream = stream};
 }
 

@@ -25,6 +25,13 @@ static struct call_event fail_if_ended(struct http1_call *call, enum failure if_
                                    : fail(call, if_closed, why);
 }
 
+/* In a tunnel, what to make of a switch that it has not asked for is the client's business. */
+static bool may_switch(const struct request *request, const struct head *head)
+{
+    return (request->is_upgrade && head_find(head, HEADER_UPGRADE)) ||
+           (request->scope && request->scope->kind == SCOPE_TUNNEL && !request->head.is_http2);
+}
+
 static struct call_event take_head(struct http1_call *call, size_t length)
 {
     const struct request *request = call->order->request;
@@ -42,7 +49,7 @@ static struct call_event take_head(struct http1_call *call, size_t length)
                     flaw.why);
     if (head->status == 407 && call->is_forwarded)
         return fail(call, FAILURE_PARENT_REFUSED, PARENT_WANTS_CREDENTIALS);
-    if (head->status == 101 && !(request->is_upgrade && head_find(head, HEADER_UPGRADE)))
+    if (head->status == 101 && !may_switch(request, head))
         return fail(call, FAILURE_MALFORMED, "the upstream switched protocols unasked");
     if (head->status >= 200 || head->status == 101) {
         body_decoder_init(&call->decoder, head, call->response->framing);
