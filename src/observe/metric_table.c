@@ -46,7 +46,7 @@ const struct metric_info metric_table[METRIC_COUNT] = {
     [METRIC_STALE] = {"retryd_stale_answers_total", METRIC_COUNTER, true, NULL,
         "Requests that got an earlier answer, by retry.stale."},
     [METRIC_UPSTREAM_CONNECTIONS] = {"retryd_upstream_connections", METRIC_GAUGE, false, NULL,
-        "Open connections to upstreams, idle ones too, but not those of tunnels."},
+        "Open connections to upstreams, idle ones too, but not those of relayed tunnels."},
     [METRIC_BOUND_USED] = {"retryd_bound_used", METRIC_GAUGE, false, "bound",
         "How much is in use of memory, the spool and stale answers, in bytes, and of descriptors, requests, connections and upstreams."},
     [METRIC_BOUND_LIMIT] = {"retryd_bound_limit", METRIC_GAUGE, false, "bound",

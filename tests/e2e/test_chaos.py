@@ -3,10 +3,12 @@
     scripts/test e2e -k chaos --chaos-requests 100000 --chaos-seed 7 -s -n0
 """
 import collections
+import contextlib
 import functools
 import itertools
 import random
 import resource
+import socket
 import threading
 import time
 
@@ -66,6 +68,14 @@ def random_settings(dice, parent, is_mixed):
         """ + (mixture.SETTINGS if is_mixed else "")
 
 
+def crowd_with_idlers(proxy):
+    """Clients that say nothing, and so are closed to make room."""
+    with contextlib.ExitStack() as idlers:
+        for _ in range(DESCRIPTORS // 2):
+            idlers.enter_context(socket.create_connection(("127.0.0.1", proxy.port)))
+        time.sleep(0.3)
+
+
 def stir(dice, proxy, servers, draw_settings, done, ledger):
     """Reloads the proxy and restarts servers, and yields after each turn."""
     began, reports = time.monotonic(), 0
@@ -76,6 +86,8 @@ def stir(dice, proxy, servers, draw_settings, done, ledger):
         ask_admin(proxy, "POST", "reload", {})
         if turn % 6 == 1:
             dice.choice(servers).restart(dice.uniform(0.02, 0.1))
+        if turn % 6 == 4:
+            crowd_with_idlers(proxy)
         if ledger.issued * MEMORY_REPORTS >= reports * ledger.wanted:
             reports = ledger.issued * MEMORY_REPORTS // ledger.wanted + 1
             report_memory(proxy, ledger, f"after {time.monotonic() - began:.0f} s")

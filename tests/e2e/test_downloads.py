@@ -71,9 +71,9 @@ def test_a_cut_after_commit_shows(lab, version, start, end):
     "HTTP/1.1 200 OK\r\nContent-Length: 1\r\nContent-Length: 2\r\n\r\nab",
     "HTTP/1.1 200 OK\r\nContent-Length: 99999999999999999999\r\n\r\n",
     "HTTP/1.0 200 OK\r\nContent-Length: 5\r\nTransfer-Encoding: chunked\r\n\r\n0\r\n\r\n",
-    "HTTP/1.1 200 OK\r\nTransfer-Encoding: gzip\r\n\r\n", "HTTP/1.1 101 Unasked\r\n\r\n",
+    "HTTP/1.1 200 OK\r\nTransfer-Encoding: gzip\r\n\r\n",
     "HTTP/1.1 102 Busy\r\n\r\n" * 101, "HTTP/1.1 200 OK\r\nX-Big: " + "b" * 70_000 + "\r\n\r\n",
-    "HTTP/1.1 200 OK\r\nX-Big: " + "b" * 200_000], ids=range(13))
+    "HTTP/1.1 200 OK\r\nX-Big: " + "b" * 200_000], ids=range(12))
 def test_a_malformed_response_is_not_passed_on_or_retried(lab, head):
     assert lab.proxy().fetch(lab.origin(raw(head))).verdict == (502, 1, "permanent_error")
 

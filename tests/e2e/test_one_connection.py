@@ -95,9 +95,11 @@ def test_a_request_that_crosses_the_servers_close_is_still_served(lab):
     assert [wire.response().status for _ in range(2)] == [200, 200]
 
 
-def test_a_switch_that_the_client_has_not_asked_for_is_its_own_business(lab):
+def test_a_switch_that_the_client_has_not_asked_for_is_its_own_business_only_in_a_tunnel(lab):
     origin = lab.origin(sequence(raw("HTTP/1.1 101 Go\r\n\r\n"), lambda request: request.wire.send(request.wire.read(2))))
-    wire = lab.proxy().tunnel(origin.authority)
+    proxy = lab.proxy()
+    assert proxy.fetch(origin).verdict == (502, 1, "permanent_error")
+    wire = proxy.tunnel(origin.authority)
     assert (wire.request().response().status, wire.send("\0\0").read(2)) == (101, b"\0\0")
 
 

@@ -18,7 +18,7 @@ def test_it_is_framed_afresh_and_its_connection_is_not_used_again(lab):
         assert (response.verdict, response.body, response.whole) == ((200, 1, None), b"ok", True), name
         assert len(response.values("Content-Length") + response.values("Transfer-Encoding")) == 1, name
         assert (response["X-A"], response["X A"]) == (VALUES.get(name), None), name
-        wire = proxy.towards(origin) if response["Connection"] == "close" else wire
+        wire = proxy.towards(origin) if response["Connection"] == "close" or "1.0" in response.start else wire
         assert (wire.request().response().status, origin.connections) == (200, 2), name
 
 
