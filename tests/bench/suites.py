@@ -19,7 +19,8 @@ def passed(module, wrapper, *options):
     with tempfile.TemporaryDirectory() as folder:
         report = Path(folder, "report.xml")
         subprocess.run([*wrapper, sys.executable, "-Bm", "test", "--timeout=90", "--junit-xml", report, "-u", "network",
-                        *options, module], cwd=folder, env={"PATH": os.environ["PATH"], "HOME": folder}, capture_output=True)
+                        *options, module], cwd=folder, env={"PATH": os.environ["PATH"], "HOME": folder},
+                       capture_output=True)
         if not report.exists():
             return None
         return {case.get("name") for case in ElementTree.parse(report).iter("testcase")

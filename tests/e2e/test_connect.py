@@ -5,7 +5,6 @@ import time
 import pytest
 
 from lab.origin import answer, close, raw, sequence, silence
-from lab.parents import connects
 from lab.wire import chunk, eventually
 
 

@@ -148,7 +148,7 @@ def test_a_bad_certificate_on_a_redial_fails_the_request(tls_lab, tmp_path_facto
         request.wire.reset()
     origin = tls_lab.origin(turn_bad, 200)
     response = tls_lab.proxy().fetch(origin)
-    assert (response.status, "tls_certificate_error" in response["Proxy-Status"], len(origin.requests)) == (502, True, 1)
+    assert (response.status, len(origin.requests)) == (502, 1) and "tls_certificate_error" in response["Proxy-Status"]
 
 
 def test_a_server_that_speaks_first_is_heard(tls_lab):

@@ -171,7 +171,7 @@ def test_run_waits_for_a_write_that_its_command_has_left(tls_lab):
     threading.Thread(target=let_go_after_the_command).start()
     script = f"import requests\ntry: requests.post('{origin.url}', 'event', timeout=(60, 1))\n" \
              f"finally: open('{gone}', 'w')"
-    tls_lab.retryd("run", "--set=tls.intercept=127.0.0.1", "--set=timeouts.connect=1m", "--", sys.executable, "-c", script,
+    tls_lab.retryd("run", "--set=tls.intercept=127.0.0.1", "--", sys.executable, "-c", script,
                    env={"SSL_CERT_FILE": str(tls_lab.identity.certificate)})
     assert [each.body for each in eventually(lambda: origin.requests)] == [b"event"]
 

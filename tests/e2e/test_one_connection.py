@@ -96,7 +96,8 @@ def test_a_request_that_crosses_the_servers_close_is_still_served(lab):
 
 
 def test_a_switch_that_the_client_has_not_asked_for_is_its_own_business_only_in_a_tunnel(lab):
-    origin = lab.origin(sequence(raw("HTTP/1.1 101 Go\r\n\r\n"), lambda request: request.wire.send(request.wire.read(2))))
+    origin = lab.origin(sequence(raw("HTTP/1.1 101 Go\r\n\r\n"),
+                                 lambda request: request.wire.send(request.wire.read(2))))
     proxy = lab.proxy()
     assert proxy.fetch(origin).verdict == (502, 1, "permanent_error")
     wire = proxy.tunnel(origin.authority)

@@ -1,5 +1,4 @@
 """A request that may have been acted on is repeated only when that is known to be safe."""
-import time
 import uuid
 
 import pytest

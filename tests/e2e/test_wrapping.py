@@ -124,8 +124,10 @@ def test_a_restart_is_bridged_for_an_app_that_keeps_its_connection(lab, way):
     origin = lab.origin(sequence(200, after(0.1), restart), 200, port=port)
     said, _ = wrapped(lab, f"""
         session = requests.Session()
-        print(session.post("{origin.url}").status_code, time.sleep(1), session.post("{origin.url}").status_code)""", *way)
-    assert (said, len(origin.requests)) == (["200", "None", "200"], 2)
+        for pause in 0, 1:
+            time.sleep(pause)
+            print(session.post("{origin.url}").status_code)""", *way)
+    assert (said, len(origin.requests)) == (["200", "200"], 2)
 
 
 def test_the_summary_names_each_relayed_host(tls_lab):

@@ -31,20 +31,24 @@ struct relayed_hosts *relayed_hosts_new(struct log *log)
     return hosts;
 }
 
+static void free_host(struct relayed_host *host)
+{
+    free(host->why);
+    free(host);
+}
+
 static void forget_oldest(struct relayed_hosts *hosts)
 {
     struct relayed_host *oldest = hosts->by_name;
     HASH_DEL(hosts->by_name, oldest);
-    free(oldest->why);
-    free(oldest);
+    free_host(oldest);
 }
 
 void relayed_hosts_clear(struct relayed_hosts *hosts)
 {
     HOLD(&hosts->lock);
-    while (hosts->by_name)
-        // NOLINTNEXTLINE(clang-analyzer-unix.Malloc): it cannot follow HASH_DEL's new head
-        forget_oldest(hosts);
+    FOR_EACH_TAKEN (host, hosts->by_name)
+        free_host(host);
 }
 
 void relayed_hosts_free(struct relayed_hosts *hosts)

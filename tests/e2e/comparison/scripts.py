@@ -10,10 +10,12 @@ import ssl
 import sys
 import urllib.parse
 
+from lab.lab import in_parallel
 from lab.origin import after, close, raw, reset, sequence
 from lab.wire import Wire, chunk, header_lines
 
 OURS = "via", "cdn-loop", "retryd-attempts", "retryd-reason"
+KEEP_ALIVE = [("Keep-Alive", "timeout=5"), ("Connection", "keep-alive")]
 ENDS = {"closed": close, "reset": reset}
 
 
@@ -25,8 +27,8 @@ def draw_exchange(dice):
     fields = dice.sample([("SOAPAction", "a"), ("x-lower", "1"), ("Set-Cookie", "a=1"), ("Set-Cookie", "b=2")], 2)
     version, framing = dice.choice([("1.1", "length")] * 3 + [("1.1", "chunked")] * 2 + [
         ("1.1", "close"), ("1.0", "close"), ("1.0", "length")])
-    persistence = dice.choice([[], [], [("Connection", "close")], [("Keep-Alive", "timeout=5"), ("Connection", "keep-alive")]])
-    is_kept = (("Connection", "keep-alive") in persistence or version == "1.1" and not persistence) and framing != "close"
+    persistence = dice.choice([[], [], [("Connection", "close")], KEEP_ALIVE])
+    is_kept = (persistence == KEEP_ALIVE or version == "1.1" and not persistence) and framing != "close"
     framed = {"length": [("Content-Length", len(body))], "chunked": [("Transfer-Encoding", "chunked")], "close": []}
     head = f"HTTP/{version} {status} Said So\r\n{header_lines(fields + framed[framing] + persistence)}\r\n".encode()
     whole = head + (chunk(body) + b"0\r\nX-Sum: 1\r\n\r\n" if framing == "chunked" else body)
@@ -73,7 +75,8 @@ def ending(read):
 
 def observe(wire, seed):
     def exchange():
-        response = wire.request(method, "/", [("X-Turn", f"{seed} {turn}"), *fields], b"1" * (method == "POST")).response()
+        headers = [("X-Turn", f"{seed} {turn}"), *fields]
+        response = wire.request(method, "/", headers, b"1" * (method == "POST")).response()
         return [response.start, without_ours(response), response.body.hex(), response.whole, response.trailers]
     seen = []
     for turn, (method, fields, _, end) in enumerate(draw_script(seed)):
@@ -85,6 +88,6 @@ def observe(wire, seed):
 
 
 if __name__ == "__main__":
-    from lab.lab import in_parallel
     _, way, url, seed, count = sys.argv
-    json.dump(in_parallel(int(count), lambda n: observe(connect(way, urllib.parse.urlsplit(url)), int(seed) + n)), sys.stdout)
+    target = urllib.parse.urlsplit(url)
+    json.dump(in_parallel(int(count), lambda n: observe(connect(way, target), int(seed) + n)), sys.stdout)
