@@ -72,10 +72,7 @@ struct traits request_traits(const struct request *request, const struct policy 
         .total_ms =
             MIN(total_timeout_ms(&policy->timeouts), last_wait_ms(request, hints.deadline_ms)),
         .cutoff_ms = MIN(cutoff_ms(&policy->timeouts), request->timeout_ms),
-        .connect_ms = connect_timeout_ms(
-            &policy->timeouts,
-            !request->is_connect &&
-                (has_fallback || (is_read(request) && policy->retry.stale_ms != FOREVER_MS))),
+        .connect_ms = connect_timeout_ms(&policy->timeouts, has_fallback && !request->is_connect),
     };
     add_effects(&traits, request, &policy->retry);
     return traits;

@@ -27,6 +27,7 @@ enum step step_open(struct exchange *exchange)
         .has_own_budget = *partition,
         .method = request->is_connect ? SLICE("") : request->head.method,
         .path = request->url.path,
+        .is_unlike_others = order->traits.opens_for_requests,
         .body = order->body,
     };
     if (!lease_open(&exchange->lease, exchange->engine->upstreams,

@@ -4,6 +4,7 @@
 #include "retryd/call/canned.h"
 #include "retryd/classify/hints.h"
 
+#include <ctype.h>
 #include <event2/http.h>
 #include <inttypes.h>
 #include <openssl/sha.h>
@@ -53,6 +54,32 @@ static bool tells_requests_apart(const struct field *field)
              field->header == HEADER_RETRYD_TIMEOUT);
 }
 
+static int compare_fields(const void *left, const void *right)
+{
+    const struct field *a = left;
+    const struct field *b = right;
+    int order = strncasecmp(a->name.ptr, b->name.ptr, MIN(a->name.len, b->name.len));
+    order = order ? order : (a->name.len > b->name.len) - (a->name.len < b->name.len);
+    return order ? order : (a->value.ptr > b->value.ptr) - (a->value.ptr < b->value.ptr);
+}
+
+/* The case and the order of the names change with the protocol, and that changes with an outage. */
+static void write_fields(const struct head *head, struct buffer *out)
+{
+    if (head->field_count == 0)
+        return;
+    struct field *fields = xmemdup(head->fields, head->field_count * sizeof *fields);
+    qsort(fields, head->field_count, sizeof *fields, compare_fields);
+    for (const struct field *field = fields; field < fields + head->field_count; field++) {
+        if (!tells_requests_apart(field))
+            continue;
+        for (size_t i = 0; i < field->name.len; i++)
+            buffer_printf(out, "%c", tolower((unsigned char)field->name.ptr[i]));
+        buffer_printf(out, ":%.*s\n", SLICE_ARG(field->value));
+    }
+    free(fields);
+}
+
 static struct stale_key key_of(const struct order *order)
 {
     const struct request *request = order->request;
@@ -68,9 +95,7 @@ static struct stale_key key_of(const struct order *order)
         host_port_format(is_in_tunnel ? &request->scope->dial : &request->url.host_port).text,
         SLICE_ARG(request->url.path), caller->listener ? caller->listener : "",
         order->shard ? order->shard : "", strlen(user), user);
-    FOR_EACH_FIELD (field, &request->head)
-        if (tells_requests_apart(field))
-            buffer_printf(&text, "%.*s:%.*s\n", SLICE_ARG(field->name), SLICE_ARG(field->value));
+    write_fields(&request->head, &text);
     SHA256((const unsigned char *)buffer_text(&text), text.len, key.bytes);
     buffer_clear(&text);
     return key;
@@ -137,6 +162,12 @@ static void note_data(struct stale_call *call, const struct buffer *data)
 
 /* ---- Serving one ---- */
 
+static bool is_servable(const struct stale_call *call, const struct stale_answer *answer)
+{
+    int64_t kept_ms = clock_unix_ms() - answer->unix_ms;
+    return answer->head && kept_ms >= 0 && kept_ms <= call->order->policy->retry.stale_ms;
+}
+
 static bool is_outage(struct call_event event)
 {
     if (event.kind == EVENT_FAILURE)
@@ -152,7 +183,7 @@ static bool serve_stale(struct stale_call *call)
 {
     struct stale_answer answer = stale_find(call->store, &call->reading);
     int64_t kept_ms = clock_unix_ms() - answer.unix_ms;
-    bool serves = answer.head && kept_ms >= 0 && kept_ms <= call->order->policy->retry.stale_ms;
+    bool serves = is_servable(call, &answer);
     if (serves) {
         struct fields head = {0};
         fields_add_packed(&head, blob_slice(answer.head));
@@ -224,6 +255,15 @@ static bool may_be_kept(const struct order *order)
            !order->caller->has_logged_in && !has_directive(&request->head, "no-store");
 }
 
+static bool has_one_to_serve(const struct stale_call *call)
+{
+    struct stale_answer answer = stale_find(call->store, &call->reading);
+    bool has_one = is_servable(call, &answer);
+    blob_release(answer.head);
+    blob_release(answer.body);
+    return has_one;
+}
+
 struct call *stale_filter_start(struct service *service, struct order *order)
 {
     const struct stale_filter *filter = CONTAINER_OF(service, struct stale_filter, service);
@@ -242,6 +282,8 @@ struct call *stale_filter_start(struct service *service, struct order *order)
     } else {
         call->reading.key = key_of(order);
         stale_begin(filter->store, &call->reading, call->place);
+        if (has_one_to_serve(call))
+            order->traits.connect_ms = connect_timeout_ms(&order->policy->timeouts, true);
     }
     call->inner = call_start(filter->next, order);
     return &call->call;

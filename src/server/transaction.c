@@ -224,14 +224,17 @@ static void note_head(struct transaction *transaction, const struct head *head)
         record->retry_after_ms = hints_wait_ms(head, clock_unix_ms());
 }
 
-/* curl and browsers resend even a write when a reused connection closes with no answer. Directly
- * that happens only if it is the server's connection that was reused. */
-static bool close_would_invite_repeat(const struct transaction *transaction)
+/* Many clients resend even a write when its connection ends with no byte of an answer. curl and
+ * browsers do so on a reused connection, and Java on any. So a write that may have been sent meets
+ * such an end only if it would have met the very same directly. */
+static bool close_would_invite_repeat(const struct transaction *transaction, struct rupture rupture)
 {
     const struct order *order = &transaction->order;
-    return order->caller->is_reused && !order->traits.read && !order->traits.is_safe_post &&
-           delivery_may_have_left(&transaction->progress.delivery) &&
-           !transaction->progress.was_on_kept_connection;
+    if (order->traits.read || order->traits.is_safe_post ||
+        !delivery_may_have_left(&transaction->progress.delivery))
+        return false;
+    return (!traits_allow_repeat(&order->traits) && (!rupture.kind || rupture.follows_answer)) ||
+           (order->caller->is_reused && !transaction->progress.was_on_kept_connection);
 }
 
 /* Whether the client is to meet the failure as it would have directly, with no answer from us. */
@@ -247,7 +250,7 @@ static bool goes_unanswered(const struct transaction *transaction,
         breakdown->rupture.code == NGHTTP2_HTTP_1_1_REQUIRED)
         return true;
     return transaction->config->proxy.on_failure == ON_FAILURE_CLOSE &&
-           !close_would_invite_repeat(transaction);
+           !close_would_invite_repeat(transaction, breakdown->rupture);
 }
 
 static void note_failure(struct transaction *transaction, const struct breakdown *breakdown)

@@ -14,13 +14,14 @@
 
 /* How long a request waits for another's connection, which may turn out to be one to share. */
 enum { SHARING_PATIENCE_MS = 1000 };
+enum { GOODBYE_PATIENCE_MS = 250 };
 /* How long it waits for idle connections to be closed, which takes a fifth of a second at most. */
 enum { DESCRIPTOR_PATIENCE_MS = 2000 };
 
 struct connector {
     struct transport *transport;
     struct itinerary itinerary;
-    enum { CHOOSING, DIALLING, TUNNELLING, CONNECTED, SHAKING_HANDS } state;
+    enum { CHOOSING, DIALLING, TUNNELLING, CONNECTED, SHAKING_HANDS, TAKING_LEAVE } state;
     size_t rank; /* 0 unless it is a rival */
     struct pending_dial pending;
     int64_t patient_until_ms;
@@ -78,6 +79,8 @@ static struct tls_wishes wishes_of(const struct transport *transport,
                                itinerary->client_cert,
                                itinerary->client_key,
                                .omits_server_name = may_relay && !scope->offer.names_server,
+                               .is_polite = may_relay && itinerary->order->request->is_greeting &&
+                                            !itinerary->client_cert,
                                .relayed = may_relay ? transport->options.relayed : NULL};
 }
 
@@ -252,6 +255,22 @@ static struct call *begin_call(struct connector *connector)
                           pool_adopt(transport->http1, itinerary, &connector->peer, stream));
 }
 
+/* Says goodbye after a handshake that was finished in vain. Returns false until the server has too.
+ */
+static bool has_taken_leave(struct connector *connector)
+{
+    struct stream *stream = connector->stream;
+    if (!stream || !stream_owes_goodbye(stream))
+        return true;
+    if (connector->state != TAKING_LEAVE)
+        connector->patient_until_ms = clock_now_ms() + GOODBYE_PATIENCE_MS;
+    connector->state = TAKING_LEAVE;
+    stream_shut(stream);
+    stream_fill(stream, 1);
+    buffer_clear(&stream->in);
+    return stream->at_end || stream->error || task_due(stream->owner, connector->patient_until_ms);
+}
+
 struct call *connector_run(struct connector *connector, struct breakdown *breakdown)
 {
     struct call *kept = connector->state == CHOOSING ? choose(connector, breakdown) : NULL;
@@ -261,7 +280,7 @@ struct call *connector_run(struct connector *connector, struct breakdown *breakd
         follow_tunnel(connector, breakdown);
     if (connector->state >= CONNECTED && secure(connector))
         return begin_call(connector);
-    if (connector->failure.failure)
+    if (connector->failure.failure && has_taken_leave(connector))
         *breakdown = (struct breakdown){connector->failure.failure, .why = connector->failure.why,
                                         .rupture = connector->failure.rupture};
     return kept;

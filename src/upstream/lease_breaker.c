@@ -18,7 +18,9 @@ static struct permit *permit_at(struct lease *lease, const struct circuit *circu
 
 static uint32_t identity_of(const struct lease *lease)
 {
-    uint64_t seed = lease->body ? spool_digest(lease->body) : 0;
+    uint64_t seed = lease->is_unlike_others ? lease->seniority
+                    : lease->body           ? spool_digest(lease->body)
+                                            : 0;
     return (uint32_t)slice_hash(lease->path, slice_hash(lease->method, seed)) << 1 | 1;
 }
 

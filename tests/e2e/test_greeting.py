@@ -93,10 +93,17 @@ def test_an_untrusted_server_is_left_to_the_app_and_the_log_says_so(tls_lab):
     assert [curl(lab, proxy, *options, origin.url) for options in (
         ["-k"], ["--cacert", lab.identity.certificate], ["--cacert", lab.ca_file])] == ["200", "200", "000"]
     assert (len(origin.requests), proxy.log.count(f"{origin.authority} is relayed untouched")) == (2, 1)
+    eventually(lambda: origin.ended == 5)  # since each greeting has finished its handshake
     assert "self-signed" in proxy.api("requests")[0]["detail"]
 
 
-def test_so_is_one_that_speaks_no_tls_or_another_protocol(tls_lab):
+def test_a_handshake_that_was_finished_in_vain_leaves_no_session_to_resume(tls_lab):
+    origin, proxy = tls_lab.origin(), tls_lab.proxy(tls_trust=None, proxy_workers=1)
+    assert [curl(tls_lab, proxy, "-k", origin.url) for _ in range(2)] == ["200", "200"]
+    assert proxy.connect(prefix=origin.url).request().response().verdict == (502, 1, "permanent_error")
+
+
+def test_a_server_that_speaks_no_tls_or_another_protocol_is_relayed(tls_lab):
     proxy, plain = tls_lab.proxy(), tls_lab.origin(tls=None, talk=lambda wire: wire.send("220 ", wire.read(1), "\r\n"))
     with pytest.raises(ssl.SSLError, match="WRONG_VERSION_NUMBER"):
         proxy.tunnel(plain.authority).start_tls(tls_lab.ca_file, "localhost")
@@ -162,3 +169,11 @@ def test_a_server_for_which_the_rig_stands_in_is_never_greeted(tls_lab, ini):
     origin, empty = tls_lab.origin(), tls_lab.scratch("empty.har", '{"log": {"entries": []}}')
     proxy = tls_lab.proxy(ini.format(empty), rig_enabled="on", tls_trust=None)
     assert (proxy.fetch(origin, path="/a").status, origin.connections) == (200 if "stub" in ini else 502, 0)
+
+
+def test_a_stale_answer_serves_though_the_outage_changes_the_clients_protocol(tls_lab):
+    origin, proxy = tls_lab.origin(), tls_lab.proxy(retry_stale="1h", retry_max_retries=0)
+    assert curl(tls_lab, proxy, "--cacert", tls_lab.ca_file, origin.url) == "200 1"
+    origin.stop()
+    assert curl(tls_lab, proxy, "--cacert", tls_lab.ca_file, origin.url) == "200 1"
+    assert [record["protocol"] for record in proxy.records(2)] == ["HTTP/1.1", "HTTP/2"]

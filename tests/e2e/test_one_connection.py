@@ -11,7 +11,7 @@ from lab.grpc_peers import GrpcServer, call, channel
 from lab.http2_client import CANCEL, ENHANCE_YOUR_CALM, INTERNAL_ERROR, NO_ERROR
 from lab.lab import in_parallel
 from lab.names import NXDOMAIN
-from lab.origin import after, answer, close, raw, reset, sequence
+from lab.origin import after, answer, close, raw, reset, sequence, silence
 from lab.relay import Relay
 from lab.wire import PATIENCE, chunk, eventually
 
@@ -142,6 +142,13 @@ def test_a_write_is_closed_on_only_where_the_app_would_also_have_resent_it_direc
         wire.request("POST", body=b"1").response()
 
 
+@pytest.mark.parametrize("trouble", [sequence(raw("HTTP/1.1 200 O"), close), raw("garbage\r\n\r\n"), silence])
+def test_nor_after_the_start_of_an_answer_or_a_timeout_of_ours(lab, trouble):
+    origin, proxy = lab.origin(200, trouble), lab.proxy(proxy_on_failure="close", timeouts_response="2s")
+    result = lab.run("curl", "-sx", proxy.url, origin.url, "--next", "-sx", proxy.url, "-d", "pay", origin.url)
+    assert ([request.method for request in origin.requests], "retryd: " in result.stdout) == (["GET", "POST"], True)
+
+
 @pytest.mark.parametrize("code, passed", [(CANCEL, CANCEL), (ENHANCE_YOUR_CALM,) * 2, (NO_ERROR, INTERNAL_ERROR)])
 @pytest.mark.parametrize("start", [raw(), raw(CHUNKED_HEAD, chunk(b"a"))])
 def test_a_servers_own_reset_goes_on(tls_lab, code, passed, start):
@@ -237,6 +244,13 @@ def test_nor_three_broken_pages_their_host(lab):
     proxy = lab.stock_proxy(breaker_open_timeout="1m")
     assert [proxy.fetch(origin, "POST", path).verdict[:2] for path in ("/a", "/b", "/c", "/a", "/good")] == [
         *[(503, 1)] * 3, (503, 0), (200, 1)]
+
+
+def test_a_connect_probes_a_host_that_is_back(tls_lab):
+    origin, proxy = tls_lab.origin(down=True), tls_lab.proxy(breaker_open_timeout="1m", retry_max_retries=0)
+    for _ in range(3):
+        assert proxy.connect().send(f"CONNECT {origin.authority} HTTP/1.1\r\n\r\n").head().status == 502
+    assert (proxy.api("upstreams")[0]["state"], proxy.fetch(origin.start()).status) == ("open", 200)
 
 
 def test_others_wait_for_the_probe_in_flight(lab):

@@ -160,3 +160,13 @@ def test_a_first_dial_comes_from_its_port_too(lab):
             sock.connect({origin.address})
             print(sock.recv(9).decode())""", "--capture")
     assert said[0] == said[1]
+
+
+@pytest.mark.linux
+def test_a_captured_request_that_retryd_would_refuse_is_left_to_its_server(lab):
+    said, _ = wrapped(lab, f"""
+        import socket
+        with socket.create_connection({lab.origin().address}) as sock:
+            sock.sendall(b"GET / HTTP/1.1\\r\\n\\r\\n")
+            print(sock.recv(12).decode())""", "--capture")
+    assert said == ["HTTP/1.1", "200"]

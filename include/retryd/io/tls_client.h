@@ -25,6 +25,9 @@ struct tls_wishes {
     struct slice protocols;               /* to offer by ALPN; may be empty */
     const char *client_cert, *client_key; /* or NULL */
     bool omits_server_name;
+    /* A handshake that is going to fail for a certificate is finished first, since a test's server
+     * may take a broken one for fatal. It must have no client certificate. */
+    bool is_polite;
     /* If this is set, a server that asks for a client certificate is listed here, and the
      * connection fails. Otherwise it goes on without one. */
     struct relayed_hosts *relayed;
@@ -52,6 +55,8 @@ bool stream_connect_tls(struct stream *stream, struct tls_client *client,
                         const struct tls_wishes *wishes, struct tls_failure *failure);
 /* Call this on each wake, until it returns true or sets `failure`. */
 bool stream_finish_handshake(struct stream *stream, struct tls_failure *failure);
+/* Whether a failed handshake was finished, so that the stream can be closed in good order. */
+bool stream_owes_goodbye(const struct stream *stream);
 /* Returns why the server refused our certificate, or NULL if the stream has not failed for that.
  * With TLS 1.3, the refusal comes only with the first read. */
 const char *stream_why_we_were_refused(const struct stream *stream);

@@ -29,7 +29,8 @@ struct traits {
     bool is_safe_post; /* it only reads, by its protocol or its body; known before its first attempt
                         */
     bool grpc;         /* a call, whose deadline is declared and never moves */
-    bool is_for_local_port; /* where a refusal is the answer, unless the port has been up */
+    bool opens_for_requests; /* a CONNECT whose requests will each meet the breaker themselves */
+    bool is_for_local_port;  /* where a refusal is the answer, unless the port has been up */
     enum protocol_post post;
     /* The policy's max_retries, or less if the client has asked for less. */
     int64_t max_retries;

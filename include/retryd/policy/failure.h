@@ -47,7 +47,8 @@ const struct failure_info *failure_info(enum failure failure);
 /* How an upstream has ended a connection or a stream, so that the client's can end the same way. */
 struct rupture {
     enum { RUPTURE_NONE, RUPTURE_CLOSE, RUPTURE_RESET, RUPTURE_STREAM } kind;
-    uint32_t code; /* HTTP/2's, of the stream's reset or of a GOAWAY */
+    bool follows_answer; /* some of an HTTP/1 response had come */
+    uint32_t code;       /* HTTP/2's, of the stream's reset or of a GOAWAY */
 };
 
 enum reason {

@@ -24,6 +24,7 @@ struct lease {
     uint64_t seniority;        /* lower is older */
     bool has_own_budget;       /* it uses its scope's budget, and not the upstream's */
     struct slice method, path; /* with no method, it is for the host alone, as CONNECT is */
+    bool is_unlike_others;     /* no earlier failure says anything of it, whatever its URL */
     const struct spool *body;  /* or NULL */
 
     struct upstream *upstream;

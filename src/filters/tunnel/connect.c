@@ -32,7 +32,7 @@ static bool is_answered_at_once(const struct tunnel_filter *filter, const struct
         return false;
     if (!pattern_list_matches(patterns, target, NULL))
         return may_turn_out_named(patterns, target);
-    if (needs_no_server(filter, order))
+    if (filter->has_rig || is_provided_for(order))
         return true;
     /* A breaker that bad answers have opened is to judge each request, and not their tunnel. */
     enum standing standing = standing_of_host(filter, order);
@@ -73,6 +73,9 @@ struct call *tunnel_filter_start(struct service *service, struct order *order)
 {
     const struct tunnel_filter *filter = CONTAINER_OF(service, struct tunnel_filter, service);
     const struct request *request = order->request;
+    order->traits.opens_for_requests =
+        request->is_connect &&
+        pattern_list_matches(&order->config->tls.intercept, &request->url.host_port, NULL);
     if (request->is_greeting)
         return greeting_start(filter, order);
     if (!request->is_implied && (!request->is_connect || !is_answered_at_once(filter, order) ||

@@ -134,8 +134,9 @@ struct call *greeting_start(const struct tunnel_filter *filter, struct order *or
 {
     const struct scope *scope = order->request->scope;
     struct greeting *greeting = xmalloc(sizeof *greeting);
-    *greeting = (struct greeting){{next, free_greeting},           filter, TRYING,
-                                  !needs_no_server(filter, order), *order, *order->request};
+    *greeting = (struct greeting){
+        {next, free_greeting}, filter, TRYING, !filter->has_rig && !is_provided_for(order), *order,
+        *order->request};
     greeting->order.request = &greeting->request;
     greeting->order.steering = &greeting->steering;
     enum standing standing = standing_of_host(filter, order);
@@ -147,7 +148,7 @@ struct call *greeting_start(const struct tunnel_filter *filter, struct order *or
     if (standing == STANDING_FORCED_OPEN ||
         (standing == STANDING_UNREACHABLE && !greeting->needs_server))
         return &greeting->call;
-    if (!greeting->needs_server)
+    if (is_provided_for(order))
         greeting->order.traits.connect_ms = MIN(order->traits.connect_ms, SLOW_DIAL_MS);
     start(greeting, filter->once);
     return &greeting->call;

@@ -2,11 +2,11 @@
 
 #include "retryd/filters/tunnel.h"
 
-/* Whether requests to the order's host may get answers though it cannot be reached. */
-static inline bool needs_no_server(const struct tunnel_filter *filter, const struct order *order)
+/* Whether the configuration has answers for the order's host while that cannot be reached. */
+static inline bool is_provided_for(const struct order *order)
 {
     const struct host_port *host_port = &order->request->url.host_port;
-    return filter->has_rig || pattern_list_names(&order->config->tls.intercept, host_port) ||
+    return pattern_list_names(&order->config->tls.intercept, host_port) ||
            config_has_alternative(order->config, host_port);
 }
 

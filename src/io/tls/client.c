@@ -28,7 +28,8 @@ struct role {
     struct host_port host_port;
     bool resumes;
     struct relayed_hosts *relayed; /* as in struct tls_wishes */
-    bool was_asked_for_certificate;
+    bool is_polite, was_asked_for_certificate;
+    long verdict;          /* the first that was bad, or X509_V_OK */
     int64_t until_unix_ms; /* of the session that it has offered */
 };
 
@@ -69,12 +70,16 @@ static struct role *role_of(const SSL *ssl)
 /* Checks the name within the handshake, so that a wrong server sees no client certificate. */
 static int on_verified(int is_good, X509_STORE_CTX *store)
 {
-    const SSL *ssl = X509_STORE_CTX_get_ex_data(store, SSL_get_ex_data_X509_STORE_CTX_idx());
-    if (!is_good || X509_STORE_CTX_get_error_depth(store) > 0 ||
-        names_host_port(X509_STORE_CTX_get0_cert(store), &role_of(ssl)->host_port))
-        return is_good;
-    X509_STORE_CTX_set_error(store, X509_V_ERR_HOSTNAME_MISMATCH);
-    return 0;
+    struct role *role =
+        role_of(X509_STORE_CTX_get_ex_data(store, SSL_get_ex_data_X509_STORE_CTX_idx()));
+    if (is_good && (X509_STORE_CTX_get_error_depth(store) > 0 ||
+                    names_host_port(X509_STORE_CTX_get0_cert(store), &role->host_port)))
+        return 1;
+    if (is_good)
+        X509_STORE_CTX_set_error(store, X509_V_ERR_HOSTNAME_MISMATCH);
+    if (role->verdict == X509_V_OK)
+        role->verdict = MAX(X509_STORE_CTX_get_error(store), X509_V_ERR_UNSPECIFIED);
+    return role->is_polite;
 }
 
 static int64_t chain_ends_unix_ms(const SSL *ssl)
@@ -93,7 +98,7 @@ static int on_session(SSL *ssl, SSL_SESSION *session)
 {
     struct role *role = role_of(ssl);
     /* A server does not ask again on a resumed session, so its wish would go unnoticed. */
-    if (role->resumes && !role->was_asked_for_certificate)
+    if (role->resumes && !role->was_asked_for_certificate && role->verdict == X509_V_OK)
         tls_sessions_save(&role->client->sessions, host_port_format(&role->host_port).text, session,
                           SSL_session_reused(ssl) ? role->until_unix_ms : chain_ends_unix_ms(ssl));
     return 0;
@@ -107,7 +112,7 @@ static int on_certificate_wanted(SSL *ssl, void *context)
     if (role->relayed)
         relayed_hosts_add(role->relayed, &role->host_port, "it asks for a client certificate",
                           (struct relay_rule){RELAY_ALL});
-    return !role->relayed;
+    return !role->relayed || role->is_polite;
 }
 
 /* ---- The context ---- */
@@ -210,8 +215,9 @@ bool stream_connect_tls(struct stream *stream, struct tls_client *client,
     /* A session would outlast a replaced client certificate, and belongs to the name that was sent.
      */
     bool resumes = !wishes->client_cert && !(is_name && wishes->omits_server_name);
-    struct role *role = tls->role =
-        xmemdup(&(struct role){client, *wishes->host_port, resumes, wishes->relayed}, sizeof *role);
+    struct role *role = tls->role = xmemdup(
+        &(struct role){client, *wishes->host_port, resumes, wishes->relayed, wishes->is_polite},
+        sizeof *role);
     SSL_set_connect_state(tls->ssl);
     SSL_set_alpn_protos(tls->ssl, (const void *)wishes->protocols.ptr,
                         (unsigned)wishes->protocols.len);
@@ -254,17 +260,28 @@ bool stream_finish_handshake(struct stream *stream, struct tls_failure *failure)
 {
     struct tls_layer *tls = tls_layer_of(stream);
     ssize_t result = tls_layer_handshake(tls);
-    if (result > 0 || (result < 0 && errno == EAGAIN))
-        return result > 0;
+    struct role *role = tls->role;
+    if (result < 0 && errno == EAGAIN)
+        return false;
+    role->is_polite = false; /* to a renegotiation */
+    if (role->verdict != X509_V_OK)
+        return explain_certificate(role->verdict, failure);
     if (SSL_get_verify_result(tls->ssl) != X509_V_OK)
         return explain_certificate(SSL_get_verify_result(tls->ssl), failure);
     if (stream_why_we_were_refused(stream))
         return fail(failure, FAILURE_CERTIFICATE, stream_why_we_were_refused(stream), NULL);
+    if (result > 0)
+        return true;
     if (!tls->error)
         failure->rupture.kind = tls->system_error ? RUPTURE_RESET : RUPTURE_CLOSE;
     return fail(failure, FAILURE_TLS, "the handshake failed: ",
                 tls->error ? ERR_reason_error_string(tls->error)
                            : "the upstream closed the connection");
+}
+
+bool stream_owes_goodbye(const struct stream *stream)
+{
+    return tls_layer_of(stream) && tls_layer_of(stream)->state == ESTABLISHED;
 }
 
 const char *stream_why_we_were_refused(const struct stream *stream)

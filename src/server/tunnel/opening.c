@@ -26,9 +26,18 @@ static void follow_dial(struct client *client, bool is_wanted)
         transaction_record(transaction);
 }
 
-static bool ends_line_without_cr(struct slice bytes)
+/* Judges as much of a request's head as has come. */
+static bool would_be_refused(const struct client *client)
 {
-    return slice_find(bytes, "\n") < slice_find(bytes, "\r");
+    struct slice bytes = buffer_slice(&client->stream.in);
+    if (slice_find(bytes, "\n") < slice_find(bytes, "\r"))
+        return true;
+    struct request request = {0};
+    struct scope scope = {SCOPE_TUNNEL, .url.host_port = client->request.url.host_port};
+    size_t length = head_measure(bytes, &(size_t){0});
+    bool has_flaw = length && request_parse(&request, slice_first(bytes, length), &scope).status;
+    request_fini(&request);
+    return has_flaw;
 }
 
 static enum protocol tell_protocol(const struct client *client, struct hello *hello)
@@ -43,8 +52,7 @@ static enum protocol tell_protocol(const struct client *client, struct hello *he
         return PROTOCOL_OTHER;
     enum protocol protocol = sniff(buffer_slice(&client->stream.in), hello);
     /* A program that has never asked for a proxy gets no 400 for what its server may take. */
-    if (protocol == PROTOCOL_HTTP && client->caller.is_captured &&
-        ends_line_without_cr(buffer_slice(&client->stream.in)))
+    if (protocol == PROTOCOL_HTTP && client->caller.is_captured && would_be_refused(client))
         return PROTOCOL_OTHER;
     bool fits =
         protocol == PROTOCOL_HTTP2 ? allows_http2 : !greeting.len || protocol == PROTOCOL_UNDECIDED;

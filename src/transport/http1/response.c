@@ -12,7 +12,8 @@ static struct call_event fail(struct http1_call *call, enum failure failure, con
         failure, .dead_keepalive = has_died && call->order->steering->reused && !call->heard,
         .why = why};
     if (has_died || failure == FAILURE_CUT)
-        call->breakdown.rupture.kind = failure == FAILURE_RESET ? RUPTURE_RESET : RUPTURE_CLOSE;
+        call->breakdown.rupture =
+            (struct rupture){failure == FAILURE_RESET ? RUPTURE_RESET : RUPTURE_CLOSE, call->heard};
     return (struct call_event){EVENT_FAILURE, .breakdown = &call->breakdown};
 }
 

@@ -70,7 +70,7 @@ static int on_frame(nghttp2_session *library, const nghttp2_frame *frame, void *
         size_t served = ((size_t)frame->goaway.last_stream_id + 1) / 2;
         if (!session->is_retired)
             tie_note_ending(&session->tie,
-                            (struct rupture){RUPTURE_CLOSE, frame->goaway.error_code});
+                            (struct rupture){RUPTURE_CLOSE, .code = frame->goaway.error_code});
         session->is_retired = true;
         if (served && served < session->calls_ever)
             http2_origin_note_quota(session, served);
@@ -142,11 +142,12 @@ static struct breakdown explain_reset(struct http2_call *call, uint32_t code)
         http2_origin_note_refusal(call->session);
         return (struct breakdown){
             FAILURE_RESET, .why = "the upstream requires HTTP/1.1, which further requests will use",
-            .rupture = {RUPTURE_STREAM, code}};
+            .rupture = {RUPTURE_STREAM, .code = code}};
     }
     snprintf(call->why, sizeof call->why, "the HTTP/2 stream ended with %s",
              nghttp2_http2_strerror(code));
-    return (struct breakdown){FAILURE_RESET, .why = call->why, .rupture = {RUPTURE_STREAM, code}};
+    return (struct breakdown){FAILURE_RESET, .why = call->why,
+                              .rupture = {RUPTURE_STREAM, .code = code}};
 }
 
 /* To gRPC a reset is a status like any other (PROTOCOL-HTTP2.md, "Errors"). */
