@@ -5,10 +5,10 @@ root=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd)
 
 build_packages=(gcc libc6-dev cmake make pkg-config libevent-dev libcurl4-openssl-dev libinih-dev
     libc-ares-dev libjansson-dev libnghttp2-dev libssl-dev libcrypt-dev libsystemd-dev uthash-dev zlib1g-dev
-    libbrotli-dev libzstd-dev ca-certificates)
+    libbrotli-dev libzstd-dev libxxhash-dev ca-certificates)
 
 homebrew_packages=(cmake pkgconf libevent curl inih c-ares jansson libnghttp2 openssl@3 libxcrypt uthash zlib
-    brotli zstd)
+    brotli zstd xxhash)
 
 # Some of them are not linked into Homebrew's prefix, since macOS has its own.
 need_homebrew_packages() {

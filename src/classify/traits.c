@@ -1,5 +1,6 @@
 #include "retryd/classify/traits.h"
 
+#include "retryd/classify/downloads.h"
 #include "retryd/classify/effects.h"
 #include "retryd/classify/hints.h"
 
@@ -46,6 +47,8 @@ static void add_effects(struct traits *traits, const struct request *request,
     traits->conditional = !traits->read && effects.has_precondition;
     traits->single_use = effects.has_nonce;
     traits->post = effects.post;
+    traits->fetches_pack = effects.post == POST_READ && request_fetches_pack(request);
+    traits->names_download = traits->fetches_pack || request_names_download(request);
     traits->is_safe_post = is_harmless && effects.post == POST_READ;
     traits->needs_key = retry->idempotency_key == KEY_ADD && !request->is_connect &&
                         !traits->read && !is_listed && !is_harmless && !request_has_key(request);
@@ -67,6 +70,7 @@ struct traits request_traits(const struct request *request, const struct policy 
                      !request->is_upgrade && !request_authenticates_connection(request) &&
                      most_retries > 0,
         .is_retry_by_sdk = hints.is_retry,
+        .has_open_count = most_retries == INT64_MAX && policy->retry.max_retries == SETTING_AUTO,
         .max_retries = MIN(max_retries(&policy->retry), most_retries),
         .grpc = request->is_grpc,
         .total_ms =
@@ -81,5 +85,5 @@ struct traits request_traits(const struct request *request, const struct policy 
 void traits_forbid_retries(struct traits *traits)
 {
     traits->max_retries = 0;
-    traits->hedgeable = false;
+    traits->hedgeable = traits->has_open_count = false;
 }

@@ -116,11 +116,12 @@ static json_t *judge_cases(const struct subject *subject)
                 cases, judge_case(subject, grpc_code_names[code],
                                   (struct result){.status = 200, .grpc_code = code, .sent = true}));
     for (int status = FIRST_ERROR_STATUS; status <= LAST_STATUS; status++) {
-        if (!status_set_has(&retry->statuses, status) &&
-            !status_set_has(&retry->any_method_statuses, status))
+        bool is_listed = status_set_has(&retry->statuses, status) ||
+                         status_set_has(&retry->any_method_statuses, status);
+        if (!is_listed && !(status == 500 && retry->statuses.is_auto))
             continue;
-        char name[16];
-        snprintf(name, sizeof name, "status %d", status);
+        char name[32];
+        snprintf(name, sizeof name, "status %d%s", status, is_listed ? "" : ", quick");
         json_array_append_new(
             cases, judge_case(subject, name, (struct result){.status = status, .sent = true}));
     }
@@ -140,11 +141,19 @@ static json_t *list_features(const struct subject *subject, const struct config 
 {
     const struct retry_policy *retry = &subject->policy->retry;
     int64_t declared_ms = hints_of_request(&subject->request.head).deadline_ms;
+    int64_t hint_ms = MIN(longest_asked_wait_ms(retry, &subject->traits),
+                          MIN(retry_window_ms(subject->policy, false), subject->traits.total_ms));
     json_t *features = json_pack(
         "{so}", "hints",
         json_sprintf(
             "Retry-After and rate-limit headers are obeyed up to %s; should-retry: false stops",
-            duration_format(max_retry_after_ms(retry)).text));
+            duration_format(hint_ms).text));
+    struct situation silent = {subject->policy, subject->traits, .replayable = true};
+    int64_t silence_ms = silence_before_copy_ms(&silent, &(struct retry_state){0});
+    if (silence_ms != FOREVER_MS && silence_ms != SETTING_AUTO)
+        json_object_set_new(
+            features, "download",
+            json_sprintf("a copy races it after %s of silence", duration_format(silence_ms).text));
     if (subject->traits.is_retry_by_sdk)
         json_object_set_new(features, "sdk",
                             json_string("it is an SDK's own retry, and gets one attempt"));
@@ -192,9 +201,11 @@ static int64_t list_delays(const struct subject *subject, json_t *delays)
         worst_ms += earlier_ms + llround(range.high_ms);
     }
     if (policy->retry.strategy == STRATEGY_AUTO && subject->traits.max_retries)
-        worst_ms += redial_window_ms(&policy->retry); /* of waiting for a connection */
+        worst_ms += redial_window_ms(&policy->retry, false); /* of waiting for a connection */
+    if (subject->traits.has_open_count && backoff_goes_on(&policy->retry, false))
+        worst_ms = total_ms;
     /* At worst: the first attempt, the retry window, the last attempt, and one at the fallback. */
-    worst_ms = MIN(worst_ms, earlier_ms + retry_window_ms(policy) + final_ms);
+    worst_ms = MIN(worst_ms, earlier_ms + retry_window_ms(policy, false) + final_ms);
     bool may_queue = policy->breaker.enabled && policy->breaker.when_open == WHEN_OPEN_WAIT;
     return may_queue ? total_ms : MIN(worst_ms, total_ms);
 }
@@ -208,7 +219,7 @@ static json_t *describe(const struct subject *subject, const struct config *conf
     bool is_open_ended =
         !subject->request.is_connect && subject->traits.cutoff_ms == FOREVER_MS &&
         response_timeout_ms(&policy->timeouts, subject->traits.repeatable) == FOREVER_MS;
-    int64_t window_ms = retry_window_ms(policy);
+    int64_t window_ms = retry_window_ms(policy, false);
     json_t *report = must(json_pack(
         "{ss? ss sb ss so so sI so}", "route", route ? route->named.name : NULL, "upstream",
         host_port_format(&subject->request.url.host_port).text, "repeatable",

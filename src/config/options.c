@@ -9,7 +9,8 @@
 #define AT(member) offsetof(struct retry_policy, member)
 static const struct option_info retry_options[] = {
     {"max_retries", &type_count, AT(max_retries), "auto", 0, 100, .flags = MAY_BE_AUTO,
-     .help = "Retries after the first attempt. `auto` is 6 with `strategy = auto`, and else 3. With "
+     .help = "Retries after the first attempt. `auto` is 6 with `strategy = auto`, or as many as fit in a "
+             "longer `window`, and else 3. With "
              "a number and no `strategy`, the delays are exponential, but from 3 up the first is 25 ms."},
     {"strategy", &type_keyword, AT(strategy), "auto", WORDS("fixed", "linear", "exponential", "auto"),
      .flags = PRESENCE_MATTERS,
@@ -29,10 +30,14 @@ static const struct option_info retry_options[] = {
              "three times the previous delay."},
     {"max_retry_after", &type_duration, AT(max_retry_after_ms), "auto", 0, LONGEST_WAIT,
      .flags = MAY_BE_AUTO,
-     .help = "A response whose `Retry-After` is longer goes to the client at once. `auto` is 5s, or 1m with `pace`. "
-             "A duration also lifts the retry window of `strategy = auto`."},
-    {"statuses", &type_statuses, AT(statuses), "408, 429, 502, 503, 504",
-     .help = "Statuses that are retried, if the request is repeatable."},
+     .help = "A response whose `Retry-After` is longer goes to the client at once. With `auto` it is waited for if it fits in the "
+             "retry window; but for 5s at most with another `strategy`, and for 1m with `pace`. A duration also lifts the retry window of `strategy = auto`."},
+    {"window", &type_duration, AT(window_ms), "auto", 1, LONGEST_WAIT, .flags = MAY_BE_AUTO,
+     .help = "With `strategy = auto`, no retry begins later than this after the first failure. `auto` is 9s, "
+             "or under `retryd run` 60s for a plain download, or more where other keys ask for that."},
+    {"statuses", &type_statuses, AT(statuses), "auto", .flags = MAY_BE_AUTO,
+     .help = "Statuses that are retried, if the request is repeatable. `auto` is 408, 429, 502-504, 520-524 and "
+             "529. With `strategy = auto` it also gives a 500 the quick retries."},
     {"methods", &type_methods, AT(methods), "GET, HEAD, OPTIONS, TRACE, PUT, DELETE",
      .help = "Methods that may be repeated after they were sent."},
     {"idempotency_key", &type_keyword, AT(idempotency_key), "honor", WORDS("honor", "ignore", "add"),
@@ -62,10 +67,15 @@ static const struct option_info retry_options[] = {
      .help = "A response that declares at most this length is held until it is whole, for 1 s at "
              "most, so that a cut in it is retried unseen."},
     {"resume", &type_switch, AT(resume), "on",
-     .help = "Continue a cut or stalled download that has a strong `ETag` or an old `Last-Modified`."},
-    {"hedge_after", &type_hedge, AT(hedge), "off", 1, LONGEST_WAIT, .flags = MAY_BE_OFF,
+     .help = "Continue a cut or stalled response: by a range if it has a strong validator, and else from a new "
+             "copy that starts the same."},
+    {"hold_packs", &type_auto_switch, AT(hold_packs), "auto",
+     .help = "Hold a git pack on disk until it is whole, so that a cut one can be asked for again unseen. "
+             "`auto` is on under `retryd run`."},
+    {"hedge_after", &type_hedge, AT(hedge), "auto", 1, LONGEST_WAIT, .flags = MAY_BE_AUTO | MAY_BE_OFF,
      .help = "Send a second copy of a GET, HEAD or OPTIONS that has had no answer for this long, "
-             "or for longer than this percentile of the upstream's recent answers."},
+             "or for longer than this percentile of the upstream's recent answers. `auto` races only a "
+             "plain download, after 5s. `off` also races no stalled body."},
     {0},
 };
 #undef AT
@@ -111,7 +121,7 @@ static const struct option_info breaker_options[] = {
      .help = "How far back `failure_rate` looks."},
     {"min_requests", &type_count, AT(min_requests), "20", 1, 1000000,
      .help = "The fewest requests that `failure_rate` judges by."},
-    {"statuses", &type_statuses, AT(statuses), "502, 503, 504",
+    {"statuses", &type_statuses, AT(statuses), "502-504, 520-524, 529",
      .help = "Statuses that count as a failure, as network errors do."},
     {"open_timeout", &type_duration_range, AT(open_timeout), "1s..3s", 1, LONGEST_WAIT,
      .help = "How long it stays open. With a range, the time doubles after each failed probe."},

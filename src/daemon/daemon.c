@@ -54,6 +54,7 @@ bool daemon_init(struct daemon *daemon, struct config *config, struct ports port
     }
     shared_init(&daemon->shared, config, daemon->loop);
     daemon->shared.wrapping = wrapping;
+    daemon->shared.recent->lists_leavers = wrapping != NULL;
     if (also_trust)
         bundle_add_all(&daemon->trust, also_trust);
     return shared_prepare(&daemon->shared, config, why) &&

@@ -35,6 +35,8 @@ void attempt_free(struct attempt *attempt)
     response_release(attempt->response);
     free(attempt->steering.avoided);
     buffer_clear(&attempt->body);
+    buffer_clear(&attempt->filler);
+    rejoin_fini(&attempt->rejoin);
     fields_clear(&attempt->trailers);
     recycle(attempt);
 }
@@ -113,6 +115,11 @@ static bool take_event(struct attempt *attempt, struct call_event event)
         attempt->spliced += event.spliced;
         buffer_move(&attempt->body, event.data, event.data->len);
         return true;
+    case EVENT_FILLER:
+        buffer_move(&attempt->filler, event.data, event.data->len);
+        /* The taker must get its turn back, though there may be nothing for it. */
+        task_wake(attempt->order.owner);
+        return false;
     case EVENT_END:
         attempt->state = ATTEMPT_WHOLE;
         attempt->ended_abruptly = event.is_abrupt;
@@ -178,8 +185,11 @@ struct call_event attempt_run(struct attempt *attempt, struct demand demand, int
     /* While the client is the slow one, the upstream's silence means nothing. */
     if (attempt->was_paused)
         attempt->progress_ms = clock_now_ms();
+    attempt->has_paused |=
+        attempt->state == ATTEMPT_RECEIVING && clock_now_ms() - attempt->progress_ms >= SECOND_MS;
     for (bool goes_on = attempt->state != ATTEMPT_FAILED; goes_on;) {
-        demand.paused |= (int64_t)attempt->body.len > limit || attempt->spliced;
+        demand.paused |=
+            (int64_t)attempt->body.len > limit || attempt->spliced || attempt->filler.len;
         demand.stops_upload = attempt->stops_upload;
         event = call_next(attempt->call, demand);
         if (!event.kind || !take_event(attempt, event))

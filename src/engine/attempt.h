@@ -28,6 +28,9 @@ struct attempt {
     const char *why;           /* the failure, in words */
     struct response *response; /* from the final head on, even if it fails later */
     struct buffer body;
+    struct buffer filler; /* at most one of the two holds anything while the limit is 0 */
+    struct rejoin rejoin; /* after the exchange has committed */
+    bool has_paused;      /* its body has been silent for a second */
     struct fields trailers;
     bool ended_abruptly;
     int64_t spliced;   /* bytes before `body` that went to the sink; the owner may reset it */
@@ -51,6 +54,11 @@ void attempt_fail(struct attempt *attempt, enum failure failure, const char *why
 /* Fails the attempt with the kind of timeout that fits its state. */
 void attempt_time_out(struct attempt *attempt, const char *why);
 
+/* Whether it has a final head, or has failed. */
+static inline bool attempt_has_result(const struct attempt *attempt)
+{
+    return attempt->state > ATTEMPT_AWAITING;
+}
 /* Whether the attempt is held up by a client that has yet to send more of the body. */
 bool attempt_awaits_client(const struct attempt *attempt);
 /* Whether the upstream is still owed some of the body. */

@@ -71,6 +71,9 @@ static void list_attempt(struct exchange *exchange, struct attempt *attempt)
     entry->duration_ms = exchange_age_ms(exchange) - entry->start_ms;
     memcpy(entry->injected, attempt->steering.injected, sizeof entry->injected);
     exchange->order->progress->attempts_ended++;
+    if (attempt->rejoin.fits && entry->kind == ATTEMPT_RESUME &&
+        entry->failure != FAILURE_NOT_RESUMED)
+        count_for_upstream(exchange, METRIC_RESUMES, NULL);
     exchange->has_met_refusal |= status_is_refusal(entry->status);
     record_add_attempt(exchange->order->record, entry);
 }
@@ -94,7 +97,7 @@ void finish(struct exchange *exchange, enum outcome outcome)
     struct record *record = exchange->order->record;
     settle_permit(exchange);
     record->last_wait = exchange->next_delay_cause;
-    end_attempt(exchange, &exchange->hedge);
+    end_race(exchange);
     /* An attempt that has been relayed may still be uploading, so it is not freed yet. */
     if (exchange->step == STEP_RELAY)
         list_attempt(exchange, exchange->attempt);

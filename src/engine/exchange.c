@@ -18,8 +18,8 @@ const unsigned step_successors[STEP_OVER] = {
     [STEP_REDIAL] = TO(SEND) | TO(ADMIT) | TO(JUDGE),
     [STEP_HOLD] = TO(COMMIT) | TO(JUDGE),
     [STEP_COMMIT] = TO(RELAY),
-    [STEP_JOIN] = TO(RELAY) | TO(JUDGE),
-    [STEP_RELAY] = TO(LINGER) | TO(JUDGE),
+    [STEP_JOIN] = TO(RELAY) | TO(JUDGE) | TO(AWAIT),
+    [STEP_RELAY] = TO(LINGER) | TO(JUDGE) | TO(AWAIT),
     [STEP_GIVE_UP] = TO(REPLAY) | TO(OVER),
     [STEP_REPLAY] = 0,
     [STEP_LINGER] = TO(OVER),
@@ -56,7 +56,7 @@ static struct call_event drive(struct call *call, struct demand demand)
 /* Notes a client that left during retries. Without retryd, it would have seen the failure. */
 static void note_leaving(struct exchange *exchange)
 {
-    if (!exchange->retry_state.retry_by_ms || !exchange->order->progress->attempts_begun ||
+    if (!exchange->retry_state.has_failed || !exchange->order->progress->attempts_begun ||
         exchange->step >= STEP_HOLD)
         return;
     if (!exchange->committed && exchange_app(exchange))
@@ -65,13 +65,34 @@ static void note_leaving(struct exchange *exchange)
     exchange->order->record->gave_up_waiting = exchange->step != STEP_AWAIT;
 }
 
+/* An app that closes a live stream, or a body that flows, has not given up on anything. */
+static const char *what_is_awaited(const struct exchange *exchange)
+{
+    enum { NOTICEABLE_SILENCE_MS = 250 };
+    const struct attempt *attempt = exchange->attempt;
+    if (exchange->step == STEP_RELAY &&
+        (attempt->was_paused || exchange->is_live ||
+         (!exchange->has_length && !exchange->order->traits.names_download) ||
+         (clock_now_ms() - attempt->progress_ms < NOTICEABLE_SILENCE_MS &&
+          exchange_age_ms(exchange) < SECOND_MS)))
+        return NULL;
+    if (exchange->step == STEP_BACKOFF || exchange->step == STEP_SET_ASIDE)
+        return "to retry";
+    if (exchange->committed || exchange->step == STEP_HOLD)
+        return "for the rest of the body";
+    if (exchange->step == STEP_ADMIT)
+        return "for its turn at a breaker or a rate limit";
+    return attempt && attempt->state != ATTEMPT_CONNECTING ? "for an answer" : "for a connection";
+}
+
 static void free_exchange(struct call *call, struct parting parting)
 {
     struct exchange *exchange = CONTAINER_OF(call, struct exchange, call);
     if (!exchange->is_finished) {
-        if (parting.outcome == OUTCOME_CANCELLED)
+        if (parting.outcome == OUTCOME_CANCELLED) {
             note_leaving(exchange);
-        else if (!exchange->committed)
+            exchange->order->record->awaited = what_is_awaited(exchange);
+        } else if (!exchange->committed)
             exchange->evidence = (struct evidence){0};
         finish(exchange, parting.outcome);
     } else if (exchange->lease.upstream && parting.disposal == DISPOSAL_KEEP) {
@@ -91,14 +112,13 @@ static void free_exchange(struct call *call, struct parting parting)
 
 struct call *exchange_start(struct service *service, struct order *order)
 {
-    const struct hedge_policy *hedge = &order->policy->retry.hedge;
     struct exchange *exchange = xmalloc(sizeof *exchange);
     *exchange = (struct exchange){
         .call = {drive, free_exchange},
         .engine = CONTAINER_OF(service, struct engine, service),
         .order = order,
         .deadline_ms = clock_now_ms() + order->traits.total_ms,
-        .may_hedge = order->traits.hedgeable && (hedge->per_mille || hedge->after_ms != FOREVER_MS),
+        .may_race = true,
     };
     if (order->traits.needs_key)
         exchange->added_key = new_idempotency_key();

@@ -3,6 +3,8 @@
  *   sending.c      the steps up to an attempt's result
  *   judging.c      the verdict on that, and the waits that may follow
  *   relaying.c     the steps that give the answer
+ *   joining.c      how a later answer continues the one that the client has
+ *   racing.c       copies that race an attempt which has gone silent
  *   timing.c       its clocks and deadlines
  *   steering.c     which replica and which connection an attempt is to take
  *   bookkeeping.c  attempts and endings, for the breaker, the record and the metrics */
@@ -16,14 +18,14 @@ enum step {
     STEP_OPEN,      /* take a lease on the upstream */
     STEP_ADMIT,     /* ask its queue and its breakers, or wait at them */
     STEP_SEND,      /* start an attempt */
-    STEP_AWAIT,     /* the attempt, and perhaps a hedge, is under way */
+    STEP_AWAIT,     /* the attempt is under way, and has no final head yet */
     STEP_JUDGE,     /* get the verdict on `last` */
     STEP_SET_ASIDE, /* keep an error response, in case nothing better comes */
     STEP_BACKOFF,
     STEP_REDIAL, /* wait for the upstream to take connections again */
     STEP_HOLD,   /* collect a small response before committing to it */
     STEP_COMMIT, /* give the response's head to the client */
-    STEP_JOIN,   /* check that a resumed answer fits what the client has */
+    STEP_JOIN,   /* bring a later answer up to the first byte that the client lacks */
     STEP_RELAY,
     STEP_GIVE_UP,
     STEP_REPLAY, /* give the response that was kept */
@@ -44,13 +46,18 @@ struct exchange {
     struct call_event event; /* a step that sets this has the driver stop, and give it */
     int64_t deadline_ms;     /* when traits.total_ms runs out */
     int64_t answer_by_ms;    /* as in struct situation */
+    int64_t copied_ms;       /* when a copy was last asked for */
     int64_t opened_ms;       /* when it took its lease */
     int64_t step_until_ms;
 
     struct lease lease;
     struct evidence evidence; /* what the breakers are told if the exchange ends now */
-    struct attempt *attempt, *hedge;
-    bool may_hedge, committed, is_finished;
+    struct attempt *attempt;
+    struct attempt *copies[MAX_COPIES - 1]; /* that race it, oldest first; or NULL */
+    bool may_race, committed, is_finished;
+    bool has_length;      /* the response that the client is getting declares one */
+    bool could_have_held; /* as in struct situation */
+    bool is_live;         /* that is a stream of events, or has paused like one */
     bool has_given_hints; /* an interim response other than 100 */
     bool has_failed;      /* an error answer is passed on for want of a better one */
     bool has_met_refusal; /* as in struct call_event */
@@ -101,20 +108,40 @@ int64_t exchange_age_ms(const struct exchange *exchange);
 /* The time at which an attempt that is still under way is ended. */
 int64_t exchange_cutoff_ms(const struct exchange *exchange);
 bool client_set_the_deadline(const struct exchange *exchange);
+/* Whether to give the kept response now. Only an attempt that is safe to repeat is abandoned. */
+bool app_is_about_to_leave(struct exchange *exchange);
 /* Identifies the client's app. Returns 0 if its patience is not to be learnt or heeded. */
 uint64_t exchange_app(const struct exchange *exchange);
 
 /* judging.c */
 struct situation situation_of(const struct exchange *exchange, const struct result *result);
-/* `result` is NULL to ask for a hedge. */
+/* `result` is NULL to ask for a copy. */
 struct verdict get_verdict(struct exchange *exchange, const struct result *result);
 /* Keeps the attempt's response if it is whole and small, in case nothing better comes. */
 void keep_response(struct exchange *exchange, struct attempt *attempt);
 
+/* joining.c */
+
+/* Notes what the client is about to get, so that a later answer can continue it. */
+void prepare_to_resume(struct exchange *exchange);
+/* Reads on in a later answer. Returns whether that has reached the first byte that the client
+ * lacks. It fails the attempt if the answer does not fit. */
+bool catch_up(struct exchange *exchange, struct attempt *attempt);
+
+/* racing.c */
+
+/* Runs an attempt until it has a final head, has an interim response to give, or must wait. */
+void await_head(struct exchange *exchange, struct attempt *attempt);
+/* Runs the copies, and starts one that is due. Returns whether one has replaced the attempt. */
+bool race(struct exchange *exchange);
+void end_race(struct exchange *exchange);
+
 /* steering.c */
 void steer(struct exchange *exchange, struct steering *steering);
 void steering_note_connected(struct exchange *exchange, const struct attempt *attempt);
-/* Steers later attempts away from the replica that has given this attempt's result. */
+/* Has later attempts prefer other addresses than this one's. */
+void steering_note_tried(struct exchange *exchange, const struct attempt *attempt);
+/* As that, for an attempt whose result may also count against its connection. */
 void steer_away(struct exchange *exchange, struct attempt *attempt);
 
 /* bookkeeping.c */

@@ -23,7 +23,10 @@ struct situation situation_of(const struct exchange *exchange, const struct resu
         .result = result,
         .replayable = !order->body || !spool_why_not_replayable(order->body),
         .committed = exchange->committed,
-        .resumable = exchange->resume.validator != NULL,
+        .resumable = exchange->resume.way != RESUME_NEVER,
+        .has_length = exchange->has_length,
+        .is_live = exchange->is_live,
+        .could_have_held = exchange->could_have_held,
         .has_fallback = has_fallback(order),
         .age_ms = exchange_age_ms(exchange),
         .answer_by_ms = exchange->answer_by_ms,
@@ -40,6 +43,7 @@ struct verdict get_verdict(struct exchange *exchange, const struct result *resul
     situation.budget_has_room = outlook.budget_has_room;
     situation.upstream_mostly_fails = outlook.mostly_fails;
     situation.reachability = outlook.reachability;
+    situation.outage_ms = outlook.outage_ms;
     situation.is_paced = outlook.is_paced;
     situation.random = random_unit(&exchange->engine->random);
     struct verdict verdict = decide(&situation, &exchange->retry_state);
@@ -47,8 +51,10 @@ struct verdict get_verdict(struct exchange *exchange, const struct result *resul
         lease_spend_budget(&exchange->lease);
     if (verdict.has_waited_in_vain)
         lease_note_down(&exchange->lease);
-    if (verdict.spares_breaker)
+    if (verdict.spares_breaker) {
         exchange->evidence = (struct evidence){0};
+        lease_forget_outage(&exchange->lease);
+    }
     return verdict;
 }
 
@@ -74,6 +80,28 @@ static void take_result(struct exchange *exchange, const struct attempt *attempt
         exchange->answer_by_ms = apps_answer_by_ms(exchange->engine->apps, exchange_app(exchange));
 }
 
+/* A quiet CI log could be taken for a hang. */
+static void announce_outage(struct exchange *exchange)
+{
+    const struct result *cause = &exchange->cause;
+    const struct verdict *verdict = &exchange->verdict;
+    if (!exchange->lease.rides_outages ||
+        !lease_takes_announcement(&exchange->lease,
+                                  verdict->action == ACTION_RETRY ? verdict->delay_ms : 0))
+        return;
+    char status[MAX_DIGITS + 1];
+    digits_write(status, result_status(cause));
+    int64_t left_ms = MIN(exchange->order->started_ms + exchange->retry_state.retry_by_ms,
+                          exchange->deadline_ms) -
+                      clock_now_ms();
+    char *text = xformat("%s is failing (%s); waiting for it for up to %s",
+                         lease_upstream_name(&exchange->lease),
+                         cause->failure ? failure_info(cause->failure)->name : status,
+                         duration_format((left_ms + SECOND_MS - 1) / SECOND_MS * SECOND_MS).text);
+    log_notice(exchange->engine->log, text);
+    free(text);
+}
+
 /* Ends the current attempt after a verdict to send again, and picks the step that follows. */
 static enum step move_on(struct exchange *exchange)
 {
@@ -87,6 +115,7 @@ static enum step move_on(struct exchange *exchange)
         exchange->wants_new_connection = false;
         return STEP_OPEN;
     }
+    announce_outage(exchange);
     exchange->next_kind = exchange->committed ? ATTEMPT_RESUME : exchange->next_kind;
     exchange->next_delay_ms += verdict->delay_ms;
     exchange->next_delay_cause = verdict->delay_cause;
@@ -102,6 +131,8 @@ enum step step_judge(struct exchange *exchange)
     struct attempt *attempt = exchange->attempt;
     const struct result *result = &exchange->last;
     exchange->order->progress->has_waited = true;
+    if (attempt && (attempt->result.failure || !exchange->committed))
+        end_race(exchange);
     if (attempt)
         take_result(exchange, attempt);
     exchange->verdict = get_verdict(exchange, result);
@@ -169,12 +200,19 @@ enum step step_set_aside(struct exchange *exchange)
 
 enum step step_backoff(struct exchange *exchange)
 {
+    int64_t window_end_ms = exchange->order->started_ms + exchange->retry_state.retry_by_ms;
     if (!exchange_is_due(exchange, exchange->step_until_ms))
         return STEP_BACKOFF;
-    if (clock_now_ms() < exchange->deadline_ms)
+    bool has_turn = lease_may_retry(&exchange->lease);
+    if (!has_turn && !exchange_is_due(exchange, MIN(window_end_ms, exchange->deadline_ms)) &&
+        !app_is_about_to_leave(exchange))
+        return STEP_BACKOFF;
+    if (exchange->lease.rides_outages)
+        exchange->next_delay_ms += clock_now_ms() - exchange->step_until_ms;
+    if (has_turn && clock_now_ms() < exchange->deadline_ms)
         return STEP_ADMIT;
-    /* The timer ran late. An attempt now would be cut off before it had connected. */
-    if (!exchange->last.failure)
+    /* The timer ran late, and an attempt now would be cut off before it had connected. */
+    if (has_turn && !exchange->last.failure)
         exchange->last.failure = FAILURE_RESPONSE_TIMEOUT;
     return STEP_JUDGE;
 }

@@ -2,6 +2,9 @@
 
 #include "retryd/base/account.h"
 
+/* What the advice on retry.hold_response suggests. */
+enum { ADVISED_HOLD_BYTES = 4 * MIB };
+
 /* Puts the verdict's reason on record, with what the reason alone does not say. */
 static void record_reason(struct exchange *exchange)
 {
@@ -52,72 +55,62 @@ enum step step_commit(struct exchange *exchange)
     if (order->request->is_connect || response->head.status >= 300)
         settle_permit(exchange);
     record_reason(exchange);
-    if (order->policy->retry.resume && !exchange->retry_state.fell_back)
-        resume_init(&exchange->resume, order->request, &response->head, response->framing);
-    exchange->source = attempt->steering.peer;
-    if (exchange->resume.by_date && !address_is_set(&exchange->source))
-        resume_fini(&exchange->resume);
+    prepare_to_resume(exchange);
+    exchange->retry_state.copies = 0;
     if (exchange_age_ms(exchange) >= LEAST_PATIENCE_MS && exchange_app(exchange))
         apps_note_waiting(exchange->engine->apps, exchange_app(exchange),
                           exchange_age_ms(exchange));
-    exchange->resumed_at = -1;
     exchange->committed = true;
     exchange->event = (struct call_event){EVENT_HEAD, .response = response};
     return STEP_RELAY;
 }
 
-enum step step_join(struct exchange *exchange)
-{
-    const struct response *response = exchange->attempt->response;
-    const char *why = NULL;
-    enum resume_fit fit =
-        resume_accept(&exchange->resume, &response->head, response->framing, &why);
-    if (fit != RESUME_FITS) {
-        attempt_fail(exchange->attempt, fit == RESUME_ASK_AGAIN ? FAILURE_CUT : FAILURE_NOT_RESUMED,
-                     why);
-        return STEP_JUDGE;
-    }
-    count_for_upstream(exchange, METRIC_RESUMES, NULL);
-    exchange->resumed_at = exchange->resume.next;
-    return STEP_RELAY;
-}
-
 /* ---- Relaying the answer ---- */
-
-/* Leaves in the attempt's body what the client is owed. */
-static void filter_body(struct resume *resume, struct buffer *body)
-{
-    struct slice all = buffer_slice(body);
-    struct slice owed = resume_filter(resume, all);
-    size_t before = owed.len ? (size_t)(owed.ptr - all.ptr) : 0;
-    body->len = before + owed.len;
-    buffer_drop(body, before);
-}
 
 static bool has_all(const struct exchange *exchange)
 {
     const struct attempt *attempt = exchange->attempt;
     const struct resume *resume = &exchange->resume;
+    bool is_by_range = resume->way && resume->way != RESUME_BY_PREFIX;
     /* A resumed answer may go on past what the client asked for. */
-    return !resume->has_diverged &&
-           ((attempt->state == ATTEMPT_WHOLE && !resume_is_short(resume)) ||
-            (resume->validator && resume->next == resume->end &&
-             (attempt->response->framing.kind == FRAMING_LENGTH || exchange->resumed_at >= 0)));
+    return (attempt->state == ATTEMPT_WHOLE && !resume_is_short(resume)) ||
+           (is_by_range && resume->next == resume->end &&
+            (attempt->response->framing.kind == FRAMING_LENGTH || exchange->resumed_at >= 0));
 }
 
-static enum step handle_cut(struct exchange *exchange)
+/* What a live stream has said cannot be said again, so it is worth no hash from then on. */
+static void notice_live_stream(struct exchange *exchange)
+{
+    exchange->is_live |= exchange->attempt->has_paused && !exchange->has_length &&
+                         !traits_are_of_download(&exchange->order->traits);
+    if (exchange->is_live && exchange->resume.way == RESUME_BY_PREFIX && exchange->resume.next)
+        resume_fini(&exchange->resume);
+}
+
+/* A response that has moved on since its last trouble meets the next with all its retries again. */
+static void renew_after_progress(struct exchange *exchange)
+{
+    if (exchange->resume.next <= exchange->resumed_at)
+        return;
+    retry_state_renew(&exchange->retry_state);
+    exchange->deadline_ms = clock_now_ms() + exchange->order->traits.total_ms;
+}
+
+/* The attempt has nothing for the client now. */
+static enum step await_more(struct exchange *exchange)
 {
     struct attempt *attempt = exchange->attempt;
-    if (exchange->resume.has_diverged)
-        attempt_fail(attempt, FAILURE_NOT_RESUMED,
-                     "the upstream sent other bytes for the same range");
-    else if (attempt->state == ATTEMPT_WHOLE)
+    if (attempt->state == ATTEMPT_WHOLE)
         attempt_fail(attempt, FAILURE_CUT, "the upstream sent only a part of the rest");
-    if (exchange->resume.next > exchange->resumed_at) {
-        retry_state_renew(&exchange->retry_state);
-        exchange->deadline_ms = clock_now_ms() + exchange->order->traits.total_ms;
-    }
-    return STEP_JUDGE;
+    bool is_replaced = race(exchange);
+    if (!is_replaced && attempt->state != ATTEMPT_FAILED)
+        return STEP_RELAY;
+    if (exchange->resumed_at < 0 && !is_replaced)
+        exchange->could_have_held = exchange->has_length &&
+                                    attempt->response->framing.length <= ADVISED_HOLD_BYTES &&
+                                    clock_now_ms() < exchange->step_until_ms;
+    renew_after_progress(exchange);
+    return is_replaced ? STEP_AWAIT : STEP_JUDGE;
 }
 
 /* Other requests wait for a probe, so it counts as a success once its body has flowed a while. */
@@ -155,11 +148,18 @@ enum step step_relay(struct exchange *exchange)
     if (attempt->state < ATTEMPT_WHOLE)
         attempt_run(attempt, demand, 0);
     end_long_probe(exchange);
-    if (attempt->body.len && demand.paused)
+    bool has_data = attempt->body.len || attempt->spliced || attempt->filler.len;
+    if (has_data)
+        end_race(exchange);
+    if ((attempt->body.len || attempt->filler.len) && demand.paused)
         return STEP_RELAY;
-    bool had_data = attempt->body.len || attempt->spliced;
+    if (attempt->filler.len) {
+        exchange->event = (struct call_event){EVENT_DATA, .data = &attempt->filler};
+        return STEP_RELAY;
+    }
     exchange->resume.next += attempt->spliced;
-    filter_body(&exchange->resume, &attempt->body);
+    attempt->body.len = resume_deliver(&exchange->resume, buffer_slice(&attempt->body)).len;
+    notice_live_stream(exchange);
     /* Settle before the last bytes go, or the client's next request could meet a stale breaker. */
     if (has_all(exchange))
         settle_whole_answer(exchange);
@@ -178,11 +178,9 @@ enum step step_relay(struct exchange *exchange)
                                               .is_abrupt = attempt->ended_abruptly};
         return STEP_LINGER;
     }
-    if (attempt->state >= ATTEMPT_WHOLE || exchange->resume.has_diverged)
-        return handle_cut(exchange);
-    if (had_data)
+    if (has_data)
         task_wake(exchange->order->owner);
-    return STEP_RELAY;
+    return await_more(exchange);
 }
 
 /* An upstream may answer first and read on, so the upload may finish as long as it moves. */

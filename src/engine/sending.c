@@ -19,6 +19,8 @@ enum step step_open(struct exchange *exchange)
     const char *own_route = route && route->overrides[PART_BREAKER] ? route->named.name : "";
     char scope[3 * MAX_NAME_LENGTH];
     stpcpy(stpcpy(stpcpy(scope, partition), *partition && *own_route ? "/" : ""), own_route);
+    const struct breaker_policy *breaker = &order->policy->breaker;
+    bool rides_outages = traits_ride_outages(&order->traits, &order->policy->retry);
     exchange->opened_ms = clock_now_ms();
     exchange->lease = (struct lease){
         .policy = order->policy,
@@ -27,6 +29,12 @@ enum step step_open(struct exchange *exchange)
         .has_own_budget = *partition,
         .method = request->is_connect ? SLICE("") : request->head.method,
         .path = request->url.path,
+        .rides_outages = rides_outages,
+        /* A breaker that the user has shaped, or that leads to a fallback, still has its say. */
+        .heeds_only_force = rides_outages && breaker->failure_threshold == SETTING_AUTO &&
+                            breaker->failure_rate_per_mille == SETTING_OFF &&
+                            breaker->when_open == WHEN_OPEN_REJECT &&
+                            !(route && route->fallback.text),
         .is_unlike_others = order->traits.opens_for_requests,
         .body = order->body,
     };
@@ -117,112 +125,27 @@ enum step step_send(struct exchange *exchange)
     return STEP_AWAIT;
 }
 
-static bool has_result(const struct attempt *attempt)
-{
-    return attempt && attempt->state > ATTEMPT_AWAITING;
-}
-
-/* The client gets the hints of only one attempt. It may be waiting for a 100 from any. */
-static bool passes_on(struct exchange *exchange, struct attempt *attempt,
-                      const struct response *interim)
-{
-    bool is_hint = interim->head.status != 100;
-    if (is_hint && !exchange->has_given_hints)
-        exchange->has_given_hints = attempt->gives_hints = true;
-    return !exchange->committed && (!is_hint || attempt->gives_hints);
-}
-
-/* Runs the attempt until it has a result, has an interim response to give, or must wait. */
-static void await(struct exchange *exchange, struct attempt *attempt)
-{
-    struct demand demand = {.paused = exchange->demand.paused && !exchange->committed};
-    for (bool goes_on = true; goes_on && !has_result(attempt) && !exchange->event.kind;) {
-        struct call_event event = attempt_run(attempt, demand, 0);
-        if (event.kind == EVENT_CONNECTED)
-            steering_note_connected(exchange, attempt);
-        else if (event.kind == EVENT_INTERIM && passes_on(exchange, attempt, event.response))
-            exchange->event = event;
-        goes_on = event.kind != EVENT_NONE;
-    }
-    /* timeouts.total stands still while an upload flows. */
-    exchange->deadline_ms += exchange->order->traits.grpc ? 0 : attempt->upload_ms;
-    attempt->upload_ms = 0;
-}
-
-static void consider_hedge(struct exchange *exchange)
-{
-    struct lease *lease = &exchange->lease;
-    int64_t since_ms = exchange->attempt->waiting_since_ms;
-    if (!exchange->may_hedge || exchange->retry_state.hedged || exchange->committed ||
-        lease_is_probe(lease) || !exchange_is_due(exchange, since_ms + lease_hedge_after_ms(lease)))
-        return;
-    exchange->may_hedge = lease_ask(lease, (struct application){0}) == ADMITTED;
-    if (!exchange->may_hedge)
-        return;
-    struct verdict verdict = get_verdict(exchange, NULL);
-    if (verdict.action != ACTION_HEDGE)
-        return;
-    exchange->verdict = verdict;
-    exchange->hedge = begin_attempt(exchange, ATTEMPT_HEDGE);
-    exchange->hedge->waiting_since_ms = since_ms;
-    task_wake(exchange->order->owner);
-}
-
-static bool is_good_answer(const struct exchange *exchange, const struct attempt *attempt)
-{
-    return attempt->state != ATTEMPT_FAILED &&
-           !status_set_has(&exchange->order->policy->retry.statuses,
-                           result_status(&attempt->result));
-}
-
-/* The first good answer wins. A copy that fails drops out, and the other goes on alone. */
-static void settle_race(struct exchange *exchange)
-{
-    struct attempt *first = exchange->attempt;
-    struct attempt *second = exchange->hedge;
-    bool first_stays =
-        has_result(first) ? is_good_answer(exchange, first) : !is_good_answer(exchange, second);
-    exchange->attempt = first_stays ? first : second;
-    exchange->hedge = first_stays ? second : first;
-    keep_response(exchange, exchange->hedge);
-    end_attempt(exchange, &exchange->hedge);
-}
-
-/* Whether to give the kept response now. Only an attempt that is safe to repeat is abandoned. */
-static bool app_is_about_to_leave(struct exchange *exchange)
-{
-    return exchange->answer_by_ms && exchange->kept && !exchange->committed &&
-           traits_allow_repeat(&exchange->order->traits) &&
-           exchange_is_due(exchange, exchange->order->started_ms + exchange->answer_by_ms);
-}
-
 enum step step_await(struct exchange *exchange)
 {
-    await(exchange, exchange->attempt);
-    if (exchange->hedge)
-        await(exchange, exchange->hedge);
+    await_head(exchange, exchange->attempt);
+    if (!exchange->event.kind && race(exchange))
+        task_wake(exchange->order->owner);
+    struct attempt *attempt = exchange->attempt;
     exchange->order->progress->is_going_out =
-        exchange->attempt->state == ATTEMPT_CONNECTING || attempt_uploads(exchange->attempt);
+        attempt->state == ATTEMPT_CONNECTING || attempt_uploads(attempt);
     if (exchange->event.kind)
         return STEP_AWAIT;
-    if (exchange->hedge && (has_result(exchange->attempt) || has_result(exchange->hedge)))
-        settle_race(exchange);
-    struct attempt *attempt = exchange->attempt;
-    if (attempt->response)
+    if (attempt->response && !exchange->committed)
         lease_note_latency(&exchange->lease, clock_now_ms() - attempt->waiting_since_ms);
-    if (has_result(attempt))
+    if (attempt_has_result(attempt))
         return STEP_JUDGE;
     if (app_is_about_to_leave(exchange)) {
         exchange->evidence = result_evidence(&exchange->cause, &exchange->order->policy->breaker);
         exchange->verdict = verdict_on_leaving_app();
         return STEP_GIVE_UP;
     }
-    if (attempt_awaits_client(attempt) ||
-        !exchange_is_due(exchange, exchange_cutoff_ms(exchange))) {
-        consider_hedge(exchange);
+    if (attempt_awaits_client(attempt) || !exchange_is_due(exchange, exchange_cutoff_ms(exchange)))
         return STEP_AWAIT;
-    }
-    end_attempt(exchange, &exchange->hedge);
     attempt_time_out(attempt, !client_set_the_deadline(exchange)
                                   ? "no response within timeouts.total"
                               : exchange->order->traits.grpc ? "no response within grpc-timeout"

@@ -22,9 +22,10 @@ void steer(struct exchange *exchange, struct steering *steering)
     free(steering->avoided);
     steering->avoided = avoided.count ? xmemdup(&avoided, sizeof avoided) : NULL;
     /* Replicas may each have an ETag of their own for the same file. */
-    bool is_first_resume = exchange->committed && exchange->retry_state.retries <= 1;
-    steering->takes_only_favourite = exchange->resume.by_date;
-    if (is_first_resume || exchange->resume.by_date)
+    bool is_first_resume =
+        exchange->committed && exchange->retry_state.retries + exchange->retry_state.copies <= 1;
+    steering->takes_only_favourite = exchange->resume.way == RESUME_BY_DATE;
+    if (is_first_resume || steering->takes_only_favourite)
         steering->favourite = &exchange->source;
 }
 
@@ -37,13 +38,18 @@ void steering_note_connected(struct exchange *exchange, const struct attempt *at
         lease_note_unreachable(&exchange->lease, &attempt->steering.passed_over);
 }
 
-void steer_away(struct exchange *exchange, struct attempt *attempt)
+void steering_note_tried(struct exchange *exchange, const struct attempt *attempt)
 {
     const struct steering *steering = &attempt->steering;
-    if (address_is_set(&steering->peer) && steering->has_other_addresses) {
-        exchange->tried = exchange->tried ? exchange->tried : xcalloc(sizeof *exchange->tried);
-        avoided_add(exchange->tried, &steering->peer, false, 0);
-    }
+    if (!address_is_set(&steering->peer) || !steering->has_other_addresses)
+        return;
+    exchange->tried = exchange->tried ? exchange->tried : xcalloc(sizeof *exchange->tried);
+    avoided_add(exchange->tried, &steering->peer, false, 0);
+}
+
+void steer_away(struct exchange *exchange, struct attempt *attempt)
+{
+    steering_note_tried(exchange, attempt);
     if (!attempt->result.sent || !result_blames_replica(&attempt->result))
         return;
     exchange->wants_new_connection = lease_may_replace_connection(&exchange->lease);

@@ -29,3 +29,10 @@ uint64_t exchange_app(const struct exchange *exchange)
         return 0;
     return app_of(order->request, order->caller->listener, &order->caller->address);
 }
+
+bool app_is_about_to_leave(struct exchange *exchange)
+{
+    return exchange->answer_by_ms && exchange->kept && !exchange->committed &&
+           traits_allow_repeat(&exchange->order->traits) &&
+           exchange_is_due(exchange, exchange->order->started_ms + exchange->answer_by_ms);
+}

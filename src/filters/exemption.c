@@ -100,6 +100,8 @@ static void free_exemption(struct call *call, struct parting parting)
 {
     struct exemption *exemption = CONTAINER_OF(call, struct exemption, call);
     call_end(exemption->inner, parting);
+    if (exemption->order->is_left_alone)
+        exemption->order->record->awaited = NULL;
     lookup_end(&exemption->lookup);
     free(exemption);
 }
@@ -111,6 +113,7 @@ struct call *exemption_start(struct service *service, struct order *order)
     exemption->call = (struct call){next, free_exemption};
     exemption->filter = filter;
     exemption->order = order;
+    order->traits.is_wrapped = true;
     exemption->is_excepted = is_excepted(filter->wrapping, order->request);
     if (exemption->is_excepted)
         leave_alone(order);

@@ -175,8 +175,8 @@ static bool is_outage(struct call_event event)
                event.breakdown->failure == FAILURE_BREAKER_OPEN;
     int status = event.kind == EVENT_HEAD ? event.response->head.status : 0;
     /* The engine knows already of some cuts when it gives the head. */
-    return status == 500 || (status >= 502 && status <= 504) ||
-           (status == 200 && event.outcome == OUTCOME_FAILED);
+    return status == 500 || (status >= 502 && status <= 504) || (status >= 520 && status <= 524) ||
+           status == 529 || (status == 200 && event.outcome == OUTCOME_FAILED);
 }
 
 static bool serve_stale(struct stale_call *call)

@@ -1,5 +1,6 @@
 #include "retryd/http/resume.h"
 
+#include <inttypes.h>
 #include <string.h>
 
 enum { OVERLAP_BYTES = 512 };
@@ -81,28 +82,76 @@ static char *list_encodings(const struct head *response)
     return buffer_take_text(&list);
 }
 
-void resume_init(struct resume *resume, const struct request *request, const struct head *response,
-                 struct framing framing)
+/* Whether the field belongs to one version of a body, so that it must not stand before another. */
+static bool describes_body(const struct field *field)
 {
-    struct slice validator = validator_of(response);
-    struct span span;
-    *resume = (struct resume){0};
+    static const char *const names[] = {"content-md5",      "digest",
+                                        "content-digest",   "repr-digest",
+                                        "content-location", "docker-content-digest",
+                                        "x-goog-hash",      "x-goog-generation",
+                                        "x-amz-version-id", "x-ms-version-id"};
+    for (size_t i = 0; i < COUNT_OF(names) && !field->header; i++)
+        if (slice_is_nocase(field->name, names[i]))
+            return true;
+    return field->header == HEADER_CONTENT_TYPE || field->header == HEADER_CONTENT_RANGE ||
+           field->header == HEADER_ETAG || field->header == HEADER_LAST_MODIFIED ||
+           slice_is_nocase(slice_first(field->name, strlen("x-amz-checksum-")),
+                           "x-amz-checksum-") ||
+           slice_is_nocase(slice_first(field->name, strlen("x-checksum-")), "x-checksum-");
+}
+
+/* The fields' hashes are added up, since their order and the case of their names may differ. */
+static char *likeness_of(const struct head *response)
+{
+    uint64_t sum = 0;
+    FOR_EACH_FIELD (field, response)
+        if (describes_body(field))
+            sum += slice_hash(field->value, field->header + (field->name.len << 8));
+    return xformat("%d %" PRIx64, response->status, sum);
+}
+
+static enum resume_way way_by_validator(const struct response *response, struct span *span)
+{
+    const struct head *head = &response->head;
     /* Announced trailers, such as a checksum, belong to one whole answer. */
-    if (!request_method_is(request, "GET") || validator.len == 0 ||
-        head_find(response, HEADER_TRAILER) || !read_span(response, framing, &span))
-        return;
-    *resume = (struct resume){
-        .validator = slice_dup(validator),
-        .by_date = !head_find(response, HEADER_ETAG),
-        .encoding = list_encodings(response),
-        .next = span.start,
-        .end = span.end,
-        .total = span.total,
-    };
+    if (validator_of(head).len == 0 || head_find(head, HEADER_TRAILER) ||
+        !read_span(head, response->framing, span))
+        return RESUME_NEVER;
+    if (head_find(head, HEADER_ETAG))
+        return RESUME_BY_ETAG;
     /* A date does not tell one encoding of a file from another. */
-    if (resume->by_date && (*resume->encoding || framing.kind != FRAMING_LENGTH ||
-                            span.total == LENGTH_UNKNOWN || !date_is_strong(response)))
-        resume_fini(resume);
+    char *encoding = list_encodings(head);
+    bool is_plain = !*encoding;
+    free(encoding);
+    return is_plain && response->framing.kind == FRAMING_LENGTH && span->total != LENGTH_UNKNOWN &&
+                   date_is_strong(head)
+               ? RESUME_BY_DATE
+               : RESUME_NEVER;
+}
+
+void resume_init(struct resume *resume, const struct response *response, unsigned ways)
+{
+    const struct head *head = &response->head;
+    struct span span;
+    enum resume_way way = way_by_validator(response, &span);
+    int64_t length =
+        response->framing.kind == FRAMING_LENGTH ? response->framing.length : LENGTH_UNKNOWN;
+    if (way && (ways >> way & 1))
+        *resume = (struct resume){
+            way,       slice_dup(validator_of(head)), list_encodings(head), span.start, span.end,
+            span.total};
+    else if ((ways >> RESUME_BY_PREFIX & 1) && head->status / 100 == 2)
+        *resume = (struct resume){RESUME_BY_PREFIX,
+                                  likeness_of(head),
+                                  list_encodings(head),
+                                  0,
+                                  length,
+                                  length,
+                                  .without_range = true,
+                                  .prefix = prefix_new(),
+                                  .ends_with_connection = response->framing.kind == FRAMING_CLOSE};
+    else
+        *resume = (struct resume){RESUME_NEVER};
 }
 
 void resume_fini(struct resume *resume)
@@ -110,6 +159,7 @@ void resume_fini(struct resume *resume)
     recycle(resume->validator);
     recycle(resume->encoding);
     buffer_clear(&resume->tail);
+    prefix_free(resume->prefix);
     *resume = (struct resume){0};
 }
 
@@ -139,11 +189,12 @@ static bool omits_encoding(const struct resume *resume, const struct head *respo
 static const char *find_misfit(const struct resume *resume, const struct head *response,
                                struct framing framing, struct span *span)
 {
+    bool by_date = resume->way == RESUME_BY_DATE;
     if (!read_span(response, framing, span))
         return "the upstream did not send the rest";
     if (!slice_is(validator_of(response), resume->validator) ||
-        resume->by_date == (head_find(response, HEADER_ETAG) != NULL))
-        return resume->by_date ? "Last-Modified has changed" : "the ETag has changed";
+        by_date == (head_find(response, HEADER_ETAG) != NULL))
+        return by_date ? "Last-Modified has changed" : "the ETag has changed";
     char *encoding = list_encodings(response);
     bool same_encoding = strcasecmp(encoding, resume->encoding) == 0;
     free(encoding);
@@ -158,13 +209,14 @@ static const char *find_misfit(const struct resume *resume, const struct head *r
     bool ends_visibly = response->status == 200 && framing.kind == FRAMING_CHUNKED;
     if (resume->end == LENGTH_UNKNOWN && span->total == LENGTH_UNKNOWN && !ends_visibly)
         return "the upstream does not say where the body ends";
-    if (resume->by_date && span->total == LENGTH_UNKNOWN)
+    if (by_date && span->total == LENGTH_UNKNOWN)
         return "the upstream does not say how long the whole is";
     return NULL;
 }
 
-enum resume_fit resume_accept(struct resume *resume, const struct head *response,
-                              struct framing framing, const char **why)
+static enum resume_fit accept_range(struct resume *resume, struct rejoin *rejoin,
+                                    const struct head *response, struct framing framing,
+                                    const char **why)
 {
     /* A body of unknown length may have been cut after its very last byte. Only a whole answer
      * with the same ETag proves that. */
@@ -183,25 +235,73 @@ enum resume_fit resume_accept(struct resume *resume, const struct head *response
         *why = "the upstream did not say how the rest is encoded";
         return RESUME_ASK_AGAIN;
     }
-    resume->skip = resume->next - span.start;
+    *rejoin = (struct rejoin){true, resume->next - span.start};
     if (resume->end == LENGTH_UNKNOWN)
         resume->end = resume->total = span.total;
     return RESUME_FITS;
 }
 
-bool resume_reads_body(const struct resume *resume)
+static const char *find_unlikeness(const struct resume *resume, const struct response *response)
 {
-    return resume->validator && *resume->encoding;
+    struct framing framing = response->framing;
+    char *likeness = likeness_of(&response->head);
+    char *encoding = list_encodings(&response->head);
+    bool is_alike =
+        same_text(likeness, resume->validator) && strcasecmp(encoding, resume->encoding) == 0;
+    free(likeness);
+    free(encoding);
+    if (!is_alike)
+        return "a new copy had another status, type or version";
+    if (resume->end != LENGTH_UNKNOWN &&
+        (framing.kind != FRAMING_LENGTH || framing.length != resume->end))
+        return "a new copy had another length";
+    return framing.kind == FRAMING_CLOSE && !resume->ends_with_connection
+               ? "a new copy does not say where it ends"
+               : NULL;
+}
+
+enum resume_fit resume_accept(struct resume *resume, struct rejoin *rejoin,
+                              const struct response *response, const char **why)
+{
+    if (resume->way != RESUME_BY_PREFIX)
+        return accept_range(resume, rejoin, &response->head, response->framing, why);
+    *why = find_unlikeness(resume, response);
+    if (*why)
+        return RESUME_MISFITS;
+    *rejoin = (struct rejoin){true, resume->next, prefix_new()};
+    return RESUME_FITS;
+}
+
+void rejoin_fini(struct rejoin *rejoin)
+{
+    prefix_free(rejoin->prefix);
+    *rejoin = (struct rejoin){0};
 }
 
 /* Compares repeated bytes with the tail. They begin `skip` bytes before the tail's end. */
-static bool matches_tail(const struct resume *resume, struct slice bytes)
+static bool matches_tail(const struct resume *resume, size_t skip, struct slice bytes)
 {
     struct slice tail = buffer_slice(&resume->tail);
-    size_t skip = (size_t)resume->skip;
     bytes = slice_skip(bytes, skip - MIN(skip, tail.len));
     tail = slice_skip(tail, tail.len - MIN(skip, tail.len));
     return slice_equal(bytes, slice_first(tail, bytes.len));
+}
+
+bool resume_skip(const struct resume *resume, struct rejoin *rejoin, struct slice bytes)
+{
+    if (rejoin->prefix)
+        prefix_add(rejoin->prefix, bytes);
+    bool is_same = rejoin->prefix ? !prefix_differs(rejoin->prefix, resume->prefix)
+                                  : matches_tail(resume, (size_t)rejoin->skip, bytes);
+    rejoin->skip -= is_same ? (int64_t)bytes.len : 0;
+    return is_same;
+}
+
+/* ---- What the client gets ---- */
+
+bool resume_reads_body(const struct resume *resume)
+{
+    return resume->way && (resume->prefix || *resume->encoding);
 }
 
 static void extend_tail(struct buffer *tail, struct slice bytes)
@@ -210,25 +310,21 @@ static void extend_tail(struct buffer *tail, struct slice bytes)
     buffer_drop(tail, tail->len - MIN(tail->len, OVERLAP_BYTES));
 }
 
-struct slice resume_filter(struct resume *resume, struct slice bytes)
+struct slice resume_deliver(struct resume *resume, struct slice bytes)
 {
-    if (!resume->validator)
+    if (!resume->way)
         return bytes;
-    struct slice again = slice_first(bytes, (size_t)resume->skip);
-    resume->has_diverged |= !matches_tail(resume, again);
-    if (resume->has_diverged)
-        return slice_first(bytes, 0);
-    resume->skip -= (int64_t)again.len;
-    bytes = slice_skip(bytes, again.len);
     if (resume->end != LENGTH_UNKNOWN)
         bytes = slice_first(bytes, (size_t)(resume->end - resume->next));
     resume->next += (int64_t)bytes.len;
-    if (resume_reads_body(resume))
+    if (resume->prefix)
+        prefix_add(resume->prefix, bytes);
+    else if (*resume->encoding)
         extend_tail(&resume->tail, bytes);
     return bytes;
 }
 
 bool resume_is_short(const struct resume *resume)
 {
-    return resume->validator && (resume->skip > 0 || resume->next < resume->end);
+    return resume->way && resume->next < resume->end;
 }

@@ -32,7 +32,11 @@ void recent_add(struct recent *recent, struct record *record)
     struct second *second = second_at(recent, 0);
     second->requests++;
     second->failed += record_has_failed(record);
-    causes_add(&recent->causes, record);
+    bool has_left = record->gave_up_waiting || (recent->lists_leavers && record->awaited);
+    if (record_has_failed(record) || has_left)
+        causes_add(&recent->causes, record);
+    recent->totals.left += has_left;
+    recent->totals.rescued += record->is_rescued;
     recent->totals.outcomes[record->outcome]++;
     recent->totals.gave_up_waiting += record->gave_up_waiting;
 

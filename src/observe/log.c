@@ -137,6 +137,15 @@ void log_message(struct log *log, enum log_level level, const char *format, ...)
     buffer_clear(&message);
 }
 
+void log_notice(struct log *log, const char *text)
+{
+    struct buffer line = {0};
+    buffer_add_text(&line, "retryd: ");
+    buffer_add_printable(&line, slice_of(text));
+    buffer_add_text(&line, "\n");
+    emit(log->messages, &line);
+}
+
 void log_access(struct log *log, const struct record *record)
 {
     struct sink *sink = log->access;

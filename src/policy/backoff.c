@@ -4,7 +4,7 @@
 #include <sys/param.h>
 
 /* The usual retry window ends before OkHttp gives up, which it does after 10 s. */
-enum { USUAL_WINDOW_MS = 9000 };
+enum { USUAL_WINDOW_MS = 9000, PATIENT_WINDOW_MS = 60000 };
 
 /* A user who sets max_retries but no strategy expects exponential delays that add up to a certain
  * wait. So then at most one quick step is made, in place of the first exponential one. */
@@ -28,6 +28,11 @@ int64_t backoff_next_step(const struct retry_policy *policy, int64_t previous, b
 bool backoff_is_past_end(const struct retry_policy *policy, int64_t step, int64_t most)
 {
     return count_quick_steps(policy) == QUICK_STEPS && step > MAX(most, INT64_C(2) * QUICK_STEPS);
+}
+
+bool backoff_is_quick(const struct retry_policy *policy, int64_t step)
+{
+    return step <= count_quick_steps(policy);
 }
 
 static double plain_delay_ms(const struct retry_policy *policy, int64_t step)
@@ -57,7 +62,7 @@ struct delay_range backoff_range(const struct retry_policy *policy, int64_t step
     double base = (double)policy->base_delay_ms;
     double cap = (double)policy->max_delay_ms;
     double delay = fmin(plain_delay_ms(policy, step), cap);
-    bool is_quick = step <= count_quick_steps(policy);
+    bool is_quick = backoff_is_quick(policy, step);
     /* The cap narrows the range and not the draw, or clients would pile up on the cap itself. */
     switch (is_quick && policy->jitter == JITTER_DECORRELATED ? JITTER_PROPORTIONAL
                                                               : policy->jitter) {
@@ -104,19 +109,36 @@ static int64_t own_schedule_ms(const struct retry_policy *policy)
     return llround(sum_ms);
 }
 
-int64_t redial_window_ms(const struct retry_policy *policy)
+int64_t plain_window_ms(const struct retry_policy *policy, bool is_patient)
 {
-    return MAX(USUAL_WINDOW_MS, own_schedule_ms(policy));
+    if (policy->window_ms != SETTING_AUTO)
+        return policy->window_ms;
+    return is_patient ? PATIENT_WINDOW_MS : USUAL_WINDOW_MS;
 }
 
-int64_t retry_window_ms(const struct policy *policy)
+bool backoff_goes_on(const struct retry_policy *policy, bool is_patient)
 {
+    return policy->strategy == STRATEGY_AUTO &&
+           plain_window_ms(policy, is_patient) > USUAL_WINDOW_MS;
+}
+
+int64_t redial_window_ms(const struct retry_policy *policy, bool is_patient)
+{
+    return MAX(plain_window_ms(policy, is_patient),
+               policy->window_ms == SETTING_AUTO ? own_schedule_ms(policy) : 0);
+}
+
+int64_t retry_window_ms(const struct policy *policy, bool is_patient)
+{
+    const struct retry_policy *retry = &policy->retry;
+    if (retry->strategy != STRATEGY_AUTO)
+        return FOREVER_MS;
+    if (retry->window_ms != SETTING_AUTO)
+        return retry->window_ms;
     /* Each of these settings says that the app waits longer, and so lifts the window. */
-    bool is_lifted = policy->retry.pace || policy->retry.max_retry_after_ms != SETTING_AUTO ||
-                     policy->timeouts.total_ms != SETTING_AUTO ||
-                     policy->breaker.when_open == WHEN_OPEN_WAIT;
+    if (retry->pace || retry->max_retry_after_ms != SETTING_AUTO ||
+        policy->timeouts.total_ms != SETTING_AUTO || policy->breaker.when_open == WHEN_OPEN_WAIT)
+        return FOREVER_MS;
     /* Attempts take time too, so a schedule's delays come on top. */
-    return policy->retry.strategy == STRATEGY_AUTO && !is_lifted
-               ? USUAL_WINDOW_MS + own_schedule_ms(&policy->retry)
-               : FOREVER_MS;
+    return MAX(plain_window_ms(retry, is_patient), USUAL_WINDOW_MS + own_schedule_ms(retry));
 }

@@ -26,11 +26,24 @@ static bool upstream_did_not_act(const struct situation *s)
            status_set_has(&s->policy->retry.any_method_statuses, s->result->status);
 }
 
+/* A 500 is as often a bug as a blip, so it is worth only the quick retries. */
+static bool is_doubtful_500(const struct situation *s)
+{
+    const struct retry_policy *retry = &s->policy->retry;
+    return s->result->status == 500 && !s->result->invites_retry && retry->statuses.is_auto &&
+           !status_set_has(&retry->statuses, 500) &&
+           !status_set_has(&retry->any_method_statuses, 500);
+}
+
 static bool status_is_retried(const struct situation *s, const struct retry_state *retry_state)
 {
     const struct result *result = s->result;
     if (result->grpc_code)
         return result->grpc_code == GRPC_UNAVAILABLE || has_listed_code(s);
+    if (is_doubtful_500(s))
+        return traits_allow_repeat(&s->traits) && s->replayable &&
+               backoff_is_quick(&s->policy->retry,
+                                backoff_next_step(&s->policy->retry, retry_state->step, true));
     /* To a repeated keyed request, 409 means that our earlier copy is still being worked on. */
     if (result->status == 409 && s->traits.keyed && retry_state->sent)
         return true;
@@ -87,7 +100,8 @@ bool result_blames_replica(const struct result *result)
 {
     if (result->failure != FAILURE_NONE)
         return failure_info(result->failure)->network;
-    return result_status(result) >= 502 && result_status(result) <= 504;
+    int status = result_status(result);
+    return (status >= 502 && status <= 504) || (status >= 520 && status <= 524);
 }
 
 bool traits_may_need_replay(const struct traits *traits, const struct retry_policy *policy)
@@ -103,6 +117,30 @@ bool traits_allow_repeat(const struct traits *traits)
     return traits->repeatable && !traits->conditional && !traits->single_use;
 }
 
+bool traits_are_of_download(const struct traits *traits)
+{
+    return traits->names_download &&
+           (traits->read || traits->is_safe_post || traits->opens_for_requests);
+}
+
+bool traits_ride_outages(const struct traits *traits, const struct retry_policy *policy)
+{
+    return traits->is_wrapped && policy->strategy == STRATEGY_AUTO;
+}
+
+bool traits_hold_packs(const struct traits *traits, const struct retry_policy *policy)
+{
+    return traits->fetches_pack &&
+           (policy->hold_packs == SWITCH_AUTO ? traits->is_wrapped
+                                              : policy->hold_packs == SWITCH_ON) &&
+           policy->resume && traits_allow_repeat(traits) && traits->max_retries;
+}
+
+bool traits_are_patient(const struct traits *traits)
+{
+    return traits->is_wrapped && traits_are_of_download(traits);
+}
+
 static struct verdict give_up_because(enum reason reason, const char *why)
 {
     return (struct verdict){.action = ACTION_GIVE_UP, .reason = reason, .why = why};
@@ -115,7 +153,9 @@ static struct verdict give_up(enum reason reason)
 
 struct verdict verdict_on_leaving_app(void)
 {
-    return give_up_because(REASON_DEADLINE, "this app has shown that it does not wait longer");
+    return (struct verdict){ACTION_GIVE_UP, REASON_DEADLINE,
+                            "this app has shown that it does not wait longer",
+                            .limit = LIMIT_PATIENCE};
 }
 
 /* Gives up on a request that is not safe to send again, whatever the counts and clocks say. This
@@ -147,28 +187,48 @@ static struct verdict check_safety(const struct situation *s)
 /* For how long from now another attempt may still begin, and which limit decides that. */
 struct limit {
     int64_t left_ms;
+    enum time_limit kind;
     const char *why;
 };
 
-static struct limit tighten(struct limit limit, int64_t left_ms, const char *why)
+static struct limit tighten(struct limit limit, struct limit other)
 {
-    return left_ms < limit.left_ms ? (struct limit){left_ms, why} : limit;
+    return other.left_ms < limit.left_ms ? other : limit;
 }
 
 static struct limit time_limit(const struct situation *s, const struct retry_state *retry_state)
 {
     struct limit limit = {
-        s->time_left_ms,
+        s->time_left_ms, LIMIT_TOTAL,
         s->traits.grpc ? "timeouts.total or grpc-timeout leaves no time"
                        : "timeouts.total, Retryd-Timeout or the app's own deadline leaves no time"};
-    if (retry_state->connect_by_ms)
-        limit = tighten(limit, retry_state->connect_by_ms - s->age_ms,
-                        "the upstream has taken no connection within the retry window");
+    if (retry_state->is_connecting)
+        limit = tighten(
+            limit, (struct limit){retry_state->connect_by_ms - s->age_ms, LIMIT_WINDOW,
+                                  "the upstream has taken no connection within the retry window"});
     if (s->answer_by_ms && !s->committed)
-        limit = tighten(limit, s->answer_by_ms - s->age_ms, verdict_on_leaving_app().why);
+        limit = tighten(limit, (struct limit){s->answer_by_ms - s->age_ms, LIMIT_PATIENCE,
+                                              verdict_on_leaving_app().why});
     return tighten(
-        limit, retry_state->retry_by_ms - s->age_ms,
-        "the retry window since its first failure has passed; timeouts.total lifts that");
+        limit, (struct limit){retry_state->retry_by_ms - s->age_ms, LIMIT_WINDOW,
+                              s->outage_ms > s->age_ms
+                                  ? "the retry window since the upstream's first failure has passed"
+                                  : "the retry window since its first failure has passed"});
+}
+
+static struct verdict give_up_at(struct limit limit)
+{
+    return (struct verdict){ACTION_GIVE_UP, REASON_DEADLINE, limit.why, .limit = limit.kind};
+}
+
+/* A long window is filled by repeating the schedule's last step. Where other keys have lifted the
+ * window, they have not asked for more retries. */
+static bool goes_on(const struct situation *s, const struct retry_state *retry_state)
+{
+    const struct retry_policy *retry = &s->policy->retry;
+    return s->traits.has_open_count && backoff_goes_on(retry, traits_are_patient(&s->traits)) &&
+           (retry_state->retry_by_ms < FOREVER_MS / 2 ||
+            s->age_ms < plain_window_ms(retry, traits_are_patient(&s->traits)));
 }
 
 static int64_t next_step(const struct situation *s, const struct retry_state *retry_state)
@@ -177,14 +237,17 @@ static int64_t next_step(const struct situation *s, const struct retry_state *re
     bool is_no_blip = result_status(s->result) == 429 ||
                       s->result->grpc_code == GRPC_RESOURCE_EXHAUSTED ||
                       s->result->failure == FAILURE_BREAKER_OPEN || s->upstream_mostly_fails;
-    return backoff_next_step(&s->policy->retry, retry_state->step, !is_no_blip);
+    int64_t step =
+        backoff_next_step(&s->policy->retry, retry_state->step, !is_no_blip || is_doubtful_500(s));
+    return goes_on(s, retry_state) ? MIN(step, s->traits.max_retries) : step;
 }
 
 static bool is_exhausted(const struct situation *s, const struct retry_state *retry_state,
                          int64_t step)
 {
     int64_t most = s->traits.max_retries;
-    return retry_state->retries >= most || backoff_is_past_end(&s->policy->retry, step, most);
+    return !goes_on(s, retry_state) &&
+           (retry_state->retries >= most || backoff_is_past_end(&s->policy->retry, step, most));
 }
 
 static double draw_backoff_ms(const struct situation *s, const struct retry_state *retry_state,
@@ -198,11 +261,12 @@ static double draw_backoff_ms(const struct situation *s, const struct retry_stat
     return delay_draw_ms(range, s->random);
 }
 
-/* gRFC A6 sets no limit to a pushback but the call's deadline. */
-static int64_t longest_asked_wait_ms(const struct situation *s)
+/* gRFC A6 sets no limit to a pushback but the call's deadline. With strategy = auto, the window is
+ * the limit. */
+int64_t longest_asked_wait_ms(const struct retry_policy *policy, const struct traits *traits)
 {
-    const struct retry_policy *policy = &s->policy->retry;
-    return s->traits.grpc && policy->max_retry_after_ms == SETTING_AUTO
+    return (traits->grpc || (policy->strategy == STRATEGY_AUTO && !policy->pace)) &&
+                   policy->max_retry_after_ms == SETTING_AUTO
                ? FOREVER_MS
                : max_retry_after_ms(policy);
 }
@@ -214,7 +278,7 @@ static struct verdict requeue(struct retry_state *retry_state, struct limit limi
         retry_state->requeues < 2 ? 0 : MIN(INT64_C(25) << retry_state->requeues, 8 * SECOND_MS);
     retry_state->requeues++;
     return delay_ms >= limit.left_ms
-               ? give_up_because(REASON_DEADLINE, limit.why)
+               ? give_up_at(limit)
                : (struct verdict){ACTION_RETRY, .delay_ms = delay_ms, .delay_cause = DELAY_PACE};
 }
 
@@ -236,9 +300,10 @@ static struct verdict schedule_retry(const struct situation *s, struct retry_sta
     if (!requeues && is_exhausted(s, retry_state, step))
         return give_up(refused ? REASON_BREAKER_OPEN : REASON_EXHAUSTED);
     if (result->retry_after_ms != NO_RETRY_AFTER &&
-        (result->retry_after_ms > longest_asked_wait_ms(s) ||
+        (result->retry_after_ms > longest_asked_wait_ms(policy, &s->traits) ||
          result->retry_after_ms >= limit.left_ms))
-        return give_up(REASON_RETRY_AFTER_TOO_LONG);
+        return (struct verdict){ACTION_GIVE_UP, REASON_RETRY_AFTER_TOO_LONG,
+                                reason_in_words(REASON_RETRY_AFTER_TOO_LONG), .limit = limit.kind};
 
     if (requeues)
         return requeue(retry_state, limit);
@@ -247,8 +312,9 @@ static struct verdict schedule_retry(const struct situation *s, struct retry_sta
     double spread = policy->jitter == JITTER_NONE ? 0 : retry_after_spread * s->random;
     int64_t delay_ms = llround(fmax(backoff_ms, (double)result->retry_after_ms * (1 + spread)));
     if (delay_ms >= limit.left_ms)
-        return refused ? give_up(REASON_BREAKER_OPEN) : give_up_because(REASON_DEADLINE, limit.why);
-    if (result->sent && !s->budget_has_room)
+        return refused ? give_up(REASON_BREAKER_OPEN) : give_up_at(limit);
+    if (result->sent && !s->budget_has_room &&
+        (!traits_ride_outages(&s->traits, policy) || is_doubtful_500(s)))
         return give_up(REASON_BUDGET);
 
     retry_state->retries++;
@@ -273,20 +339,27 @@ static bool could_not_connect(const struct result *result)
 
 static struct verdict await_upstream(const struct situation *s, struct retry_state *retry_state)
 {
+    const struct retry_policy *retry = &s->policy->retry;
     if (s->traits.max_retries == 0 || may_fall_back(s, retry_state))
         return give_up(REASON_EXHAUSTED);
-    if (!retry_state->connect_by_ms && s->reachability == DOWN_FOR_LONG)
-        return give_up_because(REASON_DEADLINE, "an earlier request has waited for it in vain");
+    /* A job's outage has one window for all its requests, and that does the same. */
+    if (!retry_state->is_connecting && s->reachability == DOWN_FOR_LONG &&
+        !traits_ride_outages(&s->traits, retry))
+        return give_up_at(
+            (struct limit){0, LIMIT_WINDOW, "an earlier request has waited for it in vain"});
     /* One dial may have been a whole wait by itself. */
-    if (!retry_state->connect_by_ms)
+    if (!retry_state->is_connecting)
         retry_state->connect_by_ms =
             s->age_ms +
-            (s->result->duration_ms >= LONGEST_DIAL_MS ? 0 : redial_window_ms(&s->policy->retry));
+            (s->result->duration_ms >= LONGEST_DIAL_MS
+                 ? 0
+                 : redial_window_ms(retry, traits_are_patient(&s->traits)) - s->outage_ms);
+    retry_state->is_connecting = true;
     struct limit limit = time_limit(s, retry_state);
     if (limit.left_ms > 0)
         return (struct verdict){
             .action = ACTION_REDIAL, .delay_ms = limit.left_ms, .delay_cause = DELAY_CONNECT};
-    struct verdict verdict = give_up_because(REASON_DEADLINE, limit.why);
+    struct verdict verdict = give_up_at(limit);
     verdict.has_waited_in_vain = s->age_ms >= retry_state->connect_by_ms;
     return verdict;
 }
@@ -321,7 +394,7 @@ static struct verdict judge_failure(const struct situation *s, struct retry_stat
         if (is_new || may_fall_back(s, retry_state))
             return give_up(REASON_BREAKER_OPEN);
     } else if (s->time_left_ms <= 0) {
-        return give_up_because(REASON_DEADLINE, time_limit(s, retry_state).why);
+        return give_up_at(time_limit(s, retry_state));
     }
     if ((result->dead_keepalive || result->unprocessed) && !retry_state->resent) {
         retry_state->resent = true;
@@ -352,19 +425,39 @@ static struct verdict judge_result(const struct situation *s, struct retry_state
     }
     if (result->forbids_retry)
         return give_up_because(REASON_PERMANENT_ERROR, "the upstream has asked for no retry");
-    if (!retry_state->retry_by_ms)
-        retry_state->retry_by_ms = s->age_ms + retry_window_ms(s->policy);
-    if (result->sent)
-        retry_state->connect_by_ms = 0;
+    if (!retry_state->has_failed)
+        retry_state->retry_by_ms =
+            s->age_ms + retry_window_ms(s->policy, traits_are_patient(&s->traits)) - s->outage_ms;
+    retry_state->has_failed = true;
+    retry_state->is_connecting &= !result->sent;
     return judge_failure(s, retry_state);
 }
 
-static struct verdict judge_hedge(const struct situation *s, struct retry_state *retry_state)
+int64_t silence_before_copy_ms(const struct situation *s, const struct retry_state *retry_state)
 {
-    if (!s->traits.hedgeable || !traits_allow_repeat(&s->traits) || s->committed ||
-        retry_state->hedged || !s->budget_has_room)
+    /* A git server that is at work on a pack says so every 5 s. */
+    enum { SILENCE_MS = 5000, PACK_SILENCE_MS = 10000 };
+    const struct traits *traits = &s->traits;
+    const struct hedge_policy *hedge = &s->policy->retry.hedge;
+    if (!traits_allow_repeat(traits) || (hedge->after_ms == FOREVER_MS && !hedge->per_mille))
+        return FOREVER_MS;
+    if (!s->committed && hedge->after_ms != SETTING_AUTO)
+        return traits->hedgeable && retry_state->copies == 0 ? SETTING_AUTO : FOREVER_MS;
+    if (!s->replayable || traits->max_retries == 0 || retry_state->copies == MAX_COPIES - 1)
+        return FOREVER_MS;
+    if (!s->committed)
+        return traits_are_of_download(traits) ? SILENCE_MS : FOREVER_MS;
+    bool reads = traits->read || traits->is_safe_post;
+    if (!s->resumable || !reads || !(s->has_length || traits->names_download))
+        return FOREVER_MS;
+    return traits->fetches_pack ? PACK_SILENCE_MS : SILENCE_MS;
+}
+
+static struct verdict judge_copy(const struct situation *s, struct retry_state *retry_state)
+{
+    if (silence_before_copy_ms(s, retry_state) == FOREVER_MS || !s->budget_has_room)
         return (struct verdict){ACTION_PROCEED};
-    retry_state->hedged = true;
+    retry_state->copies++;
     return (struct verdict){.action = ACTION_HEDGE, .draws_budget = true};
 }
 
@@ -372,11 +465,11 @@ struct verdict decide(const struct situation *situation, struct retry_state *ret
 {
     const struct result *result = situation->result;
     if (!result)
-        return judge_hedge(situation, retry_state);
+        return judge_copy(situation, retry_state);
 
     struct verdict verdict = judge_result(situation, retry_state);
     /* A status that is not on the retry list is the upstream's real answer, even a 500. */
-    bool real_answer = verdict.reason == REASON_PERMANENT_ERROR &&
+    bool real_answer = (verdict.reason == REASON_PERMANENT_ERROR || is_doubtful_500(situation)) &&
                        (result->failure == FAILURE_NONE || status_is_the_answer(result));
     if (verdict.action == ACTION_GIVE_UP && !real_answer && may_fall_back(situation, retry_state)) {
         verdict.action = ACTION_FALL_BACK;

@@ -37,7 +37,7 @@ bool chain_init(struct chain *chain, struct shared *shared, struct loop *loop,
         .engine =
             {
                 .service = {exchange_start},
-                .next = once,
+                .next = &chain->packs.service,
                 .upstreams = shared->upstreams,
                 .apps =
                     rig ? NULL : &shared->apps, /* a test has to give the same result each time */
@@ -45,6 +45,7 @@ bool chain_init(struct chain *chain, struct shared *shared, struct loop *loop,
                 .metrics = shared->metrics,
                 .recent = shared->recent,
             },
+        .packs = {{pack_filter_start}, once, spools},
         .upstream_side = {{fault_filter_start}, &chain->replay.service, rig, SIDE_UPSTREAM},
         .replay = {{replay_start}, transport, rig, .spools = spools},
         .transport = transport,

@@ -3,6 +3,7 @@
 
 #include "retryd/engine/engine.h"
 #include "retryd/filters/inspection.h"
+#include "retryd/filters/packs.h"
 #include "retryd/filters/tunnel.h"
 #include "retryd/rig/filter.h"
 #include "retryd/server/shared.h"
@@ -18,6 +19,7 @@ struct chain {
     struct stale_filter stale;
     struct tunnel_filter tunnel;
     struct engine engine;
+    struct pack_filter packs;
     struct rig_filter upstream_side, replay;
     struct service *transport;
 };

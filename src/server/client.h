@@ -84,6 +84,8 @@ void client_imply_connect(struct client *client, const char *target, enum implie
 void client_look_inside(struct client *client, const struct host_port *name, bool tls);
 /* Ends a CONNECT that has done its work, whatever has become of a dial. */
 void client_drop_connect(struct client *client, enum disposal disposal);
+/* As that, for one whose tunnel is looked into. Its requests count in its place. */
+void client_absorb_connect(struct client *client);
 /* Call it between requests. Says how the client's own server has ended their connection, if it has.
  */
 struct rupture client_server_ending(struct client *client);

@@ -70,6 +70,16 @@ void client_imply_connect(struct client *client, const char *target, enum implie
     transaction_let_in(client_begin_transaction(client), NO_FLAW);
 }
 
+void client_absorb_connect(struct client *client)
+{
+    const struct transaction *transaction = client->transaction;
+    client->worker->shared->parsed_tunnels += !transaction->is_quiet;
+    client->worker->shared->parsed_rescues += transaction->is_rescued;
+    client->caller.was_rescued |= transaction->is_rescued;
+    client_drop_connect(client, DISPOSAL_CLOSE);
+    claim_release(&client->claim);
+}
+
 void client_look_inside(struct client *client, const struct host_port *name, bool tls)
 {
     if (!client->stream.layer)
@@ -82,9 +92,7 @@ void client_look_inside(struct client *client, const struct host_port *name, boo
     if (client->tunnel.upstream)
         affinity_keep_spare(&client->affinity, client->tunnel.upstream);
     client->tunnel.upstream = NULL;
-    client->worker->shared->parsed_tunnels++;
-    client_drop_connect(client, DISPOSAL_CLOSE);
-    claim_release(&client->claim);
+    client_absorb_connect(client);
     client_enter(client, CLIENT_READING_HEAD);
 }
 
@@ -103,7 +111,7 @@ struct rupture client_server_ending(struct client *client)
     if (ending.kind && client->caller.is_captured && client->caller.is_reused &&
         max_retries(retry) && host_port_address(&client->scope->dial, &server))
         restarts_expect(&client->worker->shared->restarts, &server,
-                        clock_now_ms() + redial_window_ms(retry));
+                        clock_now_ms() + redial_window_ms(retry, false));
     return ending;
 }
 

@@ -319,6 +319,17 @@ void transaction_abort(struct transaction *transaction, struct problem problem)
                                                         .problem = &problem});
 }
 
+static bool is_rescued(const struct transaction *transaction)
+{
+    const struct record *record = &transaction->record;
+    const struct order *order = &transaction->order;
+    bool follows_rescue =
+        order->caller->was_rescued && !order->caller->is_reused && !order->request->is_connect;
+    return (record->outcome == OUTCOME_RECOVERED ||
+            (record->outcome == OUTCOME_OK && follows_rescue)) &&
+           record->status < FIRST_ERROR_STATUS && !record->grpc_code;
+}
+
 void transaction_record(struct transaction *transaction)
 {
     struct record *record = &transaction->record;
@@ -328,6 +339,7 @@ void transaction_record(struct transaction *transaction)
     if (transaction->has_failed)
         end_call(transaction, (struct parting){DISPOSAL_CLOSE, record->outcome});
     transaction->is_on_record = true;
+    transaction->is_rescued = record->is_rescued = is_rescued(transaction);
     record->duration_ms = clock_now_ms() - transaction->order.started_ms;
     transaction->worker->shared->active_requests--;
     if (transaction->is_quiet)
@@ -346,7 +358,7 @@ void transaction_stop(struct transaction *transaction, enum outcome outcome, con
     end_call(transaction, (struct parting){DISPOSAL_CLOSE, outcome});
     record->outcome = outcome;
     record->reason = REASON_NONE;
-    record->advice = advice[outcome];
+    record->advice = record->awaited && !record->gave_up_waiting ? ADVICE_SLOW : advice[outcome];
     /* An app that drops a response which it no longer wants has met no failure. */
     record->is_cut = outcome == OUTCOME_REJECTED && transaction->has_begun;
     record_set_detail(record, why);

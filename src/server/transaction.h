@@ -21,7 +21,8 @@ struct transaction {
     bool has_started, is_aborted;
     bool has_begun; /* the client has been given a final head */
     bool has_failed, is_on_record;
-    bool is_quiet; /* its record is not worth telling anyone */
+    bool is_rescued; /* as its record has said */
+    bool is_quiet;   /* its record is not worth telling anyone */
 };
 
 /* The request need not have been understood. All that is given must outlive the transaction. */

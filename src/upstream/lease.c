@@ -12,8 +12,8 @@ bool lease_open(struct lease *lease, struct upstreams *upstreams, const char *na
                 const char *scope, int64_t limit)
 {
     const struct breaker_policy *policy = &lease->policy->breaker;
-    bool has_endpoint =
-        lease->method.len && policy->enabled && policy->failure_threshold == SETTING_AUTO;
+    bool has_endpoint = lease->method.len && policy->enabled && !lease->heeds_only_force &&
+                        policy->failure_threshold == SETTING_AUTO;
     struct path_template endpoint;
     if (has_endpoint)
         endpoint = path_template_of(lease->method, lease->path);
@@ -86,6 +86,13 @@ void lease_count_outcome(struct lease *lease, enum outcome outcome, bool gave_up
                      });
 }
 
+static bool shows_failure(const struct lease *lease, const struct result *result)
+{
+    return result->failure ? failure_info(result->failure)->network && !result->dead_keepalive &&
+                                 !result->unprocessed
+                           : status_set_has(&lease->policy->retry.statuses, result_status(result));
+}
+
 static void remember(struct lease *lease, const struct result *result, const struct address *peer)
 {
     struct upstream *upstream = lease->upstream;
@@ -95,10 +102,7 @@ static void remember(struct lease *lease, const struct result *result, const str
     if (result->dead_keepalive || result->unprocessed ||
         (result->failure && !failure_info(result->failure)->network))
         return;
-    track_record_add(&upstream->attempts,
-                     result->failure ||
-                         status_set_has(&lease->policy->retry.statuses, result_status(result)),
-                     now_ms);
+    track_record_add(&upstream->attempts, shows_failure(lease, result), now_ms);
     if (address_is_set(peer) && result_blames_replica(result))
         avoided_add(&upstream->avoided, peer, false, now_ms);
     else
@@ -118,6 +122,9 @@ struct outlook lease_report(struct lease *lease, const struct result *result,
         track_record_is_poor(&lease->upstream->attempts, clock_now_ms()),
         lease->pacer && pace_is_promising(&lease->pacer->pace, clock_now_ms()),
         lease->partition->reachability,
+        lease->rides_outages ? outage_note_result(&lease->partition->outage, result,
+                                                  result && shows_failure(lease, result))
+                             : 0,
     };
 }
 

@@ -91,7 +91,7 @@ static enum admission ask_at(struct lease *lease, struct circuit *circuit,
 
 static bool has_breaker(const struct lease *lease)
 {
-    return policy_of(lease)->enabled ||
+    return (policy_of(lease)->enabled && !lease->heeds_only_force) ||
            lease->partition->host.breaker.mode == BREAKER_FORCED_OPEN ||
            lease->queue == &lease->partition->host.queue;
 }

@@ -39,18 +39,11 @@ enum redial lease_ask_to_redial(struct lease *lease)
 void lease_note_connected(struct lease *lease, bool renews)
 {
     HOLD(lock_of(lease));
-    struct queue *queue = &lease->partition->diallers;
     lease->partition->reachability = REACHED;
     if (renews)
         lease_take_permits_as_connected(lease);
-    queue_wake_oldest(queue); /* and each that leaves wakes the next */
-    for (int64_t place = 0, count = queue->length; place < count; place++) {
-        struct lease *waiter = TAILQ_FIRST(&queue->leases);
-        /* An upstream that refuses only some connections must not be dialled without pause. */
-        waiter->released_ms =
-            MAX(clock_now_ms() + redial_release_ms(place, count), waiter->dialled_ms + REDIAL_MS);
-        queue_leave(waiter);
-    }
+    /* An upstream that refuses only some connections must not be dialled without pause. */
+    queue_release(&lease->partition->diallers, REDIAL_MS);
 }
 
 void lease_note_down(struct lease *lease)

@@ -1,6 +1,8 @@
 /* Requests that wait their turn, oldest first. */
 #include "upstream_private.h"
 
+#include "retryd/policy/redial.h"
+
 void queue_init(struct queue *queue)
 {
     TAILQ_INIT(&queue->leases);
@@ -22,6 +24,27 @@ void queue_join(struct queue *queue, struct lease *lease)
     while (younger->seniority < lease->seniority)
         younger = TAILQ_NEXT(younger, link);
     TAILQ_INSERT_BEFORE(younger, lease, link);
+}
+
+void queue_append(struct queue *queue, struct lease *lease)
+{
+    if (lease->queue == queue)
+        return;
+    queue_leave(lease);
+    lease->queue = queue;
+    queue->length++;
+    TAILQ_INSERT_TAIL(&queue->leases, lease, link);
+}
+
+void queue_release(struct queue *queue, int64_t least_gap_ms)
+{
+    queue_wake_oldest(queue); /* and each that leaves wakes the next */
+    for (int64_t place = 0, count = queue->length; place < count; place++) {
+        struct lease *waiter = TAILQ_FIRST(&queue->leases);
+        waiter->released_ms = MAX(clock_now_ms() + redial_release_ms(place, count),
+                                  waiter->dialled_ms + least_gap_ms);
+        queue_leave(waiter);
+    }
 }
 
 void queue_leave(struct lease *lease)

@@ -120,6 +120,7 @@ struct partition *upstream_partition(struct upstream *upstream, const char *scop
     partition->upstream = upstream;
     queue_init(&partition->host.queue);
     queue_init(&partition->diallers);
+    queue_init(&partition->outage.queue);
     if (upstream->mode != BREAKER_AUTO)
         breaker_force(&partition->host.breaker, upstream->mode, clock_now_ms());
     SLIST_INSERT_HEAD(&upstream->partitions, partition, link);

@@ -28,6 +28,15 @@ struct circuit {
     uint64_t latest_request;
 };
 
+/* The failures since an upstream's last success, and the retries that wait for the next. */
+struct outage {
+    int64_t since_ms, failures;
+    int64_t probed_ms;
+    bool is_announced;
+    bool takes_connections; /* some failure was of a request that it had been sent */
+    struct queue queue;     /* in the order of arrival, so that each takes its turn to probe */
+};
+
 /* An upstream as the requests of one scope see it. */
 struct partition {
     struct upstream *upstream;
@@ -36,6 +45,7 @@ struct partition {
     struct circuit host;
     LIST_HEAD(, endpoint_circuit) endpoints;
     enum reachability reachability;
+    struct outage outage;
     struct queue diallers;
     int64_t dialled_ms;   /* by the latest of them */
     struct budget budget; /* for leases that do not share the upstream's */
@@ -134,6 +144,10 @@ void endpoints_clear(struct partition *partition);
 void queue_init(struct queue *queue);
 /* Takes the lease out of any other queue first. Does nothing if it is in this one already. */
 void queue_join(struct queue *queue, struct lease *lease);
+/* As queue_join(), but the lease goes last however old it is. */
+void queue_append(struct queue *queue, struct lease *lease);
+/* Lets every lease go, at a pace that a server which has just come back can bear. */
+void queue_release(struct queue *queue, int64_t least_gap_ms);
 /* Does nothing if the lease is in no queue. */
 void queue_leave(struct lease *lease);
 bool queue_has_older(const struct queue *queue, const struct lease *lease);
@@ -146,6 +160,11 @@ void pacer_note_result(const struct lease *lease, const struct result *result);
 void pacers_clear(struct upstream *upstream);
 /* Returns the sums over the upstream's pacers, or JSON null if none holds anything back. */
 json_t *pacers_to_json(const struct upstream *upstream);
+
+/* lease_outage.c */
+
+/* Returns how long the outage has lasted, or 0. */
+int64_t outage_note_result(struct outage *outage, const struct result *result, bool is_failure);
 
 /* lease_breaker.c */
 void lease_give_back(struct lease *lease, struct evidence evidence);

@@ -3,7 +3,7 @@ import contextlib
 
 import pytest
 
-from lab.origin import answer, reset
+from lab.origin import after, answer, download, reset, sequence
 from lab.proxy import ROOT
 from lab.wire import eventually
 
@@ -40,6 +40,40 @@ def test_a_suggestion_passes_check_and_mends_the_failure(lab, failures, ini):
     proxy.reload(suggestion["ini"] + ini)
     assert proxy.fetch(origin, path="/orders/3").status == 200
     assert "repeatable  no" in lab.retryd("explain", "-c", proxy.config, "POST", origin.url + "/orders/3").stdout
+
+
+def failing_for(seconds):
+    def serve(request):
+        began.append(request.time)
+        answer(503 if request.time < began[0] + seconds else 200)(request)
+    began = []
+    return [serve]
+
+
+def cut_and_changed():
+    return [download(b"a" * 200_000, None, 100_000), download(b"b" * 200_000, None)]
+
+
+@pytest.mark.parametrize("key, ini, script", [
+    ("retry.window", "retry.window = 1s", lambda: failing_for(1.15)),
+    ("retry.window", "retry.window = 900ms", lambda: [answer(503, b"", {"Retry-After": 1}), 200]),
+    ("timeouts.total", "timeouts.total = 1s", lambda: [sequence(after(1.2), 200)]),
+    ("retry.statuses", "", lambda: [501, 200]),
+    ("retry.statuses", "", lambda: [500] * 4 + [200]),
+    ("retry.pace", "retry.max_retries = 1", lambda: [429, 429, 200]),
+    ("retry.hold_response", "", cut_and_changed),
+    ("retry.resume", "retry.resume = off", lambda: [download(bytes(200_000), cut_after=100_000)])], ids=range(8))
+def test_advice_names_a_setting_that_mends_the_same_trouble(lab, key, ini, script):
+    ini = f"[route mine]\nmatch = *\n{ini}\n"
+    proxy, origin = lab.proxy(ini, retry_base_delay="600ms", retry_multiplier=1), lab.origin()
+    for _ in range(2):
+        origin.rescript(*script())
+        proxy.fetch(origin)
+    assert [(record["outcome"], key in record["advice"]) for record in proxy.records(2)] == [("failed", True)] * 2
+    proxy.reload(suggestions(proxy, 2)[0]["ini"] + ini)
+    origin.rescript(*script())
+    response = proxy.fetch(origin)
+    assert (response.status, response.whole) == (200, True)
 
 
 def test_suggestions_are_few_and_none_makes_a_write_repeatable(lab):

@@ -58,7 +58,7 @@ def test_responses_that_are_cut_after_commit_open_the_breaker_and_keep_it_open(l
     origin = lab.origin(sequence(raw("HTTP/1.1 200 OK\r\nTransfer-Encoding: chunked\r\n\r\n", chunk(b"a")), close))
     proxy = lab.proxy(breaker_failure_threshold=3, breaker_open_timeout="1ms..1m")
     assert [proxy.fetch(origin).whole for _ in range(3)] == [False] * 3
-    eventually(lambda: proxy.fetch(origin) and proxy.metric("retryd_breaker_transitions_total", to="open") == 3)
+    eventually(lambda: proxy.fetch(origin) and proxy.metric("retryd_breaker_transitions_total", to="open") >= 3)
     assert proxy.metric("retryd_breaker_transitions_total", to="closed") == 0
 
 

@@ -56,12 +56,12 @@ def test_a_cut_after_commit_shows(lab, version, start, end):
     seen = threading.Event()
     origin = lab.origin(sequence(raw(start[:start.index("ab")]), after(seen),
                                  raw(start[start.index("ab"):]), end))
-    proxy = lab.proxy(timeouts_idle="500ms")
+    proxy = lab.proxy(timeouts_idle="500ms", retry_max_retries=1)
     wire = proxy.towards(origin)
     response = wire.send(f"GET {wire.prefix}/ HTTP/{version}\r\nHost: {wire.host}\r\n\r\n").head()
     seen.set()
     assert not wire.body(response, until_close=True).whole
-    assert (proxy.records()[0]["outcome"], len(origin.requests)) == ("failed", 1)
+    assert proxy.records()[0]["outcome"] == "failed"
 
 
 @pytest.mark.parametrize("head", [
@@ -134,7 +134,7 @@ def test_a_rest_that_does_not_fit_is_never_joined(lab, second):
 
 
 @pytest.mark.parametrize("method, etag, resume", [
-    ("GET", 'W/"v1"', "on"), ("GET", None, "on"), ("GET", '"v1"', "off"), ("PUT", '"v1"', "on")])
+    ("GET", None, "off"), ("GET", '"v1"', "off"), ("POST", '"v1"', "on")])
 def test_what_cannot_be_resumed_is_not_asked_for_again(lab, method, etag, resume):
     origin = lab.origin(download(BODY, etag, cut_after=100_000))
     assert not lab.proxy(retry_resume=resume).fetch(origin, method).whole
@@ -190,16 +190,55 @@ def test_a_download_resumes_by_an_unquoted_etag_or_an_old_date(lab, validator, s
     assert [request["If-Range"] for request in origin.requests] == [None, validator, validator]
 
 
-@pytest.mark.parametrize("first, then, requests", [
-    (dated(modified="Mon, 01 Jan 2024 00:00:01 GMT", cut_after=150_000), dated(), 1),
-    (dated(headers={"ETag": 'W/"1"'}, cut_after=150_000), dated(), 1),
-    (dated(headers={"Content-Encoding": "gzip"}, cut_after=150_000), dated(), 1),
-    (dated(chunked=True, cut_after=150_000), dated(), 1),
-    (dated(cut_after=150_000), dated(BODY[::-1], modified="Sun, 31 Dec 2023 00:00:00 GMT"), 2)], ids=range(5))
-def test_a_date_that_proves_too_little_joins_nothing(lab, first, then, requests):
-    origin = lab.origin(first, then)
+@pytest.mark.parametrize("options", [
+    {"modified": "Mon, 01 Jan 2024 00:00:01 GMT"}, {"headers": {"ETag": 'W/"1"'}},
+    {"headers": {"Content-Encoding": "gzip"}}, {"chunked": True}], ids=range(4))
+def test_a_date_that_proves_too_little_joins_nothing(lab, options):
+    origin = lab.origin(dated(cut_after=150_000, **options), dated(BODY[::-1], **options))
     response = lab.proxy().fetch(origin)
-    assert (response.whole, response.body == BODY[:150_000], len(origin.requests)) == (False, True, requests)
+    assert (response.whole, response.body == BODY[:150_000], origin.requests[1]["Range"]) == (False, True, None)
+
+
+def test_a_body_with_another_date_is_not_joined(lab):
+    origin = lab.origin(dated(cut_after=150_000), dated(BODY[::-1], modified="Sun, 31 Dec 2023 00:00:00 GMT"))
+    response = lab.proxy().fetch(origin)
+    assert (response.whole, response.body == BODY[:150_000], len(origin.requests)) == (False, True, 2)
+
+
+@pytest.mark.parametrize("etag, chunked", [(None, False), (None, True), ('W/"1"', False)])
+def test_a_body_with_no_strong_validator_goes_on_from_a_copy_that_starts_the_same(lab, etag, chunked):
+    origin = lab.origin(*(download(BODY, etag, cut, chunked=chunked) for cut in (150_000, 70_000, 300_001, None)))
+    response = lab.proxy().fetch(origin)
+    assert (response.whole, response.body == BODY) == (True, True)
+    assert [request["Range"] for request in origin.requests] == [None] * 4
+
+
+@pytest.mark.parametrize("second", [
+    download(b"x" + BODY[1:], None), download(BODY[:149_999] + b"x" + BODY[150_000:], None),
+    download(BODY + b"x", None), download(BODY, 'W/"1"'), download(BODY, None, headers={"Content-Type": "a/b"}),
+    download(BODY, None, headers={"Digest": "md5=1"}), download(BODY, None, chunked=True), answer(203, BODY)],
+    ids=range(8))
+def test_a_copy_that_differs_in_one_byte_or_in_its_head_is_not_joined(lab, second):
+    origin = lab.origin(download(BODY, None, 150_000), second)
+    response = lab.proxy().fetch(origin)
+    assert (response.whole, response.body == BODY[:150_000], len(origin.requests)) == (False, True, 2)
+
+
+def test_another_version_is_dropped_long_before_the_place_of_the_cut(lab):
+    origin = lab.origin(download(BODY, None, 300_000), download(BODY[::-1], None, 5000, then=silence))
+    proxy = lab.proxy()
+    assert not proxy.fetch(origin).whole
+    assert (len(origin.requests), proxy.records()[0]["detail"]) == (2, "a new copy did not start the same")
+
+
+@pytest.mark.parametrize("kind, first, pause, requests", [
+    ("text/event-stream", b"", 0, 2), ("text/event-stream", b"one", 0, 1), ("text/plain", b"one", 1.3, 1)])
+def test_a_live_stream_goes_again_only_if_none_of_it_had_come(lab, kind, first, pause, requests):
+    options = {"etag": None, "chunked": True, "headers": {"Content-Type": kind}}
+    origin = lab.origin(download(first, cut_after=len(first), then=sequence(after(pause), close), **options),
+                        download(b"one, two", **options))
+    response = lab.proxy().fetch(origin)
+    assert (response.whole, response.body, len(origin.requests)) == (not first, first or b"one, two", requests)
 
 
 def test_a_download_resumes_by_date_only_from_the_same_address(lab):

@@ -22,9 +22,23 @@ def test_a_transient_failure_is_hidden(lab, failure):
 
 
 def test_other_statuses_pass_at_once(lab):
-    origin, proxy = lab.origin(301, 404, 409, 500), lab.proxy()
+    origin, proxy = lab.origin(301, 404, 409, 501), lab.proxy()
     assert [proxy.fetch(origin).verdict for _ in range(4)] == [
-        (301, 1, None), (404, 1, None), (409, 1, None), (500, 1, "permanent_error")]
+        (301, 1, None), (404, 1, None), (409, 1, None), (501, 1, "permanent_error")]
+
+
+@pytest.mark.parametrize("method, headers, attempts", [
+    ("GET", None, 4), ("POST", None, 1), ("PUT", {"If-Match": '"1"'}, 1)])
+def test_a_500_gets_the_quick_retries_and_no_more(lab, method, headers, attempts):
+    assert lab.stock_proxy().fetch(lab.origin(500), method, headers=headers).verdict[:2] == (500, attempts)
+
+
+@pytest.mark.parametrize("status", [520, 524])
+def test_a_conditional_write_whose_answer_a_cdn_has_lost_is_not_repeated(lab, status):
+    origin, proxy = lab.origin(status, 412), lab.proxy()
+    assert proxy.fetch(origin, "PUT", headers={"If-Match": '"1"'}).verdict == (status, 1, "unsafe_method")
+    origin.rescript(status, 200)
+    assert proxy.fetch(origin, "PUT").verdict == (200, 2, None)
 
 
 @pytest.mark.parametrize("strategy, delays", [
@@ -129,7 +143,7 @@ def test_retry_after_is_a_floor(lab, headers, delay):
     assert origin.gaps()[0] * 1000 >= delay - 1
 
 
-@pytest.mark.parametrize("value", ["6", "9" * 30, "Fri, 31 Dec 2100 23:59:59 GMT"])
+@pytest.mark.parametrize("value", ["10", "9" * 30, "Fri, 31 Dec 2100 23:59:59 GMT"])
 def test_a_long_retry_after_goes_to_the_client(lab, value):
     response = lab.proxy().fetch(lab.origin(answer(503, b"later", {"Retry-After": value})))
     assert (response.verdict, response["Retry-After"]) == ((503, 1, "retry_after_too_long"), value)

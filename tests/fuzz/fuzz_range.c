@@ -22,6 +22,7 @@ struct answer {
 /* What the client was promised and has got, worked out without the code under test. */
 struct download {
     struct resume resume;
+    struct rejoin rejoin;
     const struct answer *first;
     int64_t next;
     int64_t end; /* or LENGTH_UNKNOWN */
@@ -79,7 +80,10 @@ static void deliver(struct download *download, const struct answer *answer, enum
         reached = MIN(reached, download->end);
     reached = MAX(reached, download->next);
     for (struct slice piece; splitter_next(&splitter, &piece);) {
-        struct slice passed = resume_filter(&download->resume, piece);
+        struct slice again = slice_first(piece, (size_t)download->rejoin.skip);
+        bool is_same = resume_skip(&download->resume, &download->rejoin, again);
+        assert(is_same);
+        struct slice passed = resume_deliver(&download->resume, slice_skip(piece, again.len));
         assert(passed.len == 0 || start_of(answer) + (passed.ptr - body) == download->next);
         download->next += (int64_t)passed.len;
     }
@@ -126,9 +130,10 @@ static void check_joining(struct download *download, const struct answer *answer
 
 static void play(const struct answer *answers, size_t count, enum split split)
 {
-    struct request request = {.head.method = SLICE("GET")};
     struct download download = {.first = answers};
-    resume_init(&download.resume, &request, &answers->head, answers->framing);
+    resume_init(&download.resume,
+                &(struct response){.head = answers->head, .framing = answers->framing},
+                1U << RESUME_BY_ETAG | 1U << RESUME_BY_DATE);
     if (!download.resume.validator)
         return;
     download.next = start_of(answers);
@@ -138,7 +143,9 @@ static void play(const struct answer *answers, size_t count, enum split split)
     for (size_t i = 1; i < count && fit != RESUME_MISFITS; i++) {
         const char *why = NULL;
         check_asking(&download);
-        fit = resume_accept(&download.resume, &answers[i].head, answers[i].framing, &why);
+        fit = resume_accept(
+            &download.resume, &download.rejoin,
+            &(struct response){.head = answers[i].head, .framing = answers[i].framing}, &why);
         assert((fit == RESUME_FITS) == !why);
         if (fit == RESUME_FITS) {
             check_joining(&download, &answers[i]);

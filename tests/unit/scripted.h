@@ -19,6 +19,7 @@ struct plan {
     int64_t head_ms, rest_ms; /* waits before the head, and before the second half of the body */
     int64_t cut_after;        /* bytes of the body; 0: it is whole */
     int version;              /* of the body; 0 has no ETag */
+    bool hides_version;       /* no version has an ETag */
     bool is_chunked, ignores_range;
 };
 
@@ -32,11 +33,13 @@ struct world {
     struct loop *loop;
     struct task task;
     struct config *config;
-    int64_t size; /* of every body */
+    int64_t size;   /* of every body */
+    int64_t shared; /* how many bytes all versions have in common at the start */
+    bool is_wrapped;
 
     const struct plan *plans; /* the last one repeats */
     size_t plan_count;
-    int attempts, arrivals, open_calls;
+    int attempts, arrivals, open_calls, most_open_calls;
     int64_t leave_ms;      /* the age at which the client leaves, or 0 */
     struct random *stalls; /* if set, the client is often not ready */
 
@@ -44,14 +47,15 @@ struct world {
     struct record record;
     enum outcome outcome;
     struct buffer body;
-    int status, version, interims;
+    int status, interims;
+    int version; /* that the head has named, or -1 */
     bool is_whole;
     int64_t took_ms;
 };
 
-static inline char content_at(int version, int64_t offset)
+static inline char content_at(const struct world *world, int version, int64_t offset)
 {
-    return (char)(offset % 251 + version);
+    return (char)(offset % 251 + (offset < world->shared ? 0 : version));
 }
 
 static const struct fields no_trailers;
@@ -82,7 +86,7 @@ static inline struct response *scripted_head(struct scripted_call *call, int sta
     if (is_partial)
         buffer_printf(&text, "Content-Range: bytes %" PRId64 "-%" PRId64 "/%" PRId64 "\r\n",
                       call->first, size - 1, size);
-    if (call->plan.version)
+    if (call->plan.version && !call->plan.hides_version)
         buffer_printf(&text, "ETag: \"%d\"\r\n", call->plan.version);
     if (call->plan.is_chunked)
         buffer_add_text(&text, "Transfer-Encoding: chunked\r\n\r\n");
@@ -116,7 +120,8 @@ static inline struct call_event scripted_body(struct scripted_call *call, struct
     if (call->next >= end)
         return scripted_failure(call, FAILURE_RESET);
     for (end = call->next < size / 2 ? MIN(end, size / 2) : end; call->next < end; call->next++)
-        buffer_add(&call->data, (struct slice){&(char){content_at(plan->version, call->next)}, 1});
+        buffer_add(&call->data,
+                   (struct slice){&(char){content_at(call->world, plan->version, call->next)}, 1});
     call->due_ms = clock_now_ms() + plan->rest_ms;
     return (struct call_event){EVENT_DATA, .data = &call->data};
 }
@@ -174,6 +179,7 @@ static inline struct call *scripted_start(struct service *service, struct order 
                                    .due_ms = clock_now_ms() + plan.head_ms};
     world->attempts++;
     world->open_calls++;
+    world->most_open_calls = MAX(world->most_open_calls, world->open_calls);
     return &call->call;
 }
 
@@ -227,7 +233,7 @@ static inline bool world_take(struct world *world, struct call_event event, bool
         struct slice etag = head_value(&event.response->head, HEADER_ETAG);
         assert_int_equal(world->status, 0);
         world->status = event.response->head.status;
-        world->version = etag.len ? etag.ptr[1] - '0' : 0;
+        world->version = etag.len ? etag.ptr[1] - '0' : -1;
     } else if (event.kind == EVENT_DATA) {
         buffer_move(&world->body, event.data, event.data->len);
     } else if (event.kind == EVENT_FAILURE && event.breakdown->problem) {
@@ -268,6 +274,7 @@ static inline void world_play(struct world *world, const char *head, const struc
     world->record = (struct record){++last_id};
     world->outcome = OUTCOME_CANCELLED;
     order_apply_config(&order, world->config);
+    order.traits.is_wrapped = world->is_wrapped;
     task_init(&world->task, world->loop, NULL);
     int64_t leave_ms = world->leave_ms ? order.started_ms + world->leave_ms : FOREVER_MS;
     struct call *call = call_start(&world->engine.service, &order);

@@ -74,7 +74,7 @@ static void assert_delays(struct policy policy, bool may_be_blip, const int *wan
     }
     assert_int_equal(policy.retry.strategy, STRATEGY_AUTO);
     assert_int_equal(max_retries(&policy.retry), retries);
-    assert_in_range(retry_window_ms(&policy), sum_ms, 3 * sum_ms + 20 * SECOND_MS);
+    assert_in_range(retry_window_ms(&policy, false), sum_ms, 3 * sum_ms + 20 * SECOND_MS);
 }
 
 TEST(a_written_count_keeps_its_delays_but_from_three_up_the_first_is_quick)
@@ -92,7 +92,7 @@ TEST(a_written_delay_leaves_auto_on_and_the_window_fits_it)
 {
     struct policy spelt_out =
         POLICY("retry.base_delay=1s", "retry.multiplier=2", "retry.max_delay=30s");
-    assert_int_equal(retry_window_ms(&spelt_out), 9 * SECOND_MS);
+    assert_int_equal(retry_window_ms(&spelt_out, false), 9 * SECOND_MS);
     assert_delays(POLICY("retry.base_delay=5s"), true, (int[]){25, 50, 150, 5000, 10000, 20000, 0});
     assert_delays(POLICY("retry.multiplier=4"), true, (int[]){25, 50, 150, 1000, 4000, 16000, 0});
 }

@@ -218,7 +218,7 @@ TEST(a_request_without_a_connection_waits_nine_seconds_and_spends_no_retry)
 
 TEST(a_request_is_hedged_once)
 {
-    struct policy policy = POLICY(NULL);
+    struct policy policy = POLICY("retry.hedge_after=1s");
     struct situation s = a_get(&policy, NULL);
     struct retry_state retry_state = {0};
     assert_true(decide(&s, &retry_state).draws_budget);
@@ -227,7 +227,7 @@ TEST(a_request_is_hedged_once)
 
 TEST(a_read_that_the_policy_does_not_repeat_is_not_hedged)
 {
-    struct policy policy = POLICY(NULL);
+    struct policy policy = POLICY("retry.hedge_after=1s");
     struct situation s = a_get(&policy, NULL);
     s.traits.repeatable = false;
     assert_int_equal(decide(&s, &(struct retry_state){0}).action, ACTION_PROCEED);

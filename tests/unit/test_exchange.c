@@ -3,6 +3,7 @@
 #include "../../src/engine/exchange.h"
 
 #define GET "GET http://a.test/ HTTP/1.1"
+#define DOWNLOAD "GET http://a.test/a.tgz HTTP/1.1"
 #define POST "POST http://a.test/ HTTP/1.1"
 #define FALLBACK "route r.match=a.test", "route r.fallback=http://b.test"
 
@@ -143,8 +144,8 @@ TEST(by_default_no_timeout_ends_a_long_poll_or_a_quiet_stream)
     BEGIN(NULL);
     PLAY(GET, ANSWERS(200, .head_ms = HOUR_MS, .is_chunked = true, .rest_ms = HOUR_MS));
     assert_ended(200, 1, REASON_NONE, 2 * HOUR_MS);
-    PLAY(GET, ANSWERS(200, .rest_ms = HOUR_MS));
-    assert_ended(200, 1, REASON_PERMANENT_ERROR, HOLD_MS + 5 * MINUTE_MS);
+    PLAY(POST, ANSWERS(200, .rest_ms = HOUR_MS));
+    assert_ended(200, 1, REASON_UNSAFE_METHOD, HOLD_MS + 5 * MINUTE_MS);
 }
 
 TEST(the_first_release_s_timeouts_do_end_them)
@@ -199,11 +200,66 @@ TEST(a_download_is_resumed_only_from_the_same_version)
     assert_true(!world.is_whole && world.body.len == 30);
 }
 
+TEST(a_silent_download_is_raced_and_no_error_of_a_copy_wins)
+{
+    BEGIN(NULL);
+    PLAY(DOWNLOAD, ANSWERS(200, .head_ms = HOUR_MS), ANSWERS(200));
+    assert_ended(200, 2, REASON_NONE, 5000);
+    PLAY(DOWNLOAD, ANSWERS(200, .head_ms = 20000), ANSWERS(404), {FAILURE_RESET});
+    assert_ended(200, 3, REASON_NONE, 20000);
+    PLAY(DOWNLOAD, ANSWERS(200, .head_ms = MINUTE_MS));
+    assert_ended(200, 3, REASON_NONE, MINUTE_MS);
+    PLAY(DOWNLOAD "\r\nDPoP: proof", ANSWERS(200, .head_ms = MINUTE_MS));
+    assert_ended(200, 1, REASON_NONE, MINUTE_MS);
+}
+
+TEST(a_stalled_body_is_raced_and_only_the_same_bytes_win)
+{
+    BEGIN("retry.hold_response=0");
+    PLAY(GET, ANSWERS(200, .rest_ms = HOUR_MS), ANSWERS(200));
+    assert_ended(200, 2, REASON_NONE, 5000);
+    assert_true(world.is_whole && world.outcome == OUTCOME_RECOVERED);
+    PLAY(GET, ANSWERS(200, .rest_ms = 20000), ANSWERS(200, .version = 2, .hides_version = true));
+    assert_ended(200, 3, REASON_NONE, 20000);
+    assert_true(world.is_whole && world.outcome == OUTCOME_OK);
+    PLAY(GET, ANSWERS(200, .cut_after = 70), ANSWERS(200, .rest_ms = HOUR_MS), ANSWERS(200));
+    assert_ended(200, 3, REASON_NONE, 25 + 5000);
+}
+
+TEST(a_body_with_no_validator_goes_on_only_from_a_copy_that_starts_the_same)
+{
+    BEGIN("retry.hold_response=0");
+    PLAY(GET, ANSWERS(200, .cut_after = 30), ANSWERS(200));
+    assert_true(world.is_whole && world.body.len == 100);
+    world.shared = 29;
+    PLAY(GET, ANSWERS(200, .cut_after = 30), ANSWERS(200, .version = 1, .hides_version = true));
+    assert_ended(200, 2, REASON_PERMANENT_ERROR, 25);
+    assert_true(!world.is_whole && world.body.len == 30);
+    PLAY(GET, ANSWERS(200, .is_chunked = true, .rest_ms = 1000, .cut_after = 70), ANSWERS(200));
+    assert_ended(200, 1, REASON_PERMANENT_ERROR, 2000);
+}
+
+TEST(a_job_pays_for_a_lasting_outage_once)
+{
+    BEGIN(NULL);
+    world.is_wrapped = true;
+    PLAY(DOWNLOAD, ANSWERS(503));
+    assert_in_range(world.took_ms, 55000, 60000);
+    clock_hold_at(clock_now_ms() + 5000);
+    PLAY(DOWNLOAD, ANSWERS(503));
+    assert_ended(503, 1, REASON_DEADLINE, 0);
+    PLAY(DOWNLOAD, REFUSES);
+    assert_ended(502, 1, REASON_DEADLINE, 0);
+    PLAY(DOWNLOAD, ANSWERS(200));
+    PLAY(DOWNLOAD, ANSWERS(503), ANSWERS(200));
+    assert_true(world.status == 200 && world.is_whole);
+}
+
 TEST(a_cut_after_commit_is_a_failure_and_a_long_probe_a_success)
 {
     BEGIN("breaker.failure_threshold=1");
     for (int i = 0; i < 2; i++) {
-        PLAY(GET, ANSWERS(200, .is_chunked = true, .cut_after = 30));
+        PLAY(POST, ANSWERS(200, .is_chunked = true, .cut_after = 30));
         assert_breaker("open");
         clock_hold_at(clock_now_ms() + 3000);
     }
@@ -239,8 +295,8 @@ static struct plan random_plan(struct random *random)
         plan.dead_keepalive = plan.failure != FAILURE_MALFORMED && one_in(random, 2);
     }
     plan.has_interim = one_in(random, 5);
-    plan.head_ms = one_in(random, 3) ? random_below(random, 4000) : 0;
-    plan.rest_ms = one_in(random, 3) ? random_below(random, 4000) : 0;
+    plan.head_ms = one_in(random, 3) ? random_below(random, one_in(random, 2) ? 4000 : 20000) : 0;
+    plan.rest_ms = one_in(random, 3) ? random_below(random, one_in(random, 2) ? 4000 : 20000) : 0;
     plan.cut_after = one_in(random, 2) ? random_below(random, 100) : 0;
     plan.version = one_in(random, 3) ? (int)random_below(random, 3) : 1;
     plan.is_chunked = one_in(random, 3);
@@ -248,14 +304,28 @@ static struct plan random_plan(struct random *random)
     return plan;
 }
 
+static bool has_body_of(int version)
+{
+    for (size_t i = 0; i < world.body.len; i++)
+        if (buffer_slice(&world.body).ptr[i] != content_at(&world, version, (int64_t)i))
+            return false;
+    return true;
+}
+
 static void play_at_random(struct random *random, int *wholes, int *cuts)
 {
     static const char *const once[] = {POST, "PATCH http://a.test/ HTTP/1.1",
-                                       GET "\r\nDPoP: proof"};
-    static const char *const again[] = {GET, GET, GET, POST "\r\nIdempotency-Key: 1"};
+                                       DOWNLOAD "\r\nDPoP: proof"};
+    static const char *const again[] = {GET, GET, DOWNLOAD, DOWNLOAD,
+                                        POST "\r\nIdempotency-Key: 1"};
     struct plan plans[12];
-    for (size_t i = 0; i < COUNT_OF(plans); i++)
+    bool hides_versions = one_in(random, 2);
+    for (size_t i = 0; i < COUNT_OF(plans); i++) {
         plans[i] = random_plan(random);
+        plans[i].hides_version = hides_versions;
+    }
+    world.shared = random_below(random, 100);
+    world.is_wrapped = one_in(random, 2);
     bool goes_once = one_in(random, 3);
     world.stalls = one_in(random, 2) ? random : NULL;
     world.leave_ms = one_in(random, 5) ? 1 + random_below(random, 5000) : 0;
@@ -265,8 +335,9 @@ static void play_at_random(struct random *random, int *wholes, int *cuts)
                plans, COUNT_OF(plans), random_below(random, 2) * 300);
     assert_true(!goes_once || world.arrivals <= 1);
     assert_true(world.is_whole ? world.body.len == 100 : world.body.len <= 100);
-    for (size_t i = 0; i < world.body.len; i++)
-        assert_int_equal(buffer_slice(&world.body).ptr[i], content_at(world.version, (int64_t)i));
+    assert_true(world.version >= 0 ? has_body_of(world.version)
+                                   : has_body_of(0) || has_body_of(1) || has_body_of(2));
+    assert_true(world.most_open_calls <= MAX_COPIES);
     assert_true(world.is_whole || world.record.reason || world.leave_ms);
     *wholes += world.is_whole && world.outcome == OUTCOME_RECOVERED;
     *cuts += !world.is_whole && world.body.len;
@@ -309,6 +380,10 @@ RUN_TESTS(T(a_get_is_retried_until_it_is_answered), T(a_post_that_may_have_been_
           T(an_app_that_has_left_twice_is_answered_before_it_leaves_again),
           T(a_small_response_that_is_cut_is_retried_unseen),
           T(a_download_is_resumed_only_from_the_same_version),
+          T(a_silent_download_is_raced_and_no_error_of_a_copy_wins),
+          T(a_stalled_body_is_raced_and_only_the_same_bytes_win),
+          T(a_body_with_no_validator_goes_on_only_from_a_copy_that_starts_the_same),
+          T(a_job_pays_for_a_lasting_outage_once),
           T(a_cut_after_commit_is_a_failure_and_a_long_probe_a_success),
           T(the_tests_above_have_taken_every_edge_between_the_steps),
           T(no_upstream_makes_it_repeat_a_write_or_pass_off_damage_as_whole))

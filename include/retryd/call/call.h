@@ -6,7 +6,7 @@
  * it by saying so, and cancels it by freeing it. No call knows its neighbour's protocol. The events
  * are
  *
- *     CONNECTED? INTERIM* HEAD DATA* END (CLOSED | TUNNEL)
+ *     CONNECTED? INTERIM* HEAD (DATA | FILLER)* END (CLOSED | TUNNEL)
  *
  * and FAILURE may come in place of any. After CLOSED, TUNNEL or FAILURE a call can only be freed.
  */
@@ -23,6 +23,7 @@ enum event_kind {
     EVENT_INTERIM,
     EVENT_HEAD,
     EVENT_DATA,
+    EVENT_FILLER, /* DATA that another copy of the body need not have; only for the engine */
     EVENT_END,    /* the response is whole; the upload may still go on */
     EVENT_CLOSED, /* the upload is over as well */
     EVENT_TUNNEL, /* after a CONNECT or a 101 */

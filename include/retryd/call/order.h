@@ -20,6 +20,7 @@ struct caller {
     struct link *link;          /* set by a filter, or NULL */
     struct claim *claim;        /* this request's slot and descriptors */
     struct claim *shared_claim; /* the claim of a multiplexed client socket, or NULL */
+    bool was_rescued;           /* its tunnel has taken a retry to open */
     bool is_reused;             /* an earlier request has come on it */
     bool has_logged_in;         /* has used NTLM or Negotiate, which bind the connection */
     char *shard;                /* in the Retryd-Shard of its CONNECT, or NULL */

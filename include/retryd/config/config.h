@@ -7,7 +7,6 @@
 #include "retryd/config/rig.h"
 #include "retryd/config/secrets.h"
 
-enum auto_switch { SWITCH_OFF, SWITCH_ON, SWITCH_AUTO };
 enum half_close { HALF_CLOSE_CANCEL, HALF_CLOSE_WAIT };
 enum on_failure { ON_FAILURE_ANSWER, ON_FAILURE_CLOSE };
 enum via { VIA_AUTO, VIA_ON };

@@ -1,5 +1,5 @@
 /* Under `retryd run`, finds the requests that retryd is to leave alone: those to an excepted host,
- * and those to a server that the command itself has started. It also marks those to a local port.
+ * and those to a server that the command itself has started. It marks the others as part of a job.
  */
 #pragma once
 

@@ -1,35 +1,62 @@
-/* Continuing a cut download with a range request (RFC 9110 13.1.5, 14). This module alone decides
- * whether two answers are pieces of the same bytes. No I/O. */
+/* Continuing a response that was cut: by a range request (RFC 9110 13.1.5, 14), or from a new copy
+ * that starts the same. This module alone decides whether two answers are pieces of the same bytes.
+ * No I/O. */
 #pragma once
 
-#include "retryd/http/request.h"
+#include "retryd/base/units.h"
+#include "retryd/http/prefix.h"
+#include "retryd/http/response.h"
 
 enum { LENGTH_UNKNOWN = -1 };
 
-/* Offsets are into the whole encoded representation. Zeroed, nothing can be resumed. */
+enum resume_way {
+    RESUME_NEVER,
+    RESUME_BY_ETAG,
+    RESUME_BY_DATE, /* which holds only for the same server */
+    RESUME_BY_PREFIX,
+};
+
+/* What the client has. With a validator, offsets are into the whole encoded representation, and
+ * otherwise into the body. Zeroed, nothing can be resumed. */
 struct resume {
-    char *validator; /* an ETag or a date; NULL if the response cannot be resumed */
-    bool by_date;    /* the validator is a date, which holds only for the same server */
+    enum resume_way way;
+    char *validator; /* an ETag or a date; by prefix, all that the heads must agree on */
     char *encoding;
     int64_t next;  /* the first byte that the client lacks */
     int64_t end;   /* one past the last byte that it is owed, or LENGTH_UNKNOWN */
     int64_t total; /* or LENGTH_UNKNOWN */
-    int64_t skip;  /* bytes at the start of the current answer that the client already has */
     bool without_range;
     /* For an encoded body, the last bytes that the client has. Any that come again must match. */
     struct buffer tail;
     bool wants_overlap;
-    bool has_diverged;
+    struct prefix *prefix;
+    bool ends_with_connection;
 };
 
-/* Notes what the client is about to get. */
-void resume_init(struct resume *resume, const struct request *request, const struct head *response,
-                 struct framing framing);
+/* Notes what the client is about to get. `ways` has a bit for each way that the request allows. */
+void resume_init(struct resume *resume, const struct response *response, unsigned ways);
 void resume_fini(struct resume *resume);
 
 /* The value of Range that asks for the rest. It is sent, with the validator as If-Range, unless
  * `without_range` is set. */
 struct short_text resume_range(const struct resume *resume);
+
+/* Returns the part of `bytes` that the client is owed, and notes that it gets them. */
+struct slice resume_deliver(struct resume *resume, struct slice bytes);
+/* Whether bytes must pass through resume_deliver(), and cannot just be counted in `next`. */
+bool resume_reads_body(const struct resume *resume);
+/* Whether the client is known to lack bytes, however the current answer ends. */
+bool resume_is_short(const struct resume *resume);
+
+/* How far a later answer has come towards the first byte that the client lacks. The client must get
+ * nothing meanwhile. It starts zeroed. */
+struct rejoin {
+    bool fits;    /* its head does */
+    int64_t skip; /* bytes still to come that the client already has */
+    struct prefix *prefix;
+};
+
+void rejoin_fini(struct rejoin *rejoin);
 
 enum resume_fit {
     RESUME_FITS,
@@ -37,13 +64,9 @@ enum resume_fit {
     RESUME_MISFITS,
 };
 
-/* Checks the answer to a request for the rest. Sets `why` unless the answer fits. */
-enum resume_fit resume_accept(struct resume *resume, const struct head *response,
-                              struct framing framing, const char **why);
-
-/* Returns the part of `bytes` that the client is owed, or nothing once `has_diverged` is set. */
-struct slice resume_filter(struct resume *resume, struct slice bytes);
-/* Whether bytes must pass through resume_filter(), and cannot just be counted in `next`. */
-bool resume_reads_body(const struct resume *resume);
-/* Whether the client is known to lack bytes, however the current answer ends. */
-bool resume_is_short(const struct resume *resume);
+/* Checks the head of a later answer. Sets `why` unless the answer fits. */
+enum resume_fit resume_accept(struct resume *resume, struct rejoin *rejoin,
+                              const struct response *response, const char **why);
+/* Takes the next bytes of such an answer, at most `skip`. Returns false if they are not those that
+ * the client has. */
+bool resume_skip(const struct resume *resume, struct rejoin *rejoin, struct slice bytes);

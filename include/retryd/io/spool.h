@@ -42,6 +42,8 @@ struct spool_tap {
 void spool_add_tap(struct spool *spool, struct spool_tap *tap);
 
 bool spool_has_room(struct spool *spool);
+/* Whether it will make room by itself, without a reader. */
+bool spool_is_writing(const struct spool *spool);
 /* Takes the first `count` of `bytes`. */
 void spool_append(struct spool *spool, struct buffer *bytes, size_t count);
 /* The body is whole. It copies the trailers. */
@@ -60,6 +62,8 @@ void spool_allow_replays(struct spool *spool);
 /* No new reader will come, so what the present one has had may go. */
 void spool_end_replays(struct spool *spool);
 
+/* Whether it is whole, and has no reader. */
+bool spool_is_free(const struct spool *spool);
 void spool_start_reading(struct spool *spool);
 void spool_stop_reading(struct spool *spool);
 /* The next bytes, valid until the next call on the spool. Empty if there are none yet. */

@@ -10,6 +10,8 @@ enum { HISTORY_RECORDS = 1000, HISTORY_SECONDS = 120 };
 struct totals {
     int64_t outcomes[OUTCOME_COUNT];
     int64_t gave_up_waiting; /* a part of the cancelled requests */
+    int64_t left;            /* the cancelled requests that are among the causes */
+    int64_t rescued;
     int64_t retries;
 };
 
@@ -22,6 +24,7 @@ struct recent {
     pthread_mutex_t lock; /* hold it to read or set any member */
     struct totals totals;
     struct causes causes;
+    bool lists_leavers; /* among the causes, whatever they were waiting for */
     struct record records[HISTORY_RECORDS];
     uint64_t first, end; /* the range of record numbers that are still held */
     struct second seconds[HISTORY_SECONDS];

@@ -17,6 +17,8 @@ bool log_configure(struct log *log, const struct log_config *config, struct buff
 
 /* Whatever is not printable in the message is escaped, so it stays one line. */
 void log_message(struct log *log, enum log_level level, const char *format, ...) PRINTF_LIKE(3);
+/* Tells the user of `retryd run` something, whatever the level. */
+void log_notice(struct log *log, const char *text);
 void log_access(struct log *log, const struct record *record);
 
 /* Lines lost to a destination that was blocked or full. */

@@ -51,6 +51,9 @@ struct record {
     bool is_cut;            /* the client stayed, but got no whole response */
     bool has_arrived;       /* with the rig on: the server got the whole request */
     bool gave_up_waiting;   /* the client left while retryd waited to retry */
+    const char *awaited;    /* if the client has left, what retryd was waiting for, as in "for an
+                               answer"; not owned */
+    bool is_rescued;        /* the client got a success that it would not have had directly */
     bool is_stale;          /* the client got a stored answer, by retry.stale */
     int64_t retry_after_ms; /* the wait asked of the client; negative if none */
     enum reason reason;

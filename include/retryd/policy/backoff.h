@@ -25,7 +25,15 @@ struct delay_range backoff_range(const struct retry_policy *policy, int64_t step
 /* Returns the delay in `range` that `random`, in [0, 1), picks. */
 double delay_draw_ms(struct delay_range range, double random);
 
-/* How long strategy = auto waits for an upstream to take a connection. */
-int64_t redial_window_ms(const struct retry_policy *policy);
-/* How long after a request's first failure a retry may begin, or FOREVER_MS. */
-int64_t retry_window_ms(const struct policy *policy);
+bool backoff_is_quick(const struct retry_policy *policy, int64_t step);
+
+/* In these, `is_patient` says that the request is a plain download under `retryd run`. */
+
+/* Returns retry.window, without what other keys add to it. */
+int64_t plain_window_ms(const struct retry_policy *policy, bool is_patient);
+/* Whether that is so long that the usual schedule's last step is repeated until it ends. */
+bool backoff_goes_on(const struct retry_policy *policy, bool is_patient);
+/* Returns how long a request waits for its upstream to take connections. */
+int64_t redial_window_ms(const struct retry_policy *policy, bool is_patient);
+/* Returns how long after a request's first failure a retry may begin, or FOREVER_MS. */
+int64_t retry_window_ms(const struct policy *policy, bool is_patient);

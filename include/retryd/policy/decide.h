@@ -24,11 +24,13 @@ struct traits {
     bool conditional; /* a write with a precondition */
     bool single_use;  /* signed with a nonce, so that a second copy would be refused */
     bool hedgeable;
+    bool names_download, fetches_pack; /* as in classify/downloads.h */
+    bool is_wrapped;                   /* it is part of a job under `retryd run` */
+    bool has_open_count; /* nobody has limited its retries, so a long window may hold more */
     bool is_retry_by_sdk;
-    bool may_be_looping; /* it gets one attempt, and no copy */
-    bool is_safe_post; /* it only reads, by its protocol or its body; known before its first attempt
-                        */
-    bool grpc;         /* a call, whose deadline is declared and never moves */
+    bool may_be_looping;     /* it gets one attempt, and no copy */
+    bool is_safe_post;       /* it only reads, by its protocol or its body */
+    bool grpc;               /* a call, whose deadline is declared and never moves */
     bool opens_for_requests; /* a CONNECT whose requests will each meet the breaker themselves */
     bool is_for_local_port;  /* where a refusal is the answer, unless the port has been up */
     enum protocol_post post;
@@ -65,12 +67,12 @@ struct retry_state {
     int64_t step;     /* of the schedule; ahead of `retries` if quick steps were left out */
     int64_t requeues; /* after a 429, by retry.pace; they are not among the retries */
     double previous_delay_ms;
-    int64_t retry_by_ms;   /* an age; 0 before the first failure */
-    int64_t connect_by_ms; /* an age; 0 unless it is waiting for a connection */
+    bool has_failed, is_connecting;     /* the second, while it waits for a connection */
+    int64_t retry_by_ms, connect_by_ms; /* ages, which hold once those are set */
     bool sent;
     bool resent;
     bool name_was_missing;
-    bool hedged;
+    int copies; /* that have raced another */
     bool fell_back;
 };
 
@@ -84,10 +86,13 @@ enum reachability {
 struct situation {
     const struct policy *policy;
     struct traits traits;
-    const struct result *result; /* NULL while a try is still running: may it be hedged? */
+    const struct result *result; /* NULL while a try is still running: may a copy race it? */
     bool replayable;             /* the whole body can be sent again */
     bool committed;              /* the client has the start of a response */
     bool resumable;              /* the rest of that response can be asked for */
+    bool has_length;             /* that response declares one */
+    bool is_live;                /* it is a live stream */
+    bool could_have_held;        /* a larger hold_response would have hidden its cut */
     bool has_fallback;
     bool budget_has_room;
     bool upstream_mostly_fails;
@@ -96,6 +101,8 @@ struct situation {
     int64_t age_ms;       /* of the request */
     int64_t answer_by_ms; /* the age at which its app is known to leave, less a margin; or 0 */
     int64_t time_left_ms; /* of traits.total_ms */
+    int64_t outage_ms;    /* for how long the upstream has failed with no success; only if it rides
+                             outages */
     double random;        /* in [0, 1) */
 };
 
@@ -109,12 +116,16 @@ enum action {
     ACTION_GIVE_UP,
 };
 
+/* What has left no time for another try. */
+enum time_limit { LIMIT_TOTAL, LIMIT_WINDOW, LIMIT_PATIENCE };
+
 struct verdict {
     enum action action;
     enum reason reason; /* for GIVE_UP and FALL_BACK */
     const char *why;    /* the reason as a clause; may be more exact than reason_in_words() */
     int64_t delay_ms;
     enum delay_cause delay_cause;
+    enum time_limit limit; /* with REASON_DEADLINE and REASON_RETRY_AFTER_TOO_LONG */
     bool draws_budget;
     bool spares_breaker;     /* the failure is no evidence against the upstream */
     bool has_waited_in_vain; /* it gives up after a whole wait for a connection */
@@ -142,6 +153,22 @@ bool traits_may_need_replay(const struct traits *traits, const struct retry_poli
 /* Whether a request may go out again whatever becomes of a copy that has been sent. */
 bool traits_allow_repeat(const struct traits *traits);
 
+bool traits_are_of_download(const struct traits *traits);
+/* Whether the request waits out an outage behind a few probes, with no breaker and no budget. */
+bool traits_ride_outages(const struct traits *traits, const struct retry_policy *policy);
+
+/* Whether it gets the long window of policy/backoff.h. */
+bool traits_are_patient(const struct traits *traits);
+bool traits_hold_packs(const struct traits *traits, const struct retry_policy *policy);
+
+/* Returns the longest Retry-After that is waited for, if time is left; or FOREVER_MS. */
+int64_t longest_asked_wait_ms(const struct retry_policy *policy, const struct traits *traits);
+
+enum { MAX_COPIES = 3 }; /* of one request at a time, the first among them */
+/* Returns how long the upstream may be silent before a copy races the try, or FOREVER_MS. It is
+ * SETTING_AUTO where the user's own hedge_after decides. */
+int64_t silence_before_copy_ms(const struct situation *situation,
+                               const struct retry_state *retry_state);
 /* Call this when a resume has made progress: the next cut starts with all its retries again. */
 void retry_state_renew(struct retry_state *retry_state);
 

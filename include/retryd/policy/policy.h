@@ -7,6 +7,7 @@
 #include "retryd/base/units.h"
 #include "retryd/policy/grpc_code.h"
 
+enum auto_switch { SWITCH_OFF, SWITCH_ON, SWITCH_AUTO };
 enum strategy { STRATEGY_FIXED, STRATEGY_LINEAR, STRATEGY_EXPONENTIAL, STRATEGY_AUTO };
 enum jitter { JITTER_PROPORTIONAL, JITTER_NONE, JITTER_FULL, JITTER_EQUAL, JITTER_DECORRELATED };
 enum key_policy { KEY_HONOR, KEY_IGNORE, KEY_ADD };
@@ -19,6 +20,7 @@ enum { FIRST_ERROR_STATUS = 400, LAST_STATUS = 599 };
 
 struct status_set {
     bool has[LAST_STATUS - FIRST_ERROR_STATUS + 1];
+    bool is_auto; /* it has the usual statuses, and lets a 500 have the quick retries */
 };
 
 struct method_set {
@@ -37,7 +39,7 @@ struct duration_range {
 };
 
 struct hedge_policy {
-    int64_t after_ms;  /* FOREVER_MS when off, or when a percentile decides */
+    int64_t after_ms;  /* FOREVER_MS when off, or when a percentile decides; or SETTING_AUTO */
     int64_t per_mille; /* the percentile, or 0 */
 };
 
@@ -63,6 +65,8 @@ struct retry_policy {
     int64_t budget_reserve;
     int64_t hold_response_bytes;
     struct hedge_policy hedge;
+    enum auto_switch hold_packs;
+    int64_t window_ms; /* or SETTING_AUTO */
 };
 
 /* With timeouts.connect = auto, a dial is slow after the first time, and ends after the second. */

@@ -24,6 +24,8 @@ struct lease {
     uint64_t seniority;        /* lower is older */
     bool has_own_budget;       /* it uses its scope's budget, and not the upstream's */
     struct slice method, path; /* with no method, it is for the host alone, as CONNECT is */
+    bool rides_outages;        /* as traits_ride_outages() says */
+    bool heeds_only_force;     /* no breaker stops it, unless that was forced open */
     bool is_unlike_others;     /* no earlier failure says anything of it, whatever its URL */
     const struct spool *body;  /* or NULL */
 
@@ -121,6 +123,17 @@ void lease_note_connected(struct lease *lease, bool renews);
 /* Notes that the upstream has taken no connection for a whole wait. */
 void lease_note_down(struct lease *lease);
 
+/* ---- Riding out an outage ---- */
+
+/* Whether a retry that is due may go. In a wide outage only a few do, as probes, and a success lets
+ * the others follow. While it is false, ask again on each wake. */
+bool lease_may_retry(struct lease *lease);
+/* Whether the outage is still to be announced, and is worth that with `delay_ms` more to wait. If
+ * so, notes that it has been. */
+bool lease_takes_announcement(struct lease *lease, int64_t delay_ms);
+/* Forgets the outage, whose failures have turned out to be no evidence. */
+void lease_forget_outage(struct lease *lease);
+
 /* ---- What attempts have shown ---- */
 
 struct outlook {
@@ -128,6 +141,7 @@ struct outlook {
     bool mostly_fails;
     bool is_paced;
     enum reachability reachability;
+    int64_t outage_ms;
 };
 
 /* Records an attempt's `result`, unless NULL, and returns the outlook. `peer` may be unset. */

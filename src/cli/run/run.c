@@ -23,10 +23,10 @@ static void write_totals(const struct session *session, struct buffer *out)
         return;
     }
     buffer_printf(out, "%" PRId64 " request%s, %" PRId64 " rescued by a retry, %" PRId64 " failed",
-                  requests, plural(requests), outcomes[OUTCOME_RECOVERED],
+                  requests, plural(requests), totals.rescued - shared->parsed_rescues,
                   outcomes[OUTCOME_FAILED] + outcomes[OUTCOME_REJECTED]);
-    if (totals.gave_up_waiting)
-        buffer_printf(out, ", %" PRId64 " gave up waiting", totals.gave_up_waiting);
+    if (totals.left)
+        buffer_printf(out, ", %" PRId64 " gave up waiting", totals.left);
 }
 
 static void write_advice(const struct shared *shared, struct buffer *out)

@@ -14,11 +14,21 @@ static void separate(struct buffer *out)
         buffer_add_text(out, ", ");
 }
 
+static bool is_usual_status(int status)
+{
+    return status == 408 || status == 429 || (status >= 502 && status <= 504) ||
+           (status >= 520 && status <= 524) || status == 529;
+}
+
 static bool parse_statuses(const struct option_info *option, struct slice text, void *field,
                            struct buffer *why)
 {
-    (void)option;
     struct status_set *set = field;
+    if ((option->flags & MAY_BE_AUTO) && slice_is_nocase(text, "auto")) {
+        for (int status = FIRST_ERROR_STATUS; status <= LAST_STATUS; status++)
+            set->has[status - FIRST_ERROR_STATUS] |= is_usual_status(status);
+        return set->is_auto = true;
+    }
     struct slice low;
     int64_t first = 0;
     int64_t last = 0;
@@ -36,8 +46,10 @@ static bool parse_statuses(const struct option_info *option, struct slice text, 
 static void format_statuses(const struct option_info *option, const void *field, struct buffer *out)
 {
     (void)option;
+    bool is_auto = ((const struct status_set *)field)->is_auto;
+    buffer_add_text(out, is_auto ? "auto" : "");
     for (int status = FIRST_ERROR_STATUS; status <= LAST_STATUS; status++) {
-        if (!status_set_has(field, status))
+        if (!status_set_has(field, status) || (is_auto && is_usual_status(status)))
             continue;
         int last = status;
         while (status_set_has(field, last + 1))

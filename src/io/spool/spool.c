@@ -158,6 +158,11 @@ bool spool_has_room(struct spool *spool)
            (!spool->reading || spool->size - spool->offset <= allowed_in_memory(spool));
 }
 
+bool spool_is_writing(const struct spool *spool)
+{
+    return keeps_a_copy(spool);
+}
+
 void spool_add_tap(struct spool *spool, struct spool_tap *tap)
 {
     assert(spool->size == 0);
@@ -222,6 +227,11 @@ void spool_end_replays(struct spool *spool)
 {
     spool->may_replay = false;
     spool->has_last_reader = true;
+}
+
+bool spool_is_free(const struct spool *spool)
+{
+    return spool->whole && !spool->reading;
 }
 
 void spool_start_reading(struct spool *spool)

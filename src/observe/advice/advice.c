@@ -17,12 +17,20 @@ static const struct advice_info table[ADVICE_COUNT] = {
     [ADVICE_RETRIES] =
         {"If the upstream is only slow to recover and the app can wait, raise retry.max_retries.",
          "retry", "max_retries", CHANGE_RAISE, "8"},
-    [ADVICE_REACH] = {"Check that the upstream is up and its name is right, or set "
-                      "breaker.when_open = wait to ride out longer outages.",
-                      "breaker", "when_open", CHANGE_SET, "wait"},
-    [ADVICE_TIME] =
-        {"If the app can wait longer, raise timeouts.total, and its own timeout or Retryd-Timeout.",
-         "timeouts", "total", CHANGE_RAISE, "15m"},
+    [ADVICE_REACH] = {"Check that the upstream is up and its name is right."},
+    [ADVICE_OUTAGE] = {"Check that the upstream is up and its name is right, or raise retry.window "
+                       "to ride out longer outages.",
+                       "retry", "window", CHANGE_RAISE, "2m"},
+    [ADVICE_WINDOW] =
+        {"If the upstream is only slow to recover and the app can wait, raise retry.window.",
+         "retry", "window", CHANGE_RAISE, "2m"},
+    [ADVICE_TIME] = {"If the app can wait longer, raise timeouts.total.", "timeouts", "total",
+                     CHANGE_RAISE, "15m"},
+    [ADVICE_OWN_LIMIT] = {"The app has set this limit itself: raise its timeout, Retryd-Timeout or "
+                          "Retryd-Max-Retries."},
+    [ADVICE_LATER] = {"The upstream asks for a longer wait than one request may take, so have the "
+                      "app come back later."},
+    [ADVICE_SLOW] = {"Give the app a longer timeout, or find out why the upstream is slow."},
     [ADVICE_BUDGET] = {"If the upstream can bear more retries, raise retry.budget.", "retry",
                        "budget", CHANGE_RAISE, "50%"},
     [ADVICE_BREAKER] =
@@ -40,9 +48,17 @@ static const struct advice_info table[ADVICE_COUNT] = {
          "Idempotency-Key header or add the method to retry.methods in a route."},
     [ADVICE_FORBIDDEN] = {"Mend the request or the server, whose should-retry or pushback header "
                           "says that a retry would not help."},
-    [ADVICE_CUT] = {"Have the server send a strong ETag so that the download can resume, or raise "
-                    "retry.hold_response above its size.",
-                    "retry", "hold_response", CHANGE_RAISE, "4MiB"},
+    [ADVICE_CUT] = {"Have the app ask again, or have the server send the same bytes each time, "
+                    "with a strong ETag."},
+    [ADVICE_HOLD] = {"This body differs each time, so raise retry.hold_response above its size to "
+                     "have it retried unseen.",
+                     "retry", "hold_response", CHANGE_RAISE, "4MiB"},
+    [ADVICE_PACKS] = {"A git pack differs each time, so set retry.hold_packs = on to have it asked "
+                      "for again unseen.",
+                      "retry", "hold_packs", CHANGE_SET, "on"},
+    [ADVICE_LIVE] = {"A live stream cannot be continued, so have the app open it again."},
+    [ADVICE_RESUME] = {"To have a cut response continued, set retry.resume = on.", "retry",
+                       "resume", CHANGE_SET, "on"},
     [ADVICE_TRUST] = {"Name the upstream's CA in tls.trust, renew its certificate, or give a route "
                       "the client_cert that it wants."},
     [ADVICE_DENIED] = {"If this is meant to pass, change proxy.deny_targets, "
@@ -86,6 +102,41 @@ static enum advice for_unsafe(const struct situation *s)
     return s->traits.repeatable ? ADVICE_CONDITIONAL : ADVICE_KEY;
 }
 
+static enum advice for_cut(const struct situation *s)
+{
+    const struct retry_policy *retry = &s->policy->retry;
+    if (s->is_live)
+        return ADVICE_LIVE;
+    if (!retry->resume)
+        return ADVICE_RESUME;
+    if (s->traits.fetches_pack)
+        return traits_hold_packs(&s->traits, retry) ? ADVICE_CUT : ADVICE_PACKS;
+    return s->could_have_held ? ADVICE_HOLD : ADVICE_CUT;
+}
+
+static enum advice for_lack_of_time(const struct verdict *verdict, const struct situation *s)
+{
+    if (verdict->limit == LIMIT_WINDOW)
+        return ADVICE_WINDOW;
+    bool is_ours = verdict->limit == LIMIT_TOTAL &&
+                   s->traits.total_ms == total_timeout_ms(&s->policy->timeouts);
+    return is_ours ? ADVICE_TIME : ADVICE_OWN_LIMIT;
+}
+
+static enum advice for_long_hint(const struct verdict *verdict, const struct situation *s)
+{
+    if (s->result->retry_after_ms >= s->time_left_ms)
+        return for_lack_of_time(&(struct verdict){.limit = LIMIT_TOTAL}, s) == ADVICE_TIME
+                   ? ADVICE_LATER
+                   : ADVICE_OWN_LIMIT;
+    if (verdict->limit == LIMIT_PATIENCE)
+        return ADVICE_OWN_LIMIT;
+    /* retry.max_retry_after lifts only a window that is `auto`. */
+    return verdict->limit == LIMIT_WINDOW && s->policy->retry.window_ms != SETTING_AUTO
+               ? ADVICE_WINDOW
+               : ADVICE_RETRY_AFTER;
+}
+
 static enum advice for_permanent(const struct situation *s)
 {
     static const enum advice by_failure[FAILURE_COUNT] = {
@@ -97,7 +148,7 @@ static enum advice for_permanent(const struct situation *s)
     if (result->forbids_retry)
         return ADVICE_FORBIDDEN;
     if (s->committed && result->failure)
-        return ADVICE_CUT;
+        return for_cut(s);
     if (by_failure[result->failure])
         return by_failure[result->failure];
     if (s->traits.grpc)
@@ -112,13 +163,19 @@ static enum advice for_lack_of_tries(const struct verdict *verdict, const struct
         return ADVICE_LOOP;
     if (result->failure == FAILURE_LOCAL)
         return ADVICE_ROOM;
+    if (result->failure == FAILURE_PARENT_FAILED)
+        return ADVICE_PARENT;
     if (!result->sent && failure_info(result->failure)->network)
-        return result->failure == FAILURE_PARENT_FAILED ? ADVICE_PARENT : ADVICE_REACH;
+        return verdict->reason == REASON_DEADLINE && verdict->limit == LIMIT_WINDOW ? ADVICE_OUTAGE
+                                                                                    : ADVICE_REACH;
+    if (verdict->reason == REASON_EXHAUSTED &&
+        s->traits.max_retries < max_retries(&s->policy->retry))
+        return s->traits.is_retry_by_sdk ? ADVICE_SDK : ADVICE_OWN_LIMIT;
     if (result_status(result) == 429 && !s->policy->retry.pace)
         return ADVICE_PACE;
     if (verdict->reason == REASON_EXHAUSTED)
-        return s->traits.is_retry_by_sdk ? ADVICE_SDK : ADVICE_RETRIES;
-    return verdict->reason == REASON_BUDGET ? ADVICE_BUDGET : ADVICE_TIME;
+        return ADVICE_RETRIES;
+    return verdict->reason == REASON_BUDGET ? ADVICE_BUDGET : for_lack_of_time(verdict, s);
 }
 
 enum advice verdict_advice(const struct verdict *verdict, const struct situation *situation)
@@ -131,12 +188,13 @@ enum advice verdict_advice(const struct verdict *verdict, const struct situation
     case REASON_PERMANENT_ERROR:
         return for_permanent(situation);
     case REASON_BREAKER_OPEN:
-        return situation->policy->breaker.when_open == WHEN_OPEN_WAIT ? ADVICE_TIME
-                                                                      : ADVICE_BREAKER;
+        return situation->policy->breaker.when_open == WHEN_OPEN_WAIT
+                   ? for_lack_of_time(verdict, situation)
+                   : ADVICE_BREAKER;
     case REASON_BODY_TOO_LARGE:
         return ADVICE_BODY;
     case REASON_RETRY_AFTER_TOO_LONG:
-        return ADVICE_RETRY_AFTER;
+        return for_long_hint(verdict, situation);
     default:
         return for_lack_of_tries(verdict, situation);
     }

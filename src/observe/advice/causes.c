@@ -5,15 +5,14 @@
 static bool is_alike(const struct record *a, const struct record *b)
 {
     return a->status == b->status && a->reason == b->reason && a->advice == b->advice &&
-           a->grpc_code == b->grpc_code && same_text(a->method, b->method) &&
-           same_text(a->upstream, b->upstream) && same_text(a->route, b->route);
+           a->grpc_code == b->grpc_code && a->awaited == b->awaited &&
+           same_text(a->method, b->method) && same_text(a->upstream, b->upstream) &&
+           same_text(a->route, b->route);
 }
 
 void causes_add(struct causes *causes, const struct record *record)
 {
     size_t at = 0;
-    if (!record_has_failed(record) && !record->gave_up_waiting)
-        return;
     while (at < causes->count && !is_alike(&causes->items[at].first, record))
         at++;
     if (at == MAX_CAUSES) /* the rarest makes room */
@@ -45,8 +44,9 @@ static void describe(const struct cause *cause, struct buffer *out)
         buffer_printf(out, ": %s", grpc_code_names[first->grpc_code]);
     else if (first->status)
         buffer_printf(out, ": %d", first->status);
-    if (first->gave_up_waiting)
-        buffer_add_text(out, ": the app left while retryd waited to retry");
+    if (first->gave_up_waiting || first->awaited)
+        buffer_printf(out, ": the app left while retryd waited %s",
+                      first->gave_up_waiting ? "to retry" : first->awaited);
     else if (first->detail)
         buffer_printf(out, ", %s", first->detail);
     if (first->reason)

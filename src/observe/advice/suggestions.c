@@ -45,6 +45,9 @@ static char *next_value(const struct advice_info *advice, const struct record *r
     case CHANGE_ADD_STATUS:
         return xformat("%s%s%d", now, comma, record->status);
     case CHANGE_RAISE:
+        /* Nothing shorter than the wait that the upstream has asked for would help. */
+        if (record->reason == REASON_RETRY_AFTER_TOO_LONG && record->retry_after_ms > MINUTE_MS)
+            return xformat("%" PRId64 "s", 2 * record->retry_after_ms / SECOND_MS);
         return number && !current->is_default ? xformat("%lld%s", 2 * number, unit)
                                               : xstrdup(advice->value);
     default:

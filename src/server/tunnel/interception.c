@@ -76,10 +76,8 @@ static void decrypt(struct client *client, struct stream *upstream)
     const struct scope *scope = client->scope;
     /* A greeting is worth a record only if it has taken a retry. */
     client->transaction->is_quiet = client->transaction->progress.attempts_begun == 0;
-    shared->parsed_tunnels += !client->transaction->is_quiet;
     transaction_record(client->transaction);
-    client_drop_connect(client, DISPOSAL_CLOSE);
-    claim_release(&client->claim);
+    client_absorb_connect(client);
     affinity_keep_spare(&client->affinity, upstream);
     interceptor_accept(shared->interceptor, &client->stream, scope->url.host_port.host,
                        protocols_for_client(client, upstream), scope->offer.needs_rsa);

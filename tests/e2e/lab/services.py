@@ -21,7 +21,8 @@ def first_try_fails(action):
     return serve
 
 
-def git_backend(folder, env):
+def git_backend(folder, env, give=answer):
+    """`give` has the signature of answer()."""
     def serve(request):
         path, _, query = request.target.partition("?")
         variables = {
@@ -32,15 +33,17 @@ def git_backend(folder, env):
         output = subprocess.run(["git", "http-backend"], input=request.body, capture_output=True,
                                 env={**env, **{k: v for k, v in variables.items() if v}}).stdout
         head, _, body = output.partition(b"\r\n\r\n")
-        answer(200, body, [line.split(": ", 1) for line in head.decode().splitlines()])(request)
+        give(200, body, [line.split(": ", 1) for line in head.decode().splitlines()])(request)
     return serve
 
 
-def make_repository(lab):
+def make_repository(lab, data=None):
     """A repository with one commit, and an action that serves it over smart HTTP as /repo."""
     repo = lab.folder / "served/repo"
     repo.mkdir(parents=True)
     (repo / "hello.txt").write_text("hello\n")
+    if data:
+        (repo / "data").write_bytes(data)
     for command in ["init"], ["add", "."], ["commit", "-m", "Say hello"]:
         lab.run("git", "-C", repo, "-c", "user.name=test", "-c", "user.email=test@example.test",
                 *command, check=True)
