@@ -33,7 +33,7 @@ COUNTERS = ["attempts_total", "retries_total", "hedges_total", "resumes_total", 
 GAUGES = ["client_connections", "active_requests", "spool_bytes", "breaker_waiting_requests", "upstream_connections"]
 BOUNDS = ["memory", "descriptors", "requests"]
 MEMORY_REPORTS = 20
-FEATURES = ["200", "503", "cut", "left", "refused", "parent tunnel", "parent request"]
+FEATURES = ["200", "503", "cut", "left", "refused", "parent tunnel", "parent request", "pack repeated"]
 # Each has an address, a name, whether it speaks TLS, and whether it speaks HTTP/2.
 ORIGINS = [("127.0.0.2", None, False, False), ("127.0.0.3", "two.test", False, False),
            ("127.0.0.4", "api.test", True, False), ("127.0.0.5", "moved.test", True, True)]
@@ -54,7 +54,8 @@ def random_settings(dice, parent, is_mixed):
         [retry]
         strategy = {dice.choice(["auto", "auto", "exponential"])}
         max_retries = {dice.choice([1, 3])}
-        hedge_after = {dice.choice(["off", "15ms"])}
+        hedge_after = {dice.choice(["auto", "15ms"])}
+        hold_packs = {dice.choice(["on", "on", "off"])}
         hold_response = {dice.choice(["0", "64KiB"])}
         [timeouts]
         response = {dice.choice(["200ms", "5s"])}

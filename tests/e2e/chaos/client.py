@@ -9,7 +9,7 @@ import time
 from lab.http2_client import Http2Client
 from lab.wire import Wire, chunk
 
-from .content import content, draw_size
+from .content import content, draw_size, pack, without_filler
 from .origin import BUSY
 
 MAX_STREAMS = 4
@@ -60,6 +60,13 @@ class Client:
         body = content(number, 0 if method == "GET" else draw_size(self.dice))
         if method == "POST" and self.dice.random() < 0.3:
             headers["Idempotency-Key"] = number
+        elif method == "POST" and self.dice.random() < 0.1:
+            headers["Content-Type"], size = "application/x-git-upload-pack-request", self.dice.choice([size, 70_000])
+            return Ask(number, "pack", method, f"/pack/{number}/{len(body)}/{size}/git-upload-pack", headers, body, size)
+        if self.dice.random() < 0.3:
+            headers["X-No-Validator"] = 1
+            if method == "GET" and number < 300 and self.dice.random() < 0.2:
+                headers.update({"X-Pause": 1, "User-Agent": "npm/10"})
         return Ask(number, "plain", method, f"/plain/{number}/{len(body)}/{size}", headers, body, size)
 
     def message(self, ask):
@@ -86,8 +93,12 @@ class Client:
                                 f"its failure has no reason: {response.headers} {response.body}")
             return "refused"
         self.ledger.require(response["X-Request-Id"] == str(number), number, "it got the answer to another request")
-        wanted = content(number, size, int(response["ETag"][-2])) if response.status == 200 else BUSY
-        self.check_body(ask, response, wanted)
+        if response.status == 200 and ask.kind == "pack":
+            response.body = without_filler(response.body)
+        versions = [(pack if ask.kind == "pack" else content)(number, size, version)
+                    for version in ([int(response["ETag"][-2])] if response["ETag"] else [0, 1])]
+        self.check_body(ask, response, BUSY if response.status != 200 else
+                        versions[0] if versions[0].startswith(response.body) else versions[-1])
         self.ledger.require(response.status == 200 or response["Retryd-Reason"], number, "its 503 has no reason")
         if response.whole and response.status == 200 and response["Retryd-Reason"]:
             return "kept"  # a hedge that lost its race, and then was all that there was

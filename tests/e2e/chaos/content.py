@@ -17,6 +17,24 @@ def grpc_message(data):
     return b"\0" + len(data).to_bytes(4, "big") + data
 
 
+def pack(number, size, version):
+    """As git's side band carries one."""
+    data = b"PACK" + content(number, size, version)
+    pieces = [data[at:at + 9000] for at in range(0, len(data), 9000)]
+    return b"0008NAK\n" + b"".join(b"%04x\1%s" % (len(piece) + 5, piece) for piece in pieces) + b"0000"
+
+
+def without_filler(body):
+    """The packets of a pack that may be cut, but for the empty ones."""
+    kept, at = [], 0
+    while at < len(body):
+        length = max(4, int(body[at:at + 4], 16)) if at + 4 <= len(body) else 4
+        if not b"0005\1".startswith(body[at:at + length]) or body[at:at + length] == b"0000":
+            kept.append(body[at:at + length])
+        at += length
+    return b"".join(kept)
+
+
 def graphql(kind, number, size):
     """Some mutations look like a query until the very end."""
     look = {"variables": {"note": content(number, size // 2).hex()}, "query": "query Look { stock }"}

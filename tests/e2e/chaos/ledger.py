@@ -79,11 +79,13 @@ class Ledger:
             self.subject_of[number] = self.subjects.setdefault(subject, len(self.subjects) + 1)
 
     def arrived(self, number, kind, repeatable):
+        """Returns whether it is the first time."""
         with self.lock:
-            if self.has_arrived[number]:
+            if is_again := self.has_arrived[number]:
                 self.require(repeatable, number, f"a POST that may not be repeated arrived twice ({kind})")
                 self.seen[f"{kind} repeated"] += 1
             self.has_arrived[number] = True
+        return not is_again
 
     def ended(self, number, ending):
         with self.lock:

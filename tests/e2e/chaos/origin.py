@@ -11,7 +11,7 @@ from lab.http2_client import FRAME_BYTES, REFUSED_STREAM
 from lab.origin import Origin, after, answer, close, download, raw, reset, response_bytes, sequence
 from lab.wire import chunk, header_lines
 
-from .content import GRPC_KINDS, content, grpc_message, upload
+from .content import GRPC_KINDS, content, grpc_message, pack, upload
 
 BUSY = b"busy"
 TRAILERS_ONLY = b"HTTP/1.1 200 OK\r\ngrpc-status: "
@@ -34,7 +34,7 @@ def turn_some_away(seed):
 
 
 def may_be_repeated(request, kind, body):
-    return bool(request.method != "POST" or request["Idempotency-Key"] or kind == "grpc-read"
+    return bool(request.method != "POST" or request["Idempotency-Key"] or kind in ("grpc-read", "pack")
                 or kind == "query" and len(body) <= MAX_INSPECTED_BYTES)
 
 
@@ -81,11 +81,11 @@ class WildOrigin(Origin):
         self.serve_request(request)
 
     def serve_request(self, request):
-        kind, _, upload_size, size = request.target.split("/")[-4:]
+        kind, _, upload_size, size = request.target.removesuffix("/git-upload-pack").split("/")[-4:]
         number, upload_size, size = int(request["X-Request-Id"]), int(upload_size), int(size)
         wanted = upload(kind, number, upload_size)
         repeatable = may_be_repeated(request, kind, wanted)
-        self.ledger.arrived(number, kind, repeatable)
+        request.is_first = self.ledger.arrived(number, kind, repeatable)
         if self.dice.random() < (0.01 if repeatable else 0.04):
             return self.dice.choice([close, reset])(request)
         answers_early = upload_size > 65_536 and self.dice.random() < 0.3
@@ -105,7 +105,7 @@ class WildOrigin(Origin):
         # Every attempt of such a request fails, which leaves only a stale answer.
         if kind == "shared" and number % 4 == 0:
             return self.dice.choice([answer(503, BUSY, {"X-Request-Id": number}), reset])(request)
-        if kind != "plain" and self.dice.random() < 0.1:
+        if kind not in ("plain", "pack") and self.dice.random() < 0.1:
             return self.decline(request, kind, number)
         (self.answer_call if kind in GRPC_KINDS else self.misbehave)(request, number, size)
 
@@ -127,8 +127,17 @@ class WildOrigin(Origin):
         version = int(dice.random() < 0.2)
         serve = {"body": content(number, size, version), "etag": f'"{version}"', "chunked": dice.random() < 0.3,
                  "ranges": dice.random() < 0.8, "then": dice.choice([close, reset]), "headers": headers}
+        if request.target.endswith("/git-upload-pack"):
+            headers["Content-Type"] = "application/x-git-upload-pack-result"
+            serve.update(body=pack(number, size, version), etag=None)
+        elif request["X-No-Validator"]:
+            serve["etag"] = None
         roll = dice.random()
-        if request["X-Old"] and roll < 0.2:
+        if request["X-Pause"] and request.is_first:
+            whole = response_bytes(200, serve["body"], headers)
+            cut = dice.choice([0, len(whole) - 1])
+            sequence(raw(whole[:cut]), after(5.3), raw(whole[cut:]))(request)
+        elif request["X-Old"] and roll < 0.2:
             download(**{**serve, "chunked": True, "cut_after": size // 2, "etag": f'W/"{version}"'})(request)
         elif roll < 0.04:
             answer(503, BUSY, headers)(request)
@@ -139,7 +148,7 @@ class WildOrigin(Origin):
             serve["then"](request)
         elif roll < (0.5 if size > 65_536 else 0.1):
             download(cut_after=dice.randrange(size + 1), **serve)(request)
-        elif roll > 0.97 and size == 300:
+        elif roll > 0.97 and size == 300 and serve["etag"]:
             # In one write with the answer's end: bytes that came later could not be told from the next answer.
             whole = response_bytes(200, serve["body"], {"ETag": serve["etag"], **headers})
             sequence(raw(whole[:-100]), after(0.01), raw(whole[-100:], UNASKED))(request)
