@@ -9,8 +9,9 @@ import time
 from pathlib import Path
 
 sys.path.insert(0, str(Path(__file__).resolve().parents[1] / "e2e"))
+from lab.identity import Identity  # noqa: E402
 from lab.lab import Lab, in_parallel  # noqa: E402
-from lab.origin import after, answer, sequence  # noqa: E402
+from lab.origin import after, answer, raw, sequence  # noqa: E402
 
 DEFAULTS = {"retry_base_delay": None, "retry_jitter": None, "log_access": "off"}
 
@@ -33,6 +34,26 @@ def replay(lab):
         sent.update(block)
     assert wire.response().verdict == (200, 2, None) and digests == [sent.digest()] * 2
     return f"peak memory grew by {(proxy.memory_kib('VmHWM') - before) / 1024:.1f} MiB"
+
+
+def hashing(lab):
+    """retryd's CPU for a download of 1 GiB, with an ETag and with no validator. Each is the median of five."""
+    block, blocks = random.randbytes(1 << 20), 1024
+
+    def cpu_ms(proxy, etag):
+        def used():
+            return int(Path(f"/proc/{proxy.process.pid}/schedstat").read_text().split()[0]) / 1e6
+        origin = lab.origin(sequence(raw(f"HTTP/1.1 200 OK\r\n{etag}Content-Length: {blocks << 20}\r\n\r\n"),
+                                     *[raw(block)] * blocks))
+        wire, before = proxy.towards(origin).request(), used()
+        assert wire.head().status == 200 and all(wire.read(len(block)) == block for _ in range(blocks))
+        return used() - before
+    lab.identity, said = Identity(lab.folder), []
+    for lab.intercepts in False, True:
+        proxy = lab.proxy(**DEFAULTS)
+        plain, hashed = (statistics.median(cpu_ms(proxy, etag) for _ in range(5)) for etag in ('ETag: "1"\r\n', ""))
+        said.append(f"{'intercepted' if lab.intercepts else 'in the clear'}: {plain:.0f} ms and {hashed:.0f} ms")
+    return "; ".join(said)
 
 
 def offer(proxy, origin, rate, seconds, clients, method="GET"):
@@ -140,7 +161,7 @@ def bandwidth(lab):
 
 
 if __name__ == "__main__":
-    for measure in replay, storm, flaky, restart, dead, hedge, pace, bandwidth:
+    for measure in replay, hashing, storm, flaky, restart, dead, hedge, pace, bandwidth:
         if measure.__name__ in sys.argv[1:] or len(sys.argv) == 1:
             with tempfile.TemporaryDirectory() as folder, Lab(Path(folder)) as made:
                 print(f"{measure.__name__}: {measure.__doc__}\n    {measure(made)}", flush=True)
