@@ -34,9 +34,9 @@ def make_world(folder):
         subprocess.run(command, check=True, capture_output=True, cwd=folder)
     (folder / "ca").mkdir()
     authority, identity = Identity(folder / "ca", "bench CA", None), Identity(folder, HOST, f"DNS:{HOST}")
-    run("openssl", "req", "-x509", "-key", identity.key, "-subj", f"/CN={HOST}", "-addext", f"subjectAltName=DNS:{HOST}",
-        "-addext", "basicConstraints=CA:false", "-CA", authority.certificate, "-CAkey", authority.key,
-        "-out", identity.certificate)
+    run("openssl", "req", "-x509", "-key", identity.key, "-subj", f"/CN={HOST}", "-out", identity.certificate,
+        "-addext", f"subjectAltName=DNS:{HOST}", "-addext", "basicConstraints=CA:false",
+        "-CA", authority.certificate, "-CAkey", authority.key)
     (folder / "hosts").write_text(f"127.0.0.1 localhost {HOST} {os.uname().nodename}\n")
     shutil.copytree("/etc/ssl/certs", folder / "certs")
     with (folder / "certs/ca-certificates.crt").open("a") as bundle:
@@ -67,8 +67,9 @@ def play(identity, program, trouble, wrapper):
             origin.rescript(job.serve(trouble.giver(struck)))
             origin.start()
             began = time.monotonic()
-            process = subprocess.Popen([*wrapper, "sh", "-c", job.script], cwd=folder, env=environment(folder), text=True,
-                                       stdout=subprocess.PIPE, stderr=subprocess.STDOUT, start_new_session=True)
+            process = subprocess.Popen([*wrapper, "sh", "-c", job.script], cwd=folder, env=environment(folder),
+                                       text=True, stdout=subprocess.PIPE, stderr=subprocess.STDOUT,
+                                       start_new_session=True)
             while trouble is not NONE and not struck and process.poll() is None and time.monotonic() < began + 10:
                 time.sleep(0.01)
         try:
@@ -121,7 +122,7 @@ def main():
     with tempfile.TemporaryDirectory() as folder, concurrent.futures.ThreadPoolExecutor(AT_ONCE) as pool:
         identity = make_world(Path(folder))
         healthy = {program: time_healthy(identity, program) for program in programs}
-        pending = {(program, name): [pool.submit(play, identity, program, trouble, wrapper) for wrapper in ([], WRAPPER)]
+        pending = {(program, name): [pool.submit(play, identity, program, trouble, way) for way in ([], WRAPPER)]
                    for name, trouble in TROUBLES.items() for program in programs}
         return report(programs, healthy, {cell: [each.result() for each in pair] for cell, pair in pending.items()})
 

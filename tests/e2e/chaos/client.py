@@ -62,7 +62,8 @@ class Client:
             headers["Idempotency-Key"] = number
         elif method == "POST" and self.dice.random() < 0.1:
             headers["Content-Type"], size = "application/x-git-upload-pack-request", self.dice.choice([size, 70_000])
-            return Ask(number, "pack", method, f"/pack/{number}/{len(body)}/{size}/git-upload-pack", headers, body, size)
+            path = f"/pack/{number}/{len(body)}/{size}/git-upload-pack"
+            return Ask(number, "pack", method, path, headers, body, size)
         if self.dice.random() < 0.3:
             headers["X-No-Validator"] = 1
             if method == "GET" and number < 300 and self.dice.random() < 0.2:
