@@ -5,6 +5,7 @@
  *   relaying.c     the steps that give the answer
  *   joining.c      how a later answer continues the one that the client has
  *   racing.c       copies that race an attempt which has gone silent
+ *   losers.c       attempts whose answers are not taken
  *   timing.c       its clocks and deadlines
  *   steering.c     which replica and which connection an attempt is to take
  *   bookkeeping.c  attempts and endings, for the breaker, the record and the metrics */
@@ -117,8 +118,18 @@ uint64_t exchange_app(const struct exchange *exchange);
 struct situation situation_of(const struct exchange *exchange, const struct result *result);
 /* `result` is NULL to ask for a copy. */
 struct verdict get_verdict(struct exchange *exchange, const struct result *result);
+
+/* losers.c */
+
+/* Reads on in a response that may be kept. Returns whether more is to come that would still fit. */
+bool read_aside(struct attempt *attempt);
 /* Keeps the attempt's response if it is whole and small, in case nothing better comes. */
 void keep_response(struct exchange *exchange, struct attempt *attempt);
+/* Whether a copy is a hedge by the user's own hedge_after, and so an equal of the first. */
+bool is_hedging(const struct exchange *exchange);
+/* Does nothing if `*loser` is NULL. */
+void drop_loser(struct exchange *exchange, struct attempt **loser);
+void end_race(struct exchange *exchange);
 
 /* joining.c */
 
@@ -134,7 +145,6 @@ bool catch_up(struct exchange *exchange, struct attempt *attempt);
 void await_head(struct exchange *exchange, struct attempt *attempt);
 /* Runs the copies, and starts one that is due. Returns whether one has replaced the attempt. */
 bool race(struct exchange *exchange);
-void end_race(struct exchange *exchange);
 
 /* steering.c */
 void steer(struct exchange *exchange, struct steering *steering);

@@ -84,15 +84,3 @@ bool catch_up(struct exchange *exchange, struct attempt *attempt)
                      "a new copy had not caught up when the retry window ended");
     return rejoin->skip == 0;
 }
-
-enum step step_join(struct exchange *exchange)
-{
-    if (catch_up(exchange, exchange->attempt)) {
-        end_race(exchange);
-        exchange->resumed_at = exchange->resume.next;
-        return STEP_RELAY;
-    }
-    if (race(exchange))
-        return STEP_AWAIT;
-    return exchange->attempt->state == ATTEMPT_FAILED ? STEP_JUDGE : STEP_JOIN;
-}

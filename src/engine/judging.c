@@ -1,10 +1,6 @@
 #include "exchange.h"
 
-#include "retryd/base/account.h"
-
 #include <inttypes.h>
-
-enum { MAX_KEPT_BYTES = 64 * 1024 };
 
 static bool has_fallback(const struct order *order)
 {
@@ -156,30 +152,6 @@ enum step step_judge(struct exchange *exchange)
     }
     exchange->step_until_ms = clock_now_ms() + exchange->verdict.delay_ms;
     return is_answered && !exchange->committed ? STEP_SET_ASIDE : move_on(exchange);
-}
-
-static int64_t most_kept_bytes(void)
-{
-    return (int64_t)memory_fit(MAX_KEPT_BYTES);
-}
-
-/* Reads on in a response that may be kept. Returns whether more is to come that would still fit. */
-static bool read_aside(struct attempt *attempt)
-{
-    attempt->stops_upload = true;
-    if (attempt->state == ATTEMPT_RECEIVING)
-        attempt_run(attempt, (struct demand){0}, most_kept_bytes());
-    return attempt->state == ATTEMPT_RECEIVING && (int64_t)attempt->body.len <= most_kept_bytes() &&
-           attempt->response->framing.length <= most_kept_bytes();
-}
-
-void keep_response(struct exchange *exchange, struct attempt *attempt)
-{
-    read_aside(attempt);
-    if (attempt->state != ATTEMPT_WHOLE || (int64_t)attempt->body.len > most_kept_bytes())
-        return;
-    call_free(exchange->kept, DISPOSAL_KEEP);
-    exchange->kept = attempt_take_answer(attempt);
 }
 
 enum step step_set_aside(struct exchange *exchange)

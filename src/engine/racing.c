@@ -34,12 +34,6 @@ void await_head(struct exchange *exchange, struct attempt *attempt)
 
 /* ---- Starting a copy ---- */
 
-/* A hedge by the user's own hedge_after is an equal of the first copy. */
-static bool is_hedging(const struct exchange *exchange)
-{
-    return !exchange->committed && exchange->order->policy->retry.hedge.after_ms != SETTING_AUTO;
-}
-
 static bool is_copy_due(struct exchange *exchange)
 {
     const struct attempt *attempt = exchange->attempt;
@@ -86,21 +80,6 @@ static void start_copy(struct exchange *exchange)
 
 /* ---- Settling it ---- */
 
-static void drop(struct exchange *exchange, struct attempt **loser)
-{
-    if (*loser && is_hedging(exchange))
-        keep_response(exchange, *loser);
-    else if (*loser)
-        (*loser)->disposal = DISPOSAL_REPLACE;
-    end_attempt(exchange, loser);
-}
-
-void end_race(struct exchange *exchange)
-{
-    for (size_t i = 0; i < COUNT_OF(exchange->copies); i++)
-        drop(exchange, &exchange->copies[i]);
-}
-
 static void close_ranks(struct exchange *exchange)
 {
     if (exchange->copies[0])
@@ -113,7 +92,7 @@ static void promote(struct exchange *exchange, struct attempt **copy)
 {
     if (!is_hedging(exchange) && !exchange->committed)
         keep_response(exchange, exchange->attempt);
-    drop(exchange, &exchange->attempt);
+    drop_loser(exchange, &exchange->attempt);
     exchange->attempt = *copy;
     *copy = NULL;
     close_ranks(exchange);
@@ -169,7 +148,7 @@ static bool run_copies(struct exchange *exchange)
             return true;
         }
         if (standing == LOST)
-            drop(exchange, copy);
+            drop_loser(exchange, copy);
     }
     close_ranks(exchange);
     return false;

@@ -65,6 +65,18 @@ enum step step_commit(struct exchange *exchange)
     return STEP_RELAY;
 }
 
+enum step step_join(struct exchange *exchange)
+{
+    if (catch_up(exchange, exchange->attempt)) {
+        end_race(exchange);
+        exchange->resumed_at = exchange->resume.next;
+        return STEP_RELAY;
+    }
+    if (race(exchange))
+        return STEP_AWAIT;
+    return exchange->attempt->state == ATTEMPT_FAILED ? STEP_JUDGE : STEP_JOIN;
+}
+
 /* ---- Relaying the answer ---- */
 
 static bool has_all(const struct exchange *exchange)
