@@ -116,6 +116,7 @@ static bool take_event(struct attempt *attempt, struct call_event event)
         buffer_move(&attempt->body, event.data, event.data->len);
         return true;
     case EVENT_FILLER:
+        attempt->held += event.held;
         buffer_move(&attempt->filler, event.data, event.data->len);
         /* The taker must get its turn back, though there may be nothing for it. */
         task_wake(attempt->order.owner);

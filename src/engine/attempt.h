@@ -29,6 +29,7 @@ struct attempt {
     struct response *response; /* from the final head on, even if it fails later */
     struct buffer body;
     struct buffer filler; /* at most one of the two holds anything while the limit is 0 */
+    int64_t held;         /* bytes of the body that have come, and wait behind filler */
     struct rejoin rejoin; /* after the exchange has committed */
     bool has_paused;      /* its body has been silent for a second */
     struct fields trailers;

@@ -80,6 +80,7 @@ struct exchange {
     struct resume resume;
     struct address source; /* the address that sent the response being relayed */
     int64_t resumed_at;    /* resume.next when the current attempt began */
+    int64_t most_held;     /* by any attempt, when it last met trouble */
 };
 
 /* Each step returns the next. A step that returns itself has set `event` or asked to be woken. */

@@ -41,12 +41,18 @@ struct verdict get_verdict(struct exchange *exchange, const struct result *resul
     situation.reachability = outlook.reachability;
     situation.outage_ms = outlook.outage_ms;
     situation.is_paced = outlook.is_paced;
+    /* A CONNECT names no path, so it goes by what its upstream has been asked for before. */
+    situation.traits.names_download |=
+        situation.traits.opens_for_requests && outlook.serves_downloads;
     situation.random = random_unit(&exchange->engine->random);
     struct verdict verdict = decide(&situation, &exchange->retry_state);
     if (verdict.draws_budget)
         lease_spend_budget(&exchange->lease);
     if (verdict.has_waited_in_vain)
         lease_note_down(&exchange->lease);
+    if (result && result->failure == FAILURE_CUT && exchange->retry_state.retries &&
+        (verdict.reason == REASON_DEADLINE || verdict.reason == REASON_EXHAUSTED))
+        lease_note_body(&exchange->lease, false);
     if (verdict.spares_breaker) {
         exchange->evidence = (struct evidence){0};
         lease_forget_outage(&exchange->lease);
@@ -81,15 +87,15 @@ static void announce_outage(struct exchange *exchange)
 {
     const struct result *cause = &exchange->cause;
     const struct verdict *verdict = &exchange->verdict;
-    if (!exchange->lease.rides_outages ||
-        !lease_takes_announcement(&exchange->lease,
-                                  verdict->action == ACTION_RETRY ? verdict->delay_ms : 0))
-        return;
-    char status[MAX_DIGITS + 1];
-    digits_write(status, result_status(cause));
     int64_t left_ms = MIN(exchange->order->started_ms + exchange->retry_state.retry_by_ms,
                           exchange->deadline_ms) -
                       clock_now_ms();
+    if (!exchange->lease.rides_outages ||
+        !lease_takes_announcement(&exchange->lease,
+                                  verdict->action == ACTION_RETRY ? verdict->delay_ms : 0, left_ms))
+        return;
+    char status[MAX_DIGITS + 1];
+    digits_write(status, result_status(cause));
     char *text = xformat("%s is failing (%s); waiting for it for up to %s",
                          lease_upstream_name(&exchange->lease),
                          cause->failure ? failure_info(cause->failure)->name : status,

@@ -127,9 +127,13 @@ static enum standing_in_race race_for_body(struct exchange *exchange, struct att
         attempt_run(copy, (struct demand){0}, 0);
     if (copy->state == ATTEMPT_FAILED)
         return LOST;
-    return has_caught_up && (copy->body.len || copy->filler.len || copy->state == ATTEMPT_WHOLE)
-               ? WON
-               : RUNNING;
+    if (has_caught_up &&
+        (copy->body.len || copy->state == ATTEMPT_WHOLE || copy->held > exchange->attempt->held))
+        return WON;
+    /* Until it has overtaken the attempt, its filler keeps the client waiting. */
+    if (has_caught_up && copy->filler.len && !exchange->demand.paused)
+        exchange->event = (struct call_event){EVENT_DATA, .data = &copy->filler};
+    return RUNNING;
 }
 
 static bool run_copies(struct exchange *exchange)

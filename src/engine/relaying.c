@@ -74,7 +74,8 @@ enum step step_join(struct exchange *exchange)
     }
     if (race(exchange))
         return STEP_AWAIT;
-    return exchange->attempt->state == ATTEMPT_FAILED ? STEP_JUDGE : STEP_JOIN;
+    return exchange->attempt->state == ATTEMPT_FAILED && !exchange->event.kind ? STEP_JUDGE
+                                                                               : STEP_JOIN;
 }
 
 /* ---- Relaying the answer ---- */
@@ -102,8 +103,10 @@ static void notice_live_stream(struct exchange *exchange)
 /* A response that has moved on since its last trouble meets the next with all its retries again. */
 static void renew_after_progress(struct exchange *exchange)
 {
-    if (exchange->resume.next <= exchange->resumed_at)
+    if (exchange->resume.next <= exchange->resumed_at &&
+        exchange->attempt->held <= exchange->most_held)
         return;
+    exchange->most_held = MAX(exchange->most_held, exchange->attempt->held);
     retry_state_renew(&exchange->retry_state);
     exchange->deadline_ms = clock_now_ms() + exchange->order->traits.total_ms;
 }
@@ -115,7 +118,7 @@ static enum step await_more(struct exchange *exchange)
     if (attempt->state == ATTEMPT_WHOLE)
         attempt_fail(attempt, FAILURE_CUT, "the upstream sent only a part of the rest");
     bool is_replaced = race(exchange);
-    if (!is_replaced && attempt->state != ATTEMPT_FAILED)
+    if (!is_replaced && (attempt->state != ATTEMPT_FAILED || exchange->event.kind))
         return STEP_RELAY;
     if (exchange->resumed_at < 0 && !is_replaced)
         exchange->could_have_held = exchange->has_length &&
@@ -139,6 +142,8 @@ static void settle_whole_answer(struct exchange *exchange)
 {
     const struct result *result = &exchange->attempt->result;
     struct record *record = exchange->order->record;
+    if (result->status / 100 == 2 && !exchange->order->request->is_connect)
+        lease_note_body(&exchange->lease, true);
     if (result->grpc_code)
         exchange->evidence = result_evidence(result, &exchange->order->policy->breaker);
     if (grpc_code_is_server_error(result->grpc_code) && !exchange->has_failed) {
@@ -161,8 +166,10 @@ enum step step_relay(struct exchange *exchange)
         attempt_run(attempt, demand, 0);
     end_long_probe(exchange);
     bool has_data = attempt->body.len || attempt->spliced || attempt->filler.len;
-    if (has_data)
+    if (has_data) {
         end_race(exchange);
+        exchange->retry_state.copies = 0;
+    }
     if ((attempt->body.len || attempt->filler.len) && demand.paused)
         return STEP_RELAY;
     if (attempt->filler.len) {

@@ -30,6 +30,7 @@ enum step step_open(struct exchange *exchange)
         .method = request->is_connect ? SLICE("") : request->head.method,
         .path = request->url.path,
         .rides_outages = rides_outages,
+        .is_for_download = traits_are_of_download(&order->traits),
         /* A breaker that the user has shaped, or that leads to a fallback, still has its say. */
         .heeds_only_force = rides_outages && breaker->failure_threshold == SETTING_AUTO &&
                             breaker->failure_rate_per_mille == SETTING_OFF &&

@@ -85,7 +85,7 @@ static struct call_event hold(struct pack_call *call)
          call->owed_bytes -= packet_bytes, call->allowed_bytes -= packet_bytes)
         buffer_add_text(&call->out, EMPTY_PACKET);
     /* Even an empty one tells the engine that the server is not silent. */
-    return (struct call_event){EVENT_FILLER, .data = &call->out};
+    return (struct call_event){EVENT_FILLER, .data = &call->out, .held = (int64_t)count};
 }
 
 static struct call_event release(struct pack_call *call)
@@ -207,15 +207,13 @@ static struct response *without_length(const struct head *head)
     return response;
 }
 
-/* The engine holds a small answer by itself. */
 static struct call_event take_head(struct pack_call *call, struct call_event event)
 {
     const struct response *response = event.response;
     const struct head *head = &response->head;
     if (head->status != 200 || head_find(head, HEADER_CONTENT_ENCODING) ||
         !slice_is(head_value(head, HEADER_CONTENT_TYPE), "application/x-git-upload-pack-result") ||
-        (response->framing.kind <= FRAMING_LENGTH &&
-         response->framing.length <= call->order->policy->retry.hold_response_bytes))
+        !framing_has_content(response->framing))
         return event;
     call->state = OPENING;
     event.response = call->response = without_length(head);

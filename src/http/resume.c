@@ -85,11 +85,12 @@ static char *list_encodings(const struct head *response)
 /* Whether the field belongs to one version of a body, so that it must not stand before another. */
 static bool describes_body(const struct field *field)
 {
-    static const char *const names[] = {"content-md5",      "digest",
-                                        "content-digest",   "repr-digest",
-                                        "content-location", "docker-content-digest",
-                                        "x-goog-hash",      "x-goog-generation",
-                                        "x-amz-version-id", "x-ms-version-id"};
+    static const char *const names[] = {"content-md5",        "digest",
+                                        "content-digest",     "repr-digest",
+                                        "content-location",   "docker-content-digest",
+                                        "x-goog-hash",        "x-goog-generation",
+                                        "x-amz-version-id",   "x-ms-version-id",
+                                        "content-disposition"};
     for (size_t i = 0; i < COUNT_OF(names) && !field->header; i++)
         if (slice_is_nocase(field->name, names[i]))
             return true;
@@ -218,9 +219,9 @@ static enum resume_fit accept_range(struct resume *resume, struct rejoin *rejoin
                                     const struct head *response, struct framing framing,
                                     const char **why)
 {
-    /* A body of unknown length may have been cut after its very last byte. Only a whole answer
-     * with the same ETag proves that. */
-    if (response->status == 416 && resume->end == LENGTH_UNKNOWN && !resume->without_range) {
+    /* The server may take no ranges, or a body of unknown length may have been cut after its very
+     * last byte. Only a whole answer with the same validator proves that. */
+    if (response->status == 416 && !resume->without_range) {
         resume->without_range = true;
         *why = "the upstream refused the range";
         return RESUME_ASK_AGAIN;

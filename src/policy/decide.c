@@ -448,14 +448,17 @@ int64_t silence_before_copy_ms(const struct situation *s, const struct retry_sta
     if (!s->committed)
         return traits_are_of_download(traits) ? SILENCE_MS : FOREVER_MS;
     bool reads = traits->read || traits->is_safe_post;
-    if (!s->resumable || !reads || !(s->has_length || traits->names_download))
+    if (!s->resumable || !reads || s->is_live || !(s->has_length || traits->names_download))
         return FOREVER_MS;
     return traits->fetches_pack ? PACK_SILENCE_MS : SILENCE_MS;
 }
 
 static struct verdict judge_copy(const struct situation *s, struct retry_state *retry_state)
 {
-    if (silence_before_copy_ms(s, retry_state) == FOREVER_MS || !s->budget_has_room)
+    bool is_past_outage_window =
+        !s->committed && s->outage_ms >= retry_window_ms(s->policy, traits_are_patient(&s->traits));
+    if (silence_before_copy_ms(s, retry_state) == FOREVER_MS || !s->budget_has_room ||
+        is_past_outage_window)
         return (struct verdict){ACTION_PROCEED};
     retry_state->copies++;
     return (struct verdict){.action = ACTION_HEDGE, .draws_budget = true};

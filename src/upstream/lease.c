@@ -117,6 +117,7 @@ struct outlook lease_report(struct lease *lease, const struct result *result,
         remember(lease, result, peer);
     if (result && lease->pacer)
         pacer_note_result(lease, result);
+    lease->partition->serves_downloads |= lease->is_for_download;
     return (struct outlook){
         budget_has_room(budget_of(lease), &lease->policy->retry, clock_now_ms()),
         track_record_is_poor(&lease->upstream->attempts, clock_now_ms()),
@@ -125,6 +126,7 @@ struct outlook lease_report(struct lease *lease, const struct result *result,
         lease->rides_outages ? outage_note_result(&lease->partition->outage, result,
                                                   result && shows_failure(lease, result))
                              : 0,
+        lease->partition->serves_downloads,
     };
 }
 

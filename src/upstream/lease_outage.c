@@ -6,12 +6,13 @@ enum {
     WIDE_OUTAGE_FAILURES = 10,
     MS_PER_PROBE = 250,
     NOTICEABLE_MS = 3000,
+    LONGEST_WINDOW_MS = 24 * HOUR_MS,
 };
 
 static void end(struct outage *outage)
 {
     outage->failures = 0;
-    outage->is_announced = outage->takes_connections = false;
+    outage->takes_connections = false;
     queue_release(&outage->queue, 0);
 }
 
@@ -24,6 +25,11 @@ static bool is_success(const struct outage *outage, const struct result *result)
 
 int64_t outage_note_result(struct outage *outage, const struct result *result, bool is_failure)
 {
+    /* A body that is cut has flowed until now. */
+    if (result && result->failure && result->status / 100 == 2) {
+        end(outage);
+        return outage->cuts_all ? LONGEST_WINDOW_MS : 0;
+    }
     if (is_failure && outage->failures++ == 0)
         outage->since_ms = clock_now_ms();
     if (is_failure)
@@ -31,6 +37,14 @@ int64_t outage_note_result(struct outage *outage, const struct result *result, b
     else if (is_success(outage, result))
         end(outage);
     return outage->failures ? MAX(0, clock_now_ms() - outage->since_ms) : 0;
+}
+
+void lease_note_body(struct lease *lease, bool is_whole)
+{
+    if (!lease->rides_outages)
+        return;
+    HOLD(lock_of(lease));
+    lease->partition->outage.cuts_all = !is_whole;
 }
 
 void lease_forget_outage(struct lease *lease)
@@ -65,12 +79,13 @@ bool lease_may_retry(struct lease *lease)
     return true;
 }
 
-bool lease_takes_announcement(struct lease *lease, int64_t delay_ms)
+bool lease_takes_announcement(struct lease *lease, int64_t delay_ms, int64_t left_ms)
 {
     HOLD(lock_of(lease));
     struct outage *outage = &lease->partition->outage;
-    if (outage->is_announced || !outage->failures ||
-        clock_now_ms() + delay_ms - outage->since_ms < NOTICEABLE_MS)
+    int64_t past_ms = outage->failures ? clock_now_ms() - outage->since_ms : 0;
+    if (clock_now_ms() < outage->announced_until_ms || past_ms + delay_ms < NOTICEABLE_MS)
         return false;
-    return outage->is_announced = true;
+    outage->announced_until_ms = clock_now_ms() + left_ms;
+    return true;
 }

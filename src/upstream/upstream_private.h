@@ -32,7 +32,8 @@ struct circuit {
 struct outage {
     int64_t since_ms, failures;
     int64_t probed_ms;
-    bool is_announced;
+    int64_t announced_until_ms;
+    bool cuts_all; /* a request has spent its retries on cuts, and no body has come whole since */
     bool takes_connections; /* some failure was of a request that it had been sent */
     struct queue queue;     /* in the order of arrival, so that each takes its turn to probe */
 };
@@ -46,6 +47,7 @@ struct partition {
     LIST_HEAD(, endpoint_circuit) endpoints;
     enum reachability reachability;
     struct outage outage;
+    bool serves_downloads;
     struct queue diallers;
     int64_t dialled_ms;   /* by the latest of them */
     struct budget budget; /* for leases that do not share the upstream's */

@@ -115,6 +115,11 @@ def partial(content_range, body, **headers):
     return answer(206, body, {"ETag": '"v1"', "Content-Range": f"bytes {content_range}", **headers})
 
 
+def test_a_server_that_refuses_ranges_is_asked_for_the_whole(lab):
+    origin = lab.origin(download(BODY, cut_after=100_000), 416, download(BODY))
+    assert (lab.proxy().fetch(origin).body == BODY, origin.requests[2]["Range"]) == (True, None)
+
+
 def test_a_rest_that_comes_in_pieces_is_asked_for_again(lab):
     origin = lab.origin(download(BODY, cut_after=100_000),
                         partial("100000-199999/400000", BODY[100_000:200_000]), download(BODY))

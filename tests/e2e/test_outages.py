@@ -1,7 +1,10 @@
 """A job under `retryd run` that meets an outage, and what it is told."""
 import sys
+import threading
 
-from lab.origin import answer, download, silence
+import pytest
+
+from lab.origin import after, answer, close, download, sequence, silence
 
 CROWD = """import concurrent.futures, sys, urllib.request
 def fetch(number):
@@ -33,6 +36,24 @@ def test_a_job_pays_for_a_lasting_outage_once(tls_lab):
     assert (result.stdout, "0 rescued by a retry, 40 failed" in result.stderr) == ("503\n", True), result.stderr
     assert paths.count("/lib-0.tgz") > 1 and len(set(paths)) == 40 and len(paths) < 55
     assert "raise retry.window" in result.stderr
+
+
+def test_another_requests_failure_does_not_spend_the_window_of_a_body_that_flows(tls_lab):
+    body = bytes(400_000)
+    origin = tls_lab.origin(download(body, cut_after=200_000, then=sequence(after(2.5), close)), 503, download(body))
+    script = f"curl -sSo a {origin.url}/a.tgz & until test -s a; do sleep .05; done; curl -sdx {origin.url}; wait $!"
+    result = run(tls_lab, "sh", "-c", script, options=["--set", "retry.window=1s"])
+    assert result.returncode == 0, result.stderr
+
+
+@pytest.mark.long
+def test_a_tunnel_to_a_server_of_downloads_is_as_patient_as_they_are(tls_lab):
+    def go_down(_):
+        origin.stop()
+        threading.Timer(14, lambda: tls_lab.origin(port=origin.port)).start()
+    origin = tls_lab.origin(sequence(go_down, 200))
+    result = run(tls_lab, "sh", "-c", f"curl -sS {origin.url}/a.tgz && curl -sS {origin.url}/b.tgz")
+    assert result.stdout == "okok", result.stderr
 
 
 def test_a_retry_that_ends_in_an_error_is_no_rescue(tls_lab):

@@ -26,8 +26,8 @@ def serve_packs(lab, *troubles):
     return lab.origin(git_backend(lab.folder / "served", lab.env, give)), packs
 
 
-def stopped(then):
-    return lambda body, headers: download(body, None, 300_000, chunked=True, headers=headers, then=then)
+def stopped(then, size=300_000):
+    return lambda body, headers: download(body, None, size, chunked=True, headers=headers, then=then)
 
 
 def clone(lab, origin, *options, git="git"):
@@ -48,6 +48,23 @@ def test_a_clone_survives_cuts_and_shows_the_servers_progress(tls_lab, version):
 def test_a_clone_survives_a_stall(tls_lab):
     origin, packs = serve_packs(tls_lab, stopped(silence))
     assert (clone(tls_lab, origin).returncode, len(packs)) == (0, 2)
+
+
+@pytest.mark.long
+def test_a_pack_that_only_pauses_is_not_dropped_for_a_copy_that_is_behind(tls_lab):
+    def pausing(size):
+        return lambda body, headers: sequence(
+            download(body, None, size, chunked=True, headers=headers, then=after(12)),
+            raw(chunk(body[size:]), chunk(b"")))
+    origin, packs = serve_packs(tls_lab, pausing(300_000), pausing(200_000))
+    result = clone(tls_lab, origin)
+    assert (result.returncode, len(packs), "0 rescued" in result.stderr) == (0, 2, True), result.stderr
+
+
+def test_each_cut_that_is_further_into_the_pack_has_all_retries_again(tls_lab):
+    origin, packs = serve_packs(tls_lab, *(stopped(close, size) for size in (100_000, 200_000, 300_000)))
+    assert (clone(tls_lab, origin, "--set", "retry.max_retries=1", "--set", "retry.base_delay=10ms").returncode,
+            len(packs)) == (0, 4)
 
 
 def test_the_advice_for_a_cut_pack_mends_it(tls_lab):

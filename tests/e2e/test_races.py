@@ -5,6 +5,7 @@ import pytest
 
 from lab.lab import in_parallel
 from lab.origin import after, answer, download, raw, response_bytes, sequence, silence
+from lab.wire import chunk
 
 BODY = random.Random(1).randbytes(400_000)
 WHOLE = response_bytes(200, BODY)
@@ -28,6 +29,9 @@ SCENES = {
         download(BODY, None, 200_000, chunked=True, then=silence), download(BODY, None, chunked=True)], 2),
     "a stall and another version": ("GET", "/a", None, [PAUSED, answer(200, BODY[::-1])], 2),
     "a stall in the answer to a write": ("PUT", "/a.zip", None, [PAUSED], 1),
+    "an event stream that begins late": ("GET", "/a", {"User-Agent": "npm/10"}, [sequence(
+        download(b"", None, 0, chunked=True, headers={"Content-Type": "text/event-stream"}, then=after(6.5)),
+        raw(chunk(BODY), chunk(b"")))], 1),
     "a live stream": ("GET", "/log", None, [sequence(
         download(BODY, None, len(BODY), chunked=True, then=after(6.5)), raw("0\r\n\r\n"))], 1),
 }

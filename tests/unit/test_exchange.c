@@ -255,6 +255,20 @@ TEST(a_job_pays_for_a_lasting_outage_once)
     assert_true(world.status == 200 && world.is_whole);
 }
 
+TEST(a_job_pays_for_lasting_cuts_once)
+{
+    BEGIN("retry.hold_response=0");
+    world.is_wrapped = true;
+    PLAY(DOWNLOAD, ANSWERS(200, .cut_after = 30));
+    assert_in_range(world.took_ms, 55000, 60000);
+    PLAY(DOWNLOAD, ANSWERS(200, .cut_after = 30));
+    assert_ended(200, 1, REASON_DEADLINE, 0);
+    PLAY(DOWNLOAD, ANSWERS(200));
+    PLAY(GET, ANSWERS(200, .version = 1, .rest_ms = 4900, .cut_after = 70),
+         ANSWERS(200, .version = 1));
+    assert_true(world.is_whole);
+}
+
 TEST(a_cut_after_commit_is_a_failure_and_a_long_probe_a_success)
 {
     BEGIN("breaker.failure_threshold=1");
@@ -316,8 +330,8 @@ static void play_at_random(struct random *random, int *wholes, int *cuts)
 {
     static const char *const once[] = {POST, "PATCH http://a.test/ HTTP/1.1",
                                        DOWNLOAD "\r\nDPoP: proof"};
-    static const char *const again[] = {GET, GET, DOWNLOAD, DOWNLOAD,
-                                        POST "\r\nIdempotency-Key: 1"};
+    static const char keyed[] = POST "\r\nIdempotency-Key: 1";
+    static const char *const again[] = {GET, GET, DOWNLOAD, DOWNLOAD, keyed};
     struct plan plans[12];
     bool hides_versions = one_in(random, 2);
     for (size_t i = 0; i < COUNT_OF(plans); i++) {
@@ -383,7 +397,7 @@ RUN_TESTS(T(a_get_is_retried_until_it_is_answered), T(a_post_that_may_have_been_
           T(a_silent_download_is_raced_and_no_error_of_a_copy_wins),
           T(a_stalled_body_is_raced_and_only_the_same_bytes_win),
           T(a_body_with_no_validator_goes_on_only_from_a_copy_that_starts_the_same),
-          T(a_job_pays_for_a_lasting_outage_once),
+          T(a_job_pays_for_a_lasting_outage_once), T(a_job_pays_for_lasting_cuts_once),
           T(a_cut_after_commit_is_a_failure_and_a_long_probe_a_success),
           T(the_tests_above_have_taken_every_edge_between_the_steps),
           T(no_upstream_makes_it_repeat_a_write_or_pass_off_damage_as_whole))

@@ -66,6 +66,7 @@ struct call_event {
         struct {
             struct buffer *data; /* DATA: the taker must empty it */
             int64_t spliced;     /* bytes before `data` that went straight to the sink */
+            int64_t held;        /* FILLER: how many more bytes of the body wait behind it */
         };
         struct {
             const struct fields *trailers; /* END */

@@ -25,9 +25,10 @@ struct lease {
     bool has_own_budget;       /* it uses its scope's budget, and not the upstream's */
     struct slice method, path; /* with no method, it is for the host alone, as CONNECT is */
     bool rides_outages;        /* as traits_ride_outages() says */
-    bool heeds_only_force;     /* no breaker stops it, unless that was forced open */
-    bool is_unlike_others;     /* no earlier failure says anything of it, whatever its URL */
-    const struct spool *body;  /* or NULL */
+    bool is_for_download;
+    bool heeds_only_force;    /* no breaker stops it, unless that was forced open */
+    bool is_unlike_others;    /* no earlier failure says anything of it, whatever its URL */
+    const struct spool *body; /* or NULL */
 
     struct upstream *upstream;
     struct partition *partition;
@@ -129,8 +130,10 @@ void lease_note_down(struct lease *lease);
  * the others follow. While it is false, ask again on each wake. */
 bool lease_may_retry(struct lease *lease);
 /* Whether the outage is still to be announced, and is worth that with `delay_ms` more to wait. If
- * so, notes that it has been. */
-bool lease_takes_announcement(struct lease *lease, int64_t delay_ms);
+ * so, there is no other announcement for `left_ms`. */
+bool lease_takes_announcement(struct lease *lease, int64_t delay_ms, int64_t left_ms);
+/* Notes that a body has come whole, or has been cut for as long as it was retried. */
+void lease_note_body(struct lease *lease, bool is_whole);
 /* Forgets the outage, whose failures have turned out to be no evidence. */
 void lease_forget_outage(struct lease *lease);
 
@@ -142,6 +145,7 @@ struct outlook {
     bool is_paced;
     enum reachability reachability;
     int64_t outage_ms;
+    bool serves_downloads;
 };
 
 /* Records an attempt's `result`, unless NULL, and returns the outlook. `peer` may be unset. */

@@ -50,9 +50,10 @@ static const struct advice_info table[ADVICE_COUNT] = {
                           "says that a retry would not help."},
     [ADVICE_CUT] = {"Have the app ask again, or have the server send the same bytes each time, "
                     "with a strong ETag."},
-    [ADVICE_HOLD] = {"This body differs each time, so raise retry.hold_response above its size to "
-                     "have it retried unseen.",
-                     "retry", "hold_response", CHANGE_RAISE, "4MiB"},
+    [ADVICE_HOLD] =
+        {"No later answer could continue this body, so raise retry.hold_response above its size to "
+         "have it retried unseen.",
+         "retry", "hold_response", CHANGE_RAISE, "4MiB"},
     [ADVICE_PACKS] = {"A git pack differs each time, so set retry.hold_packs = on to have it asked "
                       "for again unseen.",
                       "retry", "hold_packs", CHANGE_SET, "on"},
@@ -109,6 +110,8 @@ static enum advice for_cut(const struct situation *s)
         return ADVICE_LIVE;
     if (!retry->resume)
         return ADVICE_RESUME;
+    if (!s->traits.max_retries)
+        return max_retries(retry) ? ADVICE_OWN_LIMIT : ADVICE_RETRIES;
     if (s->traits.fetches_pack)
         return traits_hold_packs(&s->traits, retry) ? ADVICE_CUT : ADVICE_PACKS;
     return s->could_have_held ? ADVICE_HOLD : ADVICE_CUT;
