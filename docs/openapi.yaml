@@ -160,6 +160,23 @@ paths:
     delete:
       summary: Take it back
       responses: *done
+  /api/v1/shards:
+    post:
+      summary: Give a shard a port of its own; asking again gives the same port
+      requestBody: {content: {application/json: {schema: {type: object, required: [name], properties: {name: {type: string}}}}}}
+      responses:
+        "201":
+          description: The proxy URL whose traffic is that shard's.
+          content: {application/json: {schema: {type: object, required: [name, proxy], properties: {name: {type: string}, proxy: {type: string}}}}}
+        4XX: *error
+  /api/v1/shards/{name}:
+    delete:
+      summary: Close a shard's port, and reset the shard
+      parameters:
+        - {name: name, in: path, required: true, schema: {type: string}}
+      responses:
+        "200": {description: It is done., content: {application/json: {schema: {type: object}}}}
+        4XX: *error
   /api/v1/reset:
     post:
       summary: Back to the file's faults and network; clears breakers, budgets, history, audit and recording
@@ -335,6 +352,8 @@ components:
         when_query: *optional_text
         when_body: *optional_text
         operation: *optional_text
+        call: *optional_text
+        after: *count
         shard: *optional_text
         body: {description: Text; anything else stands for its JSON.}
         body_file: {description: "For the daemon's own user, or with the token.", type: [string, "null"]}
@@ -370,9 +389,22 @@ components:
         unlisted: *count
         rules: *texts
         endpoints:
-          description: The distinct requests that were seen, each with its first URL.
+          description: The kinds of call that were seen, each with its first URL.
           type: array
-          items: {type: object, additionalProperties: false, properties: {method: *text, url: *text, upstream: *text, endpoint: *text, operation: *text}}
+          items:
+            type: object
+            additionalProperties: false
+            properties:
+              call: *text
+              method: *text
+              url: *text
+              upstream: *text
+              endpoint: *text
+              operation: *text
+              calls: *count
+              writes: {description: "Writes that reached the server and were not refused, but for repeats with the same key.", type: integer}
+              repeats: {description: Those of them that were the same as an earlier one., type: integer}
+              client_resends: {description: Its client library sends a request again by itself after a reset., type: boolean}
         findings:
           type: array
           items:

@@ -34,6 +34,8 @@ static const struct api_route routes[] = {
     {"GET", "/api/v1/har", serve_har},
     {"PUT", "/api/v1/emulator", serve_emulator},
     {"DELETE", "/api/v1/emulator", serve_emulator},
+    {"POST", "/api/v1/shards", serve_new_shard},
+    {"DELETE", "/api/v1/shards/*", serve_shard_removal},
     {"POST", "/api/v1/reset", serve_reset},
     {"POST", "/api/v1/reload", serve_reload},
 };

@@ -88,6 +88,8 @@ void serve_new_network(struct api_call *call);
 void serve_audit(struct api_call *call);
 void serve_har(struct api_call *call);
 void serve_emulator(struct api_call *call);
+void serve_new_shard(struct api_call *call);
+void serve_shard_removal(struct api_call *call);
 void serve_reset(struct api_call *call);
 
 /* events.c */

@@ -272,6 +272,52 @@ void serve_emulator(struct api_call *call)
     api_respond_json(call, 200, json_pack("{sb}", "ok", true));
 }
 
+static void forget_traffic_of(struct shared *shared, const char *shard)
+{
+    char *partition = xformat(SHARD_PARTITION, shard);
+    upstreams_reset_partition(shared->upstreams, partition);
+    recent_forget_shard(shared->recent, shard);
+    free(partition);
+}
+
+void serve_new_shard(struct api_call *call)
+{
+    const struct admin_hooks *hooks = &call->admin->hooks;
+    const char *name = member(call, "name");
+    if (!rig_is_on(call) || !api_allows_members(call, "name"))
+        return;
+    if (!name || !is_section_name(slice_of(name))) {
+        api_fail(call, 400, "a shard needs a name of up to 64 letters, digits, - _ and dots");
+        return;
+    }
+    struct buffer why = {0};
+    struct address address = hooks->open_shard_port(hooks->context, name, &why);
+    if (address_is_set(&address)) {
+        shards_add(&call->shared->rig->shards, name, true);
+        api_respond_json(
+            call, 201,
+            json_pack("{ss ss+}", "name", name, "proxy", "http://", address_format(&address).text));
+    } else {
+        api_fail(call, 409, "%s", buffer_text(&why));
+    }
+    buffer_clear(&why);
+}
+
+void serve_shard_removal(struct api_call *call)
+{
+    const struct admin_hooks *hooks = &call->admin->hooks;
+    if (!rig_is_on(call))
+        return;
+    if (!hooks->close_shard_port(hooks->context, call->name)) {
+        api_fail(call, 404, "no shard '%.*s' has a port", SHORT_ARG(call->name));
+        return;
+    }
+    rig_reset(call->shared->rig, call->config, call->name, false);
+    forget_traffic_of(call->shared, call->name);
+    call->admin->resets++;
+    api_respond_json(call, 200, json_pack("{sb}", "ok", true));
+}
+
 void serve_reset(struct api_call *call)
 {
     struct shared *shared = call->shared;
@@ -282,10 +328,7 @@ void serve_reset(struct api_call *call)
         rig_reset(shared->rig, call->config, shard,
                   json_is_true(json_object_get(call->body, "keep_rules")));
     if (shard) {
-        char *partition = xformat(SHARD_PARTITION, shard);
-        upstreams_reset_partition(shared->upstreams, partition);
-        recent_forget_shard(shared->recent, shard);
-        free(partition);
+        forget_traffic_of(shared, shard);
     } else {
         if (shared->rig)
             shared->rig->forbids_retries = json_is_false(json_object_get(call->body, "retries"));

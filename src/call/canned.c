@@ -79,6 +79,14 @@ struct call *canned_call_empty(int status)
     return canned_call_new(response_new(status), &(struct buffer){0}, &(struct fields){0}, false);
 }
 
+struct call *canned_call_for_cut_stream(struct response *response, struct blob *body)
+{
+    response->framing = (struct framing){FRAMING_CHUNKED};
+    struct call *call = canned_call_new(response, &(struct buffer){0}, NULL, false);
+    CONTAINER_OF(call, struct canned_call, call)->blob = blob_hold(body);
+    return call;
+}
+
 struct call *canned_call_for_tunnel(struct stream *stream)
 {
     struct canned_call *canned = CONTAINER_OF(canned_call_empty(200), struct canned_call, call);

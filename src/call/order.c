@@ -51,4 +51,5 @@ void caller_fini(struct caller *caller)
         caller->link->free(caller->link);
     recycle(caller->user);
     recycle(caller->shard);
+    recycle(caller->port_shard);
 }

@@ -136,6 +136,8 @@ static void read_part(json_t *part, const struct safe_posts *rules, struct post_
                       is_jsonrpc_read(part, slice_of(rules->jsonrpc));
     facts->seems_to_read &= document.len ? operation.is_query : is_named_like_a_read(name);
     name = name.len ? name : operation.name;
+    if (json_object_get(part, "jsonrpc"))
+        name = text_at(part, "method");
     buffer_add_text(&facts->operations, facts->operations.len && name.len ? " " : "");
     buffer_add_printable(&facts->operations, name);
 }

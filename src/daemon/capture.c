@@ -87,7 +87,7 @@ static void conclude(struct captive *captive, int error)
         close(ours);
         held_dial_cancel(dial);
     } else {
-        captive->source = address_of_socket(dial->fd);
+        captive->source = dial->fd < 0 ? captive->held : address_of_socket(dial->fd);
         server_take_captured(capture->daemon->server, ours, dial->fd, &dial->target, &dial->source);
     }
 }
@@ -158,7 +158,11 @@ static void begin(struct capture *capture, const struct trap *trap, int fd, stru
     *dial =
         (struct held_dial){&captive->task, wish.dial.target,
                            restarts_until_ms(&capture->daemon->shared.restarts, &wish.dial.target)};
-    held_dial_start(dial, fd);
+    /* A replay answers in the server's place, so the server is not even dialled. */
+    if (capture->daemon->shared.config->rig.recording)
+        dial->fd = -1;
+    else
+        held_dial_start(dial, fd);
     captive->source = address_of_socket(dial->fd);
     captive->is_dialling = true;
     int error = held_dial_run(dial);

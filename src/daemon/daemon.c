@@ -79,10 +79,32 @@ static void on_status_wanted(void *context, json_t *status)
     ports_describe(&daemon->ports, daemon->shared.config, status);
 }
 
+static struct address open_shard_port(void *context, const char *shard, struct buffer *why)
+{
+    const struct daemon *daemon = context;
+    struct address known = server_shard_port(daemon->server, shard);
+    if (address_is_set(&known))
+        return known;
+    struct port port = {PORT_PROXY, .address = address_loopback(AF_INET)};
+    if (port_bind(&port, why) && server_add_shard_port(daemon->server, port.fd, shard))
+        return port.address;
+    if (port.fd >= 0)
+        close(port.fd);
+    buffer_clear(why);
+    complain(why, "%d shards have a port already, or descriptors are short", MAX_SHARD_PORTS);
+    return known;
+}
+
+static bool close_shard_port(void *context, const char *shard)
+{
+    return server_close_shard_port(((struct daemon *)context)->server, shard);
+}
+
 struct admin *daemon_open_admin_port(struct daemon *daemon, uint64_t (*reload)(void *daemon))
 {
-    struct admin *admin = admin_new(&daemon->shared, daemon->loop,
-                                    &(struct admin_hooks){daemon, on_status_wanted, reload});
+    struct admin *admin = admin_new(
+        &daemon->shared, daemon->loop,
+        &(struct admin_hooks){daemon, on_status_wanted, reload, open_shard_port, close_shard_port});
     for (size_t i = 0; i < daemon->ports.count; i++) {
         struct port *port = &daemon->ports.items[i];
         if (port->role != PORT_ADMIN)

@@ -106,7 +106,7 @@ bool ports_are_guarded(const struct ports *ports, const struct config *config, s
     return true;
 }
 
-static bool bind_port(struct port *port, struct buffer *why)
+bool port_bind(struct port *port, struct buffer *why)
 {
     const struct address *address = &port->address;
     int on = 1;
@@ -130,7 +130,7 @@ static bool bind_port(struct port *port, struct buffer *why)
 bool ports_bind(struct ports *ports, struct buffer *why)
 {
     for (size_t i = 0; i < ports->count; i++)
-        if (!ports->items[i].is_inherited && !bind_port(&ports->items[i], why))
+        if (!ports->items[i].is_inherited && !port_bind(&ports->items[i], why))
             return false;
     return true;
 }

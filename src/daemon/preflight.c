@@ -99,6 +99,10 @@ static void read_rig_files(struct config *config, struct config_notes *notes, st
     if (config->rig.replay)
         config->rig.recording = recording_read(config->rig.replay, &config->rig.replay_ignore,
                                                &config->proxy.secret_names, why);
+    if (config->rig.recording && why->len) {
+        note_add(notes, WARNING, SIZE_MAX, "rig.replay", "%s", buffer_text(why));
+        buffer_clear(why);
+    }
     report(notes, "rig.replay", why);
 }
 

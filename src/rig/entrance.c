@@ -10,7 +10,8 @@ static bool find_shard(struct rig *rig, struct order *order)
 {
     const struct caller *caller = order->caller;
     const struct field *header = head_find(&order->request->head, HEADER_RETRYD_SHARD);
-    const char *inherited = caller->shard ? caller->shard
+    const char *inherited = caller->shard        ? caller->shard
+                            : caller->port_shard ? caller->port_shard
                             : caller->user && shards_has_named(&rig->shards, caller->user)
                                 ? caller->user
                                 : "";

@@ -142,6 +142,7 @@ struct client *client_new(struct worker *worker, const struct arrival *arrival,
     struct client *client = xcalloc(sizeof *client);
     client->caller = (struct caller){arrival->listener, address_is_set(&arrival->target),
                                      arrival->peer, &client->affinity, .claim = &client->claim};
+    client->caller.port_shard = arrival->shard;
     client->worker = worker;
     task_init(&client->task, worker->task.loop, client_run);
     stream_init(&client->stream, arrival->fd, &client->task);
@@ -152,10 +153,10 @@ struct client *client_new(struct worker *worker, const struct arrival *arrival,
     client_enter(client, CLIENT_READING_HEAD);
     LIST_INSERT_HEAD(&worker->clients, client, link);
     client->counted_in = count;
-    if (client->caller.is_captured) {
+    if (client->caller.is_captured && arrival->upstream >= 0)
         affinity_keep_spare(&client->affinity, stream_new(arrival->upstream, &client->task));
+    if (client->caller.is_captured)
         client_imply_connect(client, address_format(&arrival->target).text, IMPLIED_PLAIN);
-    }
     task_wake(&client->task);
     return client;
 }

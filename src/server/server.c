@@ -28,6 +28,7 @@ struct acceptor {
     struct server *server;
     const char *listener;
     bool lives_on;
+    char *shard; /* whose port it is, or NULL */
     struct evconnlistener *socket;
     SLIST_ENTRY(acceptor) link;
 };
@@ -40,6 +41,7 @@ struct server {
     struct capacity capacity;
     _Atomic int64_t max_idle; /* upstream connections of each worker */
     SLIST_HEAD(, acceptor) acceptors;
+    int shard_ports;
     struct task resume_accepting;
     int64_t next_warning_ms;
     bool keeps_out_strangers;
@@ -126,7 +128,7 @@ static bool fit_capacity(struct server *server)
     memory_set_limit(capacity.memory);
     claims_set_totals((struct claimable){capacity.request_slots, capacity.claimable_descriptors});
     room_set((struct room){capacity.descriptors, capacity.margin, capacity.clients});
-    if (has_changed)
+    if (has_changed && !server->shard_ports)
         announce_capacity(server);
     return true;
 }
@@ -159,7 +161,8 @@ static void on_accepted(struct evconnlistener *socket, evutil_socket_t fd, struc
     const struct acceptor *acceptor = context;
     struct server *server = acceptor->server;
     const struct config *config = server->shared->config;
-    struct arrival arrival = {fd, address_from(peer), acceptor->listener};
+    struct arrival arrival = {fd, address_from(peer), acceptor->listener,
+                              .shard = acceptor->shard ? xstrdup(acceptor->shard) : NULL};
     struct short_text words;
     struct problem problem = access_check_client(config, &arrival.peer, &words);
     room_count_clients(+1);
@@ -262,6 +265,55 @@ void server_accept_from(struct server *server, int fd, const char *listener, boo
     SLIST_INSERT_HEAD(&server->acceptors, acceptor, link);
 }
 
+static void drop_acceptor(struct server *server, struct acceptor *acceptor)
+{
+    SLIST_REMOVE(&server->acceptors, acceptor, acceptor, link);
+    evconnlistener_free(acceptor->socket);
+    free(acceptor->shard);
+    free(acceptor);
+}
+
+static struct acceptor *find_shard_port(const struct server *server, const char *shard)
+{
+    struct acceptor *acceptor = SLIST_FIRST(&server->acceptors);
+    while (acceptor && !same_text(acceptor->shard, shard))
+        acceptor = SLIST_NEXT(acceptor, link);
+    return acceptor;
+}
+
+struct address server_shard_port(const struct server *server, const char *shard)
+{
+    const struct acceptor *acceptor = find_shard_port(server, shard);
+    return acceptor ? address_of_socket(evconnlistener_get_fd(acceptor->socket))
+                    : (struct address){0};
+}
+
+bool server_add_shard_port(struct server *server, int fd, const char *shard)
+{
+    server->allowance.own_descriptors++;
+    bool has_room =
+        server->shard_ports < MAX_SHARD_PORTS && !server->shared->draining && fit_capacity(server);
+    server->allowance.own_descriptors -= !has_room;
+    if (!has_room)
+        return false;
+    server->shard_ports++;
+    server_accept_from(server, fd, NULL, false);
+    SLIST_FIRST(&server->acceptors)->shard = xstrdup(shard);
+    return true;
+}
+
+bool server_close_shard_port(struct server *server, const char *shard)
+{
+    struct acceptor *acceptor = find_shard_port(server, shard);
+    if (!acceptor)
+        return false;
+    drop_acceptor(server, acceptor);
+    server->shard_ports--;
+    server->allowance.own_descriptors--;
+    fit_capacity(server);
+    return true;
+}
+
 /* Closing a socket resets the clients that the kernel has let in already. */
 static void accept_backlog(struct acceptor *acceptor)
 {
@@ -291,11 +343,9 @@ void server_drain(struct server *server)
 {
     while (!SLIST_EMPTY(&server->acceptors)) {
         struct acceptor *acceptor = SLIST_FIRST(&server->acceptors);
-        SLIST_REMOVE_HEAD(&server->acceptors, link);
         if (!acceptor->lives_on)
             accept_backlog(acceptor);
-        evconnlistener_free(acceptor->socket);
-        free(acceptor);
+        drop_acceptor(server, acceptor);
     }
     server->shared->draining = true;
     announce(server);

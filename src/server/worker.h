@@ -11,8 +11,9 @@ struct arrival {
     struct address peer;
     const char *listener;  /* NULL for the main port */
     struct address target; /* where a captured connection was going, or unset */
-    int upstream;          /* a socket that is connected to that target */
+    int upstream;          /* a socket that is connected to that target, or -1 in a replay */
     struct address source; /* that the captured socket was bound to, or unset */
+    char *shard;           /* whose port it has come through, or NULL; the client takes it */
 };
 
 struct worker {

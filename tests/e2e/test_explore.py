@@ -26,12 +26,12 @@ def findings(runs):
 def test_each_planted_mistake_is_found_and_can_be_reproduced(lab):
     origin = lab.origin()
     runs = explore(lab, "--junit", "out.xml", command=[sys.executable, EXAMPLE / "shop.py", origin.url])
-    assert (len(runs), findings(runs)) == (9, {
+    assert (len(runs), findings(runs)) == (12, {
         *(("GET /catalog", fault, False, 0) for fault in ("status 503", "reset", "lose-response")),
         *(("GET /items/{id}", fault, False, 0) for fault in ("reset", "lose-response")),
         ("POST /orders", "lose-response", True, 1)})
     suite = next(ElementTree.parse(lab.folder / "out.xml").getroot().iter("testsuite"))
-    assert (suite.get("tests"), suite.get("failures")) == ("9", "6")
+    assert (suite.get("tests"), suite.get("failures")) == ("12", "8")
     assert "HTTP Error 503" in lab.run("sh", "-c", runs[0]["reproduce"]).stderr
     origin.requests.clear()
     assert lab.run("sh", "-c", runs[-1]["reproduce"]).returncode == 0
@@ -41,14 +41,14 @@ def test_each_planted_mistake_is_found_and_can_be_reproduced(lab):
 def test_nothing_is_found_in_the_mended_twin(lab):
     runs = explore(lab, "-c", EXAMPLE / "shop.ini", status=0,
                    command=[sys.executable, EXAMPLE / "shop_mended.py", "http://shop.test"])
-    assert [run["struck"] for run in runs] == [True] * 9
+    assert [run["struck"] for run in runs] == [True] * 12
 
 
 def test_the_manual_shows_the_grid_that_is_printed(lab):
     result = lab.retryd("explore", "-c", EXAMPLE / "shop.ini", "--", sys.executable, EXAMPLE / "shop.py",
                         "http://shop.test", env={"TMPDIR": str(lab.folder)})
-    assert result.stdout.split("\n\n")[0] in (ROOT / "docs/test-rig.md").read_text()
-    assert "writes really happen" in result.stderr and "[9/9]" in result.stderr and "Traceback" not in result.stdout
+    assert result.stdout.split("\n\n")[0] in (ROOT / "docs/explore.md").read_text()
+    assert "writes really happen" in result.stderr and "[12/12]" in result.stderr and "Traceback" not in result.stdout
 
 
 def test_https_is_explored_and_filters_narrow_it(tls_lab):
@@ -88,7 +88,7 @@ def test_a_recording_is_explored_with_no_server(lab):
 
 
 def test_a_failure_that_does_not_come_again_is_not_blamed_on_the_fault(lab):
-    script = f"curl -s {lab.origin().url}; echo >> count; test $(wc -l < count) != 2"
+    script = f"curl -s {lab.origin().url}; echo >> count; test $(wc -l < count) != 3"
     [run] = explore(lab, "--fault", "reset", command=["sh", "-c", script], status=0)
     assert (run["passed"], run["flaky"]) == (True, True)
 
@@ -128,10 +128,10 @@ def test_a_reproduction_goes_before_the_stubs_and_leaves_a_daemon_clean(lab):
 def test_a_write_that_is_doubled_anyway_is_not_blamed_on_a_fault(lab):
     script = f"curl -sdx {lab.origin(500).url}/'{{a,a}}'; curl -sdx {lab.origin().url}; true"
     runs = explore(lab, "--fault", "reset", command=["sh", "-c", script], status=0)
-    assert [run["duplicate_writes"] for run in runs] == [0, 0]
+    assert [run["duplicate_writes"] for run in runs] == [0, 0, 0]
 
 
 def test_it_has_proved_nothing_if_no_fault_strikes(lab):
-    script = f"echo -n x >> path; curl -s {lab.origin().url}/$(cat path)"
+    script = f"echo -n x/ >> path; curl -s {lab.origin().url}/$(cat path)"
     explore(lab, "--junit", "out.xml", command=["sh", "-c", script], status=2)
-    assert (lab.folder / "out.xml").read_text().count("<skipped/>") == 3
+    assert (lab.folder / "out.xml").read_text().count("<skipped ") == 6

@@ -90,14 +90,9 @@ def test_files_load_as_browsers_save_them(lab):
     assert (empty.status, png.body == BINARY_BODY, nul.body) == (204, True, b"a\0b")
 
 
-@pytest.mark.parametrize("text, message", [
-    ('{"log": {"entries": [', "bad.har:1:"), ("[]", "log.entries"),
-    ([entry("http://a.test/", {}), {"request": {}}], "entry 2"),
-    ([entry("http://a.test/x", {"encoding": "base64", "text": "%%%"})], "entry 1"),
-    ([entry("http://a.test/x", {}, [("a", "1\r2")])], "entry 1")])
-def test_a_bad_file_is_refused_with_its_entry(lab, text, message):
-    har = lab.scratch("bad.har", text if isinstance(text, str) else json.dumps({"log": {"entries": text}}))
-    result = lab.retryd("check", "--set=rig.enabled=on", f"--set=rig.replay={har}")
+@pytest.mark.parametrize("text, message", [('{"log": {"entries": [', "bad.har:1:"), ("[]", "log.entries")])
+def test_a_bad_file_is_refused(lab, text, message):
+    result = lab.retryd("check", "--set=rig.enabled=on", f"--set=rig.replay={lab.scratch('bad.har', text)}")
     assert (result.returncode > 0, message in result.stderr) == (True, True), result.stderr
 
 

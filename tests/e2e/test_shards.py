@@ -1,6 +1,8 @@
 """Shards that come and go."""
 import json
 
+import pytest
+
 JSON = {"Content-Type": "application/json"}
 
 
@@ -23,3 +25,19 @@ def test_a_proxy_user_still_stands_for_its_shard_after_a_reset(lab):
     proxy.command("reset", "--shard", "w1")
     assert proxy.fetch(origin, headers={"Proxy-Authorization": "Basic dzE6"}).status == 200
     assert proxy.records()[0]["shard"] == "w1"
+
+
+@pytest.mark.both_ways
+def test_a_shard_has_a_port_of_its_own_until_it_is_ended(lab):
+    origin, proxy = lab.origin(), lab.proxy(rig_enabled="on", proxy_workers=2)
+    made = proxy.api("shards", "POST", {"name": "w1"}, 201)
+    assert proxy.api("shards", "POST", {"name": "w1"}, 201) == made
+    proxy.api("shards", "POST", {"name": "a b"}, 400)
+    proxy.api("faults", "POST", {"name": "f", "shard": "w1", "side": "client", "action": "status 503"}, 201)
+
+    def status(url):
+        return lab.run("curl", "-skx", url, "-o", "/dev/null", "-w%{http_code}", origin.url).stdout
+    assert [status(made["proxy"]), status(proxy.url)] == ["503", "200"]
+    proxy.api("shards/w1", "DELETE")
+    proxy.api("shards/w1", "DELETE", status=404)
+    assert (status(made["proxy"]), proxy.api("faults")) == ("000", [])

@@ -13,6 +13,9 @@ struct admin_hooks {
     void (*describe)(void *context, json_t *status);
     /* Returns the number of the reload that will read the files as they are now. May be NULL. */
     uint64_t (*reload)(void *context);
+    /* Returns the address of the shard's port, which it opens if need be; or an unset one. */
+    struct address (*open_shard_port)(void *context, const char *shard, struct buffer *why);
+    bool (*close_shard_port)(void *context, const char *shard);
 };
 
 struct admin *admin_new(struct shared *shared, struct loop *loop, const struct admin_hooks *hooks);

@@ -10,6 +10,9 @@ struct call *canned_call_new(struct response *response, struct buffer *body,
                              struct fields *trailers, bool is_abrupt);
 /* Gives a response with no fields and no body. */
 struct call *canned_call_empty(int status);
+/* Takes the response, and holds a reference to `body`. The body has no declared length, and is cut
+ * after its last byte. */
+struct call *canned_call_for_cut_stream(struct response *response, struct blob *body);
 /* Answers a CONNECT that has its connection. It takes the stream, and gives it after a 200. */
 struct call *canned_call_for_tunnel(struct stream *stream);
 /* Makes a call that answers `request` with these parts and a Content-Length. Clears `fields`, and

@@ -24,6 +24,7 @@ struct caller {
     bool is_reused;             /* an earlier request has come on it */
     bool has_logged_in;         /* has used NTLM or Negotiate, which bind the connection */
     char *shard;                /* in the Retryd-Shard of its CONNECT, or NULL */
+    char *port_shard;           /* whose port it has come through, or NULL */
     char *user;                 /* in its latest Proxy-Authorization, or NULL */
 };
 
@@ -77,6 +78,7 @@ struct progress {
     int attempts_begun, attempts_ended;
     bool was_on_kept_connection; /* its latest attempt has taken a kept-alive connection */
     bool has_waited;             /* in a queue, or for the verdict on an attempt */
+    bool has_lost_answer;        /* the test rig has kept an answer from arriving whole */
     bool is_going_out;           /* it is being inspected, or an attempt is dialling or uploading */
 };
 

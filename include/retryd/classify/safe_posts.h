@@ -23,13 +23,13 @@ bool post_may_be_safe(enum post_syntax syntax, const struct safe_posts *rules);
 struct post_facts {
     bool is_safe;       /* it only reads, and the rules cover it */
     bool seems_to_read; /* enough to spare it blame, never to repeat it */
-    /* The names of the body's GraphQL operations, between spaces. An operation without a name goes
-     * by its first field. */
+    /* The body's GraphQL operations or JSON-RPC methods, between spaces. An operation without a
+     * name goes by its first field. */
     struct buffer operations;
 };
 
 /* Parses a POST's body. The caller clears `operations` in the result. */
 struct post_facts post_read(enum post_syntax syntax, const struct safe_posts *rules,
                             struct slice body);
-/* Adds the names of the body's GraphQL operations to `out`. */
+/* Adds the names of those operations to `out`. */
 void post_write_operations(struct slice body, struct buffer *out);

@@ -83,7 +83,7 @@ struct fault {
     struct pattern_list match;
     struct method_set methods; /* empty: all */
     char *listener, *shard;
-    char *endpoint, *when_header, *when_query, *when_body, *operation;
+    char *endpoint, *call, *when_header, *when_query, *when_body, *operation;
     enum side side;
     struct fault_action action; /* a fault has this or a `sequence` */
     bool ahead;
@@ -92,7 +92,8 @@ struct fault {
     char *body_file;
     struct text_list headers;
     int64_t retry_after_ms; /* FOREVER_MS: none */
-    int64_t first;          /* or SETTING_OFF */
+    int64_t after;
+    int64_t first; /* or SETTING_OFF */
     int64_t rate_per_mille;
     int64_t for_ms;
 };

@@ -29,6 +29,7 @@ bool ports_inherit(struct ports *ports, struct buffer *why);
 bool ports_are_guarded(const struct ports *ports, const struct config *config, struct buffer *why);
 /* Binds the ports, and updates each address to the one that it got, as port 0 needs. */
 bool ports_bind(struct ports *ports, struct buffer *why);
+bool port_bind(struct port *port, struct buffer *why);
 
 /* Where a client on this machine finds the proxy. */
 struct address ports_proxy_address(const struct ports *ports);

@@ -18,9 +18,11 @@ struct observation {
     bool has_true_key;      /* has an idempotency key, and not just a request id */
     bool is_read, is_write; /* a PUT, a DELETE and a login are neither */
     bool has_arrived;       /* the server has had the whole request */
+    bool client_resends;
     unsigned ignored_rules; /* a bit for each rule that is not to judge it */
     const char *method, *url, *listener, *shard;
-    const char *upstream, *endpoint, *operation; /* NULL if it is not to be listed */
+    const char *call; /* as call_kind_of() gives it; NULL if it is not to be listed */
+    const char *upstream, *endpoint, *operation;
     int64_t unix_ms, start_ms, end_ms;
     int status;             /* 0: no whole response */
     int64_t retry_after_ms; /* negative: none */

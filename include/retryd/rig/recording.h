@@ -8,15 +8,15 @@ struct recorded_answer {
     int status;
     struct blob *phrase, *head, *body; /* the head is packed fields */
     struct digests digests;            /* of its request */
+    struct blob *asked; /* packed: the Range of a partial answer, and the fields that Vary names */
+    int64_t open_ms;    /* for how long a stream was open when its app left; 0 if it is whole */
 };
 
-/* The answers that match one request. Read them with recorded_answer_at(). */
+/* The answers that match one request, in recorded order. The caller frees `items`. */
 struct recorded_answers {
+    const struct recorded_answer **items;
     size_t count;
     uint64_t id; /* of this list */
-    const struct recorded_answer *candidates;
-    struct digests digests; /* of the request */
-    size_t shared;          /* a candidate is listed if it shares this many digests */
 };
 
 struct recorded_request {
@@ -24,9 +24,11 @@ struct recorded_request {
     const struct url *url;
     struct slice content_type, content_encoding, body;
     bool takes_304;
+    struct slice fields; /* packed */
 };
 
-/* `ignored` lists query parameters. Both lists must outlive the result. NULL with `why` set. */
+/* `ignored` lists query parameters. Both lists must outlive the result. Returns NULL with the cause
+ * in `why`. If it has only left entries out, `why` says so beside a result. */
 struct recording *recording_read(const char *path, const struct text_list *ignored,
                                  const struct secret_names *names, struct buffer *why);
 void recording_free(struct recording *recording);
@@ -35,9 +37,6 @@ void recording_free(struct recording *recording);
  * A value recorded as redacted matches any value, but its own value first. */
 struct recorded_answers recording_find(const struct recording *recording,
                                        const struct recorded_request *request);
-/* The answers are in recorded order. `index` must be less than their count. */
-const struct recorded_answer *recorded_answer_at(const struct recorded_answers *answers,
-                                                 size_t index);
 /* The method and URL of the entry most like the request, or NULL if the recording is empty. */
 const char *recording_nearest(const struct recording *recording,
                               const struct recorded_request *request);

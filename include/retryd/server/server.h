@@ -16,8 +16,18 @@ void server_free(struct server *server);
  * socket `lives_on` in a service manager, clients that wait on it are left for our successor. */
 void server_accept_from(struct server *server, int fd, const char *listener, bool lives_on);
 
-/* Takes a captured client's socket, and `upstream`, which is connected to `target` in its place.
- * `source` is the address that the client has bound, or unset. */
+enum { MAX_SHARD_PORTS = 256 };
+
+/* Takes a listening socket whose traffic is that shard's. Returns false, and leaves the socket, if
+ * there are too many or descriptors are short. */
+bool server_add_shard_port(struct server *server, int fd, const char *shard);
+/* Returns an unset address if the shard has no port. */
+struct address server_shard_port(const struct server *server, const char *shard);
+/* Returns false if the shard has no port. Open connections go on. */
+bool server_close_shard_port(struct server *server, const char *shard);
+
+/* Takes a captured client's socket, and `upstream`, which is connected to `target` in its place, or
+ * -1. `source` is the address that the client has bound, or unset. */
 void server_take_captured(struct server *server, int fd, int upstream, const struct address *target,
                           const struct address *source);
 /* From now on, only our own user and our descendants are let in. */

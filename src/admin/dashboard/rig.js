@@ -13,7 +13,7 @@ import { byId, counted, joined, make, showOptions, showRows, showText, size, val
  *            fix: string}} Finding
  */
 
-const NARROWING_KEYS = ['methods', 'endpoint', 'when_header', 'when_query', 'when_body', 'operation', 'listener', 'shard', 'first', 'for'];
+const NARROWING_KEYS = ['methods', 'endpoint', 'call', 'when_header', 'when_query', 'when_body', 'operation', 'listener', 'shard', 'after', 'first', 'for'];
 
 /** The networks that the menu was last set from. */
 let menuShows = '';

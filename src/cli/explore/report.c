@@ -4,7 +4,11 @@
 #include "retryd/rig/redact.h"
 #include "rig/junit.h"
 
-#include <stdio.h>
+#include <inttypes.h>
+
+enum { CELL_WIDTH = 14, KEPT_OUTPUT_BYTES = 16 * 1024 };
+
+/* ---- Reproducing a run ---- */
 
 static void add_word(struct buffer *out, const char *word)
 {
@@ -59,12 +63,13 @@ static void add_keys(json_t *fault, bool as_settings, struct buffer *out)
     }
 }
 
-char *report_reproduction(const struct exploration *exploration, json_t *fault)
+static char *reproduction_of(const struct exploration *exploration, const struct cell *cell)
 {
+    json_t *fault = cell_fault(exploration, cell);
     const struct invocation *invocation = exploration->invocation;
     struct buffer out = {0};
     add_word(&out, invocation->program);
-    if (exploration->admin) {
+    if (!exploration->proxy) {
         buffer_add_text(&out, " run");
         add_flags(invocation, WITH_SESSION, &out);
         buffer_add_text(&out, " --set rig.enabled=on --set retry.max_retries=0");
@@ -79,117 +84,201 @@ char *report_reproduction(const struct exploration *exploration, json_t *fault)
     }
     for (int i = 0; i < invocation->operand_count; i++)
         add_argument(&out, invocation->operands[i]);
-    if (!exploration->admin) {
+    if (exploration->proxy) {
         buffer_add_text(&out, "; s=$?;");
         add_word(&out, invocation->program);
         buffer_add_text(&out, " fault remove f");
         add_flags(invocation, WITH_CONFIG | WITH(FLAG_ADMIN), &out);
         buffer_add_text(&out, "; (exit $s)");
     }
+    json_decref(fault);
     return buffer_take_text(&out);
 }
 
-char *report_request(const json_t *run)
+/* ---- Words ---- */
+
+char *report_name(const struct cell *cell)
 {
-    struct slice url = slice_of(json_text_or_empty(run, "url"));
-    struct slice path = slice_of(json_text_or_empty(run, "endpoint"));
-    struct slice method;
-    const char *operation = json_text_at(run, "operation");
-    slice_cut(&path, ' ', &method);
-    url = slice_skip(url, slice_find(url, "/") + 2);
-    return xformat("%.*s %.*s%.*s%s%s", SLICE_ARG(method),
-                   SLICE_ARG(slice_first(url, slice_find(url, "/?"))), SLICE_ARG(path),
-                   operation ? " " : "", operation ? operation : "");
+    struct buffer name = {0};
+    struct slice rest = slice_of(cell->row->call);
+    struct slice start = slice_first(rest, slice_find(rest, "/"));
+    const char *url = json_text_or_empty(cell->row->example, "url");
+    bool has_usual_port = slice_glob(
+        slice_of(strncmp(url, "https:", strlen("https:")) == 0 ? "*:443" : "*:80"), start);
+    buffer_add(&name, has_usual_port
+                          ? slice_first(start, (size_t)(slice_find_last(start, ':') - start.ptr))
+                          : start);
+    buffer_add(&name, slice_skip(rest, start.len));
+    if (cell->number > 1)
+        buffer_printf(&name, " (call %" PRId64 ")", cell->number);
+    return buffer_take_text(&name);
 }
 
-static bool is_set(const json_t *run, const char *key)
+static char *describe_finding(const struct cell *cell)
 {
-    return json_is_true(json_object_get(run, key));
+    const struct trouble *trouble = &cell->trouble;
+    struct buffer words = {0};
+    if (trouble->fails)
+        buffer_add_text(&words,
+                        trouble->hangs ? "the command does not end in time" : "the command fails");
+    for (int rule = 0; rule < RULE_COUNT; rule++)
+        if (trouble->rules >> rule & 1)
+            buffer_printf(&words, "%sthe audit finds %s", words.len ? ", and " : "",
+                          audit_rule_names[rule]);
+    if (trouble->duplicates)
+        buffer_printf(&words, "%sa write reached the server twice", words.len ? ", and " : "");
+    buffer_add_text(&words, cell->is_accepted ? " (accepted)" : "");
+    return buffer_take_text(&words);
 }
 
-const char *report_verdict(const json_t *run)
+/* Whether the cell has passed by the client library's doing, and perhaps not by the app's. */
+static bool proves_little(const struct exploration *exploration, const struct cell *cell)
 {
-    if (!is_set(run, "passed"))
-        return is_set(run, "timed_out")                  ? "HANGS"
-               : json_number_at(run, "duplicate_writes") ? "FAILS, TWICE"
-                                                         : "FAILS";
-    if (json_number_at(run, "duplicate_writes"))
-        return "TWICE";
-    return is_set(run, "flaky") ? "flaky" : is_set(run, "struck") ? "ok" : "not reached";
+    return !exploration->is_lasting && cell->has_struck && !cell_has_finding(cell) &&
+           is_one_of(cell->action, "reset lose-response") &&
+           json_is_true(json_object_get(cell->row->example, "client_resends"));
 }
 
-/* Returns what a run has found, or NULL if it has found nothing. */
-static const char *finding_of(const json_t *run)
+static const char resending[] = "Chromium and OkHttp send a request again by themselves after one "
+                                "reset, so this proves little of the "
+                                "app; try --lasting";
+
+void report_read_end(const char *log, size_t most, struct buffer *out)
 {
-    bool doubles = json_number_at(run, "duplicate_writes") > 0;
-    if (is_set(run, "passed"))
-        return doubles ? "a write reached the server twice" : NULL;
-    if (is_set(run, "timed_out"))
-        return "the command does not end in time";
-    return doubles ? "the command fails, and a write reached the server twice"
-                   : "the command fails";
+    FILE *file = fopen(log, "re");
+    if (!file)
+        return;
+    fseek(file, -(long)most, SEEK_END);
+    out->len += fread(buffer_reserve(out, most), 1, most, file);
+    fclose(file);
 }
 
-static void print_grid(const json_t *runs, size_t faults)
+/* ---- The three forms ---- */
+
+static void print_grid(const struct exploration *exploration)
 {
-    enum { CELL = 14 };
-    size_t i = 0;
-    const json_t *run = NULL;
+    size_t faults = exploration->fault_count;
+    bool has_footnote = false;
     int width = 0;
-    json_array_foreach (runs, i, run) {
-        char *request = report_request(run);
-        width = MAX(width, (int)strlen(request));
-        free(request);
+    for (size_t i = 0; i < exploration->cell_count; i += faults) {
+        char *name = report_name(&exploration->cells[i]);
+        width = MAX(width, (int)strlen(name));
+        free(name);
     }
     printf("%*s", width, "");
-    for (size_t at = 0; at < MIN(faults, json_array_size(runs)); at++)
-        printf("  %-*s", at + 1 < faults ? CELL : 0,
-               json_text_at(json_array_get(runs, at), "fault"));
-    json_array_foreach (runs, i, run) {
-        char *request = report_request(run);
+    for (size_t i = 0; i < faults; i++)
+        printf("  %-*s", i + 1 < faults ? CELL_WIDTH : 0, exploration->faults[i]);
+    for (size_t i = 0; i < exploration->cell_count; i++) {
+        const struct cell *cell = &exploration->cells[i];
+        char *name = report_name(cell);
+        char *text =
+            xformat("%s%s", cell_verdict(cell).text, proves_little(exploration, cell) ? "*" : "");
+        has_footnote |= proves_little(exploration, cell);
         if (i % faults == 0)
-            printf("\n%-*s", width, request);
-        printf("  %-*s", (i + 1) % faults ? MAX(CELL, (int)strlen(json_text_at(run, "fault"))) : 0,
-               report_verdict(run));
-        free(request);
+            printf("\n%-*s", width, name);
+        printf("  %-*s", (i + 1) % faults ? MAX(CELL_WIDTH, (int)strlen(cell->action)) : 0, text);
+        free(text);
+        free(name);
     }
     putchar('\n');
+    if (has_footnote)
+        printf("\n* %s.\n", resending);
 }
 
-int report_all(const struct exploration *exploration, size_t faults)
+static json_t *cell_to_json(const struct exploration *exploration, const struct cell *cell,
+                            const char *reproduction)
+{
+    const json_t *example = cell->row->example;
+    json_t *rules = json_array();
+    for (int rule = 0; rule < RULE_COUNT; rule++)
+        if (cell->trouble.rules >> rule & 1)
+            json_array_append_new(rules, json_string(audit_rule_names[rule]));
+    return json_pack(
+        "{sO sO sO sO* ss ss sI ss ss sb sI so sb sb sb sb ss* so so*}", "method",
+        json_object_get(example, "method"), "url", json_object_get(example, "url"), "endpoint",
+        json_object_get(example, "endpoint"), "operation", json_object_get(example, "operation"),
+        "call", cell->row->call, "position", cell->position, "number", (json_int_t)cell->number,
+        "fault", cell->action, "verdict", cell_verdict(cell).text, "passed",
+        exploration->is_lasting ? cell->has_passed : !cell->trouble.fails, "duplicate_writes",
+        (json_int_t)cell->trouble.duplicates, "rules", rules, "struck", cell->has_struck, "flaky",
+        cell->is_flaky, "timed_out", cell->trouble.hangs, "accepted", cell->is_accepted, "note",
+        proves_little(exploration, cell) ? resending : NULL, "reproduce",
+        json_from_text(reproduction), "output",
+        cell_has_finding(cell) ? json_from_text(cell->log) : NULL);
+}
+
+/* CI keeps the file, so the command's output loses its secrets. */
+static void add_to_junit(const struct exploration *exploration, const struct cell *cell,
+                         struct junit_case test, struct junit *junit)
+{
+    struct buffer output = {0};
+    if (cell->stage == JUDGED && flag_given(exploration->invocation, FLAG_JUNIT))
+        report_read_end(cell->log, KEPT_OUTPUT_BYTES, &output);
+    if (proves_little(exploration, cell))
+        buffer_printf(&output, "retryd: %s\n", resending);
+    struct blob *redacted =
+        redact_body((struct redaction){0}, SLICE("text/plain"), buffer_slice(&output));
+    test.output = blob_slice(redacted);
+    test.is_skipped = cell->stage != JUDGED || !cell->has_struck || cell->is_accepted;
+    if (test.is_skipped && !test.message)
+        test.message = cell->stage == JUDGED ? "the run did not make this call" : "it was left out";
+    junit_add(junit, test);
+    blob_release(redacted);
+    buffer_clear(&output);
+}
+
+static void report_cell(const struct exploration *exploration, const struct cell *cell,
+                        json_t *runs, struct junit *junit)
+{
+    char *call = report_name(cell);
+    char *name = xformat("%s, %s", call, cell->action);
+    char *finding = cell_has_finding(cell) ? describe_finding(cell) : NULL;
+    char *reproduction = reproduction_of(exploration, cell);
+    char *details = xformat("  output:    %s\n  reproduce: %s\n", cell->log, reproduction);
+    add_to_junit(exploration, cell,
+                 (struct junit_case){name, finding, slice_of(finding ? details : "")}, junit);
+    if (cell->stage == JUDGED)
+        json_array_append_new(runs, cell_to_json(exploration, cell, reproduction));
+    if (finding && !flag_given(exploration->invocation, FLAG_JSON))
+        printf("\n%s: %s\n%s", name, finding, details);
+    free(details);
+    free(reproduction);
+    free(finding);
+    free(name);
+    free(call);
+}
+
+int report_all(const struct exploration *exploration)
 {
     bool is_json = flag_given(exploration->invocation, FLAG_JSON);
     struct junit junit = {"explore"};
-    bool has_struck = false;
-    size_t i = 0;
-    const json_t *run = NULL;
-    if (is_json)
-        print_json(json_pack("{sO sI}", "runs", exploration->runs, "left_out",
-                             (json_int_t)exploration->left_out));
-    else
-        print_grid(exploration->runs, faults);
-    json_array_foreach (exploration->runs, i, run) {
-        char *request = report_request(run);
-        char *name = xformat("%s, %s", request, json_text_at(run, "fault"));
-        char *details = xformat("  output:    %s\n  reproduce: %s\n",
-                                json_text_or_empty(run, "output"), json_text_at(run, "reproduce"));
-        has_struck |= is_set(run, "struck");
-        if (finding_of(run) || is_set(run, "struck"))
-            junit_add(&junit, name, finding_of(run), slice_of(details));
-        else
-            junit_skip(&junit, name);
-        if (finding_of(run) && !is_json)
-            printf("\n%s: %s\n%s", name, finding_of(run), details);
-        free(details);
-        free(name);
-        free(request);
-    }
+    json_t *runs = json_array();
+    int64_t struck = 0;
+    int64_t accepted = 0;
     if (!is_json)
-        printf("\n%d run%s, %d with a finding\n", junit.count, plural(junit.count), junit.failures);
-    if (exploration->left_out)
-        fprintf(stderr, "retryd: --max-runs has left out %zu more\n", exploration->left_out);
+        print_grid(exploration);
+    for (size_t i = 0; i < exploration->cell_count; i++) {
+        report_cell(exploration, &exploration->cells[i], runs, &junit);
+        struck += exploration->cells[i].stage == JUDGED && exploration->cells[i].has_struck;
+        accepted += exploration->cells[i].is_accepted;
+    }
+    int64_t count = (int64_t)json_array_size(runs);
+    json_int_t left_out = (int64_t)exploration->cell_count - count;
+    if (is_json)
+        print_json(json_pack("{sO sI}", "runs", runs, "left_out", left_out));
+    else
+        printf("\n%" PRId64 " run%s, %d with a finding%s\n", count, plural(count), junit.failures,
+               accepted ? " that is not accepted" : "");
+    json_decref(runs);
     int status = junit_write(&junit, flag_value(exploration->invocation, FLAG_JUNIT, NULL));
-    if (!has_struck && junit.count)
-        status = failure("no fault has struck, since each run sends other requests than the first");
+    if (count == exploration->max_runs && left_out)
+        status = failure("--max-runs has left out %" JSON_INTEGER_FORMAT
+                         " more, so the command is not fully tested",
+                         left_out);
+    if (count && !struck)
+        status = failure("no fault has struck, since each run sends other requests");
+    else if (struck < count)
+        fprintf(stderr, "retryd: %" PRId64 " of the runs did not make their call\n",
+                count - struck);
     return junit.failures ? EXIT_FAILURE : status ? EXIT_USAGE : 0;
 }

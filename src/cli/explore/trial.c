@@ -15,10 +15,22 @@
 
 enum { SETTLING_MS = 1000, SETTLING_CHECK_MS = 20 };
 
+/* What one runner works with. */
+struct bench {
+    const struct invocation *invocation;
+    char **environment; /* as it was before it led to the proxy */
+    struct session session;
+    struct wrapping wrapping;
+    struct admin *admin; /* of a private daemon */
+    struct remote remote;
+    char *proxy; /* of a running daemon, as a URL */
+    bool has_begun, has_turned_retries_off;
+};
+
 /* The private daemon's admin port has a token, since other users could reach it. */
-static int start_private_daemon(struct exploration *exploration)
+static int start_private_daemon(struct bench *bench)
 {
-    struct session *session = &exploration->session;
+    struct session *session = &bench->session;
     uint64_t secret[2];
     evutil_secure_rng_get_bytes(secret, sizeof secret);
     char *token = xformat("%016" PRIx64 "%016" PRIx64, secret[0], secret[1]);
@@ -28,29 +40,30 @@ static int start_private_daemon(struct exploration *exploration)
     mode_t mask = umask(077);
     int status = write_file(path, slice_of(token));
     umask(mask);
-    exploration->remote = (struct remote){.token = token};
-    status = status ? status : session_start_proxy(session, exploration->invocation, settings);
+    bench->remote = (struct remote){.token = token};
+    status = status ? status : session_start_proxy(session, bench->invocation, settings);
     free(settings);
     free(path);
     if (status)
         return status;
+    /* A replay stands in for every server but the command's own. */
+    if (session->daemon.shared.config->rig.recording)
+        bench->wrapping.own_servers = own_servers_new();
     const struct ports *ports = &session->daemon.ports;
-    exploration->admin = daemon_open_admin_port(&session->daemon, NULL);
-    exploration->remote.address =
-        xstrdup(address_format(&ports->items[ports->count - 1].address).text);
-    exploration->remote.loop = session->daemon.loop;
+    bench->admin = daemon_open_admin_port(&session->daemon, NULL);
+    bench->remote.address = xstrdup(address_format(&ports->items[ports->count - 1].address).text);
+    bench->remote.loop = session->daemon.loop;
     return 0;
 }
 
 /* Sets only http_proxy and https_proxy. Java ignores them, so a build's own downloads go direct. */
-static int join_daemon(struct exploration *exploration)
+static int join_daemon(struct bench *bench)
 {
-    struct remote *remote = &exploration->remote;
-    json_t *status = remote_init(remote, exploration->invocation)
-                         ? remote_call(remote, "GET", "status", NULL)
-                         : NULL;
+    struct remote *remote = &bench->remote;
+    json_t *status =
+        remote_init(remote, bench->invocation) ? remote_call(remote, "GET", "status", NULL) : NULL;
     const char *proxy = json_string_value(json_array_get(json_object_get(status, "proxy"), 0));
-    const char *url = exploration->proxy = xformat("http://%s", proxy ? proxy : "");
+    const char *url = bench->proxy = xformat("http://%s", proxy ? proxy : "");
     setenv("http_proxy", env_or("http_proxy", url), 1);
     setenv("https_proxy", env_or("https_proxy", url), 1);
     int exit_status = status ? 0 : remote->status;
@@ -58,18 +71,6 @@ static int join_daemon(struct exploration *exploration)
         exit_status = failure("that daemon's test rig is off; start it with --set rig.enabled=on");
     json_decref(status);
     return exit_status;
-}
-
-int trials_begin(struct exploration *exploration)
-{
-    int status = session_init(&exploration->session);
-    if (status)
-        return status;
-    exploration->logs = xformat("%s/retryd-explore-XXXXXX", env_or("TMPDIR", "/tmp"));
-    if (!mkdtemp(exploration->logs))
-        return failure("cannot make %s: %s", exploration->logs, strerror(errno));
-    return (flag_given(exploration->invocation, FLAG_ADMIN) ? join_daemon
-                                                            : start_private_daemon)(exploration);
 }
 
 static bool succeeds(struct remote *remote, const char *method, const char *path, json_t *body)
@@ -86,20 +87,6 @@ static bool start_afresh(struct remote *remote, bool retries)
                     json_pack("{sb sb}", "keep_rules", true, "retries", retries));
 }
 
-void trials_end(struct exploration *exploration)
-{
-    if (exploration->admin)
-        admin_free(exploration->admin);
-    else if (exploration->limit_ms)
-        start_afresh(&exploration->remote, true);
-    remote_fini(&exploration->remote);
-    session_fini(&exploration->session);
-    if (exploration->logs)
-        rmdir(exploration->logs); /* unless it holds the output of a run that has failed */
-    free(exploration->logs);
-    free(exploration->proxy);
-}
-
 /* A request is judged when it ends, which can be a moment after the command has. */
 static json_t *fetch_audit(struct remote *remote)
 {
@@ -114,54 +101,113 @@ static json_t *fetch_audit(struct remote *remote)
     return remote_call(remote, "GET", "audit", NULL);
 }
 
-static int64_t count_duplicates(const json_t *audit)
+static int begin(struct bench *bench)
 {
-    size_t i = 0;
-    const json_t *finding = NULL;
-    int64_t count = 0;
-    json_array_foreach (json_object_get(audit, "findings"), i, finding)
-        if (same_text(json_text_at(finding, "rule"), audit_rule_names[RULE_DUPLICATE_WRITE]))
-            count += json_number_at(finding, "count");
-    return count;
+    size_t count = 0;
+    while (environ[count])
+        count++;
+    bench->environment = xmemdup(environ, (count + 1) * sizeof *environ);
+    bench->has_begun = true;
+    int status = session_init(&bench->session);
+    bench->session.wrapping = &bench->wrapping;
+    status =
+        status ? status : session_read_exceptions(bench->invocation, &bench->wrapping.excepted);
+    return status ? status
+                  : (flag_given(bench->invocation, FLAG_ADMIN) ? join_daemon
+                                                               : start_private_daemon)(bench);
 }
 
-static void run_command(struct exploration *exploration, const char *log, struct trial *trial)
+static void end(struct bench *bench)
 {
-    struct child child = {exploration->invocation->operands,
-                          .output = open(log, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0600),
-                          .limit_ms = exploration->limit_ms};
+    if (bench->admin)
+        admin_free(bench->admin);
+    else if (bench->has_turned_retries_off)
+        start_afresh(&bench->remote, true);
+    remote_fini(&bench->remote);
+    session_fini(&bench->session);
+    own_servers_free(bench->wrapping.own_servers);
+    pattern_list_clear(&bench->wrapping.excepted);
+    free(bench->environment);
+    free(bench->proxy);
+}
+
+/* Runs --before. Returns whether it has succeeded. */
+static bool prepare(struct bench *bench, struct child like, const char *log)
+{
+    char *script = (char *)flag_value(bench->invocation, FLAG_BEFORE, NULL);
+    struct child child = {(char *[]){"sh", "-c", script, NULL}, bench->environment,
+                          .output = like.output, .limit_ms = like.limit_ms};
+    if (!script)
+        return true;
+    struct loop *loop = must(loop_new());
+    int status = child_start(&child, &bench->session.launcher);
+    status = status ? status : child_wait(&child, loop);
+    loop_free(loop);
+    if (status && !bench->session.launcher.stop_signal)
+        failure("--before %s; its output is in %s",
+                child.has_timed_out ? "does not end in time" : "fails", log);
+    return !status;
+}
+
+static bool arm(struct bench *bench, json_t *fault)
+{
+    json_object_set_new(fault, "name", json_string(FAULT_NAME));
+    bench->has_turned_retries_off = true;
+    return start_afresh(&bench->remote, false) &&
+           (!fault || succeeds(&bench->remote, "POST", "faults", json_incref(fault)));
+}
+
+static void run(struct bench *bench, struct child *child, bool has_fault, json_t *result)
+{
+    struct remote *remote = &bench->remote;
     int64_t began_ms = clock_now_ms();
-    trial->status = child.output < 0 ? failure("cannot write %s: %s", log, strerror(errno))
-                                     : session_run(&exploration->session, &child);
-    trial->took_ms = clock_now_ms() - began_ms;
-    trial->has_timed_out = child.has_timed_out;
-    trial->is_void = !child.pid || exploration->session.launcher.stop_signal;
-    if (child.output >= 0)
-        close(child.output);
-}
-
-struct trial trial_run(struct exploration *exploration, json_t *fault, const char *log)
-{
-    struct remote *remote = &exploration->remote;
-    struct trial trial = {.is_void = true, .status = EXIT_FAILURE};
-    json_t *named = fault ? json_pack("{ss}", "name", FAULT_NAME) : NULL;
-    json_object_update(named, fault);
-    if (!start_afresh(remote, false)) {
-        json_decref(named);
-        return trial;
-    }
-    if (named && !succeeds(remote, "POST", "faults", named)) {
-        trial.status = remote->status;
-        return trial;
-    }
-    run_command(exploration, log, &trial);
-    trial.audit = fetch_audit(remote);
-    json_t *removed = fault && trial.audit
+    int status = session_run(&bench->session, child);
+    json_int_t took_ms = clock_now_ms() - began_ms;
+    json_t *audit = fetch_audit(remote);
+    json_t *removed = has_fault && audit
                           ? remote_call(remote, "DELETE", "faults/" FAULT_NAME, json_object())
                           : NULL;
-    trial.is_void |= !trial.audit || (fault && !removed);
-    trial.has_struck = json_number_at(removed, "hits") > 0;
-    trial.duplicate_writes = count_duplicates(trial.audit);
+    json_object_update_new(result,
+                           json_pack("{sb si sb sb sb sI so*}", "has_run",
+                                     child->pid && audit && (removed || !has_fault), "status",
+                                     status, "timed_out", child->has_timed_out, "struck",
+                                     json_number_at(removed, "hits") > 0, "sealed",
+                                     bench->admin && bench->session.daemon.shared.sealed_tunnels,
+                                     "took_ms", took_ms, "audit", audit));
     json_decref(removed);
-    return trial;
+}
+
+static void follow_order(struct bench *bench, const json_t *order, json_t *result)
+{
+    const char *log = json_text_or_empty(order, "log");
+    json_t *fault = json_object_get(order, "fault");
+    struct child child = {bench->invocation->operands,
+                          .output = open(log, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0600),
+                          .limit_ms = json_number_at(order, "limit_ms")};
+    if (child.output < 0) {
+        failure("cannot write %s: %s", log, strerror(errno));
+        return;
+    }
+    if (prepare(bench, child, log) && arm(bench, fault))
+        run(bench, &child, fault != NULL, result);
+    close(child.output);
+}
+
+void trials_serve(const struct invocation *invocation, FILE *orders, FILE *results)
+{
+    struct bench bench = {invocation};
+    for (json_t *order; (order = json_loadf(orders, JSON_DISABLE_EOF_CHECK, NULL));
+         json_decref(order)) {
+        json_t *result = json_object();
+        if (bench.has_begun || begin(&bench) == 0)
+            follow_order(&bench, order, result);
+        json_object_update_new(result,
+                               json_pack("{si ss*}", "stop_signal",
+                                         bench.session.launcher.stop_signal, "proxy", bench.proxy));
+        json_dumpf(result, results, JSON_COMPACT);
+        fflush(results);
+        json_decref(result);
+    }
+    if (bench.has_begun)
+        end(&bench);
 }

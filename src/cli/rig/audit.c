@@ -47,7 +47,7 @@ static void judge_rules(const json_t *report, bool is_strict, struct junit *juni
         char *message = xformat("findings: %zu", count);
         bool fails =
             count && (is_strict || !same_text(name, audit_rule_names[RULE_DUPLICATE_WRITE]));
-        junit_add(junit, name, fails ? message : NULL, buffer_slice(&text));
+        junit_add(junit, (struct junit_case){name, fails ? message : NULL, buffer_slice(&text)});
         free(message);
         buffer_clear(&text);
     }
@@ -55,7 +55,7 @@ static void judge_rules(const json_t *report, bool is_strict, struct junit *juni
 
 static void add_strict_case(struct junit *junit, const char *name, const char *complaint)
 {
-    junit_add(junit, name, complaint, SLICE(""));
+    junit_add(junit, (struct junit_case){name, complaint});
     if (complaint)
         failure("%s: %s", name, complaint);
 }

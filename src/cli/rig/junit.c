@@ -23,31 +23,35 @@ static struct buffer *begin_case(struct junit *junit, const char *name)
     return out;
 }
 
-void junit_skip(struct junit *junit, const char *name)
+static void add_element(struct buffer *out, const char *name, const char *message,
+                        struct slice text)
 {
-    buffer_add_text(begin_case(junit, name), "<skipped/></testcase>\n");
+    buffer_printf(out, "<%s%s", name, message ? " message=\"" : "");
+    add_as_xml(out, slice_of(message ? message : ""));
+    buffer_add_text(out, message ? "\">" : ">");
+    add_as_xml(out, text);
+    buffer_printf(out, "</%s>", name);
 }
 
-void junit_add(struct junit *junit, const char *name, const char *message, struct slice details)
+void junit_add(struct junit *junit, struct junit_case test)
 {
-    struct buffer *out = begin_case(junit, name);
-    if (message) {
-        buffer_add_text(out, "<failure message=\"");
-        add_as_xml(out, slice_of(message));
-        buffer_add_text(out, "\">");
-        add_as_xml(out, details);
-        buffer_add_text(out, "</failure>");
-    }
+    struct buffer *out = begin_case(junit, test.name);
+    if (test.message)
+        add_element(out, test.is_skipped ? "skipped" : "failure", test.message, test.details);
+    if (test.output.len)
+        add_element(out, "system-out", NULL, test.output);
     buffer_add_text(out, "</testcase>\n");
-    junit->failures += message != NULL;
+    junit->failures += test.message && !test.is_skipped;
+    junit->skipped += test.is_skipped;
 }
 
 int junit_write(struct junit *junit, const char *path)
 {
     char *xml = xformat("<?xml version=\"1.0\" encoding=\"UTF-8\"?>\n"
                         "<testsuite name=\"retryd %s\" tests=\"%d\" failures=\"%d\" "
-                        "errors=\"0\">\n%s</testsuite>\n",
-                        junit->name, junit->count, junit->failures, buffer_text(&junit->cases));
+                        "errors=\"0\" skipped=\"%d\">\n%s</testsuite>\n",
+                        junit->name, junit->count, junit->failures, junit->skipped,
+                        buffer_text(&junit->cases));
     int status = path ? write_file(path, slice_of(xml)) : EXIT_SUCCESS;
     buffer_clear(&junit->cases);
     free(xml);

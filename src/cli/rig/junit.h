@@ -7,12 +7,17 @@
 struct junit {
     const char *name; /* of the command */
     struct buffer cases;
-    int count, failures;
+    int count, failures, skipped;
 };
 
-/* Adds a test case. `message` is NULL if the case has passed. */
-void junit_add(struct junit *junit, const char *name, const char *message, struct slice details);
-void junit_skip(struct junit *junit, const char *name);
+struct junit_case {
+    const char *name;
+    const char *message; /* why it has failed or is skipped; NULL if it has passed */
+    struct slice details, output;
+    bool is_skipped;
+};
+
+void junit_add(struct junit *junit, struct junit_case test);
 /* Writes the report to `path`, unless that is NULL, and frees its cases. Returns the exit status,
  * after a message if it failed. */
 int junit_write(struct junit *junit, const char *path);

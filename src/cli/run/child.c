@@ -57,7 +57,7 @@ static int spawn(struct child *child)
     getrlimit(RLIMIT_NOFILE, &ours);
     setrlimit(RLIMIT_NOFILE, &child->launcher->open_files);
     int error = posix_spawnp(&child->pid, child->command[0], &actions, &attributes, child->command,
-                             environ);
+                             child->environment ? child->environment : environ);
     setrlimit(RLIMIT_NOFILE, &ours);
     posix_spawn_file_actions_destroy(&actions);
     posix_spawnattr_destroy(&attributes);

@@ -22,6 +22,7 @@ void launcher_repeat_interrupt(const struct launcher *launcher, int status);
 
 struct child {
     char **command;
+    char **environment; /* NULL for ours */
     bool is_captured;
     /* The descriptor for the child's output. With 0 the child has our terminal. Otherwise it has no
      * input, and a process group of its own. */

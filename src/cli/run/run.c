@@ -67,19 +67,6 @@ static void summarise(const struct session *session, struct buffer *out)
     write_advice(shared, out);
 }
 
-/* Returns 0, or an exit status after a message. */
-static int read_exceptions(const struct invocation *invocation, struct pattern_list *excepted)
-{
-    for (char **text = invocation->values[FLAG_EXCEPT]; text && *text; text++) {
-        const char *why = pattern_list_add(excepted, slice_of(*text));
-        if (why || excepted->items[excepted->count - 1].path) {
-            failure("--except %s: %s", *text, why ? why : "it takes a host, and no path");
-            return EXIT_USAGE;
-        }
-    }
-    return 0;
-}
-
 static int run(const struct invocation *invocation)
 {
     struct session session;
@@ -90,7 +77,7 @@ static int run(const struct invocation *invocation)
     int status = session_init(&session);
     session.wrapping = &wrapping;
     if (!status)
-        status = read_exceptions(invocation, &wrapping.excepted);
+        status = session_read_exceptions(invocation, &wrapping.excepted);
     if (!status)
         status = session_start_proxy(&session, invocation, "admin.listen=off\nadmin.token_file=\n");
     if (!status)
@@ -112,7 +99,7 @@ const struct command command_run = {
     .operands = "-- COMMAND [ARGUMENT]...",
     .min_operands = 1,
     .max_operands = INT32_MAX,
-    .flags = WITH_SESSION | WITH(FLAG_EXCEPT) | WITH(FLAG_OWN_SERVERS),
+    .flags = WITH_SESSION | WITH(FLAG_OWN_SERVERS),
     .run = run,
     .summary = "Run one command behind a private proxy",
     .details = "Sets the proxy and CA variables that curl, git, wget, apt, Python, Node and Java\n"

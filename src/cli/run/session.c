@@ -25,6 +25,18 @@ int session_init(struct session *session)
     return 0;
 }
 
+int session_read_exceptions(const struct invocation *invocation, struct pattern_list *excepted)
+{
+    for (char **text = invocation->values[FLAG_EXCEPT]; text && *text; text++) {
+        const char *why = pattern_list_add(excepted, slice_of(*text));
+        if (why || excepted->items[excepted->count - 1].path) {
+            failure("--except %s: %s", *text, why ? why : "it takes a host, and no path");
+            return EXIT_USAGE;
+        }
+    }
+    return 0;
+}
+
 /* --intercept covers every host, in place of those that the user has named. Exceptions stay. */
 static void write_interception(const struct pattern_list *written, bool covers_all,
                                const struct wrapping *wrapping, struct buffer *out)
@@ -40,7 +52,7 @@ static void write_interception(const struct pattern_list *written, bool covers_a
         pattern_write(&written->items[i], out);
         separator = ", ";
     }
-    for (size_t i = 0; wrapping && i < wrapping->excepted.count; i++) {
+    for (size_t i = 0; i < wrapping->excepted.count; i++) {
         buffer_add_text(out, ", !");
         pattern_write(&wrapping->excepted.items[i], out);
     }
@@ -74,8 +86,8 @@ static struct config *load_private_config(const struct session *session,
     }
     /* The terminal is the command's, so stay quiet. A CA that nobody else trusts is temporary. */
     char *presets[] = {"log.access=off", "log.level=error",
-                       xformat("tls.ca_dir=%s/ca", session->folder),
-                       session->wrapping ? "proxy.on_failure=close" : NULL, NULL};
+                       xformat("tls.ca_dir=%s/ca", session->folder), "proxy.on_failure=close",
+                       NULL};
     struct config *config = load_config_within(invocation, presets, overrides);
     free(presets[2]);
     free(overrides);

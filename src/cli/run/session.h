@@ -5,21 +5,22 @@
 #include "cli.h"
 #include "retryd/daemon/daemon.h"
 
-#define WITH_SESSION (WITH_CONFIG | WITH(FLAG_INTERCEPT) | WITH(FLAG_CAPTURE))
+#define WITH_SESSION (WITH_CONFIG | WITH(FLAG_INTERCEPT) | WITH(FLAG_CAPTURE) | WITH(FLAG_EXCEPT))
 
 struct session {
     char *folder; /* which goes when it ends */
     struct launcher launcher;
     struct daemon daemon;
-    struct wrapping *wrapping; /* NULL for `explore`; set it before the proxy is started */
+    struct wrapping *wrapping; /* set it before the proxy is started */
     bool has_daemon, captures;
     int64_t cut;     /* captured connections that outlasted the command and the drain */
     int64_t escaped; /* connections that capture could not take */
 };
 
-/* This and session_start_proxy() return 0, or an exit status after a message. Call session_fini()
+/* The next three return 0, or an exit status after a message. Call session_fini()
  * either way. */
 int session_init(struct session *session);
+int session_read_exceptions(const struct invocation *invocation, struct pattern_list *excepted);
 /* `settings` are lines of SECTION.KEY=VALUE that override all others. */
 int session_start_proxy(struct session *session, const struct invocation *invocation,
                         const char *settings);

@@ -1,4 +1,5 @@
 /* Groups observations into streaks, and keeps what the rules find. */
+#include "census.h"
 #include "rules.h"
 
 #include "retryd/observe/clock.h"
@@ -28,7 +29,7 @@ struct watched {
 struct ledger {
     struct watched *watched; /* least recently seen first */
     json_t *findings;        /* by rule, listener, method and URL */
-    json_t *endpoints;       /* by upstream, endpoint and operation */
+    struct census census;
     int64_t requests, retries, unlisted;
     int64_t writes; /* successful requests other than reads; any may be a login */
     UT_hash_handle hh;
@@ -64,7 +65,7 @@ void audit_clear(struct audit *audit, const char *shard)
         while (ledger->watched)
             forget(ledger, ledger->watched);
         json_decref(ledger->findings);
-        json_decref(ledger->endpoints);
+        census_fini(&ledger->census);
         HASH_DEL(audit->ledgers, ledger);
         free(ledger);
     }
@@ -83,7 +84,8 @@ static struct ledger *ledger_of(struct audit *audit, const char *shard)
     if (ledger)
         return ledger;
     ledger = xcalloc(sizeof *ledger + strlen(shard) + 1);
-    *ledger = (struct ledger){.findings = must(json_object()), .endpoints = must(json_object())};
+    *ledger = (struct ledger){.findings = must(json_object())};
+    census_init(&ledger->census);
     memcpy(ledger->shard, shard, strlen(shard) + 1);
     HASH_ADD_KEYPTR(hh, audit->ledgers, ledger->shard, strlen(shard), ledger);
     return ledger;
@@ -185,19 +187,6 @@ static bool follow(struct ledger *ledger, struct watched *watched,
     return true;
 }
 
-static void list_endpoint(struct ledger *ledger, const struct observation *seen)
-{
-    char *key =
-        xformat("%s %s %s", seen->upstream, seen->endpoint, seen->operation ? seen->operation : "");
-    if (!json_object_get(ledger->endpoints, key) &&
-        json_object_size(ledger->endpoints) < MAX_LISTED_ENDPOINTS)
-        json_object_set_new(ledger->endpoints, key,
-                            json_pack("{ss ss ss ss ss*}", "method", seen->method, "url", seen->url,
-                                      "upstream", seen->upstream, "endpoint", seen->endpoint,
-                                      "operation", seen->operation));
-    free(key);
-}
-
 static void watch(struct ledger *ledger, struct watched *watched, const struct observation *failed)
 {
     if (!watched) {
@@ -210,7 +199,7 @@ static void watch(struct ledger *ledger, struct watched *watched, const struct o
     struct observation *previous = &watched->streak.previous;
     *previous = *failed;
     previous->method = previous->url = previous->listener = previous->shard = NULL;
-    previous->upstream = previous->endpoint = previous->operation = NULL;
+    previous->call = previous->upstream = previous->endpoint = previous->operation = NULL;
     watched->streak.has_arrived |= failed->has_arrived && may_have_acted(failed->status);
     watched->writes = ledger->writes;
     HASH_ADD(hh, ledger->watched, identity, sizeof watched->identity, watched);
@@ -225,8 +214,8 @@ void audit_observe(struct audit *audit, const struct observation *observation)
     HASH_FIND(hh, ledger->watched, &observation->fingerprint.hash, sizeof watched->identity,
               watched);
     ledger->requests += !is_connect || !has_succeeded(observation);
-    if (observation->endpoint)
-        list_endpoint(ledger, observation);
+    if (observation->call)
+        census_add(&ledger->census, observation);
     if (watched)
         HASH_DEL(ledger->watched, watched);
     if ((watched && !follow(ledger, watched, observation)) || has_succeeded(observation)) {
@@ -251,23 +240,24 @@ static void add_copies(json_t *list, json_t *by_key)
 json_t *audit_to_json(struct audit *audit, const char *shard)
 {
     HOLD(&audit->lock);
-    struct ledger sum = {.findings = json_array(), .endpoints = json_array()};
+    struct ledger sum = {.findings = json_array()};
+    json_t *endpoints = json_array();
     json_t *distinct = json_object();
     json_t *rules = json_array();
     for (const struct ledger *ledger = audit->ledgers; ledger; ledger = ledger->hh.next) {
         if (!shard_is_among(ledger->shard, shard))
             continue;
         add_copies(sum.findings, ledger->findings);
-        json_object_update_missing(distinct, ledger->endpoints);
+        census_sum(&ledger->census, distinct);
         sum.requests += ledger->requests;
         sum.retries += ledger->retries;
         sum.unlisted += ledger->unlisted;
     }
-    add_copies(sum.endpoints, distinct);
+    add_copies(endpoints, distinct);
     json_decref(distinct);
     for (int rule = 0; rule < RULE_COUNT; rule++)
         json_array_append_new(rules, json_string(audit_rule_names[rule]));
     return must(json_pack("{so sI sI sI so so}", "findings", sum.findings, "unlisted",
                           (json_int_t)sum.unlisted, "requests", (json_int_t)sum.requests, "retries",
-                          (json_int_t)sum.retries, "rules", rules, "endpoints", sum.endpoints));
+                          (json_int_t)sum.retries, "rules", rules, "endpoints", endpoints));
 }

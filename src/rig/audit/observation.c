@@ -3,6 +3,7 @@
 
 #include "retryd/http/cors.h"
 #include "retryd/http/path_template.h"
+#include "retryd/rig/call_kind.h"
 
 /* Recognises a login by the last segment of its path. Asking for a token twice does no harm, but a
  * "session" that takes no password may be a checkout. */
@@ -21,15 +22,11 @@ static bool is_login(struct slice path, const struct body_facts *facts)
     return slice_consume(&last, "session") && facts->mentions_password;
 }
 
-/* Writes the name of the request's first operation, from the body or else from the URL. */
-static void write_operation(struct slice path, const struct body_facts *facts, struct buffer *out)
+/* These libraries send a request again by themselves when a kept connection is reset. */
+static bool resends_by_itself(const struct request *request)
 {
-    buffer_add(out, slice_first(buffer_slice(&facts->post.operations), MAX_NAME_LENGTH));
-    struct slice rest = path_query(path);
-    for (struct slice item; out->len == 0 && slice_next_item(&rest, "&", &item);)
-        if (slice_consume(&item, "operationName="))
-            buffer_add_printable(out, item);
-    out->len = slice_find(slice_first(buffer_slice(out), MAX_NAME_LENGTH), " ");
+    struct slice agent = head_value(&request->head, HEADER_USER_AGENT);
+    return slice_glob(SLICE("*okhttp/*"), agent) || slice_glob(SLICE("*Chrome/*"), agent);
 }
 
 static void note_identity(struct observation *observation, const struct order *order,
@@ -85,23 +82,29 @@ void rig_audit_request(struct rig *rig, const struct order *order)
     const struct body_facts *facts = order->facts ? order->facts : &none;
     struct path_template endpoint = path_template_of(request->head.method, request->url.path);
     struct buffer operation = {0};
-    bool is_read = traits->read || traits->is_safe_post || traits->post == POST_READ ||
-                   (request_method_is(request, "POST") && facts->post.seems_to_read);
     if (request_is_preflight(request))
         return;
-    write_operation(request->url.path, facts, &operation);
+    call_write_operations(request, facts, &operation);
+    bool is_read = traits->read || traits->is_safe_post || traits->post == POST_READ ||
+                   (request_method_is(request, "POST") &&
+                    (facts->post.seems_to_read ||
+                     call_is_named_like_a_read(request, buffer_slice(&operation))));
+    operation.len = slice_find(slice_first(buffer_slice(&operation), MAX_NAME_LENGTH), " ");
+    char *call = request->is_connect ? NULL : call_kind_of(request, facts);
     struct observation observation = {
         .is_read = is_read,
         .is_write = !is_read && !traits->post &&
                     (traits->appends || is_one_of(record->method, "POST PATCH")) &&
                     !is_login(request->url.path, facts),
         .has_arrived = record->has_arrived,
+        .client_resends = resends_by_itself(request),
         .method = record->method,
         .url = record->url,
         .listener = order->caller->listener,
         .shard = record->shard,
         .upstream = record->upstream,
-        .endpoint = request->is_connect ? NULL : endpoint.text,
+        .call = call,
+        .endpoint = endpoint.text,
         .operation = operation.len ? buffer_text(&operation) : NULL,
         .unix_ms = record->unix_ms,
         .start_ms = order->started_ms,
@@ -119,4 +122,5 @@ void rig_audit_request(struct rig *rig, const struct order *order)
     note_headers(&observation, order);
     audit_observe(rig->audit, &observation);
     buffer_clear(&operation);
+    free(call);
 }

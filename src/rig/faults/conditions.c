@@ -2,6 +2,7 @@
 
 #include "retryd/http/cors.h"
 #include "retryd/http/path_template.h"
+#include "retryd/rig/call_kind.h"
 #include "retryd/rig/shards.h"
 
 #include <event2/http.h>
@@ -55,18 +56,30 @@ bool fault_fits_head(const struct fault *fault, const struct subject *subject)
 
 static bool has_operation(const struct subject *subject, const char *pattern)
 {
+    struct buffer operations = {0};
     char *parameter = xformat("operationName=%s", pattern);
     bool has = has_parameter(subject->request->url.path, slice_of(parameter));
-    struct slice rest = subject->facts ? buffer_slice(&subject->facts->post.operations) : SLICE("");
-    for (struct slice name; !has && slice_next_item(&rest, " ", &name);)
+    call_write_operations(subject->request, subject->facts, &operations);
+    for (struct slice rest = buffer_slice(&operations), name;
+         !has && slice_next_item(&rest, " ", &name);)
         has = slice_glob(slice_of(pattern), name);
+    buffer_clear(&operations);
     free(parameter);
     return has;
+}
+
+static bool is_of_kind(const struct subject *subject, const char *pattern)
+{
+    char *kind = call_kind_of(subject->request, subject->facts);
+    bool matches = call_kind_matches(pattern, kind);
+    free(kind);
+    return matches;
 }
 
 bool fault_fits_content(const struct fault *fault, const struct subject *subject)
 {
     const json_t *texts = subject->facts ? subject->facts->texts : NULL;
     return (!fault->when_body || json_is_true(json_object_get(texts, fault->when_body))) &&
-           (!fault->operation || has_operation(subject, fault->operation));
+           (!fault->operation || has_operation(subject, fault->operation)) &&
+           (!fault->call || is_of_kind(subject, fault->call));
 }

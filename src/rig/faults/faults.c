@@ -11,7 +11,7 @@
 /* How far a rule has come with one shard. */
 struct rule_progress {
     int64_t since_ms;
-    int64_t hits;
+    int64_t hits, spared;
     size_t step;          /* the position in the fault's sequence */
     struct random random; /* its own, so that other traffic does not shift its draws */
     UT_hash_handle hh;
@@ -147,6 +147,7 @@ static json_t *rule_to_json(const struct rule *rule, const char *shard)
         json_array_append_new(headers, json_from_text(fault->headers.items[i]));
     json_object_set_new(json, "header", headers);
     json_object_set_new(json, "ahead", json_boolean(fault->ahead));
+    json_object_set_new(json, "after", json_integer(fault->after));
     if (fault->first != SETTING_OFF)
         json_object_set_new(json, "first", json_integer(fault->first));
     return json;
@@ -225,7 +226,9 @@ json_t *faults_wanted_texts(struct faults *faults, const struct subject *subject
     for (const struct rule *rule = TAILQ_FIRST(&faults->rules); rule;
          rule = TAILQ_NEXT(rule, link)) {
         const struct fault *fault = rule->fault;
-        if (!(fault->when_body || fault->operation) || !fault_fits_head(fault, subject))
+        bool needs_body =
+            fault->when_body || fault->operation || (fault->call && !subject->request->is_grpc);
+        if (!needs_body || !fault_fits_head(fault, subject))
             continue;
         texts = texts ? texts : must(json_object());
         if (fault->when_body)
@@ -245,6 +248,10 @@ struct injection faults_draw(struct faults *faults, enum side side, const struct
             continue;
         struct rule_progress *progress = get_progress(faults, rule, subject->shard);
         struct fault_action action = action_at(fault, progress->step);
+        if ((kinds & KIND(action.kind)) && progress->spared < fault->after) {
+            progress->spared++;
+            continue;
+        }
         if (!(kinds & KIND(action.kind)) || is_spent(fault, progress) ||
             random_below(&progress->random, 1000) >= fault->rate_per_mille)
             continue;

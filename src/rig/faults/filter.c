@@ -62,6 +62,7 @@ static struct call_event fail(struct fault_call *call, enum failure failure, con
 {
     static const struct problem no_dns = {502, "DNS Lookup Failed", "dns_error", injected,
                                           .allows_origin = true};
+    call->order->progress->has_lost_answer |= call->inner != NULL;
     /* The engine must judge this like a real failure here, when the request may have left. */
     if (call->has_given_connected && call->filter->side == SIDE_UPSTREAM)
         order_note_sent(call->order);

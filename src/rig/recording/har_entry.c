@@ -62,7 +62,25 @@ static json_t *message_of(struct redaction how, const struct head *head, int64_t
                      headers_of(how, head), "headersSize", -1, "bodySize", (json_int_t)body_bytes);
 }
 
-static json_t *request_of(struct redaction how, const struct request *request)
+/* A replay must tell apart two users whose answers vary by a header that is redacted. */
+static void note_varying_secrets(struct redaction how, const struct head *request,
+                                 const struct head *response, struct digests *digests)
+{
+    struct slice names = head_value_named(response, "vary");
+    for (struct slice name; slice_next_item(&names, ",", &name);) {
+        char *text = slice_dup(name);
+        struct slice value = head_value_named(request, text);
+        const char *space = slice_find_last(value, ' ');
+        struct slice token = space ? slice_skip(value, (size_t)(space + 1 - value.ptr)) : value;
+        if (header_is_secret(how.names, name) && value_is_unguessable(token) &&
+            !slice_is_nocase(slice_first(value, strlen("basic ")), "basic "))
+            digests_add(digests, digest_of(value));
+        free(text);
+    }
+}
+
+static json_t *request_of(struct redaction how, const struct request *request,
+                          const struct response *response)
 {
     struct framing framing = request->framing;
     json_t *json =
@@ -74,6 +92,8 @@ static json_t *request_of(struct redaction how, const struct request *request)
     struct digests digests = {0};
     struct blob *url =
         redact_url((struct redaction){how.names, .digests = &digests}, buffer_slice(&text));
+    if (response)
+        note_varying_secrets(how, &request->head, &response->head, &digests);
     add_digests(json, &digests);
     buffer_clear(&text);
     json_object_set_new(json, "method", json_from_slice(request->head.method));
@@ -102,10 +122,10 @@ json_t *har_entry_begin(const struct order *order, const struct response *respon
     json_int_t wait_ms = response ? head_ms - order->started_ms : whole_ms;
     return must(json_pack("{ss sI so so s{} s{si sI sI} ss* ss*}", "startedDateTime",
                           clock_format(order->record->unix_ms).text, "time", whole_ms, "request",
-                          request_of(how, order->request), "response", response_of(how, response),
-                          "cache", "timings", "send", 0, "wait", wait_ms, "receive",
-                          whole_ms - wait_ms, "_shard", order->shard, "_injected",
-                          order->record->injected));
+                          request_of(how, order->request, response), "response",
+                          response_of(how, response), "cache", "timings", "send", 0, "wait",
+                          wait_ms, "receive", whole_ms - wait_ms, "_shard", order->shard,
+                          "_injected", order->record->injected));
 }
 
 /* ---- Bodies ---- */
@@ -187,8 +207,29 @@ void har_entry_add_request_body(json_t *entry, const struct secret_names *names,
         har_entry_omit_request_body(entry, unreadable);
 }
 
+void har_entry_note_leaving(json_t *entry, int64_t after_ms)
+{
+    json_object_set_new(json_object_get(entry, "response"), "_leftAfter",
+                        json_integer(MAX(1, after_ms)));
+}
+
+/* What is left of a credential that was cut may no longer look like one. */
+static struct slice without_cut_word(struct slice body)
+{
+    enum { LONGEST_HARMLESS = 8 };
+    static const byte_set in_token = {
+        ['a' ... 'z'] = 1, ['A' ... 'Z'] = 1, ['0' ... '9'] = 1, ['-'] = 1,
+        ['_'] = 1,         ['.'] = 1,         ['+'] = 1,         ['/'] = 1};
+    size_t kept = body.len;
+    while (kept && in_token[(unsigned char)body.ptr[kept - 1]])
+        kept--;
+    return body.len - kept > LONGEST_HARMLESS ? slice_first(body, kept) : body;
+}
+
 void har_entry_add_response_body(json_t *entry, const struct secret_names *names, struct slice body)
 {
+    if (json_object_get(json_object_get(entry, "response"), "_leftAfter"))
+        body = without_cut_word(body);
     if (body.len && !add_body(json_object_get(entry, "response"), false, names, body))
         har_entry_omit_response(entry, unreadable);
 }

@@ -17,3 +17,5 @@ void har_entry_add_response_body(json_t *entry, const struct secret_names *names
 void har_entry_omit_request_body(json_t *entry, const char *why);
 /* Notes why the entry lacks the response. Such an entry is not replayed. */
 void har_entry_omit_response(json_t *entry, const char *why);
+/* Marks the response as a stream that its app has left. Call it before the body is added. */
+void har_entry_note_leaving(json_t *entry, int64_t after_ms);

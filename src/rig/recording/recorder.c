@@ -37,6 +37,7 @@ struct recorder_call {
     struct spool_tap tap;
     struct response *response;
     int64_t head_ms;
+    bool is_left; /* it is a stream, and its app has left */
     struct body bodies[BODY_COUNT];
 };
 
@@ -115,6 +116,8 @@ static void keep(struct recorder_call *call, const char *error)
                    (call->response && !is_quick(&bodies[RECEIVED], &call->response->head));
     bool is_for_later = is_slow && har_takes_jobs(call->har);
     json_t *entry = har_entry_begin(order, call->response, call->head_ms);
+    if (call->is_left)
+        har_entry_note_leaving(entry, clock_now_ms() - call->head_ms);
     for (int kind = 0; kind < BODY_COUNT; kind++) {
         if (bodies[kind].stash && is_slow && !is_for_later)
             leave_out(&bodies[kind], "the recorder was too far behind to keep the body");
@@ -183,7 +186,9 @@ static void on_sent(struct spool_tap *tap, struct slice bytes)
 static void free_call(struct call *public, struct parting parting)
 {
     struct recorder_call *call = CONTAINER_OF(public, struct recorder_call, call);
-    keep(call, "the request was cancelled");
+    call->is_left = call->response && call->response->framing.kind > FRAMING_LENGTH &&
+                    parting.outcome == OUTCOME_CANCELLED;
+    keep(call, call->is_left ? NULL : "the request was cancelled");
     call_end(call->inner, parting);
     response_release(call->response);
     for (int kind = 0; kind < BODY_COUNT; kind++)

@@ -5,6 +5,7 @@
 #include "retryd/classify/safe_posts.h"
 #include "retryd/rig/content_coding.h"
 
+#include <event2/http.h>
 #include <uthash.h>
 
 /* How many of one operation's bodies are tried as patterns, each of which takes a pass. */
@@ -47,13 +48,18 @@ struct recording *recording_new(const struct text_list *ignored, const struct se
     return xmemdup(&(struct recording){ignored, names}, sizeof(struct recording));
 }
 
+static void release_answer(const struct recorded_answer *answer)
+{
+    blob_release(answer->phrase);
+    blob_release(answer->head);
+    blob_release(answer->body);
+    blob_release(answer->asked);
+}
+
 static void free_group(struct group *group)
 {
-    for (size_t i = 0; i < group->count; i++) {
-        blob_release(group->items[i].phrase);
-        blob_release(group->items[i].head);
-        blob_release(group->items[i].body);
-    }
+    for (size_t i = 0; i < group->count; i++)
+        release_answer(&group->items[i]);
     for (size_t i = 0; i < group->pattern_count; i++)
         blob_release(group->patterns[i].text);
     free(group->patterns);
@@ -240,6 +246,16 @@ static struct blob *hash_body(const struct recording *recording,
     struct blob *text =
         redact_body((struct redaction){recording->secret_names, true, .digests = digests},
                     request->content_type, body);
+    /* Encoders of forms differ in what they escape. */
+    if (slice_glob(SLICE("*urlencoded*"), request->content_type)) {
+        char *encoded = slice_dup(blob_slice(text));
+        size_t size = 0;
+        char *plain = must(evhttp_uridecode(encoded, 1, &size));
+        blob_release(text);
+        text = blob_new((struct slice){plain, size});
+        free(plain);
+        free(encoded);
+    }
     fingerprint_add(&fingerprint, request->content_type, blob_slice(text));
     hashes[BY_BODY] = fingerprint.hash;
     buffer_clear(&operations);
@@ -269,9 +285,9 @@ static struct group *add_answer(struct recording *recording, uint64_t id,
         HASH_ADD(hh, recording->groups, id, sizeof group->id, group);
     }
     group->items = array_extend(group->items, group->count, sizeof answer);
-    group->items[group->count++] =
-        (struct recorded_answer){answer.status, blob_hold(answer.phrase), blob_hold(answer.head),
-                                 blob_hold(answer.body), answer.digests};
+    group->items[group->count++] = (struct recorded_answer){
+        answer.status,  blob_hold(answer.phrase), blob_hold(answer.head), blob_hold(answer.body),
+        answer.digests, blob_hold(answer.asked),  answer.open_ms};
     return group;
 }
 
@@ -309,9 +325,7 @@ void recording_add(struct recording *recording, const struct recorded_request *r
             add_pattern(operation, blob_slice(body), id);
     }
     blob_release(body);
-    blob_release(answer.phrase);
-    blob_release(answer.head);
-    blob_release(answer.body);
+    release_answer(&answer);
 }
 
 static const struct group *match_body(const struct recording *recording, struct slice body,
@@ -333,46 +347,48 @@ static size_t count_shared(const struct recorded_answer *answer, const struct di
     return count;
 }
 
-/* Keeps the answers that share the most values with the request, and so all if none shares any. */
-static void narrow(struct recorded_answers *answers, const struct group *group)
+/* Takes the answers that suit the request best, and of those, the ones that share the most redacted
+ * values with it. */
+static struct recorded_answers narrow(const struct group *group, struct slice fields,
+                                      const struct digests *digests)
 {
-    for (size_t i = 0; i < group->count; i++) {
-        size_t shared = count_shared(&group->items[i], &answers->digests);
-        if (i == 0 || shared > answers->shared)
-            *answers =
-                (struct recorded_answers){0, group->id, group->items, answers->digests, shared};
-        if (shared == answers->shared) {
-            answers->count++;
-            answers->id = slice_hash((struct slice){(const char *)&i, sizeof i}, answers->id);
+    struct recorded_answers answers = {0};
+    size_t best = MAX_DIGESTS + 1;
+    for (size_t i = 0; group && i < group->count; i++) {
+        const struct recorded_answer *answer = &group->items[i];
+        size_t rank =
+            variant_fit(answer, fields) * (MAX_DIGESTS + 1) + count_shared(answer, digests);
+        if (rank > best) {
+            free(answers.items);
+            answers = (struct recorded_answers){0};
+            best = rank;
         }
+        if (rank < best)
+            continue;
+        answers.items = array_extend(answers.items, answers.count, sizeof(const void *));
+        answers.items[answers.count++] = answer;
+        answers.id = slice_hash((struct slice){(const char *)&i, sizeof i}, answers.id + group->id);
     }
+    return answers;
 }
 
 struct recorded_answers recording_find(const struct recording *recording,
                                        const struct recorded_request *request)
 {
     struct recorded_answers answers = {0};
-    const char *name = match_name(recording, request, &answers.digests);
+    struct digests digests = {0};
+    const char *name = match_name(recording, request, &digests);
     if (!name)
         return answers;
     uint64_t hashes[WAYS];
-    struct blob *body = hash_body(recording, request, hashes, &answers.digests);
-    const struct group *group = NULL;
-    for (int is_304 = request->takes_304; is_304 >= 0 && !group; is_304--)
-        group = match_body(recording, blob_slice(body), id_of(name, hashes[BY_BODY], is_304),
-                           id_of(name, hashes[BY_OPERATION], is_304));
+    struct blob *body = hash_body(recording, request, hashes, &digests);
+    for (int is_304 = request->takes_304; is_304 >= 0 && !answers.count; is_304--)
+        answers =
+            narrow(match_body(recording, blob_slice(body), id_of(name, hashes[BY_BODY], is_304),
+                              id_of(name, hashes[BY_OPERATION], is_304)),
+                   request->fields, &digests);
     blob_release(body);
-    if (group)
-        narrow(&answers, group);
     return answers;
-}
-
-const struct recorded_answer *recorded_answer_at(const struct recorded_answers *answers,
-                                                 size_t index)
-{
-    for (const struct recorded_answer *answer = answers->candidates;; answer++)
-        if (count_shared(answer, &answers->digests) == answers->shared && index-- == 0)
-            return answer;
 }
 
 const char *recording_nearest(const struct recording *recording,

@@ -12,6 +12,8 @@ struct replay_call {
     struct search *search; /* until it has ended */
     struct call *answer;
     bool is_miss, is_connected;
+    uint64_t list;         /* the id of the answers of which it has taken one */
+    int64_t open_until_ms; /* a stream that its app has left is cut then; or 0 */
 };
 
 /* A search owns its data, since one with a large body runs on a thread and may outlive its call. */
@@ -22,21 +24,24 @@ struct search {
     struct recorded_request wanted;
     struct url url;
     struct buffer texts; /* what `wanted` and `url` point into */
+    struct fields fields;
     struct recorded_answers answers;
 };
 
-/* Picks the index of the next answer. The last answer repeats, as an app that polls needs. */
-static size_t take_turn(struct rig *rig, const char *shard, struct recorded_answers answers)
+/* Moves a shard's place in a list of answers, and returns where it was. */
+static size_t move_turn(const struct replay_call *call, int steps)
 {
+    struct rig *rig = call->filter->rig;
+    const char *shard = call->order->shard ? call->order->shard : "";
     char id[MAX_DIGITS + 1];
-    digits_write(id, answers.id);
+    digits_write(id, call->list);
     HOLD(&rig->turns_lock);
-    if (!json_object_get(rig->turns, shard ? shard : ""))
-        json_object_set_new(rig->turns, shard ? shard : "", json_object());
-    json_t *turns = json_object_get(rig->turns, shard ? shard : "");
+    if (!json_object_get(rig->turns, shard))
+        json_object_set_new(rig->turns, shard, json_object());
+    json_t *turns = json_object_get(rig->turns, shard);
     json_int_t turn = json_number_at(turns, id);
-    json_object_set_new(turns, id, json_integer(turn + 1));
-    return MIN((size_t)turn, answers.count - 1);
+    json_object_set_new(turns, id, json_integer(MAX(0, turn + steps)));
+    return (size_t)turn;
 }
 
 static struct call *miss(const struct recording *recording, const struct recorded_request *wanted,
@@ -55,17 +60,24 @@ static struct call *miss(const struct recording *recording, const struct recorde
     return call;
 }
 
-static struct call *answer_of(const struct replay_call *call, const struct search *search)
+/* The last answer repeats, as an app that polls needs. */
+static struct call *answer_of(struct replay_call *call, const struct search *search)
 {
     const struct request *request = call->order->request;
-    if (search->answers.count == 0)
+    const struct recorded_answers *answers = &search->answers;
+    if (answers->count == 0)
         return miss(search->config->rig.recording, &search->wanted, request->is_connect);
-    const struct recorded_answer *answer = recorded_answer_at(
-        &search->answers, take_turn(call->filter->rig, call->order->shard, search->answers));
+    call->list = answers->id;
+    size_t turn = move_turn(call, +1);
+    const struct recorded_answer *answer = answers->items[MIN(turn, answers->count - 1)];
     struct fields head = {0};
     fields_add_packed(&head, blob_slice(answer->head));
-    return canned_call_from_fields(request, answer->status, blob_slice(answer->phrase), &head,
-                                   answer->body);
+    if (!answer->open_ms)
+        return canned_call_from_fields(request, answer->status, blob_slice(answer->phrase), &head,
+                                       answer->body);
+    call->open_until_ms = clock_now_ms() + answer->open_ms + SECOND_MS;
+    return canned_call_for_cut_stream(
+        response_from_fields(answer->status, blob_slice(answer->phrase), &head), answer->body);
 }
 
 /* ---- The search ---- */
@@ -88,6 +100,8 @@ static void on_searched(struct job *job)
     }
     config_release(search->config);
     buffer_clear(&search->texts);
+    fields_clear(&search->fields);
+    free(search->answers.items);
     free(search);
 }
 
@@ -119,6 +133,9 @@ static void start_search(struct replay_call *call)
                                head_value_named(head, "if-none-match").len ||
                                    head_value_named(head, "if-modified-since").len},
                               order->request->url};
+    FOR_EACH_FIELD (field, head)
+        fields_add(&search->fields, field->name, field->value);
+    search->wanted.fields = fields_packed(&search->fields);
     /* A compressed body may be large however small it looks. */
     if (search->wanted.body.len > SMALL_BLOCK_BYTES || search->wanted.content_encoding.len) {
         copy_texts(search);
@@ -143,8 +160,11 @@ static struct call_event next(struct call *public, struct demand demand)
             spool_start_reading(order->body);
         return (struct call_event){EVENT_CONNECTED};
     }
-    return demand.stops_upload || stand_in_swallow_body(order) ? call_next(call->answer, demand)
-                                                               : NO_EVENT;
+    if (!demand.stops_upload && !stand_in_swallow_body(order))
+        return NO_EVENT;
+    struct call_event event = call_next(call->answer, demand);
+    return event.kind == EVENT_FAILURE && !task_due(order->owner, call->open_until_ms) ? NO_EVENT
+                                                                                       : event;
 }
 
 static void free_call(struct call *public, struct parting parting)
@@ -154,6 +174,8 @@ static void free_call(struct call *public, struct parting parting)
         call->search->call = NULL;
     if (call->is_connected && call->order->body)
         spool_stop_reading(call->order->body);
+    if (call->answer && !call->is_miss && call->order->progress->has_lost_answer)
+        move_turn(call, -1);
     call_end(call->answer, parting);
     free(call);
 }
@@ -161,10 +183,11 @@ static void free_call(struct call *public, struct parting parting)
 struct call *replay_start(struct service *service, struct order *order)
 {
     const struct rig_filter *filter = CONTAINER_OF(service, struct rig_filter, service);
-    if (!order->config->rig.recording)
+    if (!order->config->rig.recording || order->is_left_alone)
         return call_start(filter->next, order);
     struct replay_call *call = xmalloc(sizeof *call);
     *call = (struct replay_call){{next, free_call}, filter, order};
+    order->progress->has_lost_answer = false;
     start_search(call);
     return &call->call;
 }

@@ -220,6 +220,8 @@ struct http2_stream *http2_stream_new(struct http2_connection *connection, int32
     };
     stream->caller.user = client->caller.user ? xstrdup(client->caller.user) : NULL;
     stream->caller.shard = client->caller.shard ? xstrdup(client->caller.shard) : NULL;
+    stream->caller.port_shard =
+        client->caller.port_shard ? xstrdup(client->caller.port_shard) : NULL;
     stream->caller.claim = &stream->claim;
     stream->caller.shared_claim = &client->claim;
     stream->caller.link = NULL;

@@ -1,0 +1,205 @@
+#include "explore.h"
+
+#include "retryd/rig/call_kind.h"
+
+/* Two calls that differ in more parts than this, besides a loopback port, are of two kinds. */
+enum { MOST_CHANGING_PARTS = 2, MOST_TRIES = 11 };
+
+/* ---- Folding what changes ---- */
+
+/* Returns the part without its port, if it is a loopback host. */
+static struct slice loopback_host_of(struct slice part)
+{
+    const char *colon = slice_find_last(part, ':');
+    struct slice host = slice_first(part, colon ? (size_t)(colon - part.ptr) : 0);
+    bool is_loopback = slice_glob(SLICE("127.*"), host) || slice_glob(SLICE("*localhost"), host) ||
+                       slice_is(host, "[::1]") || slice_is(host, "0.0.0.0");
+    return is_loopback ? host : SLICE("");
+}
+
+/* Writes a pattern that covers both. Returns how many parts differ, or SIZE_MAX for two kinds. */
+static size_t fold(const char *pattern, const char *call, struct buffer *out)
+{
+    size_t differences = 0;
+    size_t place = 0;
+    for (char separator = ' ', other = ' '; separator; place++) {
+        struct slice ours = call_kind_next_part(&pattern, &separator);
+        struct slice theirs = call_kind_next_part(&call, &other);
+        struct slice host = place == 1 ? loopback_host_of(ours) : SLICE("");
+        bool is_same = slice_glob(ours, theirs);
+        if (separator != other || (place == 0 && !is_same))
+            return SIZE_MAX;
+        if (is_same) {
+            buffer_add(out, ours);
+        } else if (host.len && slice_equal(host, loopback_host_of(theirs))) {
+            buffer_printf(out, "%.*s:*", SLICE_ARG(host));
+        } else {
+            buffer_add_text(out, "*");
+            differences++;
+        }
+        buffer_add(out, (struct slice){&separator, separator != '\0'});
+    }
+    return differences;
+}
+
+static size_t count_differences(const char *pattern, const char *call)
+{
+    struct buffer unused = {0};
+    size_t differences = fold(pattern, call, &unused);
+    buffer_clear(&unused);
+    return differences;
+}
+
+bool rows_are_alike(const char *call, const char *other)
+{
+    return count_differences(call, other) == 0 || count_differences(other, call) == 0;
+}
+
+static bool mark_as_seen(struct rows *rows, const char *call)
+{
+    for (size_t i = 0; i < rows->count; i++)
+        if (call_kind_matches(rows->items[i].call, call))
+            return rows->items[i].is_seen = true;
+    return false;
+}
+
+/* A call that is new takes the place of the likest one that has not come again. */
+static void place_call(struct rows *rows, json_t *example)
+{
+    const char *call = json_text_or_empty(example, "call");
+    struct row *likest = NULL;
+    size_t fewest = MOST_CHANGING_PARTS + 1;
+    for (size_t i = 0; i < rows->count; i++) {
+        size_t differences =
+            rows->items[i].is_seen ? SIZE_MAX : count_differences(rows->items[i].call, call);
+        likest = differences < fewest ? &rows->items[i] : likest;
+        fewest = MIN(fewest, differences);
+    }
+    if (!likest) {
+        rows->items = array_extend(rows->items, rows->count, sizeof *rows->items);
+        rows->items[rows->count++] =
+            (struct row){xstrdup(call), json_incref(example), .is_seen = true};
+        return;
+    }
+    struct buffer folded = {0};
+    fold(likest->call, call, &folded);
+    free(likest->call);
+    likest->call = buffer_take_text(&folded);
+    likest->is_seen = true;
+}
+
+void rows_remove(struct rows *rows, size_t index)
+{
+    free(rows->items[index].call);
+    json_decref(rows->items[index].example);
+    rows->count--;
+    memmove(&rows->items[index], &rows->items[index + 1],
+            (rows->count - index) * sizeof *rows->items);
+}
+
+static bool is_covered(const struct rows *rows, size_t index)
+{
+    for (size_t i = 0; i < rows->count; i++)
+        if (i != index && call_kind_matches(rows->items[i].call, rows->items[index].call))
+            return true;
+    return false;
+}
+
+void rows_merge(struct rows *rows, const json_t *audit)
+{
+    const json_t *examples = json_object_get(audit, "endpoints");
+    json_t *example = NULL;
+    size_t at = 0;
+    for (size_t i = 0; i < rows->count; i++)
+        rows->items[i].is_seen = false;
+    json_array_foreach (examples, at, example)
+        mark_as_seen(rows, json_text_or_empty(example, "call"));
+    json_array_foreach (examples, at, example)
+        if (!mark_as_seen(rows, json_text_or_empty(example, "call")))
+            place_call(rows, example);
+    for (size_t i = rows->count; i-- > 0;)
+        if (is_covered(rows, i))
+            rows_remove(rows, i);
+}
+
+/* ---- What is usual ---- */
+
+struct counts {
+    int64_t calls, writes, repeats;
+};
+
+static struct counts counts_of(const struct row *row, const json_t *audit)
+{
+    struct counts counts = {0};
+    const json_t *kind = NULL;
+    size_t at = 0;
+    json_array_foreach (json_object_get(audit, "endpoints"), at, kind) {
+        if (!call_kind_matches(row->call, json_text_or_empty(kind, "call")))
+            continue;
+        counts.calls += json_number_at(kind, "calls");
+        counts.writes += json_number_at(kind, "writes");
+        counts.repeats += json_number_at(kind, "repeats");
+    }
+    return counts;
+}
+
+static int64_t count_findings(const json_t *audit, enum audit_rule rule)
+{
+    const json_t *finding = NULL;
+    size_t at = 0;
+    int64_t count = 0;
+    json_array_foreach (json_object_get(audit, "findings"), at, finding)
+        if (same_text(json_text_at(finding, "rule"), audit_rule_names[rule]))
+            count += json_number_at(finding, "count");
+    return count;
+}
+
+void rows_note_clean_run(struct rows *rows, const json_t *audit)
+{
+    for (size_t i = 0; i < rows->count; i++) {
+        struct row *row = &rows->items[i];
+        struct counts counts = counts_of(row, audit);
+        row->is_unsteady |= rows->runs && counts.writes != row->most_writes;
+        if (counts.calls && (!row->fewest_calls || counts.calls < row->fewest_calls))
+            row->fewest_calls = counts.calls;
+        row->most_calls = MAX(row->most_calls, counts.calls);
+        row->most_writes = MAX(row->most_writes, counts.writes);
+        row->most_repeats = MAX(row->most_repeats, counts.repeats);
+    }
+    for (int rule = 0; rule < RULE_COUNT; rule++)
+        rows->usual_findings[rule] = MAX(rows->usual_findings[rule], count_findings(audit, rule));
+    rows->runs++;
+}
+
+/* A write that comes several times anyway may be a heartbeat, of which a longer run has more. So
+ * its count says something only if it is steady, and the fault has struck that very write. */
+static int64_t count_duplicates(const struct row *row, bool is_struck, const json_t *audit)
+{
+    struct counts counts = row->most_writes ? counts_of(row, audit) : (struct counts){0};
+    bool count_tells = !row->is_unsteady && (is_struck || row->most_writes == 1);
+    return MAX(row->most_repeats ? 0 : counts.repeats,
+               count_tells ? counts.writes - row->most_writes : 0);
+}
+
+int64_t rows_count_duplicates(const struct rows *rows, const struct row *struck,
+                              const json_t *audit)
+{
+    int64_t count = 0;
+    for (size_t i = 0; i < rows->count; i++)
+        count += count_duplicates(&rows->items[i], &rows->items[i] == struck, audit);
+    return count;
+}
+
+unsigned rows_broken_rules(const struct rows *rows, const struct row *struck, const json_t *audit)
+{
+    static const enum audit_rule judged[] = {RULE_ENDLESS_RETRY, RULE_NO_BACKOFF,
+                                             RULE_IGNORED_RETRY_AFTER};
+    int64_t calls = counts_of(struck, audit).calls;
+    /* The audit does not know a retry that has a fresh id. */
+    unsigned rules = calls > MOST_TRIES * struck->most_calls ? 1U << RULE_ENDLESS_RETRY : 0;
+    /* An app that makes no more calls than usual has not retried, however alike they are. */
+    for (size_t i = 0; i < COUNT_OF(judged) && calls > struck->most_calls; i++)
+        if (count_findings(audit, judged[i]) > rows->usual_findings[judged[i]])
+            rules |= 1U << judged[i];
+    return rules;
+}

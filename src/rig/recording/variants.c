@@ -1,0 +1,80 @@
+/* Which of the answers for one URL suits a request's Range, and the headers that Vary names. */
+#include "recording_private.h"
+
+#include "retryd/http/fields.h"
+
+static struct slice find(struct slice packed, struct slice name)
+{
+    for (struct field field; fields_next(&packed, &field);)
+        if (slice_equal_nocase(field.name, name))
+            return field.value;
+    return SLICE("");
+}
+
+/* A browser may list none of a request's headers. Content-Range then says what was asked for. */
+static void add_range(struct slice request, struct slice response, struct fields *asked)
+{
+    struct slice range = find(request, SLICE("range"));
+    struct slice given = find(response, SLICE("content-range"));
+    if (range.len || !slice_consume(&given, "bytes "))
+        fields_add(asked, SLICE("range"), range.len ? range : SLICE("unknown"));
+    else
+        fields_printf(asked, "range", "bytes=%.*s",
+                      SLICE_ARG(slice_first(given, slice_find(given, "/"))));
+}
+
+struct blob *variant_of(struct slice request, int status, struct slice response)
+{
+    struct fields asked = {0};
+    struct slice rest = response;
+    if (status == 206 || status == 416)
+        add_range(request, response, &asked);
+    for (struct field field; fields_next(&rest, &field);)
+        for (struct slice name;
+             slice_is_nocase(field.name, "vary") && slice_next_item(&field.value, ",", &name);)
+            /* Bodies are kept decoded, and a whole one answers any Range. */
+            if (!slice_is_nocase(name, "accept-encoding") && !slice_is_nocase(name, "range"))
+                fields_add(&asked, name, find(request, name));
+    struct blob *packed = blob_new(fields_packed(&asked));
+    fields_clear(&asked);
+    return packed;
+}
+
+/* These say who asks, and so differ between the browser that has recorded and the test that
+ * replays. An entry with the same value is preferred, but any other serves. */
+static bool is_about_asker(struct slice name)
+{
+    return slice_is_nocase(name, "user-agent") || slice_is_nocase(name, "origin") ||
+           slice_is_nocase(name, "referer") || slice_is_nocase(name, "cookie") ||
+           slice_is_nocase(slice_first(name, strlen("sec-")), "sec-") ||
+           secrecy_of_header(NULL, name) >= SECRECY_ALWAYS;
+}
+
+static bool takes_any(struct slice name, struct slice value)
+{
+    return slice_is_nocase(slice_first(name, strlen("accept")), "accept") &&
+           (value.len == 0 || slice_is(value, "*/*") || slice_is(value, "*"));
+}
+
+static bool is_same(const struct recorded_answer *answer, struct field recorded, struct slice value)
+{
+    if (slice_search(recorded.value, SLICE(REDACTED)) == recorded.value.len)
+        return slice_equal(recorded.value, value);
+    return digests_have(&answer->digests, digest_of(value));
+}
+
+size_t variant_fit(const struct recorded_answer *answer, struct slice request)
+{
+    size_t fit = 1;
+    struct slice rest = blob_slice(answer->asked);
+    for (struct field recorded; fields_next(&rest, &recorded);) {
+        struct slice value = find(request, recorded.name);
+        if (is_same(answer, recorded, value))
+            fit += value.len ? 2 : 1;
+        else if (recorded.value.len && !is_about_asker(recorded.name) &&
+                 !takes_any(recorded.name, value) && !takes_any(recorded.name, recorded.value) &&
+                 slice_search(recorded.value, SLICE(REDACTED)) == recorded.value.len)
+            return 0;
+    }
+    return fit;
+}
