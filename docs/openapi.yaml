@@ -403,7 +403,7 @@ components:
               operation: *text
               calls: *count
               writes: {description: "Writes that reached the server and were not refused, but for repeats with the same key.", type: integer}
-              repeats: {description: Those of them that were the same as an earlier one., type: integer}
+              repeats: {description: "Those of them, or of calls that are no writes, that were the same as an earlier one.", type: integer}
               client_resends: {description: Its client library sends a request again by itself after a reset., type: boolean}
         findings:
           type: array

@@ -16,6 +16,8 @@ enum {
     UNCHECKED_BYTES = 256 * 1024,
 };
 
+const char file_too_costly[] = "it is too large for the memory that retryd may use";
+
 int64_t file_memory_room(void)
 {
     struct memory_cap cap = os_memory_cap();
@@ -42,7 +44,7 @@ const char *file_read(const char *path, struct buffer *content)
     if (size > MAX_FILE_BYTES)
         return too_large;
     if (!fits_in_memory(size))
-        return "it does not fit in the memory that retryd may use";
+        return file_too_costly;
     FILE *file = fopen(path, "rbe");
     if (!file)
         return strerror(errno);

@@ -152,6 +152,10 @@ struct post_facts post_read(enum post_syntax syntax, const struct safe_posts *ru
         facts.is_safe = syntax == SYNTAX_GRAPHQL && rules->graphql && operation.is_query;
         facts.seems_to_read = operation.is_query;
         buffer_add(&facts.operations, operation.name);
+        /* AWS's query protocol names its operation first. */
+        struct slice form = body;
+        if (slice_consume(&form, "Action="))
+            buffer_add_printable(&facts.operations, slice_first(form, slice_find(form, "& ")));
     } else if (syntax == SYNTAX_GIT_LFS) {
         facts.is_safe = facts.seems_to_read =
             slice_is(text_at(json_array_get(batch, 0), "operation"), "download");

@@ -57,16 +57,28 @@ static bool begins_with_read(struct slice name, const char *ends)
 static bool is_named_like_a_read(struct slice name)
 {
     name = after_last(name, "./:");
-    return begins_with_read(name, "_-") ||
+    return begins_with_read(name, "_-") || slice_is(name, "eth_call") ||
            begins_with_read(slice_skip(name, slice_find(name, "_") + 1), "");
+}
+
+/* A word such as `read` or `scan` may well name a write when it stands alone. */
+static bool path_ends_in_read(struct slice last)
+{
+    struct slice words = SLICE(
+        "get list search query find describe lookup batchGet runQuery _search _msearch _mget");
+    for (struct slice word; slice_next_item(&words, " ", &word);)
+        if (slice_equal(word, last))
+            return true;
+    return begins_with_read(last, "") || slice_glob(SLICE("get_*"), last) ||
+           slice_glob(SLICE("get-*"), last);
 }
 
 bool call_is_named_like_a_read(const struct request *request, struct slice operations)
 {
     struct slice last =
-        after_last(slice_first(request->url.path, slice_find(request->url.path, "?#;")), "/:");
+        after_last(slice_first(request->url.path, slice_find(request->url.path, "?#;")), "/:.");
     if (operations.len == 0)
-        return begins_with_read(last, "") || slice_is(last, "search") || slice_is(last, "_search");
+        return path_ends_in_read(last);
     for (struct slice name; slice_next_item(&operations, " ", &name);)
         if (!is_named_like_a_read(name))
             return false;

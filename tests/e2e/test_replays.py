@@ -42,12 +42,19 @@ def test_the_headers_that_vary_names_choose_the_answer(lab, name, one, two, othe
     assert proxy.fetch(origin, headers={name: "other"}).status == other
 
 
+@pytest.mark.parametrize("name, status", [("X-Amz-Target", 200), ("SOAPAction", 200), ("If-None-Match", 304)])
+def test_an_operation_in_a_header_and_a_validator_must_agree(lab, name, status):
+    origin = lab.origin(*(answer(status, b"", {"X-Which": which}) for which in "ab"))
+    proxy = rerun(lab, origin, [{name: "a"}, {name: "b"}])
+    assert [proxy.fetch(origin, headers={name: value})["X-Which"] for value in "bac"] == ["b", "a", None]
+
+
 @pytest.mark.parametrize("side", ["client", "upstream"])
-@pytest.mark.parametrize("action", ["lose-response", "cut 1B"])
+@pytest.mark.parametrize("action", ["lose-response", "cut 1B", "delay-response 9s"])
 def test_an_answer_that_a_fault_loses_is_not_used_up(lab, side, action):
     proxy, _ = player(lab, *(entry("http://a.test/", {"text": text}) for text in ("one", "two", "three")))
     proxy.api("faults", "POST", {"name": "f", "side": side, "action": action, "after": 1, "first": 1}, 201)
-    script = f"for n in 1 2 3; do curl -fsx {proxy.url} -o got --retry 1 --retry-all-errors a.test; cat got; done"
+    script = f"for n in 1 2 3; do curl -fsm2 -x {proxy.url} -ogot --retry 1 --retry-all-errors a.test; cat got; done"
     assert lab.run("sh", "-c", script).stdout == "onetwothree"
 
 
@@ -101,7 +108,8 @@ assert [get("{real.url}"), get("{excepted.url}")] == [b"", b"excepted"] and get(
 assert b"replayed" in (get("127.0.0.9:9") or get("127.0.0.9:9"))
 """)
     result = lab.retryd(command, "--capture", "--except", excepted.authority, "--set=rig.enabled=on",
-                        f"--set=rig.replay={har}", *["--fault=reset"] * (command == "explore"), "--", sys.executable, app)
+                        f"--set=rig.replay={har}", *["--fault=reset"] * (command == "explore"),
+                        "--", sys.executable, app)
     assert (result.returncode, real.connections) == (0, 0), result.stderr
 
 

@@ -64,7 +64,8 @@ def test_each_mistake_is_found_and_nothing_in_its_twin(lab, request, name, times
     flags = ["-c", lab.scratch("shop.ini", SHOP), *flags]
     for _ in range(times):
         runs = explore(lab, *flags, command=[*program, name], status=1)
-        assert finding in [(run["call"].partition(":80")[2], run["position"], run["fault"], run["verdict"]) for run in runs]
+        assert finding in [(run["call"].partition(":80")[2], run["position"], run["fault"], run["verdict"])
+                           for run in runs]
         assert {run["verdict"] for run in explore(lab, *flags, command=[*program, name, "mended"], status=0)} == {"ok"}
 
 
@@ -74,7 +75,8 @@ def test_a_row_is_a_kind_of_call_and_its_first_second_and_last_are_struck(lab):
               f"curl -sdx -H 'SOAPAction: \"urn:a/Get\"' {url}; true")
     runs = explore(lab, "--fault", "status 503", command=script, status=0)
     assert [(run["call"].partition("/")[2], run["number"], run["struck"]) for run in runs] == [
-        *(("a/{id}?x&y", number, True) for number in (1, 2, 6)), ("a/{id}", 1, True), (" S.Put", 1, True), (" Get", 1, True)]
+        *(("a/{id}?x&y", number, True) for number in (1, 2, 6)), ("a/{id}", 1, True),
+        (" S.Put", 1, True), (" Get", 1, True)]
 
 
 def test_ports_and_names_that_change_between_runs_are_folded(lab):
@@ -118,6 +120,45 @@ def test_heartbeats_and_posts_that_read_are_not_twice(lab):
     script = (f"{beat}; {beat}; for path in search shop.Items/GetItem; do"
               f" curl -fsdq {url}/$path || {{ {beat}; curl -fsdq {url}/$path; }}; done")
     assert len(explore(lab, "--fault", "lose-response", command=script, status=0)) == 4
+
+
+def test_a_write_that_comes_by_the_clock_is_not_twice_in_a_longer_run(lab):
+    url = lab.origin().url
+    script = f"(while curl -sd beat {url}/pulse; do sleep .6; done) & sleep .2; {STURDY} {url}/data; kill $!"
+    runs = explore(lab, "--fault", "status 503", "--match", "*/data", command=script, status=0)
+    assert [run["duplicate_writes"] for run in runs] == [0]
+
+
+def test_a_flow_that_starts_over_under_fresh_ids_is_twice_and_the_write_is_named(lab):
+    url = lab.origin().url
+    flow = f"for n in 1 2; do curl -sd id=$try$n {url}/charges; done; curl -fs {url}/receipt"
+    result = lab.retryd("explore", "--fault", "reset", "--match", "*/receipt", "--", "sh", "-c",
+                        f"for try in 1 2; do {flow} && break; done", env={"TMPDIR": str(lab.folder)})
+    assert f"a write reached the server twice: POST {url[7:]}/charges" in result.stdout
+
+
+def test_a_changing_name_hides_no_other_row_and_accepts_no_other_finding(lab):
+    url, flags = lab.origin().url, ["--fault", "reset"]
+    script = f"echo -n x >> name; curl -s {url}/a; curl -s {url}/b; curl -fs {url}/$(cat name) && curl -s {url}/c"
+    script += f" && curl -fs {url}/orders; ok=$?; curl -s {url}/d; exit $ok"
+    runs = explore(lab, *flags, command=script, status=1)
+    assert ("GET /orders", "FAILS") in [(run["endpoint"], run["verdict"]) for run in runs]
+    known = lab.scratch("known.json", json.dumps({"runs": [{**run, "verdict": "FAILS"} for run in runs]}))
+    explore(lab, *flags, "--accept", known, command=f"curl -fs {url}/payments", status=1)
+
+
+def test_bounded_retries_of_a_poll_are_not_endless(lab):
+    tries = f"for pause in 0.01 0.04 0.12 0; do curl -fs {lab.origin().url} && break; sleep $pause; done"
+    explore(lab, "--lasting", "--fault", "status 503", "--max-runs", 1, status=2,
+            command=f"for poll in 1 2 3 4; do {tries}; done")
+
+
+def test_no_secret_of_the_command_reaches_a_report(lab):
+    command = ["curl", "-vf", "-u", "ann:hunter2pass", "-H", "X-Api-Key: hunter2", "-d", "password=hunter2",
+               lab.origin().url]
+    runs = explore(lab, "--fault", "reset", "--junit", "out.xml", command=command, status=1)
+    text = json.dumps(runs) + (lab.folder / "out.xml").read_text()
+    assert ("hunter2" in text, "YW5uOmh1bnRlcjJwYXNz" in text, "Authorization" in text) == (False, False, True)
 
 
 def test_junit_has_the_output_and_what_was_left_out(lab):

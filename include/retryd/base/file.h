@@ -10,6 +10,8 @@ int64_t file_memory_room(void);
 /* Reading and writing return what went wrong, or NULL. A file to read may have up to 4 MiB, and
  * must fit in file_memory_room(). */
 const char *file_read(const char *path, struct buffer *content);
+/* The cause that it returns when memory is short. */
+extern const char file_too_costly[];
 const char *file_write(const char *path, struct slice content);
 /* Like file_write(), but first gives the file mode 0600, even if it was there before. */
 const char *file_write_private(const char *path, struct slice content);

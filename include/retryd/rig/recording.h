@@ -8,8 +8,8 @@ struct recorded_answer {
     int status;
     struct blob *phrase, *head, *body; /* the head is packed fields */
     struct digests digests;            /* of its request */
-    struct blob *asked; /* packed: the Range of a partial answer, and the fields that Vary names */
-    int64_t open_ms;    /* for how long a stream was open when its app left; 0 if it is whole */
+    struct blob *asked;                /* those packed fields of its request that it depends on */
+    int64_t open_ms; /* for how long a stream was open when its app left; 0 if it is whole */
 };
 
 /* The answers that match one request, in recorded order. The caller frees `items`. */

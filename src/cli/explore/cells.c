@@ -11,6 +11,8 @@ void cells_plan(struct exploration *exploration)
 {
     for (size_t i = 0; i < exploration->rows.count; i++) {
         const struct row *row = &exploration->rows.items[i];
+        if (!row->is_planned)
+            continue;
         const int64_t numbers[] = {1, 2, row->fewest_calls};
         for (int64_t place = 0; place < MIN(row->fewest_calls, (int64_t)COUNT_OF(positions));
              place++) {
@@ -102,9 +104,10 @@ static struct trouble trouble_of(const struct exploration *exploration, const st
     bool is_lasting = exploration->is_lasting;
     if (!trial->has_struck)
         return (struct trouble){0};
+    const struct row *doubled = NULL;
+    int64_t duplicates = rows_count_duplicates(rows, cell->row, trial->audit, &doubled);
     return (struct trouble){trial->status && (!is_lasting || trial->has_timed_out),
-                            trial->has_timed_out,
-                            rows_count_duplicates(rows, cell->row, trial->audit),
+                            trial->has_timed_out, duplicates, doubled,
                             is_lasting ? rows_broken_rules(rows, cell->row, trial->audit) : 0};
 }
 
@@ -115,7 +118,7 @@ static void conclude(const struct exploration *exploration, struct cell *cell, s
     const json_t *run = NULL;
     size_t at = 0;
     cell->trouble = (struct trouble){first.fails && again.fails, first.hangs && again.hangs,
-                                     MIN(first.duplicates, again.duplicates),
+                                     MIN(first.duplicates, again.duplicates), again.doubled,
                                      first.rules && again.rules ? first.rules | again.rules : 0};
     cell->is_flaky = is_trouble(first) && !is_trouble(cell->trouble);
     cell->stage = JUDGED;
@@ -130,12 +133,26 @@ static char *log_of_check(const struct cell *cell)
     return xformat("%s.clean", cell->log);
 }
 
+/* A run that is only held up shows which writes come by the clock, and not by a retry. */
+static json_t *stretching_fault(const struct exploration *exploration, const struct cell *cell)
+{
+    enum { MARGIN_MS = 200 };
+    json_t *fault = cell_fault(exploration, cell);
+    json_object_set_new(fault, "action",
+                        json_sprintf("delay %" PRId64 "ms", cell->extra_ms * 3 / 2 + MARGIN_MS));
+    json_object_set_new(fault, "first", json_integer(1));
+    json_object_del(fault, "retry_after");
+    return fault;
+}
+
 static void order_run(const struct exploration *exploration, struct runner *runner)
 {
     const struct cell *cell = runner->cell;
     char *log = cell->stage == CHECKING ? log_of_check(cell) : xstrdup(cell->log);
-    runner_order(exploration, runner,
-                 cell->stage == CHECKING ? NULL : cell_fault(exploration, cell), log);
+    json_t *fault = cell->stage == CHECKING     ? NULL
+                    : cell->stage == STRETCHING ? stretching_fault(exploration, cell)
+                                                : cell_fault(exploration, cell);
+    runner_order(exploration, runner, fault, log);
     free(log);
 }
 
@@ -164,14 +181,21 @@ static bool take_trial(struct exploration *exploration, struct cell *cell,
     if (trial->is_void)
         return false;
     if (cell->stage == CHECKING) {
-        cell->stage = STRIKING_AGAIN;
+        cell->stage = cell->trouble.doubled ? STRETCHING : STRIKING_AGAIN;
         return take_check(exploration, cell, trial);
+    }
+    if (cell->stage == STRETCHING) {
+        if (!trial->status)
+            rows_note_clean_run(&exploration->rows, trial->audit);
+        cell->stage = STRIKING_AGAIN;
+        return true;
     }
     struct trouble trouble = trouble_of(exploration, cell, trial);
     cell->has_passed = trial->status == 0;
     cell->has_struck |= trial->has_struck;
     if (cell->stage == STRIKING && (is_trouble(trouble) || (trial->status && !trial->has_struck))) {
         cell->trouble = trouble;
+        cell->extra_ms = MAX(0, trial->took_ms - exploration->usual_ms);
         cell->stage = CHECKING;
     } else {
         conclude(exploration, cell, trouble);
@@ -207,17 +231,15 @@ static void give_work(struct exploration *exploration, struct runner *runner, si
     order_run(exploration, runner);
 }
 
-bool cells_try_all(struct exploration *exploration, int64_t usual_ms)
+bool cells_try_all(struct exploration *exploration)
 {
     int64_t count = MIN((int64_t)exploration->cell_count, exploration->max_runs);
-    int64_t kinds = (int64_t)exploration->rows.count;
     int64_t began_ms = clock_now_ms();
     int64_t done = 0;
     size_t next = 0;
     bool goes_on = true;
-    fprintf(stderr, "retryd: %" PRId64 " kind%s of call, so %" PRId64 " run%s of about %s in all\n",
-            kinds, plural(kinds), count, plural(count),
-            estimate(count * usual_ms / MIN(count, exploration->jobs)).text);
+    fprintf(stderr, "retryd: %" PRId64 " run%s of about %s in all\n", count, plural(count),
+            estimate(count * exploration->usual_ms / MIN(count, exploration->jobs)).text);
     for (int64_t i = 0; i < exploration->jobs; i++)
         give_work(exploration, &exploration->runners[i], &next);
     struct trial trial;

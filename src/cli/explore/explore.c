@@ -105,14 +105,30 @@ static int read_options(struct exploration *exploration)
 
 /* ---- Learning ---- */
 
-static bool is_planned(const struct exploration *exploration, const json_t *example)
+static bool is_listed(const struct pattern_list *list, const json_t *example)
 {
     struct url url;
     url_parse(slice_of(json_text_or_empty(example, "url")), &url);
     host_port_parse(slice_of(json_text_or_empty(example, "upstream")), NO_PORT, &url.host_port);
-    return (!exploration->wanted.count ||
-            pattern_list_matches(&exploration->wanted, &url.host_port, &url.path)) &&
-           !pattern_list_matches(&exploration->skipped, &url.host_port, &url.path);
+    return pattern_list_matches(list, &url.host_port, &url.path);
+}
+
+/* A row that --match does not name stays, since its writes may be doubled. Returns whether any row
+ * is to be struck. */
+static bool choose_rows(struct exploration *exploration)
+{
+    struct rows *rows = &exploration->rows;
+    bool has_any = false;
+    for (size_t i = rows->count; i-- > 0;) {
+        struct row *row = &rows->items[i];
+        row->is_planned =
+            !exploration->wanted.count || is_listed(&exploration->wanted, row->example);
+        if (is_listed(&exploration->skipped, row->example))
+            rows_remove(rows, i);
+        else
+            has_any |= row->is_planned;
+    }
+    return has_any;
 }
 
 /* What the clean runs at the start have shown. */
@@ -186,16 +202,14 @@ static bool learn(struct exploration *exploration, struct lesson *lesson)
                        : " when it runs again; --before can reset what a run leaves behind",
                    lesson))
         return false;
-    for (size_t i = rows->count; i-- > 0;)
-        if (!is_planned(exploration, rows->items[i].example))
-            rows_remove(rows, i);
+    bool has_any = choose_rows(exploration);
     for (size_t i = 0; i < json_array_size(lesson->audits); i++)
         rows_note_clean_run(rows, json_array_get(lesson->audits, i));
-    if (rows->count == 0)
+    if (!has_any)
         failure("none of the command's requests is left by --match and --skip");
     else if (lesson->has_sealed_tunnels)
         fputs("retryd: some HTTPS is not explored; that needs --intercept\n", stderr);
-    return rows->count > 0;
+    return has_any;
 }
 
 /* ---- The command ---- */
@@ -210,8 +224,9 @@ static int learn_and_try(struct exploration *exploration)
     if (!has_learnt)
         return EXIT_USAGE;
     exploration->limit_ms = given_ms ? given_ms : MINUTE_MS + 3 * lesson.longest_ms;
+    exploration->usual_ms = lesson.longest_ms;
     cells_plan(exploration);
-    bool is_whole = cells_try_all(exploration, lesson.longest_ms);
+    bool is_whole = cells_try_all(exploration);
     int status = report_all(exploration);
     return is_whole ? status : EXIT_USAGE;
 }

@@ -29,6 +29,7 @@ struct row {
     char *call;      /* a pattern for call_kind_matches() */
     json_t *example; /* as the audit lists it */
     int64_t fewest_calls, most_calls, most_writes, most_repeats;
+    bool is_planned;  /* to be struck */
     bool is_unsteady; /* its number of writes differs between clean runs */
     bool is_seen;     /* in the run that is being merged */
 };
@@ -43,6 +44,7 @@ struct rows {
 struct trouble {
     bool fails, hangs;
     int64_t duplicates;
+    const struct row *doubled; /* unless that is only the struck one */
     unsigned rules; /* a bit for each rule of the audit that --lasting has made it break */
 };
 
@@ -52,9 +54,10 @@ struct cell {
     const char *position; /* "first", "second" or "last" */
     int64_t number;       /* of that call, from 1 */
     const char *action;
-    enum { WAITING, STRIKING, CHECKING, STRIKING_AGAIN, JUDGED, LEFT_OUT } stage;
+    enum { WAITING, STRIKING, CHECKING, STRETCHING, STRIKING_AGAIN, JUDGED, LEFT_OUT } stage;
     struct trouble trouble;
     bool has_passed, has_struck, is_flaky, is_accepted;
+    int64_t extra_ms; /* how much longer than a clean run the first strike took */
     char *log;
 };
 
@@ -82,6 +85,7 @@ struct exploration {
     struct rows rows;
     struct cell *cells; /* row by row */
     size_t cell_count;
+    int64_t usual_ms; /* of a clean run */
 };
 
 /* rows.c */
@@ -92,9 +96,10 @@ void rows_merge(struct rows *rows, const json_t *audit);
 /* Notes what is usual, from the audit of a clean run. Call it once no more will be merged. */
 void rows_note_clean_run(struct rows *rows, const json_t *audit);
 void rows_remove(struct rows *rows, size_t index);
-/* Returns how many more writes the server has had than in a clean run. */
+/* Returns how many more writes the server has had than in a clean run. Sets `other` if some are of
+ * another row than the struck one. */
 int64_t rows_count_duplicates(const struct rows *rows, const struct row *struck,
-                              const json_t *audit);
+                              const json_t *audit, const struct row **other);
 /* Returns a bit for each rule on retrying that a lasting fault has made the app break. */
 unsigned rows_broken_rules(const struct rows *rows, const struct row *struck, const json_t *audit);
 /* Whether two rows of different explorations are the same, whatever their loopback ports. */
@@ -103,7 +108,7 @@ bool rows_are_alike(const char *call, const char *other);
 /* cells.c */
 void cells_plan(struct exploration *exploration);
 /* Returns false if it could not finish. */
-bool cells_try_all(struct exploration *exploration, int64_t usual_ms);
+bool cells_try_all(struct exploration *exploration);
 /* Returns the fault that strikes the cell, without a name. */
 json_t *cell_fault(const struct exploration *exploration, const struct cell *cell);
 bool cell_has_finding(const struct cell *cell);

@@ -35,6 +35,20 @@ static void add_argument(struct buffer *out, const char *argument)
     buffer_clear(&text);
 }
 
+/* So does a header, a form, or the password that follows -u. */
+static void add_operand(struct buffer *out, const char *operand, const char *previous)
+{
+    struct slice text = slice_of(operand);
+    struct blob *redacted = redact_body((struct redaction){0}, SLICE("text/plain"), text);
+    char *shown =
+        is_one_of(previous, "-u --user") && strchr(operand, ':')
+            ? xformat("%.*s:" REDACTED, SLICE_ARG(slice_first(text, slice_find(text, ":"))))
+            : slice_dup(blob_slice(redacted));
+    add_argument(out, shown);
+    free(shown);
+    blob_release(redacted);
+}
+
 static void add_flags(const struct invocation *invocation, uint64_t flags, struct buffer *out)
 {
     for (int flag = 0; flag < FLAG_COUNT; flag++) {
@@ -83,7 +97,7 @@ static char *reproduction_of(const struct exploration *exploration, const struct
                       exploration->proxy);
     }
     for (int i = 0; i < invocation->operand_count; i++)
-        add_argument(&out, invocation->operands[i]);
+        add_operand(&out, invocation->operands[i], i ? invocation->operands[i - 1] : "");
     if (exploration->proxy) {
         buffer_add_text(&out, "; s=$?;");
         add_word(&out, invocation->program);
@@ -127,6 +141,8 @@ static char *describe_finding(const struct cell *cell)
                           audit_rule_names[rule]);
     if (trouble->duplicates)
         buffer_printf(&words, "%sa write reached the server twice", words.len ? ", and " : "");
+    if (trouble->duplicates && trouble->doubled)
+        buffer_printf(&words, ": %s", trouble->doubled->call);
     buffer_add_text(&words, cell->is_accepted ? " (accepted)" : "");
     return buffer_take_text(&words);
 }

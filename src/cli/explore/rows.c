@@ -2,8 +2,10 @@
 
 #include "retryd/rig/call_kind.h"
 
+#include <ctype.h>
+
 /* Two calls that differ in more parts than this, besides a loopback port, are of two kinds. */
-enum { MOST_CHANGING_PARTS = 2, MOST_TRIES = 11 };
+enum { MOST_CHANGING_PARTS = 4, MOST_TRIES = 11 };
 
 /* ---- Folding what changes ---- */
 
@@ -15,6 +17,15 @@ static struct slice loopback_host_of(struct slice part)
     bool is_loopback = slice_glob(SLICE("127.*"), host) || slice_glob(SLICE("*localhost"), host) ||
                        slice_is(host, "[::1]") || slice_is(host, "0.0.0.0");
     return is_loopback ? host : SLICE("");
+}
+
+/* Returns what both begin with, up to a mark such as the dash in bucket-x7. */
+static struct slice common_words(struct slice a, struct slice b)
+{
+    size_t kept = 0;
+    for (size_t i = 0; i < MIN(a.len, b.len) && a.ptr[i] == b.ptr[i] && a.ptr[i] != '*'; i++)
+        kept = isalnum((unsigned char)a.ptr[i]) ? kept : i + 1;
+    return slice_first(a, kept);
 }
 
 /* Writes a pattern that covers both. Returns how many parts differ, or SIZE_MAX for two kinds. */
@@ -34,7 +45,7 @@ static size_t fold(const char *pattern, const char *call, struct buffer *out)
         } else if (host.len && slice_equal(host, loopback_host_of(theirs))) {
             buffer_printf(out, "%.*s:*", SLICE_ARG(host));
         } else {
-            buffer_add_text(out, "*");
+            buffer_printf(out, "%.*s*", SLICE_ARG(common_words(ours, theirs)));
             differences++;
         }
         buffer_add(out, (struct slice){&separator, separator != '\0'});
@@ -52,15 +63,25 @@ static size_t count_differences(const char *pattern, const char *call)
 
 bool rows_are_alike(const char *call, const char *other)
 {
-    return count_differences(call, other) == 0 || count_differences(other, call) == 0;
+    size_t place = 0;
+    for (char ours = ' ', theirs = ' '; ours; place++) {
+        struct slice a = call_kind_next_part(&call, &ours);
+        struct slice b = call_kind_next_part(&other, &theirs);
+        bool is_local = place == 1 && loopback_host_of(a).len;
+        if (ours != theirs ||
+            !slice_equal(is_local ? loopback_host_of(a) : a, is_local ? loopback_host_of(b) : b))
+            return false;
+    }
+    return true;
 }
 
 static bool mark_as_seen(struct rows *rows, const char *call)
 {
+    bool is_known = false;
     for (size_t i = 0; i < rows->count; i++)
         if (call_kind_matches(rows->items[i].call, call))
-            return rows->items[i].is_seen = true;
-    return false;
+            is_known = rows->items[i].is_seen = true;
+    return is_known;
 }
 
 /* A call that is new takes the place of the likest one that has not come again. */
@@ -118,7 +139,7 @@ void rows_merge(struct rows *rows, const json_t *audit)
         if (!mark_as_seen(rows, json_text_or_empty(example, "call")))
             place_call(rows, example);
     for (size_t i = rows->count; i-- > 0;)
-        if (is_covered(rows, i))
+        if (!rows->items[i].is_seen && is_covered(rows, i))
             rows_remove(rows, i);
 }
 
@@ -171,22 +192,25 @@ void rows_note_clean_run(struct rows *rows, const json_t *audit)
     rows->runs++;
 }
 
-/* A write that comes several times anyway may be a heartbeat, of which a longer run has more. So
- * its count says something only if it is steady, and the fault has struck that very write. */
+/* A write whose count varies may be a heartbeat. So may one that a clean run repeats, unless the
+ * fault has struck that very write. */
 static int64_t count_duplicates(const struct row *row, bool is_struck, const json_t *audit)
 {
     struct counts counts = row->most_writes ? counts_of(row, audit) : (struct counts){0};
-    bool count_tells = !row->is_unsteady && (is_struck || row->most_writes == 1);
+    bool count_tells = !row->is_unsteady && (is_struck || !row->most_repeats);
     return MAX(row->most_repeats ? 0 : counts.repeats,
                count_tells ? counts.writes - row->most_writes : 0);
 }
 
 int64_t rows_count_duplicates(const struct rows *rows, const struct row *struck,
-                              const json_t *audit)
+                              const json_t *audit, const struct row **other)
 {
     int64_t count = 0;
-    for (size_t i = 0; i < rows->count; i++)
-        count += count_duplicates(&rows->items[i], &rows->items[i] == struck, audit);
+    for (const struct row *row = rows->items; row < rows->items + rows->count; row++) {
+        int64_t own = count_duplicates(row, row == struck, audit);
+        *other = own && row != struck ? row : *other;
+        count += own;
+    }
     return count;
 }
 
@@ -197,9 +221,11 @@ unsigned rows_broken_rules(const struct rows *rows, const struct row *struck, co
     int64_t calls = counts_of(struck, audit).calls;
     /* The audit does not know a retry that has a fresh id. */
     unsigned rules = calls > MOST_TRIES * struck->most_calls ? 1U << RULE_ENDLESS_RETRY : 0;
-    /* An app that makes no more calls than usual has not retried, however alike they are. */
+    /* An app that makes no more calls than usual has not retried, however alike they are.
+     * To the audit, the retries of several calls that are the same look like one long run. */
     for (size_t i = 0; i < COUNT_OF(judged) && calls > struck->most_calls; i++)
-        if (count_findings(audit, judged[i]) > rows->usual_findings[judged[i]])
+        if (count_findings(audit, judged[i]) > rows->usual_findings[judged[i]] &&
+            !(judged[i] == RULE_ENDLESS_RETRY && struck->most_repeats))
             rules |= 1U << judged[i];
     return rules;
 }

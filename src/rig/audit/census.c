@@ -48,7 +48,10 @@ void census_add(struct census *census, const struct observation *seen)
     if (!kind)
         return;
     add_to(kind, "calls", 1);
+    if (!seen->is_write)
+        add_to(kind, "repeats", has_met(census, fingerprint->hash));
     if (!seen->is_write || !seen->has_arrived || seen->status / 100 == 4 ||
+        (seen->ignored_rules >> RULE_DUPLICATE_WRITE & 1) ||
         (fingerprint->key && has_met(census, slice_hash(slice_of(seen->call), fingerprint->key))))
         return;
     add_to(kind, "writes", 1);

@@ -5,7 +5,7 @@
 
 struct census {
     json_t *kinds;  /* each as the API lists it */
-    json_t *hashes; /* of the latest writes and their keys, oldest first */
+    json_t *hashes; /* of the latest requests and keys, oldest first */
 };
 
 void census_init(struct census *census);

@@ -258,6 +258,9 @@ static void free_call(struct call *public, struct parting parting)
     struct fault_call *call = CONTAINER_OF(public, struct fault_call, call);
     if (call->order->body && is_kind(call, STAND_IN_KINDS))
         spool_stop_reading(call->order->body);
+    call->order->progress->has_lost_answer |=
+        call->inner && !call->has_ended &&
+        is_kind(call, KIND(FAULT_DELAY_RESPONSE) | KIND(FAULT_DRIP));
     call_end(call->inner, parting);
     if (is_kind(call, KIND(FAULT_CUT_UPLOAD)))
         spool_hold_back_from(call->order->body, INT64_MAX);

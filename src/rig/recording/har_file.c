@@ -86,7 +86,7 @@ static size_t on_bytes_wanted(void *place, size_t most, void *context)
     if (ferror(source->file))
         source->problem = strerror(errno);
     else if (source->bytes > MAX_HAR_BYTES || source->room < 0)
-        source->problem = source->room < 0 ? har_too_costly : too_large;
+        source->problem = source->room < 0 ? file_too_costly : too_large;
     else if (slice_glob(SLICE("PK\3\4*"), start))
         source->problem = "it is a zip file; unpack it, and name the .har";
     else if (slice_glob(SLICE("\xFF\xFE*"), start) || slice_glob(SLICE("\xFE\xFF*"), start))
@@ -106,7 +106,7 @@ static json_t *load(const char *path, struct buffer *why)
     if (!source.file || fstat(fileno(source.file), &status) != 0)
         source.problem = strerror(errno);
     else if (status.st_size > MIN(MAX_HAR_BYTES, room / COST_OF_BYTE))
-        source.problem = status.st_size > MAX_HAR_BYTES ? too_large : har_too_costly;
+        source.problem = status.st_size > MAX_HAR_BYTES ? too_large : file_too_costly;
     else
         har = json_load_callback(on_bytes_wanted, &source, JSON_ALLOW_NUL, &error);
     if (source.problem)
@@ -114,7 +114,7 @@ static json_t *load(const char *path, struct buffer *why)
     else if (!har) /* without the text that Jansson quotes, which may be a secret */
         complain(why, "%s:%d:%d: it is not JSON in UTF-8, or is cut short", path, error.line,
                  error.column);
-    if (source.problem == har_too_costly)
+    if (source.problem == file_too_costly)
         complain(why, "; %" PRId64 "MiB are left, and parsing takes %d times its size or more",
                  room / MIB, COST_OF_BYTE);
     if (source.file)
@@ -146,19 +146,19 @@ static bool read_entries(struct recording *recording, const json_t *log, const c
     struct buffer first = {0};
     size_t left_out = 0;
     const char *flaw = NULL;
-    for (size_t i = 0; i < json_array_size(entries) && flaw != har_too_costly; i++) {
+    for (size_t i = 0; i < json_array_size(entries) && flaw != file_too_costly; i++) {
         flaw = har_read_entry(recording, json_array_get(entries, i), &source);
         if (flaw && left_out++ == 0)
             describe_entry(&first, i, json_array_get(entries, i), flaw);
     }
-    if (flaw == har_too_costly)
+    if (flaw == file_too_costly)
         complain(why, "cannot read %s: %s", path, flaw);
     else if (left_out)
         complain(why, "%s: %zu of %zu entries %s left out; the first is %s", path, left_out,
                  json_array_size(entries), left_out == 1 ? "is" : "are", buffer_text(&first));
     buffer_clear(&first);
     free(copy);
-    return flaw != har_too_costly;
+    return flaw != file_too_costly;
 }
 
 struct recording *recording_read(const char *path, const struct text_list *ignored,

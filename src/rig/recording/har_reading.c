@@ -13,8 +13,6 @@
 
 enum { MAX_HEAD_BYTES = 256 * 1024 };
 
-const char har_too_costly[] = "it is too large for the memory that retryd may use";
-
 static struct slice text_at(const json_t *object, const char *key)
 {
     const json_t *value = json_object_get(object, key);
@@ -64,11 +62,13 @@ static const char *read_content(const json_t *content, const char *folder, struc
     char *path = xformat("%s/%s", folder, file.ptr);
     struct stat status;
     bool is_file = !strchr(file.ptr, '/') && stat(path, &status) == 0 && S_ISREG(status.st_mode);
-    bool is_read = is_file && !file_read(path, out);
+    const char *error = is_file ? file_read(path, out) : NULL;
     free(path);
-    if (is_file && !is_read && status.st_size > file_memory_room())
-        return har_too_costly;
-    return is_read ? NULL : "its _file cannot be read from beside the HAR, or is larger than 4MiB";
+    if (error == file_too_costly)
+        return file_too_costly;
+    return is_file && !error
+               ? NULL
+               : "its _file cannot be read from beside the HAR, or is larger than 4MiB";
 }
 
 static void add_escaped(struct slice text, struct buffer *out)
@@ -102,8 +102,10 @@ static bool lacks_content(const json_t *response, int status)
         return false;
     if (json_number_value(size) > 0)
         return true;
-    return !json_object_get(content, "text") &&
-           (length.len ? !slice_is(length, "0") : json_number_value(size) < 0);
+    if (length.len)
+        return !slice_is(length, "0") &&
+               (json_number_value(size) < 0 || !header_at(response, "content-encoding").len);
+    return json_number_value(size) < 0 && !json_object_get(content, "text");
 }
 
 static struct slice charset_of(struct slice type)

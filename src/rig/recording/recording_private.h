@@ -13,9 +13,8 @@ struct har_source {
 /* Adds an entry to a recording that is being read. Takes the blobs in `answer`. */
 void recording_add(struct recording *recording, const struct recorded_request *request,
                    struct recorded_answer answer);
-extern const char har_too_costly[];
 /* Reads one entry of a HAR file into the recording. Returns why it is left out, or NULL; or
- * har_too_costly, which holds for the whole file. */
+ * file_too_costly, which holds for the whole file. */
 const char *har_read_entry(struct recording *recording, const json_t *entry,
                            const struct har_source *source);
 struct recording *recording_new(const struct text_list *ignored, const struct secret_names *names);

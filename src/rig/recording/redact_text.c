@@ -193,7 +193,10 @@ void scan_text(struct redactor *redactor, struct slice text)
 {
     char lead = '\n';
     for (struct slice rest = text; rest.len;) {
-        bool is_indent = lead == '\n' && rest.ptr[0] == ' ';
+        /* A verbose client quotes each header after a mark. */
+        bool is_indent =
+            lead == '\n' && (rest.ptr[0] == ' ' || slice_is(slice_first(rest, 2), "> ") ||
+                             slice_is(slice_first(rest, 2), "< "));
         scan_word(redactor, lead, &rest);
         lead = (char)(is_indent ? lead : rest.ptr[-1]);
     }

@@ -29,7 +29,14 @@ struct blob *variant_of(struct slice request, int status, struct slice response)
     struct slice rest = response;
     if (status == 206 || status == 416)
         add_range(request, response, &asked);
-    for (struct field field; fields_next(&rest, &field);)
+    if (status == 304 && find(request, SLICE("if-none-match")).len)
+        fields_add(&asked, SLICE("if-none-match"), find(request, SLICE("if-none-match")));
+    for (struct slice names = SLICE("x-amz-target soapaction"), name;
+         slice_next_item(&names, " ", &name);)
+        if (find(request, name).len)
+            fields_add(&asked, name, find(request, name));
+    /* Without a request's headers, it is not known what the answer has varied by. */
+    for (struct field field; request.len && fields_next(&rest, &field);)
         for (struct slice name;
              slice_is_nocase(field.name, "vary") && slice_next_item(&field.value, ",", &name);)
             /* Bodies are kept decoded, and a whole one answers any Range. */
@@ -71,8 +78,8 @@ size_t variant_fit(const struct recorded_answer *answer, struct slice request)
         struct slice value = find(request, recorded.name);
         if (is_same(answer, recorded, value))
             fit += value.len ? 2 : 1;
-        else if (recorded.value.len && !is_about_asker(recorded.name) &&
-                 !takes_any(recorded.name, value) && !takes_any(recorded.name, recorded.value) &&
+        else if (!is_about_asker(recorded.name) && !takes_any(recorded.name, value) &&
+                 !takes_any(recorded.name, recorded.value) &&
                  slice_search(recorded.value, SLICE(REDACTED)) == recorded.value.len)
             return 0;
     }
