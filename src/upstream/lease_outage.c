@@ -33,7 +33,7 @@ int64_t outage_note_result(struct outage *outage, const struct result *result, b
     if (is_failure && outage->failures++ == 0)
         outage->since_ms = clock_now_ms();
     if (is_failure)
-        outage->takes_connections |= result->sent;
+        outage->takes_connections |= result && result->sent;
     else if (is_success(outage, result))
         end(outage);
     return outage->failures ? MAX(0, clock_now_ms() - outage->since_ms) : 0;

@@ -184,17 +184,18 @@ static void print_grid(const struct exploration *exploration)
     printf("%*s", width, "");
     for (size_t i = 0; i < faults; i++)
         printf("  %-*s", i + 1 < faults ? CELL_WIDTH : 0, exploration->faults[i]);
-    for (size_t i = 0; i < exploration->cell_count; i++) {
-        const struct cell *cell = &exploration->cells[i];
-        char *name = report_name(cell);
-        char *text =
-            xformat("%s%s", cell_verdict(cell).text, proves_little(exploration, cell) ? "*" : "");
-        has_footnote |= proves_little(exploration, cell);
-        if (i % faults == 0)
-            printf("\n%-*s", width, name);
-        printf("  %-*s", (i + 1) % faults ? MAX(CELL_WIDTH, (int)strlen(cell->action)) : 0, text);
-        free(text);
+    for (size_t row = 0; row < exploration->cell_count; row += faults) {
+        char *name = report_name(&exploration->cells[row]);
+        printf("\n%-*s", width, name);
         free(name);
+        for (size_t i = 0; i < faults; i++) {
+            const struct cell *cell = &exploration->cells[row + i];
+            char *text = xformat("%s%s", cell_verdict(cell).text,
+                                 proves_little(exploration, cell) ? "*" : "");
+            has_footnote |= proves_little(exploration, cell);
+            printf("  %-*s", i + 1 < faults ? MAX(CELL_WIDTH, (int)strlen(cell->action)) : 0, text);
+            free(text);
+        }
     }
     putchar('\n');
     if (has_footnote)
