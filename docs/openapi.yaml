@@ -64,12 +64,24 @@ paths:
         - &by_upstream {name: upstream, in: query, description: "HOST or HOST:PORT", schema: {type: string}}
         - &by_outcome {name: outcome, in: query, description: "One, or several between commas.", schema: {type: string}}
         - &by_shard {name: shard, in: query, schema: {type: string}}
-        - &by_words {name: q, in: query, description: "An id, or a part of the URL, the request id or the trace id.", schema: {type: string, maxLength: 200}}
+        - &by_words {name: q, in: query, description: "An id, a status, a method, a shard, or a part of the URL, the request id or the trace id. The list also searches recorded queries and request bodies.", schema: {type: string, maxLength: 200}}
+        - &by_match {name: match, in: query, description: "A pattern as for a route, or a URL. Query values need the recording.", schema: {type: string, maxLength: 1024}}
+        - &by_method {name: method, in: query, schema: {type: string}}
+        - &by_status {name: status, in: query, schema: {type: integer}}
+        - &by_body {name: body, in: query, description: "A text in the recorded body of the request.", schema: {type: string, maxLength: 1024}}
         - {name: limit, in: query, schema: {type: integer, maximum: 1000}}
       responses:
         "200":
           description: The list.
           content: {application/json: {schema: {type: array, items: {$ref: "#/components/schemas/Record"}}}}
+        4XX: *error
+  /api/v1/requests/{id}:
+    get:
+      summary: One access record, with its HAR entry if it was recorded and the caller may read that
+      parameters:
+        - {name: id, in: path, required: true, schema: {type: integer}}
+      responses:
+        "200": {description: The record., content: {application/json: {schema: {$ref: "#/components/schemas/Record"}}}}
         4XX: *error
   /api/v1/events:
     get:
@@ -144,7 +156,7 @@ paths:
   /api/v1/har:
     get:
       summary: What rig.record has kept
-      parameters: [*by_shard]
+      parameters: [*by_shard, *by_match, *by_method, *by_status, *by_body]
       responses:
         "200": {description: A HAR 1.2 file., content: {application/json: {schema: {type: object, required: [log]}}}}
         4XX: *error
@@ -297,6 +309,7 @@ components:
       additionalProperties: false
       required: [time, id, method, url, upstream, route, status, outcome, reason, duration_ms, attempts]
       properties:
+        entry: {description: Only when one request is asked for., type: object}
         time: {type: string, format: date-time}
         id: *count
         method: *optional_text

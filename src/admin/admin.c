@@ -1,6 +1,7 @@
 /* The admin port's routes, and the serving of the dashboard's files. */
 #include "api_call.h"
 
+#include "retryd/io/offload.h"
 #include "retryd/os/process.h"
 #include "retryd/server/capacity.h"
 
@@ -23,6 +24,7 @@ static const struct api_route routes[] = {
     {"GET", "/api/v1/upstreams", serve_upstreams},
     {"PUT", "/api/v1/upstreams/*/breaker", serve_forced_breaker},
     {"GET", "/api/v1/requests", serve_requests},
+    {"GET", "/api/v1/requests/*", serve_request},
     {"GET", "/api/v1/events", serve_events},
     {"GET", "/api/v1/faults", serve_faults},
     {"POST", "/api/v1/faults", serve_new_fault},
@@ -180,6 +182,8 @@ struct admin *admin_new(struct shared *shared, struct loop *loop, const struct a
 
 void admin_free(struct admin *admin)
 {
+    if (admin->searcher)
+        offload_free(admin->searcher);
     viewers_free(admin->viewers);
     evhttp_free(admin->http);
     connections_free(admin->connections);

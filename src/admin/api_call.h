@@ -20,6 +20,8 @@ struct admin {
     STAILQ_HEAD(, waiting_call) waiting; /* for a reload */
     int waiting_count;
     int64_t resets;
+    struct offload *searcher; /* of the recording; NULL until it is needed */
+    int search_count;
 };
 
 struct api_call {
@@ -54,6 +56,8 @@ bool api_limit(struct api_call *call, int64_t usual, int64_t most, int64_t *limi
 bool api_is_from_no_foreign_page(struct api_call *call);
 bool api_needs_no_other_token(const struct api_call *call);
 bool api_is_authorized(struct api_call *call);
+/* Whether the caller has shown a token, or is our own user or root. It only asks. */
+bool api_is_trusted(const struct api_call *call);
 
 /* reload_api.c */
 void serve_reload(struct api_call *call);
@@ -65,8 +69,12 @@ void serve_status(struct api_call *call);
 void serve_upstreams(struct api_call *call);
 void serve_forced_breaker(struct api_call *call);
 
-/* requests.c */
+/* traffic_api.c */
 void serve_requests(struct api_call *call);
+void serve_request(struct api_call *call);
+void serve_har(struct api_call *call);
+
+/* requests.c */
 
 /* Which records a query asks for. */
 struct filter {
@@ -79,14 +87,27 @@ struct filter {
 bool api_filter(struct api_call *call, struct filter *filter);
 bool filter_passes(const struct filter *filter, const struct record *record);
 
+/* What a query asks of a request, be it in the history or in the recording. */
+struct wish {
+    char match[1025], method[33], body[1025]; /* empty: any */
+    int status;                               /* 0: any */
+};
+
+bool api_wish(struct api_call *call, struct wish *wish);
+/* Returns the wish's patterns. The caller clears them. */
+struct pattern_list wish_patterns(const struct wish *wish);
+bool wish_fits_head(const struct wish *wish, const struct pattern_list *patterns,
+                    const char *method, const char *url, int64_t status);
+
 /* rig_api.c */
+/* Responds with 409 if it is not. */
+bool rig_is_on(struct api_call *call);
 void serve_faults(struct api_call *call);
 void serve_new_fault(struct api_call *call);
 void serve_fault_removal(struct api_call *call);
 void serve_network(struct api_call *call);
 void serve_new_network(struct api_call *call);
 void serve_audit(struct api_call *call);
-void serve_har(struct api_call *call);
 void serve_emulator(struct api_call *call);
 void serve_new_shard(struct api_call *call);
 void serve_shard_removal(struct api_call *call);

@@ -1,6 +1,10 @@
 /* Who may use the admin port. */
 #include "api_call.h"
 
+#include "retryd/os/peers.h"
+
+#include <event2/bufferevent.h>
+
 #include <openssl/crypto.h>
 
 static bool has_token(const struct api_call *call)
@@ -39,4 +43,11 @@ bool api_is_authorized(struct api_call *call)
     return api_fail(call, 401, "%s; send Authorization: Bearer with what is in admin.token_file",
                     api_header(call, "Authorization").ptr ? "the token is wrong"
                                                           : "a token is needed");
+}
+
+bool api_is_trusted(const struct api_call *call)
+{
+    int fd = bufferevent_getfd(
+        evhttp_connection_get_bufferevent(evhttp_request_get_connection(call->request)));
+    return call->config->secrets.admin_token || !os_peer_is_stranger(fd);
 }

@@ -1,15 +1,11 @@
 /* Steering the test rig. */
 #include "api_call.h"
 
-#include "retryd/os/peers.h"
 #include "retryd/upstream/upstream.h"
 
-#include <event2/buffer.h>
-#include <event2/bufferevent.h>
-#include <stdio.h>
 #include <string.h>
 
-static bool rig_is_on(struct api_call *call)
+bool rig_is_on(struct api_call *call)
 {
     return call->shared->rig ||
            api_fail(call, 409,
@@ -98,12 +94,9 @@ static struct config *load_fault(struct api_call *call, const char *name,
     return config;
 }
 
-/* Only a trusted caller may name a file, or any local user could have us read out our secrets. */
 static bool may_name_files(struct api_call *call)
 {
-    int fd = bufferevent_getfd(
-        evhttp_connection_get_bufferevent(evhttp_request_get_connection(call->request)));
-    return call->config->secrets.admin_token || !os_peer_is_stranger(fd) ||
+    return api_is_trusted(call) ||
            api_fail(call, 403, "body_file is for retryd's own user, or needs admin.token_file");
 }
 
@@ -218,52 +211,6 @@ void serve_audit(struct api_call *call)
     const char *shard = NULL;
     if (rig_is_on(call) && read_shard(call, &shard))
         api_respond_json(call, 200, audit_to_json(call->shared->rig->audit, shard));
-}
-
-static void on_piece_sent(const void *bytes, size_t count, void *piece)
-{
-    (void)bytes, (void)count;
-    blob_release(piece);
-}
-
-static void on_piece(void *output, struct blob *piece)
-{
-    evbuffer_add_reference(output, blob_slice(piece).ptr, blob_slice(piece).len, on_piece_sent,
-                           piece);
-}
-
-struct har_call {
-    struct har *har;
-    struct evhttp_request *request; /* evhttp keeps it for us even if its client leaves */
-    char shard[MAX_NAME_LENGTH + 1];
-};
-
-static void on_har_complete(void *context)
-{
-    struct har_call *call = context;
-    if (evhttp_request_get_command(call->request) != EVHTTP_REQ_HEAD)
-        har_write(call->har, *call->shard ? call->shard : NULL, on_piece,
-                  evhttp_request_get_output_buffer(call->request));
-    api_respond(&(struct api_call){.request = call->request}, 200, "application/json", SLICE(""));
-}
-
-/* Waits for pending jobs, since the entry of a large exchange may still be in the making. */
-void serve_har(struct api_call *call)
-{
-    const char *shard = NULL;
-    if (!rig_is_on(call) || !read_shard(call, &shard))
-        return;
-    if (!call->config->rig.record) {
-        api_fail(call, 409, "nothing is recorded; set rig.record = on");
-        return;
-    }
-    struct har_call *waiting =
-        xmemdup(&(struct har_call){call->shared->rig->har, call->request}, sizeof *waiting);
-    snprintf(waiting->shard, sizeof waiting->shard, "%s", shard ? shard : "");
-    if (!har_await_jobs(waiting->har, call->admin->loop, on_har_complete, waiting)) {
-        api_fail(call, 429, "too many calls are waiting for the recording already");
-        free(waiting);
-    }
 }
 
 void serve_emulator(struct api_call *call)

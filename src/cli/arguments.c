@@ -30,7 +30,11 @@ const struct flag_info flag_table[FLAG_COUNT] = {
     [FLAG_JUNIT]    = {"junit", 0, "FILE", false, "Also write a JUnit report"},
     [FLAG_STRICT]   = {"strict", 0, NULL, false, "Also fail on a duplicate write, no request, or a fault that never struck"},
     [FLAG_SHARD]    = {"shard", 0, "NAME", false, "Only this shard"},
-    [FLAG_MATCH]    = {"match", 0, "PATTERN", true, "Only these requests, as for a route; may be repeated"},
+    [FLAG_MATCH]    = {"match", 0, "PATTERN", true, "Only these requests, as for a route; explore takes several"},
+    [FLAG_METHOD]   = {"method", 0, "METHOD", false, "Only this method"},
+    [FLAG_STATUS]   = {"status", 0, "N", false, "Only requests that got this status"},
+    [FLAG_BODY]     = {"body", 0, "TEXT", false, "Only requests whose recorded body has this text"},
+    [FLAG_EXPECT]   = {"expect", 0, "N", false, "Exit with 1 unless this many match"},
     [FLAG_SKIP]     = {"skip", 0, "PATTERN", true, "Not these; may be repeated"},
     [FLAG_FAULT]    = {"fault", 0, "ACTION", true, "In place of 'status 503', reset and lose-response; may be repeated"},
     [FLAG_TIMEOUT]  = {"timeout", 0, "DURATION", false, "For one run (1h for the first; then 1m and three times the first)"},
@@ -48,11 +52,12 @@ const struct flag_info flag_table[FLAG_COUNT] = {
 // clang-format on
 
 const struct command *const command_table[] = {
-    &command_serve, &command_check,   &command_explain, &command_simulate,
-    &command_run,   &command_ca,      &command_status,  &command_breaker,
-    &command_fault, &command_network, &command_audit,   &command_explore,
-    &command_har,   &command_reset,   &command_reload,  &command_device,
-    NULL,
+    &command_serve,    &command_check,   &command_explain,
+    &command_simulate, &command_run,     &command_ca,
+    &command_status,   &command_breaker, &command_fault,
+    &command_network,  &command_audit,   &command_explore,
+    &command_requests, &command_har,     &command_reset,
+    &command_reload,   &command_device,  NULL,
 };
 
 enum { FIRST_LONG_ONLY = 256 };

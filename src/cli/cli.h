@@ -32,6 +32,10 @@ enum flag {
     FLAG_STRICT,
     FLAG_SHARD,
     FLAG_MATCH,
+    FLAG_METHOD,
+    FLAG_STATUS,
+    FLAG_BODY,
+    FLAG_EXPECT,
     FLAG_SKIP,
     FLAG_FAULT,
     FLAG_TIMEOUT,
@@ -83,7 +87,8 @@ struct command {
 extern const struct command *const command_table[];
 extern const struct command command_serve, command_check, command_explain, command_simulate,
     command_run, command_ca, command_status, command_breaker, command_fault, command_network,
-    command_reset, command_reload, command_audit, command_har, command_explore, command_device;
+    command_reset, command_reload, command_audit, command_har, command_requests, command_explore,
+    command_device;
 
 /* Returns false after a message on stderr. Call invocation_fini() either way. */
 bool invocation_parse(struct invocation *invocation, int argc, char **argv);

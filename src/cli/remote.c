@@ -97,7 +97,10 @@ static CURLcode perform(const struct remote *remote, const char *method, const c
     CURL *easy = must(curl_easy_init());
     char *shard = remote_escape(remote->shard ? remote->shard : "");
     char *url = xformat("http://%s/api/v1/%s%s%s", remote->address, path,
-                        remote->shard ? "?shard=" : "", shard);
+                        !remote->shard      ? ""
+                        : strchr(path, '?') ? "&shard="
+                                            : "?shard=",
+                        shard);
     free(shard);
     struct curl_slist *headers = must(curl_slist_append(NULL, "Content-Type: application/json"));
     curl_easy_setopt(easy, CURLOPT_URL, url);

@@ -36,8 +36,25 @@ void har_fill_later(struct har_slot *slot, struct har_job *job);
 /* Calls `then` on `loop` once the jobs that have been given so far are done. It frees `context`
  * afterwards. False, with nothing taken, if too many are waiting. */
 bool har_await_jobs(struct har *har, struct loop *loop, void (*then)(void *context), void *context);
+
+/* The entries at one moment, in the order of their requests' ids. Each text is a JSON object. */
+struct har_copy {
+    struct har_text {
+        uint64_t id;
+        struct blob *text; /* an entry whose text is NULL is taken out */
+    } * items;
+    size_t count;
+    int64_t dropped;
+};
+
+/* Copies the entries of a shard, or all with NULL. It shares their texts, and so costs little. */
+struct har_copy har_copy(struct har *har, const char *shard);
+void har_copy_fini(struct har_copy *copy);
+/* Returns the text of a request's entry, or NULL. */
+struct blob *har_copy_find(const struct har_copy *copy, uint64_t id);
 /* Passes the HAR file to `take` in pieces, each of which `take` must release. */
-void har_write(struct har *har, const char *shard, void (*take)(void *context, struct blob *piece),
+void har_write(const struct har_copy *copy, void (*take)(void *context, struct blob *piece),
                void *context);
+
 /* Reports the number of entries, their bytes, and how many were dropped for lack of room. */
 json_t *har_describe(struct har *har);

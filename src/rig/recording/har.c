@@ -227,14 +227,46 @@ bool har_await_jobs(struct har *har, struct loop *loop, void (*then)(void *conte
 
 /* ---- The file ---- */
 
-void har_write(struct har *har, const char *shard, void (*take)(void *context, struct blob *piece),
-               void *context)
+struct har_copy har_copy(struct har *har, const char *shard)
 {
     HOLD(&har->lock);
-    char *start = har->dropped
+    struct har_copy copy = {xcalloc((har->count + 1) * sizeof *copy.items),
+                            .dropped = har->dropped};
+    for (size_t i = 0; i < har->count; i++)
+        if (shard_is_among(har->entries[i].shard, shard))
+            copy.items[copy.count++] =
+                (struct har_text){har->entries[i].id, blob_hold(har->entries[i].text)};
+    return copy;
+}
+
+void har_copy_fini(struct har_copy *copy)
+{
+    for (size_t i = 0; i < copy->count; i++)
+        blob_release(copy->items[i].text);
+    free(copy->items);
+}
+
+static int compare_ids(const void *left, const void *right)
+{
+    const struct har_text *a = left;
+    const struct har_text *b = right;
+    return (a->id > b->id) - (a->id < b->id);
+}
+
+struct blob *har_copy_find(const struct har_copy *copy, uint64_t id)
+{
+    const struct har_text *found =
+        bsearch(&(struct har_text){id}, copy->items, copy->count, sizeof *found, compare_ids);
+    return found ? found->text : NULL;
+}
+
+void har_write(const struct har_copy *copy, void (*take)(void *context, struct blob *piece),
+               void *context)
+{
+    char *start = copy->dropped
                       ? xformat("{\"log\":{\"comment\":\"The recording was full, and lacks %" PRId64
                                 " later entries.\",",
-                                har->dropped)
+                                copy->dropped)
                       : xstrdup("{\"log\":{");
     take(context, blob_new(slice_of(start)));
     free(start);
@@ -242,12 +274,12 @@ void har_write(struct har *har, const char *shard, void (*take)(void *context, s
          blob_new(SLICE(
              "\"version\":\"1.2\",\"creator\":{\"name\":\"retryd\",\"version\":\"" RETRYD_VERSION
              "\"},\"entries\":[\n")));
-    for (size_t i = 0, written = 0; i < har->count; i++) {
-        if (!shard_is_among(har->entries[i].shard, shard))
+    for (size_t i = 0, written = 0; i < copy->count; i++) {
+        if (!copy->items[i].text)
             continue;
         if (written++)
             take(context, blob_new(SLICE(",\n")));
-        take(context, blob_hold(har->entries[i].text));
+        take(context, blob_hold(copy->items[i].text));
     }
     take(context, blob_new(SLICE("\n]}}\n")));
 }

@@ -1,0 +1,315 @@
+/* The history and the recording, as the API gives them. Recorded contents are searched on a thread.
+ */
+#include "api_call.h"
+
+#include "retryd/io/offload.h"
+
+#include <event2/buffer.h>
+
+enum { MAX_SEARCHES = 16 };
+
+struct search {
+    struct job job;
+    struct admin *admin;
+    struct evhttp_request *request;       /* evhttp keeps it for us even if its client leaves */
+    void (*begin)(struct search *search); /* on the loop, once the recording is complete */
+    struct filter filter;
+    struct wish wish;
+    int64_t limit, id;
+    struct har_copy copy;
+    json_t *records;
+};
+
+static bool is_recording(const struct api_call *call)
+{
+    return call->shared->rig && call->config->rig.record;
+}
+
+static bool may_read_contents(struct api_call *call)
+{
+    if (!rig_is_on(call))
+        return false;
+    if (!is_recording(call))
+        return api_fail(call, 409, "nothing is recorded; set rig.record = on");
+    return api_is_trusted(call) ||
+           api_fail(call, 403,
+                    "recorded contents are for retryd's own user, or need admin.token_file");
+}
+
+/* ---- A search's life ---- */
+
+static void on_recording_complete(void *context)
+{
+    struct search *search = xmemdup(context, sizeof *search);
+    const char *shard = search->filter.shard;
+    search->copy = har_copy(search->admin->shared->rig->har, *shard ? shard : NULL);
+    search->begin(search);
+}
+
+/* Waits for pending jobs, since the entry of a large exchange may still be in the making. */
+static void start(struct api_call *call, struct search search)
+{
+    struct admin *admin = search.admin = call->admin;
+    search.request = call->request;
+    struct search *waiting = xmemdup(&search, sizeof search);
+    if (search.job.work && !admin->searcher)
+        admin->searcher = offload_new(admin->loop);
+    bool has_room = !search.job.work || (admin->searcher && admin->search_count < MAX_SEARCHES);
+    if (has_room &&
+        har_await_jobs(call->shared->rig->har, admin->loop, on_recording_complete, waiting)) {
+        admin->search_count += search.job.work != NULL;
+        return;
+    }
+    api_fail(call, 429, "too many calls are waiting for the recording already");
+    free(waiting);
+}
+
+static void end(struct search *search)
+{
+    search->admin->search_count -= search->job.work != NULL;
+    har_copy_fini(&search->copy);
+    free(search);
+}
+
+static void on_piece_sent(const void *bytes, size_t count, void *piece)
+{
+    (void)bytes, (void)count;
+    blob_release(piece);
+}
+
+static void add_piece(void *request, struct blob *piece)
+{
+    if (evhttp_request_get_command(request) == EVHTTP_REQ_HEAD)
+        blob_release(piece);
+    else
+        evbuffer_add_reference(evhttp_request_get_output_buffer(request), blob_slice(piece).ptr,
+                               blob_slice(piece).len, on_piece_sent, piece);
+}
+
+static void send_pieces(struct search *search)
+{
+    api_respond(&(struct api_call){.request = search->request}, 200, "application/json", SLICE(""));
+    end(search);
+}
+
+/* ---- Entries ---- */
+
+static json_t *load_entry(struct blob *text)
+{
+    return text ? json_loadb(blob_slice(text).ptr, blob_slice(text).len, 0, NULL) : NULL;
+}
+
+static const char *body_of(const json_t *entry)
+{
+    return json_text_or_empty(json_object_get(json_object_get(entry, "request"), "postData"),
+                              "text");
+}
+
+static const char *url_of(const json_t *entry)
+{
+    return json_text_or_empty(json_object_get(entry, "request"), "url");
+}
+
+static bool entry_mentions(const json_t *entry, const char *words)
+{
+    char *decoded = must(evhttp_uridecode(url_of(entry), 1, NULL));
+    bool mentions = strcasestr(url_of(entry), words) || strcasestr(decoded, words) ||
+                    strcasestr(body_of(entry), words);
+    free(decoded);
+    return mentions;
+}
+
+/* ---- The list of requests ---- */
+
+/* A record has no query values, so its entry is asked where there is one. */
+static bool is_wanted(const struct search *search, const struct pattern_list *patterns,
+                      const json_t *record, bool is_mentioned)
+{
+    const struct wish *wish = &search->wish;
+    bool needs_entry =
+        search->copy.items && (*wish->body || !is_mentioned || strchr(wish->match, '?'));
+    json_t *entry =
+        needs_entry
+            ? load_entry(har_copy_find(&search->copy, (uint64_t)json_number_at(record, "id")))
+            : NULL;
+    bool fits = wish_fits_head(wish, patterns, json_text_or_empty(record, "method"),
+                               entry ? url_of(entry) : json_text_or_empty(record, "url"),
+                               json_number_at(record, "status")) &&
+                strstr(body_of(entry), wish->body) &&
+                (is_mentioned || entry_mentions(entry, search->filter.words));
+    json_decref(entry);
+    return fits;
+}
+
+/* Each item of `records` is a record, and whether it has the query's words by itself. */
+static void choose_records(struct job *job)
+{
+    struct search *search = CONTAINER_OF(job, struct search, job);
+    struct pattern_list patterns = wish_patterns(&search->wish);
+    json_t *chosen = json_array();
+    const json_t *pair = NULL;
+    size_t at = 0;
+    json_array_foreach (search->records, at, pair)
+        if ((int64_t)json_array_size(chosen) < search->limit &&
+            is_wanted(search, &patterns, json_array_get(pair, 0),
+                      json_is_true(json_array_get(pair, 1))))
+            json_array_append(chosen, json_array_get(pair, 0));
+    json_decref(search->records);
+    search->records = chosen;
+    pattern_list_clear(&patterns);
+}
+
+static void gather_records(struct search *search)
+{
+    struct recent *recent = search->admin->shared->recent;
+    struct filter wordless = search->filter;
+    const struct wish *wish = &search->wish;
+    bool takes_all = !search->copy.items && !*wish->match && !*wish->method && !wish->status;
+    int64_t most = takes_all ? search->limit : HISTORY_RECORDS;
+    wordless.words[0] = '\0';
+    search->records = json_array();
+    HOLD(&recent->lock);
+    for (uint64_t number = recent->end;
+         number > recent->first && (int64_t)json_array_size(search->records) < most;) {
+        const struct record *record = recent_at(recent, --number);
+        bool passes = filter_passes(&search->filter, record);
+        if (passes || (search->copy.items && filter_passes(&wordless, record)))
+            json_array_append_new(search->records,
+                                  json_pack("[ob]", record_to_json(record), passes));
+    }
+}
+
+static void begin_list(struct search *search)
+{
+    gather_records(search);
+    offload_submit(search->admin->searcher, &search->job);
+}
+
+static void send_list(struct job *job)
+{
+    struct search *search = CONTAINER_OF(job, struct search, job);
+    api_respond_json(&(struct api_call){.request = search->request}, 200, search->records);
+    end(search);
+}
+
+void serve_requests(struct api_call *call)
+{
+    struct search search = {{choose_records, send_list}, call->admin, .begin = begin_list};
+    if (!api_allows_parameters(call, "upstream outcome shard q limit match method status body") ||
+        !api_filter(call, &search.filter) || !api_wish(call, &search.wish) ||
+        !api_limit(call, HISTORY_RECORDS, HISTORY_RECORDS, &search.limit))
+        return;
+    /* Without the recording, these two would quietly match nothing. */
+    bool needs_contents = *search.wish.body || strchr(search.wish.match, '=');
+    if (needs_contents && !may_read_contents(call))
+        return;
+    if (is_recording(call) && api_is_trusted(call) && (needs_contents || *search.filter.words)) {
+        start(call, search);
+        return;
+    }
+    gather_records(&search);
+    choose_records(&search.job);
+    api_respond_json(call, 200, search.records);
+}
+
+/* ---- One request ---- */
+
+static json_t *find_record(struct recent *recent, int64_t id)
+{
+    HOLD(&recent->lock);
+    for (uint64_t number = recent->first; number < recent->end; number++)
+        if (id && recent_at(recent, number)->id == (uint64_t)id)
+            return record_to_json(recent_at(recent, number));
+    return NULL;
+}
+
+static void respond_with_record(struct api_call *call, json_t *record)
+{
+    if (record)
+        api_respond_json(call, 200, record);
+    else
+        api_fail(call, 404, "the last %d requests have none with that id", HISTORY_RECORDS);
+}
+
+/* The entry is JSON already, and may be large, so it goes out as it is. */
+static void send_request(struct search *search)
+{
+    json_t *record = find_record(search->admin->shared->recent, search->id);
+    struct blob *entry = har_copy_find(&search->copy, (uint64_t)search->id);
+    if (!record || !entry) {
+        respond_with_record(&(struct api_call){.request = search->request}, record);
+        end(search);
+        return;
+    }
+    char *text = must(json_dumps(record, JSON_COMPACT));
+    add_piece(search->request, blob_new(SLICE("{\"entry\":")));
+    add_piece(search->request, blob_hold(entry));
+    text[0] = ',';
+    add_piece(search->request, blob_new(slice_of(text)));
+    free(text);
+    json_decref(record);
+    send_pieces(search);
+}
+
+void serve_request(struct api_call *call)
+{
+    struct search search = {.begin = send_request};
+    if (!api_allows_parameters(call, ""))
+        return;
+    if (!slice_to_number(slice_of(call->name), &search.id))
+        api_fail(call, 400, "a request's id is a number");
+    else if (is_recording(call) && api_is_trusted(call))
+        start(call, search);
+    else
+        respond_with_record(call, find_record(call->shared->recent, search.id));
+}
+
+/* ---- The HAR file ---- */
+
+static void choose_entries(struct job *job)
+{
+    struct search *search = CONTAINER_OF(job, struct search, job);
+    struct pattern_list patterns = wish_patterns(&search->wish);
+    for (struct har_text *item = search->copy.items; item < search->copy.items + search->copy.count;
+         item++) {
+        json_t *entry = load_entry(item->text);
+        if (!wish_fits_head(&search->wish, &patterns,
+                            json_text_or_empty(json_object_get(entry, "request"), "method"),
+                            url_of(entry),
+                            json_number_at(json_object_get(entry, "response"), "status")) ||
+            !strstr(body_of(entry), search->wish.body)) {
+            blob_release(item->text);
+            item->text = NULL;
+        }
+        json_decref(entry);
+    }
+    pattern_list_clear(&patterns);
+}
+
+static void send_har(struct job *job)
+{
+    struct search *search = CONTAINER_OF(job, struct search, job);
+    har_write(&search->copy, add_piece, search->request);
+    send_pieces(search);
+}
+
+static void begin_har(struct search *search)
+{
+    if (search->job.work)
+        offload_submit(search->admin->searcher, &search->job);
+    else
+        send_har(&search->job);
+}
+
+void serve_har(struct api_call *call)
+{
+    struct search search = {.job.done = send_har, .begin = begin_har};
+    const struct wish *wish = &search.wish;
+    if (!may_read_contents(call) ||
+        !api_allows_parameters(call, "shard match method status body") ||
+        !api_filter(call, &search.filter) || !api_wish(call, &search.wish))
+        return;
+    if (*wish->match || *wish->method || *wish->body || wish->status)
+        search.job.work = choose_entries;
+    start(call, search);
+}

@@ -1,0 +1,60 @@
+"""A test asks what its app has sent."""
+import json
+import os
+
+import pytest
+
+from lab.origin import answer
+
+JSON = {"Content-Type": "application/json"}
+
+
+def shop(lab, **settings):
+    origin, proxy = lab.origin(answer(422, b"no stock\x1b[2J"), 200), lab.proxy(rig_enabled="on", **settings)
+    proxy.fetch(origin, "POST", "/orders?cart=blue%20one", JSON, b'{"item": "tea", "password": "hunter2"}')
+    proxy.fetch(origin, "POST", "/orders?cart=red", {**JSON, "Retryd-Shard": "w1"}, b'{"item": "jam"}')
+    proxy.fetch(origin, path="/stock")
+    return origin, proxy, [record["id"] for record in proxy.records(3)]
+
+
+@pytest.mark.threads
+def test_the_history_and_the_recording_take_the_same_conditions(lab):
+    origin, proxy, ids = shop(lab, rig_record="on")
+    for query, wanted in {"status=422": [0], "method=post": [0, 1], "match=*/orders&body=jam": [1], "body=hunter2": [],
+                          "match=*/orders?cart%3Dred": [1], f"match={origin.url}/stock": [2], "shard=w1": [1]}.items():
+        assert [record["id"] for record in proxy.api(f"requests?{query}")] == [ids[n] for n in wanted[::-1]], query
+        assert len(proxy.api(f"har?{query}")["log"]["entries"]) == len(wanted), query
+    for words, wanted in {"blue+one": [0], "422": [0], "POST": [1, 0], "JAM": [1], "w1": [1],
+                          "POST&limit=1": [1]}.items():
+        assert [record["id"] for record in proxy.api(f"requests?q={words}")] == [ids[n] for n in wanted], words
+    proxy.api("requests?status=lots", status=400)
+
+
+def test_one_request_comes_with_its_entry_and_is_printed_as_text(lab):
+    _, proxy, ids = shop(lab, rig_record="on")
+    assert "tea" in proxy.api(f"requests/{ids[0]}")["entry"]["request"]["postData"]["text"]
+    proxy.api("requests/999", status=404)
+    shown = proxy.command("requests", ids[0]).stdout
+    assert ("cart=blue%20one" in shown, "no stock" in shown, "\x1b" in shown, "hunter2" in shown) == (
+        True, True, False, False)
+    assert [proxy.command("requests", "--method", "POST", "--shard", "w1", "--expect", count).returncode
+            for count in (1, 2)] == [0, 1]
+    assert len(json.loads(proxy.command("requests", "--json").stdout)) == 3
+
+
+def test_a_condition_that_needs_the_recording_says_so(lab):
+    _, proxy, ids = shop(lab)
+    assert "entry" not in proxy.api(f"requests/{ids[0]}") and len(proxy.api("requests?status=422")) == 1
+    result = proxy.command("requests", "--body", "tea", "--expect", 0)
+    assert (result.returncode > 0, "rig.record" in result.stderr) == (True, True)
+
+
+@pytest.mark.linux
+@pytest.mark.skipif(os.geteuid() != 0, reason="it takes root to be another user")
+def test_another_user_can_neither_read_nor_search_the_contents(lab):
+    _, proxy, ids = shop(lab, rig_record="on")
+
+    def ask(path):
+        return json.loads(lab.run("curl", "-sq", f"127.0.0.1:{proxy.admin_port}/api/v1/{path}", user="nobody").stdout)
+    assert "error" in ask("har") and "error" in ask("requests?body=tea")
+    assert ("entry" in ask(f"requests/{ids[0]}"), ask("requests?q=tea")) == (False, [])
