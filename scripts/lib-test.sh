@@ -30,7 +30,7 @@ packages_for() {
         ;;
     long)
         packages_for e2e
-        echo firefox-esr libokhttp-java python3-boto3 dpkg-dev file lintian ninja-build
+        echo firefox-esr libokhttp-java junit5 libgoogle-gson-java python3-boto3 dpkg-dev file lintian ninja-build
         unless_found promtool prometheus
         unless_found npm npm
         unless_found go golang-go

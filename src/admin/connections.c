@@ -8,7 +8,12 @@
 #include <event2/listener.h>
 #include <unistd.h>
 
-enum { PAUSE_MS = 10, OUT_OF_DESCRIPTORS_PAUSE_MS = 100, READ_AHEAD_BYTES = 256 * 1024 };
+enum {
+    PAUSE_MS = 10,
+    OUT_OF_DESCRIPTORS_PAUSE_MS = 100,
+    READ_AHEAD_BYTES = 256 * 1024,
+    SWEEP_MS = 250
+};
 
 struct connection {
     struct bufferevent *socket;
@@ -76,6 +81,8 @@ static void run(struct task *task)
     if (!task_due(task, connections->paused_until_ms))
         return;
     forget_the_gone(connections);
+    if (connections->count)
+        task_wake_at(task, clock_now_ms() + SWEEP_MS);
     if (connections->count >= connections->most) {
         send_some_away(connections);
         pause_accepting(connections, 1);
@@ -90,7 +97,10 @@ static struct bufferevent *on_connection(struct event_base *base, void *context)
     struct connections *connections = context;
     struct connection *connection = xcalloc(sizeof *connection);
     forget_the_gone(connections);
-    connection->socket = must(bufferevent_socket_new(base, -1, 0));
+    /* Our reference keeps its events alive. If evhttp closed the descriptor, they would go on with
+     * whichever socket got that number next, and take its bytes. */
+    connection->socket = must(bufferevent_socket_new(base, -1, BEV_OPT_CLOSE_ON_FREE));
+    task_wake_at(&connections->task, clock_now_ms() + SWEEP_MS);
     /* evhttp reads ahead without limit while an answer waits to be taken. */
     bufferevent_setwatermark(connection->socket, EV_READ, 0, READ_AHEAD_BYTES);
     bufferevent_incref(connection->socket);
@@ -116,6 +126,7 @@ static struct connection *connection_of(struct connections *connections,
 static void on_answered(struct evhttp_request *request, void *connections)
 {
     connection_of(connections, request)->is_served = false;
+    task_wake(&((struct connections *)connections)->task);
 }
 
 void connections_note_request(struct connections *connections, struct evhttp_request *request)

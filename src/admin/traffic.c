@@ -156,4 +156,9 @@ void serve_forced_breaker(struct api_call *call)
         else
             api_fail(call, 409, "limits.max_upstreams other upstreams are in use or forced");
     }
+    if (!flaw && wanted && mode != BREAKER_FORCED_OPEN && mode != BREAKER_MODE_COUNT) {
+        HOLD(&call->shared->recent->lock);
+        causes_forget(&call->shared->recent->causes, host_port_format(&host_port).text,
+                      ADVICE_FORCED);
+    }
 }

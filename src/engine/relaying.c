@@ -16,6 +16,8 @@ static void record_reason(struct exchange *exchange)
         struct situation situation = situation_of(exchange, &exchange->last);
         record->advice = verdict_advice(verdict, &situation);
     }
+    if (record->reason == REASON_BREAKER_OPEN && lease_refusal(&exchange->lease).is_forced)
+        record->advice = ADVICE_FORCED;
     if (record->reason == REASON_BODY_TOO_LARGE) {
         record_set_detail(record, spool_why_not_replayable(exchange->order->body));
     } else if (record->reason && verdict->why != reason_in_words(record->reason)) {
@@ -231,10 +233,12 @@ static char *explain_failure(struct exchange *exchange, const struct refusal *re
 {
     const struct record *record = exchange->order->record;
     return xformat(
-        "%s: %s%s%s%s%s.\nNot retried%s, because %s.", lease_upstream_name(&exchange->lease),
+        "%s: %s%s%s%s%s.\nNot retried%s, because %s.%s%s", lease_upstream_name(&exchange->lease),
         failure_info(exchange->last.failure)->phrase, *refusal->endpoint.text ? " for " : "",
         refusal->endpoint.text, record->detail ? ": " : "", record->detail ? record->detail : "",
-        record->attempt_count > 1 ? " further" : "", exchange->verdict.why);
+        record->attempt_count > 1 ? " further" : "", exchange->verdict.why,
+        refusal->is_forced ? "\n" : "",
+        refusal->is_forced ? advice_info(ADVICE_FORCED)->sentence : "");
 }
 
 /* Whether to report the client's deadline as passed. Waits end a little before that deadline, but a

@@ -177,7 +177,8 @@ struct refusal lease_refusal(const struct lease *lease)
     const struct breaker *host = &lease->partition->host.breaker;
     struct refusal refusal = {MAX(0, breaker_probe_in_ms(host, clock_now_ms())),
                               .had_no_answer =
-                                  host->mode == BREAKER_AUTO && host->latest_failure.had_no_answer};
+                                  host->mode == BREAKER_AUTO && host->latest_failure.had_no_answer,
+                              .is_forced = host->mode == BREAKER_FORCED_OPEN};
     if (!lease->endpoint || !lease->endpoint->scope)
         return refusal;
     refusal.open_for_ms =

@@ -177,3 +177,14 @@ def test_the_alert_rules_name_metrics_that_exist(lab):
         assert f"# TYPE {name} " in text
     assert proxy.metric("process_resident_memory_bytes") > 1e6 and proxy.metric("process_open_fds") > 8
     assert proxy.metric("retryd_upstream_connections") == 4
+
+
+def test_a_closed_admin_connection_takes_nothing_from_the_next_socket(lab):
+    origin, proxy = lab.origin(), lab.proxy(rig_enabled="on")
+    for number, request in enumerate(["GET /healthz HTTP/1.1\r\nConnection: close\r\n\r\n", "nonsense\r\n\r\n"] * 3):
+        kept = proxy.connect(proxy.admin_port, host="localhost")
+        assert kept.request(path="/healthz").response().status == 200
+        proxy.connect(proxy.admin_port).send(request).read()
+        made = kept.request("POST", "/api/v1/shards", {"Content-Type": "application/json"}, b'{"name": "w%d"}' % number)
+        port = int(json.loads(made.response().body)["proxy"].rsplit(":")[-1])
+        assert proxy.connect(port, prefix=origin.url, host=origin.authority).request().response().status == 200

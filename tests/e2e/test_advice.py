@@ -133,3 +133,12 @@ def test_a_start_with_no_settings_has_no_warning(lab):
 def test_each_example_passes_check(lab, example):
     result = lab.retryd("check", "-c", example)
     assert (result.returncode, result.stderr) == (0, "")
+
+
+def test_a_forced_breaker_says_so_until_it_is_let_go(lab):
+    origin, proxy = lab.origin(), lab.proxy()
+    proxy.command("breaker", origin.authority, "open")
+    assert [b"forced open" in proxy.fetch(origin).body for _ in range(2)] == [True, True]
+    assert suggestions(proxy, 2) == [] and "forced open" in proxy.command("status").stdout
+    proxy.command("breaker", origin.authority, "auto")
+    assert "forced open" not in proxy.command("status").stdout

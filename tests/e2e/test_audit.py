@@ -218,3 +218,11 @@ def test_strict_fails_when_the_test_has_proved_nothing(lab):
     app(proxy, [], path="/pay")
     assert proxy.command("audit", "--strict").returncode == 0
     assert f"seed {proxy.api('status')['seed']}" in proxy.command("status").stdout
+
+
+def test_one_mistake_on_many_urls_is_one_finding_with_its_count(lab):
+    origin, proxy = lab.origin(400), lab.proxy(rig_enabled="on")
+    for number in range(30):
+        proxy.fetch(origin, path=f"/items/{number // 2}")
+    proxy.records(30)
+    assert [(each["rule"], each["count"]) for each in proxy.api("audit")["findings"]] == [("permanent_retry", 15)]

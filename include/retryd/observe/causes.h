@@ -19,6 +19,8 @@ struct causes {
 
 /* Ignores a request that has ended well. */
 void causes_add(struct causes *causes, const struct record *record);
+/* Drops the causes at that upstream whose advice has been followed. */
+void causes_forget(struct causes *causes, const char *upstream, enum advice advice);
 void causes_clear(struct causes *causes);
 /* Lists the most frequent causes as {count, text, advice}. */
 json_t *causes_to_json(const struct causes *causes);

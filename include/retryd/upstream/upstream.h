@@ -99,6 +99,7 @@ struct refusal {
     int64_t open_for_ms;           /* until the breaker is due to let something through */
     struct path_template endpoint; /* empty if it is the host's */
     bool had_no_answer;            /* the failure that has opened it was one of the network */
+    bool is_forced;
 };
 
 struct refusal lease_refusal(const struct lease *lease);

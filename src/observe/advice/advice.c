@@ -36,6 +36,8 @@ static const struct advice_info table[ADVICE_COUNT] = {
     [ADVICE_BREAKER] =
         {"To queue requests until the upstream is back, set breaker.when_open = wait.", "breaker",
          "when_open", CHANGE_SET, "wait"},
+    [ADVICE_FORCED] = {"This breaker has been forced open; `retryd breaker HOST:PORT auto` or Auto "
+                       "on the dashboard undoes that."},
     [ADVICE_BODY] =
         {"Raise limits.replay_body or limits.spool_total, and make room in limits.spool_dir."},
     [ADVICE_RETRY_AFTER] =

@@ -27,6 +27,19 @@ void causes_add(struct causes *causes, const struct record *record)
     }
 }
 
+void causes_forget(struct causes *causes, const char *upstream, enum advice advice)
+{
+    size_t kept = 0;
+    for (size_t i = 0; i < causes->count; i++) {
+        struct record *first = &causes->items[i].first;
+        if (first->advice == advice && same_text(first->upstream, upstream))
+            record_fini(first);
+        else
+            causes->items[kept++] = causes->items[i];
+    }
+    causes->count = kept;
+}
+
 void causes_clear(struct causes *causes)
 {
     while (causes->count)

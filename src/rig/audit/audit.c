@@ -28,7 +28,7 @@ struct watched {
 /* What the audit knows about one shard. */
 struct ledger {
     struct watched *watched; /* least recently seen first */
-    json_t *findings;        /* by rule, listener, method and URL */
+    json_t *findings;        /* by rule, listener and kind of call */
     struct census census;
     int64_t requests, retries, unlisted;
     int64_t writes; /* successful requests other than reads; any may be a login */
@@ -93,8 +93,8 @@ static struct ledger *ledger_of(struct audit *audit, const char *shard)
 
 static char *key_of(enum audit_rule rule, const struct observation *retry)
 {
-    return xformat("%d %s %s %s", rule, retry->listener ? retry->listener : "", retry->method,
-                   retry->url);
+    return xformat("%d %s %s", rule, retry->listener ? retry->listener : "",
+                   retry->call ? retry->call : retry->url);
 }
 
 static void report(struct ledger *ledger, struct watched *watched, enum audit_rule rule,
