@@ -24,8 +24,8 @@ def test_the_history_and_the_recording_take_the_same_conditions(lab):
                           "match=*/orders?cart%3Dred": [1], f"match={origin.url}/stock": [2], "shard=w1": [1]}.items():
         assert [record["id"] for record in proxy.api(f"requests?{query}")] == [ids[n] for n in wanted[::-1]], query
         assert len(proxy.api(f"har?{query}")["log"]["entries"]) == len(wanted), query
-    for words, wanted in {"blue+one": [0], "422": [0], "POST": [1, 0], "JAM": [1], "w1": [1],
-                          "POST&limit=1": [1]}.items():
+    for words, wanted in {"blue+one": [0], "422": [2, 1, 0] if "422" in origin.url else [0], "POST": [1, 0],
+                          "JAM": [1], "w1": [1], "POST&limit=1": [1]}.items():
         assert [record["id"] for record in proxy.api(f"requests?q={words}")] == [ids[n] for n in wanted], words
     proxy.api("requests?status=lots", status=400)
 

@@ -62,8 +62,8 @@ static void print_message(const char *title, const json_t *message, const json_t
     if (why || *json_text_or_empty(content, "text"))
         putchar('\n');
     if (why)
-        printf("(not recorded: %s)\n", why);
-    else if (json_text_at(content, "encoding") || json_text_at(content, "_encoding"))
+        printf("(%s)\n", why);
+    if (json_text_at(content, "encoding") || json_text_at(content, "_encoding"))
         puts("(the body is not text; --json has it in base64)");
     else
         print_text(json_text_or_empty(content, "text"));

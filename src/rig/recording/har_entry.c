@@ -209,8 +209,10 @@ void har_entry_add_request_body(json_t *entry, const struct secret_names *names,
 
 void har_entry_note_leaving(json_t *entry, int64_t after_ms)
 {
-    json_object_set_new(json_object_get(entry, "response"), "_leftAfter",
-                        json_integer(MAX(1, after_ms)));
+    json_object_update_new(json_object_get(entry, "response"),
+                           json_pack("{sI ss}", "_leftAfter", (json_int_t)MAX(1, after_ms),
+                                     "comment",
+                                     "It is not whole: the app left while it was still open."));
 }
 
 /* What is left of a credential that was cut may no longer look like one. */

@@ -183,11 +183,17 @@ static void on_sent(struct spool_tap *tap, struct slice bytes)
     collect(call, SENT, call->order->request->framing, bytes);
 }
 
+/* A body with a length or an ETag is one document, of which a part is worth nothing. */
+static bool is_stream(const struct response *response)
+{
+    return response->framing.kind > FRAMING_LENGTH && !head_find(&response->head, HEADER_ETAG);
+}
+
 static void free_call(struct call *public, struct parting parting)
 {
     struct recorder_call *call = CONTAINER_OF(public, struct recorder_call, call);
-    call->is_left = call->response && call->response->framing.kind > FRAMING_LENGTH &&
-                    parting.outcome == OUTCOME_CANCELLED;
+    call->is_left =
+        call->response && is_stream(call->response) && parting.outcome == OUTCOME_CANCELLED;
     keep(call, call->is_left ? NULL : "the request was cancelled");
     call_end(call->inner, parting);
     response_release(call->response);
