@@ -5,6 +5,7 @@ import os
 import pytest
 
 from lab.origin import answer
+from lab.wire import eventually
 
 JSON = {"Content-Type": "application/json"}
 
@@ -12,8 +13,11 @@ JSON = {"Content-Type": "application/json"}
 def shop(lab, **settings):
     origin, proxy = lab.origin(answer(422, b"no stock\x1b[2J"), 200), lab.proxy(rig_enabled="on", **settings)
     proxy.fetch(origin, "POST", "/orders?cart=blue%20one", JSON, b'{"item": "tea", "password": "hunter2"}')
+    proxy.records(1)  # with several workers, a record may otherwise come after the next one
     proxy.fetch(origin, "POST", "/orders?cart=red", {**JSON, "Retryd-Shard": "w1"}, b'{"item": "jam"}')
+    proxy.records(2)
     proxy.fetch(origin, path="/stock")
+    eventually(lambda: len(proxy.api("requests")) == 3)
     return origin, proxy, [record["id"] for record in proxy.records(3)]
 
 
