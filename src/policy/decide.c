@@ -52,93 +52,14 @@ static bool status_is_retried(const struct situation *s, const struct retry_stat
            status_set_has(&s->policy->retry.any_method_statuses, result->status);
 }
 
-/* The status of a refusal or a redirect is the answer, whatever became of the body. */
-static bool status_is_the_answer(const struct result *result)
-{
-    return result->status >= 300 && result->failure != FAILURE_NOT_RESUMED;
-}
-
 static bool worth_another_try(const struct situation *s, const struct retry_state *retry_state)
 {
     const struct result *result = s->result;
     if (result->failure == FAILURE_NO_SUCH_HOST)
         return !retry_state->name_was_missing;
-    if (result->failure == FAILURE_NONE || (status_is_the_answer(result) && !s->committed))
+    if (result->failure == FAILURE_NONE || (result_is_told_by_status(result) && !s->committed))
         return status_is_retried(s, retry_state);
     return failure_info(result->failure)->transient;
-}
-
-bool result_is_error(const struct result *result)
-{
-    return result->failure || result->status >= FIRST_ERROR_STATUS || result->grpc_code;
-}
-
-bool result_is_network_failure(const struct result *result)
-{
-    if (result->failure == FAILURE_TLS)
-        return result->rupture.kind != RUPTURE_NONE;
-    return result->failure == FAILURE_MALFORMED ||
-           (failure_info(result->failure)->network && result->failure != FAILURE_PARENT_FAILED);
-}
-
-int result_status(const struct result *result)
-{
-    return result->grpc_code == GRPC_UNAVAILABLE ? 503
-           : result->is_throttled                ? 429
-                                                 : result->status;
-}
-
-bool result_lost_the_answer(const struct result *result)
-{
-    /* A server may have acted before its 500. The other statuses say a gateway lost the answer. */
-    int status = result->status;
-    return result->failure != FAILURE_NONE || status == 500 || status == 502 || status == 504 ||
-           status == 520 || status == 524;
-}
-
-bool result_blames_replica(const struct result *result)
-{
-    if (result->failure != FAILURE_NONE)
-        return failure_info(result->failure)->network;
-    int status = result_status(result);
-    return (status >= 502 && status <= 504) || (status >= 520 && status <= 524);
-}
-
-bool traits_may_need_replay(const struct traits *traits, const struct retry_policy *policy)
-{
-    for (int status = FIRST_ERROR_STATUS; !traits->repeatable && status <= LAST_STATUS; status++)
-        if (status_set_has(&policy->any_method_statuses, status))
-            return true;
-    return traits->repeatable || (traits->grpc && policy->grpc_codes);
-}
-
-bool traits_allow_repeat(const struct traits *traits)
-{
-    return traits->repeatable && !traits->conditional && !traits->single_use;
-}
-
-bool traits_are_of_download(const struct traits *traits)
-{
-    return traits->names_download &&
-           (traits->read || traits->is_safe_post || traits->opens_for_requests);
-}
-
-bool traits_ride_outages(const struct traits *traits, const struct retry_policy *policy)
-{
-    return traits->is_wrapped && policy->strategy == STRATEGY_AUTO;
-}
-
-bool traits_hold_packs(const struct traits *traits, const struct retry_policy *policy)
-{
-    return traits->fetches_pack &&
-           (policy->hold_packs == SWITCH_AUTO ? traits->is_wrapped
-                                              : policy->hold_packs == SWITCH_ON) &&
-           policy->resume && traits_allow_repeat(traits) && traits->max_retries;
-}
-
-bool traits_are_patient(const struct traits *traits)
-{
-    return traits->is_wrapped && traits_are_of_download(traits);
 }
 
 static struct verdict give_up_because(enum reason reason, const char *why)
@@ -473,7 +394,7 @@ struct verdict decide(const struct situation *situation, struct retry_state *ret
     struct verdict verdict = judge_result(situation, retry_state);
     /* A status that is not on the retry list is the upstream's real answer, even a 500. */
     bool real_answer = (verdict.reason == REASON_PERMANENT_ERROR || is_doubtful_500(situation)) &&
-                       (result->failure == FAILURE_NONE || status_is_the_answer(result));
+                       (result->failure == FAILURE_NONE || result_is_told_by_status(result));
     if (verdict.action == ACTION_GIVE_UP && !real_answer && may_fall_back(situation, retry_state)) {
         verdict.action = ACTION_FALL_BACK;
         retry_state->fell_back = true;
@@ -486,19 +407,4 @@ struct verdict decide(const struct situation *situation, struct retry_state *ret
 void retry_state_renew(struct retry_state *retry_state)
 {
     *retry_state = (struct retry_state){.sent = true, .fell_back = retry_state->fell_back};
-}
-
-static enum health health_of(const struct result *result, const struct breaker_policy *policy)
-{
-    if (result->failure == FAILURE_NONE || status_is_the_answer(result))
-        return status_set_has(&policy->statuses, result_status(result)) ? HEALTH_BAD : HEALTH_GOOD;
-    if (!failure_info(result->failure)->network || result->is_collateral)
-        return HEALTH_UNKNOWN;
-    return result->sent ? HEALTH_BAD : HEALTH_UNREACHABLE;
-}
-
-struct evidence result_evidence(const struct result *result, const struct breaker_policy *policy)
-{
-    return (struct evidence){health_of(result, policy), result->duration_ms,
-                             result_is_network_failure(result)};
 }
