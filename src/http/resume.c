@@ -137,10 +137,16 @@ void resume_init(struct resume *resume, const struct response *response, unsigne
     enum resume_way way = way_by_validator(response, &span);
     int64_t length =
         response->framing.kind == FRAMING_LENGTH ? response->framing.length : LENGTH_UNKNOWN;
+    bool is_by_date = way == RESUME_BY_DATE;
     if (way && (ways >> way & 1))
-        *resume = (struct resume){
-            way,       slice_dup(validator_of(head)), list_encodings(head), span.start, span.end,
-            span.total};
+        *resume = (struct resume){way,
+                                  slice_dup(validator_of(head)),
+                                  list_encodings(head),
+                                  span.start,
+                                  span.end,
+                                  span.total,
+                                  .wants_overlap = is_by_date,
+                                  .prefix = is_by_date && span.start == 0 ? prefix_new() : NULL};
     else if ((ways >> RESUME_BY_PREFIX & 1) && head->status / 100 == 2)
         *resume = (struct resume){RESUME_BY_PREFIX,
                                   likeness_of(head),
@@ -166,7 +172,7 @@ void resume_fini(struct resume *resume)
 
 static int64_t first_wanted(const struct resume *resume)
 {
-    return resume->next - (resume->wants_overlap ? OVERLAP_BYTES : 0);
+    return resume->next - (resume->wants_overlap ? (int64_t)resume->tail.len : 0);
 }
 
 struct short_text resume_range(const struct resume *resume)
@@ -212,6 +218,8 @@ static const char *find_misfit(const struct resume *resume, const struct head *r
         return "the upstream does not say where the body ends";
     if (by_date && span->total == LENGTH_UNKNOWN)
         return "the upstream does not say how long the whole is";
+    if (by_date && response->status == 200 && !resume->prefix)
+        return "the upstream sent a whole body for a part, and has no ETag";
     return NULL;
 }
 
@@ -236,7 +244,8 @@ static enum resume_fit accept_range(struct resume *resume, struct rejoin *rejoin
         *why = "the upstream did not say how the rest is encoded";
         return RESUME_ASK_AGAIN;
     }
-    *rejoin = (struct rejoin){true, resume->next - span.start};
+    *rejoin = (struct rejoin){true, resume->next - span.start,
+                              resume->prefix && span.start == 0 ? prefix_new() : NULL};
     if (resume->end == LENGTH_UNKNOWN)
         resume->end = resume->total = span.total;
     return RESUME_FITS;
@@ -302,7 +311,7 @@ bool resume_skip(const struct resume *resume, struct rejoin *rejoin, struct slic
 
 bool resume_reads_body(const struct resume *resume)
 {
-    return resume->way && (resume->prefix || *resume->encoding);
+    return resume->way && (resume->way != RESUME_BY_ETAG || *resume->encoding);
 }
 
 static void extend_tail(struct buffer *tail, struct slice bytes)
@@ -320,7 +329,7 @@ struct slice resume_deliver(struct resume *resume, struct slice bytes)
     resume->next += (int64_t)bytes.len;
     if (resume->prefix)
         prefix_add(resume->prefix, bytes);
-    else if (*resume->encoding)
+    if (resume->way != RESUME_BY_PREFIX && resume_reads_body(resume))
         extend_tail(&resume->tail, bytes);
     return bytes;
 }

@@ -204,6 +204,14 @@ def test_a_date_that_proves_too_little_joins_nothing(lab, options):
     assert (response.whole, response.body == BODY[:150_000], origin.requests[1]["Range"]) == (False, True, None)
 
 
+@pytest.mark.parametrize("second, ranges, whole", [
+    (BODY, False, True), (BODY[::-1], True, False), (b"x" + BODY[1:], False, False)], ids=range(3))
+def test_the_same_date_joins_only_the_same_bytes(lab, second, ranges, whole):
+    origin = lab.origin(dated(cut_after=150_000), dated(second, ranges=ranges))
+    response = lab.proxy().fetch(origin)
+    assert (response.whole, response.body == BODY[:None if whole else 150_000]) == (whole, True)
+
+
 def test_a_body_with_another_date_is_not_joined(lab):
     origin = lab.origin(dated(cut_after=150_000), dated(BODY[::-1], modified="Sun, 31 Dec 2023 00:00:00 GMT"))
     response = lab.proxy().fetch(origin)

@@ -98,7 +98,9 @@ static void check_asking(const struct download *download)
     struct short_text range = resume_range(&download->resume);
     int64_t last = number_after(slice_of(range.text), '-');
     assert(number_after(slice_of(range.text), '=') ==
-           download->next - (download->resume.wants_overlap ? 512 : 0));
+           download->next - (download->resume.wants_overlap
+                                 ? MIN(512, download->next - start_of(download->first))
+                                 : 0));
     assert(last == -1 || (last >= download->next && last == download->end - 1));
     assert(!starts_with(slice_of(download->resume.validator), SLICE("W/")));
 }
@@ -150,6 +152,7 @@ static void play(const struct answer *answers, size_t count, enum split split)
         if (fit == RESUME_FITS) {
             check_joining(&download, &answers[i]);
             deliver(&download, &answers[i], split);
+            rejoin_fini(&download.rejoin);
         }
     }
     resume_fini(&download.resume);

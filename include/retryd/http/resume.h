@@ -12,7 +12,7 @@ enum { LENGTH_UNKNOWN = -1 };
 enum resume_way {
     RESUME_NEVER,
     RESUME_BY_ETAG,
-    RESUME_BY_DATE, /* which holds only for the same server */
+    RESUME_BY_DATE, /* only from the same server, and what comes again must match */
     RESUME_BY_PREFIX,
 };
 
@@ -26,7 +26,8 @@ struct resume {
     int64_t end;   /* one past the last byte that it is owed, or LENGTH_UNKNOWN */
     int64_t total; /* or LENGTH_UNKNOWN */
     bool without_range;
-    /* For an encoded body, the last bytes that the client has. Any that come again must match. */
+    /* By date, and for an encoded body: the last bytes that the client has. Any that come again
+     * must match. */
     struct buffer tail;
     bool wants_overlap;
     struct prefix *prefix;
