@@ -158,9 +158,27 @@ TEST(a_body_loses_its_secrets_and_keeps_its_shape)
          "name=pwd\r\n\r\nx\r\n--y\r\n--b\r\n\r\n{\"otp\":1}\r\n--b--",
          "--b\r\ncontent-disposition: form-data; "
          "name=pwd\r\n\r\nREDACTED\r\n--b\r\n\r\n{\"otp\":0}\r\n--b--"},
-        {"application/grpc", "\1\2 token=x"},
+        {"application/zip", "\1\2 token=x"},
     };
     assert_bodies(cases, COUNT_OF(cases));
+}
+
+TEST(protobuf_loses_its_tokens_and_still_parses)
+{
+    static const char *const cases[][3] = {
+        {"application/x-protobuf", "\x08\x96\x01\x12\x22\x0a\x20" NOISE "b3Gk9RzE\x1a\x18" NOISE,
+         "\x08\x96\x01\x12\x0a\x0a\x08REDACTED\x1a\x18" NOISE},
+        {"application/proto", "\x0a\x3c" JWT, "\x0a\x31" CLAIMS "REDACTED"},
+        {"application/x-protobuf", "\x0a\x28" SHA1 "\x12\x7f"
+                                   "cut"},
+    };
+    assert_bodies(cases, COUNT_OF(cases));
+    struct blob *frames =
+        redact_body((struct redaction){0}, SLICE("application/grpc"),
+                    SLICE("\0\0\0\0\x22\x0a\x20" NOISE "b3Gk9RzE\0\0\0\0\2\x08\x01"));
+    assert_true(
+        slice_equal(blob_slice(frames), SLICE("\0\0\0\0\x0a\x0a\x08REDACTED\0\0\0\0\2\x08\x01")));
+    blob_release(frames);
 }
 
 TEST(what_only_resembles_a_secret_stays)
@@ -276,7 +294,8 @@ TEST(any_jumble_of_syntax_can_be_redacted)
 RUN_TESTS(T(a_credential_in_a_path_keeps_four_characters),
           T(the_paths_of_packages_and_apis_stay_whole),
           T(nearly_every_random_token_is_taken_for_one),
-          T(a_body_loses_its_secrets_and_keeps_its_shape), T(what_only_resembles_a_secret_stays),
+          T(a_body_loses_its_secrets_and_keeps_its_shape),
+          T(protobuf_loses_its_tokens_and_still_parses), T(what_only_resembles_a_secret_stays),
           T(a_secret_goes_wherever_its_name_says_so), T(only_what_nobody_can_guess_has_a_digest),
           T(a_header_loses_its_secrets_and_keeps_its_shape),
           T(any_jumble_of_syntax_can_be_redacted))

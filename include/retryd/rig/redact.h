@@ -33,5 +33,6 @@ struct redaction {
 /* The URL may be absolute, or start at its path. */
 struct blob *redact_url(struct redaction how, struct slice url);
 struct blob *redact_field(struct redaction how, struct slice name, struct slice value);
-/* Redacts JSON, forms, multipart, XML, HTML and other text, even if cut. Binary data stays. */
+/* Redacts JSON, forms, multipart, XML, HTML, protobuf and text, even if cut. Other binary data
+ * stays. */
 struct blob *redact_body(struct redaction how, struct slice content_type, struct slice body);

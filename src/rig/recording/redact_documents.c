@@ -248,7 +248,7 @@ void scan_parts(struct redactor *redactor, struct slice rest)
 
 /* ---- Any body ---- */
 
-static bool is_text(struct slice bytes)
+bool is_text(struct slice bytes)
 {
     static const byte_set in_text = {['\t' ... '\r'] = 1, ['\033'] = 1, [' ' ... 0xff] = 1};
     return slice_span(bytes, in_text) == bytes.len;
@@ -270,6 +270,10 @@ void scan_body(struct redactor *redactor, struct slice content_type, struct slic
     redactor->is_oauth = has_part(body, "authorization_code");
     if (type_has(content_type, "multipart/"))
         scan_parts(redactor, body);
+    else if (type_has(content_type, "/grpc") && !type_has(content_type, "-text"))
+        scan_grpc_frames(redactor, body);
+    else if (type_has(content_type, "proto") && !looks_like_json(body))
+        scan_protobuf(redactor, body);
     else if (!is_json && !is_form && !is_text(body))
         return;
     else if (type_has(content_type, "script") || type_has(content_type, "css"))

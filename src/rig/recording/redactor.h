@@ -45,6 +45,11 @@ void scan_json(struct redactor *redactor, enum secrecy outer, struct slice rest)
 void scan_events(struct redactor *redactor, struct slice rest);
 void scan_markup(struct redactor *redactor, bool is_html, struct slice rest);
 void scan_parts(struct redactor *redactor, struct slice rest);
+bool is_text(struct slice bytes);
+
+/* redact_protobuf.c */
+void scan_protobuf(struct redactor *redactor, struct slice message);
+void scan_grpc_frames(struct redactor *redactor, struct slice rest);
 
 static inline bool has_part(struct slice text, const char *part)
 {

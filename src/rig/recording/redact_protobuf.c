@@ -1,0 +1,128 @@
+/* Finds the secrets in protobuf, bare or in gRPC's frames. Its fields have no names on the wire, so
+ * a string is judged by its shape alone. Lengths are written anew, and so the message still parses.
+ */
+#include "redactor.h"
+
+#include <arpa/inet.h>
+
+/* The ids of common databases, which a replay needs, are shorter than a nameless token. */
+enum { SHORTEST_NAMELESS_TOKEN = 30, MAX_VARINT_BYTES = 10, FRAME_HEAD_BYTES = 5 };
+
+enum wire_type { WIRE_VARINT, WIRE_FIXED64, WIRE_DELIMITED, WIRE_FIXED32 = 5 };
+
+static bool take_varint(struct slice *rest, uint64_t *number)
+{
+    *number = 0;
+    for (int place = 0; place < MAX_VARINT_BYTES && rest->len; place++) {
+        unsigned char byte = (unsigned char)take_bytes(rest, 1).ptr[0];
+        *number |= (uint64_t)(byte & 0x7f) << 7 * place;
+        if (byte < 0x80)
+            return true;
+    }
+    return false;
+}
+
+static struct slice write_varint(uint64_t number, char room[MAX_VARINT_BYTES])
+{
+    size_t length = 0;
+    for (; number >= 0x80; number >>= 7)
+        room[length++] = (char)(number | 0x80);
+    room[length++] = (char)number;
+    return (struct slice){room, length};
+}
+
+/* `length` is empty unless the field is a string, bytes or a message. */
+struct wire_field {
+    struct slice length, value;
+};
+
+static bool take_field(struct slice *rest, struct wire_field *field)
+{
+    uint64_t tag = 0;
+    uint64_t size = 0;
+    if (!take_varint(rest, &tag) || tag >> 3 == 0)
+        return false;
+    enum wire_type type = tag & 7;
+    *field = (struct wire_field){{rest->ptr, 0}};
+    if (type == WIRE_VARINT)
+        return take_varint(rest, &size);
+    if (type == WIRE_FIXED32 || type == WIRE_FIXED64)
+        size = type == WIRE_FIXED32 ? 4 : 8;
+    else if (type != WIRE_DELIMITED || !take_varint(rest, &size))
+        return false;
+    field->length.len = (size_t)(rest->ptr - field->length.ptr);
+    field->value = take_bytes(rest, size);
+    return field->value.len == size;
+}
+
+static bool is_message(struct slice rest)
+{
+    for (struct wire_field field; rest.len;)
+        if (!take_field(&rest, &field))
+            return false;
+    return true;
+}
+
+/* A message that holds only strings may be all printable, but then starts with a tag below 32. */
+static bool is_string(struct slice value)
+{
+    return is_text(value) && !((unsigned char)first_of(value) < ' ' && is_message(value));
+}
+
+static bool is_nameless_token(struct slice text)
+{
+    return text.len >= SHORTEST_NAMELESS_TOKEN && value_is_credential(text) &&
+           segment_is_credential(SLICE(""), text);
+}
+
+// NOLINTBEGIN(misc-no-recursion): it stops at MAX_NESTING
+static void scan_message(struct redactor *redactor, int nesting, struct slice rest);
+
+/* Returns what takes the value's place, or NULL. */
+static struct blob *scan_delimited(const struct redactor *outer, int nesting, struct slice value)
+{
+    enum { MAX_NESTING = 32 };
+    struct redactor inner = {outer->how, outer->depth, .copied = value.ptr};
+    if (is_string(value))
+        scan_value(&inner, is_nameless_token(value) ? SECRECY_ALWAYS : SECRECY_UNKNOWN, value);
+    else if (nesting < MAX_NESTING && is_message(value))
+        scan_message(&inner, nesting + 1, value);
+    return inner.out ? redactor_finish(&inner, value) : NULL;
+}
+
+static void scan_message(struct redactor *redactor, int nesting, struct slice rest)
+{
+    char room[MAX_VARINT_BYTES];
+    for (struct wire_field field; take_field(&rest, &field);) {
+        struct blob *changed =
+            field.length.len ? scan_delimited(redactor, nesting, field.value) : NULL;
+        if (!changed)
+            continue;
+        redactor_replace(redactor, field.length, write_varint(blob_slice(changed).len, room));
+        redactor_replace(redactor, field.value, blob_slice(changed));
+        blob_release(changed);
+    }
+}
+// NOLINTEND(misc-no-recursion)
+
+void scan_protobuf(struct redactor *redactor, struct slice message)
+{
+    scan_message(redactor, 0, message);
+}
+
+void scan_grpc_frames(struct redactor *redactor, struct slice rest)
+{
+    while (rest.len >= FRAME_HEAD_BYTES) {
+        struct slice length = slice_skip(take_bytes(&rest, FRAME_HEAD_BYTES), 1);
+        uint32_t number = 0;
+        memcpy(&number, length.ptr, sizeof number);
+        struct slice message = take_bytes(&rest, ntohl(number));
+        struct blob *changed = scan_delimited(redactor, 0, message);
+        if (!changed)
+            continue;
+        number = htonl((uint32_t)blob_slice(changed).len);
+        redactor_replace(redactor, length, (struct slice){(char *)&number, sizeof number});
+        redactor_replace(redactor, message, blob_slice(changed));
+        blob_release(changed);
+    }
+}
