@@ -1,8 +1,10 @@
 """What retryd says to change, and that the change helps."""
 import contextlib
+import time
 
 import pytest
 
+from lab.lab import in_parallel
 from lab.origin import after, answer, download, reset, sequence
 from lab.proxy import ROOT
 from lab.wire import eventually
@@ -74,6 +76,41 @@ def test_advice_names_a_setting_that_mends_the_same_trouble(lab, key, ini, scrip
     origin.rescript(*script())
     response = proxy.fetch(origin)
     assert (response.status, response.whole) == (200, True)
+
+
+def test_a_suggestion_names_every_status_that_was_passed_on(lab):
+    origin, proxy = lab.origin(501, 507, 501, 507, 200), lab.proxy()
+    assert [proxy.fetch(origin).status for _ in range(2)] == [501, 507]
+    proxy.reload(suggestions(proxy, 2)[0]["ini"])
+    assert proxy.fetch(origin).status == 200
+
+
+@pytest.mark.parametrize("key, ini, trouble, mended", [
+    ("retry.budget", "[retry]\nbudget = 1%\nbudget_reserve = 0\n[breaker]\nenabled = off",
+     [503], [200] * 60 + [503, 200]),
+    ("breaker.when_open", "[retry]\nmax_retries = 0\n[breaker]\nfailure_threshold = 1\nopen_timeout = 3s",
+     [503], [200]),
+    ("limits.max_header_size", "", [answer(200, b"", {"X-Long": "x" * 100_000})],
+     [answer(200, b"", {"X-Long": "x" * 100_000})])], ids=range(3))
+def test_advice_on_shared_limits_mends_the_same_trouble(lab, key, ini, trouble, mended):
+    proxy, origin = lab.proxy(ini), lab.origin(*trouble)
+    assert 200 not in [proxy.fetch(origin).status for _ in range(3)]
+    assert key in proxy.records(3)[-1]["advice"]
+    [advised] = [each["ini"] for each in suggestions(proxy, 3) if key in each["advice"]]
+    proxy.reload(advised + ini)
+    origin.rescript(*mended)
+    assert {proxy.fetch(origin).status for _ in mended} == {200}
+
+
+def test_a_longer_window_rides_out_the_outage_that_it_was_advised_for(lab):
+    ini = "[route mine]\nmatch = *\nretry.window = 2s\n"
+    origin, proxy = lab.origin(down=True), lab.proxy(ini)
+    assert in_parallel(2, lambda _: proxy.connect(prefix=origin.url).request().response().status) == [502, 502]
+    proxy, origin = lab.proxy(suggestions(proxy, 2)[0]["ini"].replace(origin.authority, "*")), lab.origin(down=True)
+    wire = proxy.connect(prefix=origin.url).request()
+    time.sleep(2.2)
+    origin.start()
+    assert wire.response().status == 200
 
 
 def test_suggestions_are_few_and_none_makes_a_write_repeatable(lab):

@@ -76,6 +76,20 @@ static void append_text(json_t *object, const char *key, const char *separator, 
                         json_sprintf("%s%s%s", before, *before ? separator : "", text));
 }
 
+/* Adds a status to the list in the line that starts with `key`, unless that has it. */
+static void add_status(json_t *suggestion, const char *key, int status)
+{
+    const char *ini = json_text_at(suggestion, "ini");
+    const char *line = strstr(ini, key);
+    struct slice list = {line, strcspn(line, "\n")};
+    char *item = xformat(" %d", status);
+    if (slice_search(list, slice_of(item)) == list.len)
+        json_object_set_new(
+            suggestion, "ini",
+            json_sprintf("%.*s,%s%s", (int)(line + list.len - ini), ini, item, line + list.len));
+    free(item);
+}
+
 /* Only the first route that matches counts, so all changes for one upstream go into one. */
 static void gather(json_t *by_heading, const struct cause *cause, const struct config *config)
 {
@@ -103,6 +117,8 @@ static void gather(json_t *by_heading, const struct cause *cause, const struct c
         append_text(suggestion, "advice", " ", advice->sentence);
         append_text(suggestion, "ini", "", key);
         append_text(suggestion, "ini", value, "\n");
+    } else if (advice->change == CHANGE_ADD_STATUS) {
+        add_status(suggestion, key, cause->first.status);
     }
     free(value);
     free(key);
