@@ -199,12 +199,10 @@ static enum ownership judge_target(const struct capture *capture, const struct a
     const struct wrapping *wrapping = shared->wrapping;
     struct address proxy = ports_proxy_address(&capture->daemon->ports);
     if ((address_same_ip(&proxy, target) && address_port(&proxy) == address_port(target)) ||
-        access_why_denied(shared->config, target, false) ||
-        (wrapping && is_excepted(wrapping, target)))
+        access_why_denied(shared->config, target, false) || is_excepted(wrapping, target))
         return SERVER_OWN;
-    return wrapping && wrapping->own_servers
-               ? own_servers_ask(wrapping->own_servers, target, capture->offload)
-               : SERVER_FOREIGN;
+    return wrapping->own_servers ? own_servers_ask(wrapping->own_servers, target, capture->offload)
+                                 : SERVER_FOREIGN;
 }
 
 /* `wish` is as for begin(). */

@@ -137,6 +137,39 @@ def test_a_flow_that_starts_over_under_fresh_ids_is_twice_and_the_write_is_named
     assert f"a write reached the server twice: POST {url[7:]}/charges" in result.stdout
 
 
+@pytest.mark.parametrize("key, status", [("", 1), ("-H 'Idempotency-Key: 1'", 0)])
+def test_a_write_that_goes_again_to_another_host_is_twice_unless_it_has_its_key(lab, key, status):
+    script = f"curl -fsdx {key} {lab.origin().url}/pay || curl -fsdx {key} {lab.origin().url}/pay?again"
+    runs = explore(lab, "--fault", "status 503", "--fault", "lose-response", command=script, status=status)
+    assert [run["verdict"] for run in runs] == ["ok", "TWICE" if status else "ok"]
+
+
+def test_many_retries_under_fresh_names_are_seen_among_many_calls(lab):
+    send = f"curl -fsd note=$name$try {lab.origin().url}/notes"
+    script = f"for name in a b c d; do for try in {' '.join('abcdefghijklmn')}; do {send} && continue 2; done; exit; done"
+    assert explore(lab, "--lasting", "--fault", "status 503", command=script, status=1)[-1]["verdict"] == "HAMMERS"
+
+
+@pytest.mark.parametrize("runs_with_call, status", [(1, 0), (2, 2)])
+def test_a_usual_call_that_no_fault_reaches_gives_no_verdict(lab, runs_with_call, status):
+    url = lab.origin().url
+    script = f"echo >> runs; curl -s {url}/a; test $(wc -l < runs) -gt {runs_with_call} || curl -s {url}/b/c; true"
+    runs = explore(lab, "--fault", "reset", command=script, status=status)
+    assert [run["verdict"] for run in runs] == ["ok", "not reached"]
+
+
+@pytest.mark.parametrize("flags, status", [([], 2), (["--intercept"], 2), (["--except", "127.0.0.2"], 0)])
+def test_https_that_passes_unseen_gives_no_verdict(lab, identity, flags, status):
+    sealed = lab.origin(tls=identity.server_context(), ip="127.0.0.2")
+    explore(lab, "--fault", "reset", *flags, command=f"curl -ks {sealed.url}; curl -s {lab.origin().url}; true",
+            status=status)
+
+
+def test_what_a_run_leaves_behind_does_not_reach_the_next(lab):
+    script = f"flock -n lock true || exit; flock lock sleep 60 & curl -s {lab.origin().url}; true"
+    assert len(explore(lab, command=script, status=0)) == 3
+
+
 def test_a_changing_name_hides_no_other_row_and_accepts_no_other_finding(lab):
     url, flags = lab.origin().url, ["--fault", "reset"]
     script = f"echo -n x >> name; curl -s {url}/a; curl -s {url}/b; curl -fs {url}/$(cat name) && curl -s {url}/c"
@@ -198,7 +231,7 @@ def test_a_resend_by_the_client_library_is_pointed_out(lab):
 
 
 def test_a_signal_ends_every_run(lab):
-    script = f"curl -fs {lab.origin().url} || {{ echo $$ >> pids; exec sleep 60; }}"
+    script = f"curl -fs {lab.origin().url} || {{ trap '' TERM; echo $$ >> pids; exec sleep 60; }}"
     process = subprocess.Popen([BINARY, "explore", "--jobs=2", "--", "sh", "-c", script], cwd=lab.folder,
                                env={**lab.env, "TMPDIR": str(lab.folder)})
     eventually(lambda: (lab.folder / "pids").exists() and len((lab.folder / "pids").read_text().split()) == 2)

@@ -29,7 +29,7 @@ struct shared {
     struct roaming roaming;
     struct relayed_hosts *relayed;
     struct restarts restarts;
-    const struct wrapping *wrapping; /* NULL except under `retryd run` */
+    const struct wrapping *wrapping; /* NULL except under `run` and `explore` */
     struct rig *rig;                 /* NULL when it is off */
     int64_t started_ms;
     char pseudonym[24]; /* this instance, in Via and CDN-Loop */

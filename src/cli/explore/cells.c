@@ -3,6 +3,8 @@
 #include <inttypes.h>
 #include <unistd.h>
 
+enum { MOST_MISSES = 3 };
+
 /* ---- The plan ---- */
 
 static const char *const positions[] = {"first", "second", "last"};
@@ -65,6 +67,12 @@ bool cell_has_finding(const struct cell *cell)
     return cell->stage == JUDGED && is_trouble(cell->trouble);
 }
 
+bool cell_is_untested(const struct cell *cell)
+{
+    return cell->stage == JUDGED && !cell->has_struck && cell->number == 1 &&
+           !cell->row->is_occasional;
+}
+
 struct short_text cell_verdict(const struct cell *cell)
 {
     const struct trouble *trouble = &cell->trouble;
@@ -106,9 +114,10 @@ static struct trouble trouble_of(const struct exploration *exploration, const st
         return (struct trouble){0};
     const struct row *doubled = NULL;
     int64_t duplicates = rows_count_duplicates(rows, cell->row, trial->audit, &doubled);
-    return (struct trouble){trial->status && (!is_lasting || trial->has_timed_out),
-                            trial->has_timed_out, duplicates, doubled,
-                            is_lasting ? rows_broken_rules(rows, cell->row, trial->audit) : 0};
+    return (struct trouble){
+        trial->status && (!is_lasting || trial->has_timed_out), trial->has_timed_out, duplicates,
+        doubled,
+        is_lasting ? rows_broken_rules(rows, cell->row, cell->number - 1, trial->audit) : 0};
 }
 
 /* Only the trouble that comes in both runs counts. */
@@ -197,7 +206,7 @@ static bool take_trial(struct exploration *exploration, struct cell *cell,
         cell->trouble = trouble;
         cell->extra_ms = MAX(0, trial->took_ms - exploration->usual_ms);
         cell->stage = CHECKING;
-    } else {
+    } else if (cell->has_struck || cell->row->is_occasional || ++cell->misses == MOST_MISSES) {
         conclude(exploration, cell, trouble);
     }
     return true;

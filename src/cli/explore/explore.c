@@ -135,7 +135,6 @@ static bool choose_rows(struct exploration *exploration)
 struct lesson {
     json_t *audits;
     int64_t longest_ms;
-    bool has_sealed_tunnels;
 };
 
 static char *log_of_runner(const struct exploration *exploration, const struct runner *runner)
@@ -173,7 +172,7 @@ static bool run_clean(struct exploration *exploration, int64_t count, const char
             unlink(log);
         have_passed &= !trial.status && !trial.is_void;
         lesson->longest_ms = MAX(lesson->longest_ms, trial.took_ms);
-        lesson->has_sealed_tunnels |= trial.has_sealed_tunnels;
+        exploration->has_sealed_tunnels |= trial.has_sealed_tunnels;
         rows_merge(&exploration->rows, trial.audit);
         json_array_append_new(lesson->audits, trial.audit);
         free(log);
@@ -207,8 +206,10 @@ static bool learn(struct exploration *exploration, struct lesson *lesson)
         rows_note_clean_run(rows, json_array_get(lesson->audits, i));
     if (!has_any)
         failure("none of the command's requests is left by --match and --skip");
-    else if (lesson->has_sealed_tunnels)
-        fputs("retryd: some HTTPS is not explored; that needs --intercept\n", stderr);
+    else if (exploration->has_sealed_tunnels)
+        fputs("retryd: some HTTPS is not explored; that needs --intercept, and a server that "
+              "tls.trust covers\n",
+              stderr);
     return has_any;
 }
 

@@ -29,9 +29,10 @@ struct row {
     char *call;      /* a pattern for call_kind_matches() */
     json_t *example; /* as the audit lists it */
     int64_t fewest_calls, most_calls, most_writes, most_repeats;
-    bool is_planned;  /* to be struck */
-    bool is_unsteady; /* its number of writes differs between clean runs */
-    bool is_seen;     /* in the run that is being merged */
+    bool is_planned;    /* to be struck */
+    bool is_unsteady;   /* its number of writes differs between clean runs */
+    bool is_occasional; /* some clean run has not made it */
+    bool is_seen;       /* in the run that is being merged */
 };
 
 struct rows {
@@ -57,6 +58,7 @@ struct cell {
     enum { WAITING, STRIKING, CHECKING, STRETCHING, STRIKING_AGAIN, JUDGED, LEFT_OUT } stage;
     struct trouble trouble;
     bool has_passed, has_struck, is_flaky, is_accepted;
+    int misses;       /* runs that have not made the call */
     int64_t extra_ms; /* how much longer than a clean run the first strike took */
     char *log;
 };
@@ -85,7 +87,8 @@ struct exploration {
     struct rows rows;
     struct cell *cells; /* row by row */
     size_t cell_count;
-    int64_t usual_ms; /* of a clean run */
+    int64_t usual_ms;        /* of a clean run */
+    bool has_sealed_tunnels; /* a clean run has sent HTTPS that retryd could not see into */
 };
 
 /* rows.c */
@@ -100,8 +103,10 @@ void rows_remove(struct rows *rows, size_t index);
  * another row than the struck one. */
 int64_t rows_count_duplicates(const struct rows *rows, const struct row *struck,
                               const json_t *audit, const struct row **other);
-/* Returns a bit for each rule on retrying that a lasting fault has made the app break. */
-unsigned rows_broken_rules(const struct rows *rows, const struct row *struck, const json_t *audit);
+/* Returns a bit for each rule on retrying that a lasting fault has made the app break. It has
+ * spared the first `spared` calls of its row. */
+unsigned rows_broken_rules(const struct rows *rows, const struct row *struck, int64_t spared,
+                           const json_t *audit);
 /* Whether two rows of different explorations are the same, whatever their loopback ports. */
 bool rows_are_alike(const char *call, const char *other);
 
@@ -112,6 +117,8 @@ bool cells_try_all(struct exploration *exploration);
 /* Returns the fault that strikes the cell, without a name. */
 json_t *cell_fault(const struct exploration *exploration, const struct cell *cell);
 bool cell_has_finding(const struct cell *cell);
+/* Whether no fault has struck the call, though every clean run makes it. */
+bool cell_is_untested(const struct cell *cell);
 struct short_text cell_verdict(const struct cell *cell);
 
 /* runners.c */

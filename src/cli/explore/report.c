@@ -272,12 +272,14 @@ int report_all(const struct exploration *exploration)
     json_t *runs = json_array();
     int64_t struck = 0;
     int64_t accepted = 0;
+    const struct cell *untested = NULL;
     if (!is_json)
         print_grid(exploration);
     for (size_t i = 0; i < exploration->cell_count; i++) {
         report_cell(exploration, &exploration->cells[i], runs, &junit);
         struck += exploration->cells[i].stage == JUDGED && exploration->cells[i].has_struck;
         accepted += exploration->cells[i].is_accepted;
+        untested = cell_is_untested(&exploration->cells[i]) ? &exploration->cells[i] : untested;
     }
     int64_t count = (int64_t)json_array_size(runs);
     json_int_t left_out = (int64_t)exploration->cell_count - count;
@@ -292,8 +294,15 @@ int report_all(const struct exploration *exploration)
         status = failure("--max-runs has left out %" JSON_INTEGER_FORMAT
                          " more, so the command is not fully tested",
                          left_out);
+    if (exploration->has_sealed_tunnels && !exploration->wanted.count)
+        status = failure("some HTTPS has passed unseen, so the command is not fully tested; give "
+                         "--intercept, or --except for its host");
     if (count && !struck)
         status = failure("no fault has struck, since each run sends other requests");
+    else if (untested)
+        status = failure("no run has made the call %s again, so it is not tested; --before can "
+                         "reset a cache, and --skip leaves it out",
+                         untested->row->call);
     else if (struck < count)
         fprintf(stderr, "retryd: %" PRId64 " of the runs did not make their call\n",
                 count - struck);

@@ -149,13 +149,32 @@ struct counts {
     int64_t calls, writes, repeats;
 };
 
-static struct counts counts_of(const struct row *row, const json_t *audit)
+static bool has_row(const struct rows *rows, const char *call)
+{
+    for (size_t i = 0; i < rows->count; i++)
+        if (call_kind_matches(rows->items[i].call, call))
+            return true;
+    return false;
+}
+
+/* A call that no clean run makes may be the row's own, sent to another host or with another
+ * parameter. */
+static bool belongs_to(const struct rows *rows, const struct row *row, const json_t *kind)
+{
+    const char *call = json_text_or_empty(kind, "call");
+    return call_kind_matches(row->call, call) ||
+           (same_text(json_text_at(kind, "endpoint"), json_text_at(row->example, "endpoint")) &&
+            same_text(json_text_at(kind, "operation"), json_text_at(row->example, "operation")) &&
+            !has_row(rows, call));
+}
+
+static struct counts counts_of(const struct rows *rows, const struct row *row, const json_t *audit)
 {
     struct counts counts = {0};
     const json_t *kind = NULL;
     size_t at = 0;
     json_array_foreach (json_object_get(audit, "endpoints"), at, kind) {
-        if (!call_kind_matches(row->call, json_text_or_empty(kind, "call")))
+        if (!belongs_to(rows, row, kind))
             continue;
         counts.calls += json_number_at(kind, "calls");
         counts.writes += json_number_at(kind, "writes");
@@ -179,7 +198,8 @@ void rows_note_clean_run(struct rows *rows, const json_t *audit)
 {
     for (size_t i = 0; i < rows->count; i++) {
         struct row *row = &rows->items[i];
-        struct counts counts = counts_of(row, audit);
+        struct counts counts = counts_of(rows, row, audit);
+        row->is_occasional |= counts.calls == 0;
         row->is_unsteady |= rows->runs && counts.writes != row->most_writes;
         if (counts.calls && (!row->fewest_calls || counts.calls < row->fewest_calls))
             row->fewest_calls = counts.calls;
@@ -194,9 +214,10 @@ void rows_note_clean_run(struct rows *rows, const json_t *audit)
 
 /* A write whose count varies may be a heartbeat. So may one that a clean run repeats, unless the
  * fault has struck that very write. */
-static int64_t count_duplicates(const struct row *row, bool is_struck, const json_t *audit)
+static int64_t count_duplicates(const struct rows *rows, const struct row *row, bool is_struck,
+                                const json_t *audit)
 {
-    struct counts counts = row->most_writes ? counts_of(row, audit) : (struct counts){0};
+    struct counts counts = row->most_writes ? counts_of(rows, row, audit) : (struct counts){0};
     bool count_tells = !row->is_unsteady && (is_struck || !row->most_repeats);
     return MAX(row->most_repeats ? 0 : counts.repeats,
                count_tells ? counts.writes - row->most_writes : 0);
@@ -207,20 +228,22 @@ int64_t rows_count_duplicates(const struct rows *rows, const struct row *struck,
 {
     int64_t count = 0;
     for (const struct row *row = rows->items; row < rows->items + rows->count; row++) {
-        int64_t own = count_duplicates(row, row == struck, audit);
+        int64_t own = count_duplicates(rows, row, row == struck, audit);
         *other = own && row != struck ? row : *other;
         count += own;
     }
     return count;
 }
 
-unsigned rows_broken_rules(const struct rows *rows, const struct row *struck, const json_t *audit)
+unsigned rows_broken_rules(const struct rows *rows, const struct row *struck, int64_t spared,
+                           const json_t *audit)
 {
     static const enum audit_rule judged[] = {RULE_ENDLESS_RETRY, RULE_NO_BACKOFF,
                                              RULE_IGNORED_RETRY_AFTER};
-    int64_t calls = counts_of(struck, audit).calls;
+    int64_t calls = counts_of(rows, struck, audit).calls;
     /* The audit does not know a retry that has a fresh id. */
-    unsigned rules = calls > MOST_TRIES * struck->most_calls ? 1U << RULE_ENDLESS_RETRY : 0;
+    unsigned rules =
+        calls - spared > MOST_TRIES * (struck->most_calls - spared) ? 1U << RULE_ENDLESS_RETRY : 0;
     /* An app that makes no more calls than usual has not retried, however alike they are.
      * To the audit, the retries of several calls that are the same look like one long run. */
     for (size_t i = 0; i < COUNT_OF(judged) && calls > struck->most_calls; i++)

@@ -1,6 +1,7 @@
 /* One run of `retryd explore`'s command against the rig of a private or a running daemon. */
 #include "explore.h"
 
+#include "retryd/io/relayed.h"
 #include "run/child_env.h"
 
 #include <errno.h>
@@ -13,7 +14,7 @@
 
 #define FAULT_NAME "retryd-explore"
 
-enum { SETTLING_MS = 1000, SETTLING_CHECK_MS = 20 };
+enum { SETTLING_MS = 1000, SETTLING_CHECK_MS = 20, DYING_MS = 200 };
 
 /* What one runner works with. */
 struct bench {
@@ -157,6 +158,26 @@ static bool arm(struct bench *bench, json_t *fault)
            (!fault || succeeds(&bench->remote, "POST", "faults", json_incref(fault)));
 }
 
+static bool has_sealed_tunnels(const struct bench *bench)
+{
+    const struct shared *shared = &bench->session.daemon.shared;
+    struct buffer relayed = {0};
+    if (!bench->admin)
+        return false;
+    relayed_hosts_write(shared->relayed, &relayed);
+    bool has_any = shared->sealed_tunnels || relayed.len;
+    buffer_clear(&relayed);
+    return has_any;
+}
+
+/* What the command has left running would send its requests into the next run, or hold its port. */
+static void end_leftovers(const struct child *child)
+{
+    for (int waited_ms = 0; child->pid && waited_ms < DYING_MS && kill(-child->pid, SIGKILL) == 0;
+         waited_ms += SETTLING_CHECK_MS)
+        poll(NULL, 0, SETTLING_CHECK_MS);
+}
+
 static void run(struct bench *bench, struct child *child, bool has_fault, json_t *result)
 {
     struct remote *remote = &bench->remote;
@@ -164,16 +185,16 @@ static void run(struct bench *bench, struct child *child, bool has_fault, json_t
     int status = session_run(&bench->session, child);
     json_int_t took_ms = clock_now_ms() - began_ms;
     json_t *audit = fetch_audit(remote);
+    end_leftovers(child);
     json_t *removed = has_fault && audit
                           ? remote_call(remote, "DELETE", "faults/" FAULT_NAME, json_object())
                           : NULL;
-    json_object_update_new(result,
-                           json_pack("{sb si sb sb sb sI so*}", "has_run",
-                                     child->pid && audit && (removed || !has_fault), "status",
-                                     status, "timed_out", child->has_timed_out, "struck",
-                                     json_number_at(removed, "hits") > 0, "sealed",
-                                     bench->admin && bench->session.daemon.shared.sealed_tunnels,
-                                     "took_ms", took_ms, "audit", audit));
+    json_object_update_new(result, json_pack("{sb si sb sb sb sI so*}", "has_run",
+                                             child->pid && audit && (removed || !has_fault),
+                                             "status", status, "timed_out", child->has_timed_out,
+                                             "struck", json_number_at(removed, "hits") > 0,
+                                             "sealed", has_sealed_tunnels(bench), "took_ms",
+                                             took_ms, "audit", audit));
     json_decref(removed);
 }
 

@@ -11,6 +11,9 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+/* For a child with no terminal, between a signal that asks for an end and SIGKILL. */
+enum { GRACE_SECONDS = 5 };
+
 void launcher_init(struct launcher *launcher)
 {
     static const int watched[] = {SIGCHLD, SIGINT, SIGQUIT, SIGTERM, SIGHUP, SIGUSR1, SIGUSR2};
@@ -111,8 +114,10 @@ static void on_signal(evutil_socket_t fd, short what, void *context)
     }
     if (!caught.number || caught.number == SIGCHLD)
         return;
-    if (child->output && caught.number != SIGUSR1 && caught.number != SIGUSR2)
+    if (child->output && caught.number != SIGUSR1 && caught.number != SIGUSR2) {
         child->launcher->stop_signal = caught.number;
+        evtimer_add(child->timer, (&(struct timeval){GRACE_SECONDS}));
+    }
     if (!has_had_it(child, caught))
         kill(child->output ? -child->pid : child->pid, caught.number);
 }
@@ -129,14 +134,15 @@ int child_wait(struct child *child, struct loop *loop)
 {
     struct event *signalled = must(event_new(loop_base(loop), child->launcher->signals,
                                              EV_READ | EV_PERSIST, on_signal, child));
-    struct event *timer = must(evtimer_new(loop_base(loop), on_time_up, child));
+    child->timer = must(evtimer_new(loop_base(loop), on_time_up, child));
     child->loop = loop;
     event_add(signalled, NULL);
     if (child->limit_ms)
-        evtimer_add(timer, (&(struct timeval){child->limit_ms / 1000,
-                                              (suseconds_t)(child->limit_ms % 1000 * 1000)}));
+        evtimer_add(child->timer,
+                    (&(struct timeval){child->limit_ms / 1000,
+                                       (suseconds_t)(child->limit_ms % 1000 * 1000)}));
     loop_run(loop);
-    event_free(timer);
+    event_free(child->timer);
     event_free(signalled);
     if (WIFEXITED(child->status))
         return WEXITSTATUS(child->status);

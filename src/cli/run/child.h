@@ -31,6 +31,7 @@ struct child {
 
     struct launcher *launcher;
     struct loop *loop;
+    struct event *timer;
     pid_t pid;
     int traps; /* from os_set_traps() */
     int error, status;

@@ -33,6 +33,14 @@ static bool has_met(struct census *census, uint64_t hash)
     return false;
 }
 
+/* A key protects a write at any of a service's hosts. */
+static uint64_t hash_of_key(const struct observation *seen)
+{
+    return slice_hash(
+        slice_of(seen->endpoint),
+        slice_hash(slice_of(seen->operation ? seen->operation : ""), seen->fingerprint.key));
+}
+
 void census_add(struct census *census, const struct observation *seen)
 {
     if (!json_object_get(census->kinds, seen->call) &&
@@ -52,7 +60,7 @@ void census_add(struct census *census, const struct observation *seen)
         add_to(kind, "repeats", has_met(census, fingerprint->hash));
     if (!seen->is_write || !seen->has_arrived || seen->status / 100 == 4 ||
         (seen->ignored_rules >> RULE_DUPLICATE_WRITE & 1) ||
-        (fingerprint->key && has_met(census, slice_hash(slice_of(seen->call), fingerprint->key))))
+        (fingerprint->key && has_met(census, hash_of_key(seen))))
         return;
     add_to(kind, "writes", 1);
     add_to(kind, "repeats", has_met(census, fingerprint->hash));

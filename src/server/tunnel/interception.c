@@ -40,6 +40,15 @@ static bool may_relay(const struct config *config, const struct scope *scope)
            !config_has_client_cert(config, &scope->url.host_port) && !config->rig.recording;
 }
 
+/* A replay refuses such a tunnel, and an exception says that it is meant. */
+static bool passes_unseen(const struct client *client, const struct host_port *name)
+{
+    const struct config *config = client->worker->config;
+    const struct wrapping *wrapping = client->worker->shared->wrapping;
+    return !config->rig.recording && !pattern_list_excepts(&config->tls.intercept, name) &&
+           !(wrapping && pattern_list_covers(&wrapping->excepted, name));
+}
+
 void client_take_hello(struct client *client, const struct hello *hello)
 {
     struct shared *shared = client->worker->shared;
@@ -47,8 +56,7 @@ void client_take_hello(struct client *client, const struct hello *hello)
         hello->server_name.host[0] ? hello->server_name : client->request.url.host_port;
     name.port = client->request.url.host_port.port;
     if (!is_intercepted(client, &name, &hello->offer)) {
-        shared->sealed_tunnels +=
-            !pattern_list_excepts(&client->worker->config->tls.intercept, &name);
+        shared->sealed_tunnels += passes_unseen(client, &name);
         client_enter(client, CLIENT_DIALLING);
     } else if (hello->offer.needs_rsa && !interceptor_has_rsa(shared->interceptor)) {
         task_wake_at(&client->task, clock_now_ms() + KEY_CHECK_MS);
