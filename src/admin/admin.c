@@ -182,8 +182,7 @@ struct admin *admin_new(struct shared *shared, struct loop *loop, const struct a
 
 void admin_free(struct admin *admin)
 {
-    if (admin->searcher)
-        offload_free(admin->searcher);
+    offload_free(admin->searcher);
     viewers_free(admin->viewers);
     evhttp_free(admin->http);
     connections_free(admin->connections);

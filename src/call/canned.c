@@ -101,7 +101,8 @@ struct call *canned_call_from_fields(const struct request *request, int status, 
     size_t length = blob_slice(body).len;
     bool answers_head = request_method_is(request, "HEAD");
     /* A recorded answer to HEAD has its own length, or none. */
-    if (!answers_head || (length && !fields_find(fields, "content-length").ptr))
+    if (!answers_head ||
+        (length && !fields_find(fields_packed(fields), SLICE("content-length")).ptr))
         fields_printf(fields, "Content-Length", "%zu", length);
     struct response *response = response_from_fields(status, phrase, fields);
     response->is_head_only = length == 0;

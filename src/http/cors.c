@@ -17,7 +17,7 @@ static void echo(const struct request *request, const char *asked, const char *a
 void cors_add(const struct request *request, struct fields *fields)
 {
     if (head_value_named(&request->head, "origin").len == 0 ||
-        fields_find(fields, "access-control-allow-origin").ptr)
+        fields_find(fields_packed(fields), SLICE("access-control-allow-origin")).ptr)
         return;
     /* With credentials, CORS takes no "*" as a wildcard, so each header is exposed by name. */
     struct buffer names = {0};

@@ -51,11 +51,10 @@ bool fields_next(struct slice *packed, struct field *field)
     return true;
 }
 
-struct slice fields_find(const struct fields *fields, const char *name)
+struct slice fields_find(struct slice packed, struct slice name)
 {
-    struct field field;
-    for (struct slice rest = fields_packed(fields); fields_next(&rest, &field);)
-        if (slice_is_nocase(field.name, name))
+    for (struct field field; fields_next(&packed, &field);)
+        if (slice_equal_nocase(field.name, name))
             return field.value;
     return (struct slice){0};
 }

@@ -60,7 +60,7 @@ bool grpc_code_in_head(const struct head *response, enum grpc_code *code)
 
 bool grpc_code_in_trailers(const struct fields *trailers, enum grpc_code *code)
 {
-    struct slice status = fields_find(trailers, "grpc-status");
+    struct slice status = fields_find(fields_packed(trailers), SLICE("grpc-status"));
     if (status.ptr)
         *code = code_of(status);
     return status.ptr != NULL;

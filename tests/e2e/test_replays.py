@@ -24,6 +24,14 @@ def rerun(lab, origin, requests):
     return replaying(lab, recorded(recorder, len(requests)))
 
 
+def test_the_order_of_one_names_values_chooses_the_answer(lab):
+    origin, recorder = lab.origin(answer(200, b"12"), answer(200, b"21")), lab.proxy(rig_enabled="on", rig_record="on")
+    for path in "/?a=1&a=2&b", "/?a=2&a=1&b":
+        recorder.fetch(origin, path=path)
+    proxy = replaying(lab, recorded(recorder, 2))
+    assert [proxy.fetch(origin, path=path).body for path in ("/?b&a=2&a=1", "/?a=1&b&a=2")] == [b"21", b"12"]
+
+
 def test_a_range_gets_its_own_bytes_or_none(lab):
     origin = lab.origin(download(b"aaaabbbbcccc"))
     proxy = rerun(lab, origin, [{"Range": "bytes=0-3"}, {"Range": "bytes=8-11"}])

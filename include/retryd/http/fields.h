@@ -21,4 +21,4 @@ struct slice fields_packed(const struct fields *fields);
 bool fields_next(struct slice *packed, struct field *field);
 /* The value of the first field with that name, in any case. Its pointer is NULL if there is none.
  */
-struct slice fields_find(const struct fields *fields, const char *name);
+struct slice fields_find(struct slice packed, struct slice name);

@@ -37,7 +37,7 @@ struct call *stand_in_answer(const struct injection *injection, const struct req
         slice_cut(&value, ':', &name);
         fields_add(&head, slice_trim(name), slice_trim(value));
     }
-    if (!fields_find(&head, "content-type").ptr)
+    if (!fields_find(fields_packed(&head), SLICE("content-type")).ptr)
         fields_printf(&head, "Content-Type", "%s", is_grpc ? "application/grpc" : "text/plain");
     fields_printf(&head, "Retryd-Injected", "%s", fault->named.name);
     cors_add(request, &head);

@@ -115,8 +115,6 @@ bool networks_set(struct networks *networks, const struct config *config, const 
 {
     if (config_lacks_network(config, name, why))
         return false;
-    if (networks->count == MAX_ACTIVE_NETWORKS)
-        return complain(why, "%d networks are active already", MAX_ACTIVE_NETWORKS);
     struct active_network *network = xcalloc(sizeof *network);
     struct slice rest = slice_of(coverage->match ? coverage->match : "");
     for (struct slice item; slice_next_item(&rest, ", ", &item);) {
@@ -136,6 +134,10 @@ bool networks_set(struct networks *networks, const struct config *config, const 
 
     HOLD(&networks->lock);
     remove_where(networks, coverage, true);
+    if (networks->count == MAX_ACTIVE_NETWORKS) {
+        network_free(network);
+        return complain(why, "%d networks are active already", MAX_ACTIVE_NETWORKS);
+    }
     LIST_INSERT_HEAD(&networks->active, network, link);
     networks->count++;
     update_shapers(networks);

@@ -220,14 +220,15 @@ static const char *read_parts(struct reading *reading, const struct har_source *
     if (reading->sent.len == 0)
         read_form(post, &reading->sent);
     if (reading->status == 304 && reading->body.len &&
-        !fields_find(&reading->head, "content-type").ptr)
+        !fields_find(fields_packed(&reading->head), SLICE("content-type")).ptr)
         add_lines(SLICE("Content-Type"), text_at(content, "mimeType"), &reading->head);
     bool was_decoded =
         !source->is_ours && text_at(content, "text").len && !text_at(content, "encoding").len;
     return why || !was_decoded
                ? why
-               : restore_charset(charset_of(fields_find(&reading->head, "content-type")),
-                                 &reading->body);
+               : restore_charset(
+                     charset_of(fields_find(fields_packed(&reading->head), SLICE("content-type"))),
+                     &reading->body);
 }
 
 static void add_answer(struct recording *recording, const struct reading *reading, int status)

@@ -96,6 +96,35 @@ static int compare_parameters(const void *left, const void *right)
     return order ? order : (a->len > b->len) - (a->len < b->len);
 }
 
+static struct slice name_in(const struct slice *parameter)
+{
+    return slice_first(*parameter, slice_find(*parameter, "="));
+}
+
+/* Parameters of one name keep the order in which they were sent. */
+static int compare_names(const void *left, const void *right)
+{
+    const struct slice *a = left;
+    const struct slice *b = right;
+    struct slice names[] = {name_in(a), name_in(b)};
+    int order = compare_parameters(&names[0], &names[1]);
+    return order ? order : (a->ptr > b->ptr) - (a->ptr < b->ptr);
+}
+
+/* ?a=2&a=1 may mean something else than ?a=1&a=2, so a digest of that order leads to the entry that
+ * has it. */
+static void sort_parameters(struct slice *parameters, size_t count, struct digests *digests)
+{
+    uint64_t order = 0;
+    qsort(parameters, count, sizeof *parameters, compare_names);
+    for (size_t i = 1; i < count; i++)
+        if (slice_equal(name_in(&parameters[i - 1]), name_in(&parameters[i])))
+            order = slice_hash(parameters[i], order);
+    if (order && digests)
+        digests_add(digests, (uint32_t)order);
+    qsort(parameters, count, sizeof *parameters, compare_parameters);
+}
+
 /* The request's method and URL, with parameters sorted and secrets redacted as in a recording. */
 static char *name_of(const struct recording *recording, const struct recorded_request *request,
                      bool keeps_path, struct digests *digests)
@@ -113,10 +142,10 @@ static char *name_of(const struct recording *recording, const struct recorded_re
     for (struct slice item; slice_next_item(&rest, "&", &item);) {
         parameters = array_extend(parameters, count, sizeof item);
         parameters[count] = item;
-        count += !is_ignored(recording, slice_first(item, slice_find(item, "=")));
+        count += !is_ignored(recording, name_in(&item));
     }
     if (count)
-        qsort(parameters, count, sizeof *parameters, compare_parameters);
+        sort_parameters(parameters, count, digests);
     buffer_printf(&name, "%.*s %s://%s", SLICE_ARG(request->method), url->tls ? "https" : "http",
                   url->host_port.host);
     if (url->host_port.port != (url->tls ? 443 : 80))

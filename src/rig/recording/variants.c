@@ -3,19 +3,11 @@
 
 #include "retryd/http/fields.h"
 
-static struct slice find(struct slice packed, struct slice name)
-{
-    for (struct field field; fields_next(&packed, &field);)
-        if (slice_equal_nocase(field.name, name))
-            return field.value;
-    return SLICE("");
-}
-
 /* A browser may list none of a request's headers. Content-Range then says what was asked for. */
 static void add_range(struct slice request, struct slice response, struct fields *asked)
 {
-    struct slice range = find(request, SLICE("range"));
-    struct slice given = find(response, SLICE("content-range"));
+    struct slice range = fields_find(request, SLICE("range"));
+    struct slice given = fields_find(response, SLICE("content-range"));
     if (range.len || !slice_consume(&given, "bytes "))
         fields_add(asked, SLICE("range"), range.len ? range : SLICE("unknown"));
     else
@@ -29,19 +21,19 @@ struct blob *variant_of(struct slice request, int status, struct slice response)
     struct slice rest = response;
     if (status == 206 || status == 416)
         add_range(request, response, &asked);
-    if (status == 304 && find(request, SLICE("if-none-match")).len)
-        fields_add(&asked, SLICE("if-none-match"), find(request, SLICE("if-none-match")));
+    if (status == 304 && fields_find(request, SLICE("if-none-match")).len)
+        fields_add(&asked, SLICE("if-none-match"), fields_find(request, SLICE("if-none-match")));
     for (struct slice names = SLICE("x-amz-target soapaction"), name;
          slice_next_item(&names, " ", &name);)
-        if (find(request, name).len)
-            fields_add(&asked, name, find(request, name));
+        if (fields_find(request, name).len)
+            fields_add(&asked, name, fields_find(request, name));
     /* Without a request's headers, it is not known what the answer has varied by. */
     for (struct field field; request.len && fields_next(&rest, &field);)
         for (struct slice name;
              slice_is_nocase(field.name, "vary") && slice_next_item(&field.value, ",", &name);)
             /* Bodies are kept decoded, and a whole one answers any Range. */
             if (!slice_is_nocase(name, "accept-encoding") && !slice_is_nocase(name, "range"))
-                fields_add(&asked, name, find(request, name));
+                fields_add(&asked, name, fields_find(request, name));
     struct blob *packed = blob_new(fields_packed(&asked));
     fields_clear(&asked);
     return packed;
@@ -75,7 +67,7 @@ size_t variant_fit(const struct recorded_answer *answer, struct slice request)
     size_t fit = 1;
     struct slice rest = blob_slice(answer->asked);
     for (struct field recorded; fields_next(&rest, &recorded);) {
-        struct slice value = find(request, recorded.name);
+        struct slice value = fields_find(request, recorded.name);
         if (is_same(answer, recorded, value))
             fit += value.len ? 2 : 1;
         else if (!is_about_asker(recorded.name) && !takes_any(recorded.name, value) &&
