@@ -9,22 +9,23 @@
 #include <event2/listener.h>
 #include <string.h>
 
-enum { MAX_REQUEST_BYTES = 64 * 1024, TIMEOUT_SECONDS = 30 };
+enum { MAX_HEAD_BYTES = 64 * 1024, MAX_BODY_BYTES = 1024 * 1024, TIMEOUT_SECONDS = 30 };
 
 struct api_route {
     const char *method;
     const char *path; /* with at most one star */
     void (*serve)(struct api_call *call);
+    bool needs_records; /* of all requests that have been answered */
 };
 
 static const struct api_route routes[] = {
     {"GET", "/healthz", serve_health},
     {"GET", "/metrics", serve_metrics},
-    {"GET", "/api/v1/status", serve_status},
+    {"GET", "/api/v1/status", serve_status, true},
     {"GET", "/api/v1/upstreams", serve_upstreams},
     {"PUT", "/api/v1/upstreams/*/breaker", serve_forced_breaker},
-    {"GET", "/api/v1/requests", serve_requests},
-    {"GET", "/api/v1/requests/*", serve_request},
+    {"GET", "/api/v1/requests", serve_requests, true},
+    {"GET", "/api/v1/requests/*", serve_request, true},
     {"GET", "/api/v1/events", serve_events},
     {"GET", "/api/v1/faults", serve_faults},
     {"POST", "/api/v1/faults", serve_new_fault},
@@ -32,13 +33,13 @@ static const struct api_route routes[] = {
     {"DELETE", "/api/v1/faults", serve_fault_removal},
     {"GET", "/api/v1/network", serve_network},
     {"PUT", "/api/v1/network", serve_new_network},
-    {"GET", "/api/v1/audit", serve_audit},
-    {"GET", "/api/v1/har", serve_har},
+    {"GET", "/api/v1/audit", serve_audit, true},
+    {"GET", "/api/v1/har", serve_har, true},
     {"PUT", "/api/v1/emulator", serve_emulator},
     {"DELETE", "/api/v1/emulator", serve_emulator},
     {"POST", "/api/v1/shards", serve_new_shard},
-    {"DELETE", "/api/v1/shards/*", serve_shard_removal},
-    {"POST", "/api/v1/reset", serve_reset},
+    {"DELETE", "/api/v1/shards/*", serve_shard_removal, true},
+    {"POST", "/api/v1/reset", serve_reset, true},
     {"POST", "/api/v1/reload", serve_reload},
 };
 
@@ -118,7 +119,7 @@ static bool serve_asset(struct api_call *call, struct slice path)
     return false;
 }
 
-static void route_call(struct api_call *call, struct slice path)
+static void route_call(struct api_call *call, struct slice path, bool has_waited)
 {
     struct buffer allowed = {0};
     const struct api_route *found = NULL;
@@ -129,7 +130,9 @@ static void route_call(struct api_call *call, struct slice path)
         if (strcmp(route->method, method_of(call)) == 0)
             found = route;
     }
-    if (found) {
+    if (found && found->needs_records && !has_waited && call->shared->active_requests) {
+        queries_add(call->admin->queries, call->request);
+    } else if (found) {
         /* A health probe has no token, and learns nothing. */
         if (found->serve == serve_health || api_is_authorized(call))
             dispatch(call, found, path);
@@ -142,23 +145,32 @@ static void route_call(struct api_call *call, struct slice path)
     buffer_clear(&allowed);
 }
 
+static struct slice path_of(struct evhttp_request *request)
+{
+    const char *text = evhttp_uri_get_path(evhttp_request_get_evhttp_uri(request));
+    return slice_of(text ? text : "");
+}
+
+static void serve_query(struct evhttp_request *request, struct admin *admin)
+{
+    route_call(&(struct api_call){admin, admin->shared, admin->shared->config, request},
+               path_of(request), true);
+}
+
 static void on_request(struct evhttp_request *request, void *context)
 {
     struct admin *admin = context;
-    struct api_call call = {.admin = admin,
-                            .shared = admin->shared,
-                            .config = admin->shared->config,
-                            .request = request};
-    const char *text = evhttp_uri_get_path(evhttp_request_get_evhttp_uri(request));
-    struct slice path = slice_of(text ? text : "");
+    struct api_call call = {admin, admin->shared, admin->shared->config, request};
+    struct slice path = path_of(request);
     connections_note_request(admin->connections, request);
     api_add_header(&call, "Cache-Control", "no-store");
     api_add_header(&call, "X-Content-Type-Options", "nosniff");
-    api_add_header(&call, "Content-Security-Policy", "default-src 'self'; frame-ancestors 'none'");
+    api_add_header(&call, "Content-Security-Policy",
+                   "default-src 'self'; img-src 'self' data:; frame-ancestors 'none'");
     if (!api_is_from_no_foreign_page(&call) ||
         (strcmp(method_of(&call), "GET") == 0 && serve_asset(&call, path)))
         return;
-    route_call(&call, path);
+    route_call(&call, path, false);
 }
 
 struct admin *admin_new(struct shared *shared, struct loop *loop, const struct admin_hooks *hooks)
@@ -168,11 +180,12 @@ struct admin *admin_new(struct shared *shared, struct loop *loop, const struct a
     admin->hooks = *hooks;
     admin->loop = loop;
     admin->viewers = viewers_new(shared->recent, loop);
+    admin->queries = queries_new(admin, serve_query);
     STAILQ_INIT(&admin->waiting);
     admin->http = must(evhttp_new(loop_base(loop)));
     evhttp_set_allowed_methods(admin->http, UINT16_MAX);
-    evhttp_set_max_headers_size(admin->http, MAX_REQUEST_BYTES);
-    evhttp_set_max_body_size(admin->http, MAX_REQUEST_BYTES);
+    evhttp_set_max_headers_size(admin->http, MAX_HEAD_BYTES);
+    evhttp_set_max_body_size(admin->http, MAX_BODY_BYTES);
     evhttp_set_timeout(admin->http, TIMEOUT_SECONDS);
     admin->connections =
         connections_new(admin->http, loop, capacity_of_admin_port(os_descriptor_limit()));
@@ -182,6 +195,7 @@ struct admin *admin_new(struct shared *shared, struct loop *loop, const struct a
 
 void admin_free(struct admin *admin)
 {
+    queries_free(admin->queries);
     offload_free(admin->searcher);
     viewers_free(admin->viewers);
     evhttp_free(admin->http);

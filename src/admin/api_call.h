@@ -20,6 +20,7 @@ struct admin {
     STAILQ_HEAD(, waiting_call) waiting; /* for a reload */
     int waiting_count;
     int64_t resets;
+    struct queries *queries;
     struct offload *searcher; /* of the recording; NULL until it is needed */
     int search_count;
 };
@@ -59,6 +60,13 @@ bool api_is_authorized(struct api_call *call);
 /* Whether the caller has shown a token, or is our own user or root. It only asks. */
 bool api_is_trusted(const struct api_call *call);
 
+/* queries.c: calls that wait until the requests whose apps have their answers are on record. */
+struct queries *queries_new(struct admin *admin,
+                            void (*serve)(struct evhttp_request *, struct admin *));
+/* Call this before evhttp_free(). */
+void queries_free(struct queries *queries);
+void queries_add(struct queries *queries, struct evhttp_request *request);
+
 /* reload_api.c */
 void serve_reload(struct api_call *call);
 
@@ -81,15 +89,23 @@ struct filter {
     struct host_port upstream; /* an empty host: any */
     unsigned outcomes;         /* a bit for each */
     char shard[MAX_NAME_LENGTH + 1];
-    char words[201]; /* to search for */
+    enum { WHETHER_FAILED_OR_NOT, ONLY_FAILED, ONLY_NOT_FAILED } failure;
+    char words[2049]; /* to search for, each by itself */
 };
 
 bool api_filter(struct api_call *call, struct filter *filter);
 bool filter_passes(const struct filter *filter, const struct record *record);
+/* Whether the record passes, leaving the words aside. */
+bool filter_admits(const struct filter *filter, const struct record *record);
+/* Adds to `missing` the words that the record does not have, each with a space behind it. */
+void filter_write_missing_words(const struct filter *filter, const struct record *record,
+                                bool is_recorded, struct buffer *missing);
+/* Whether `sent` is what the URL may have been before it was redacted. */
+bool url_may_have_been(const char *redacted, const char *sent);
 
 /* What a query asks of a request, be it in the history or in the recording. */
 struct wish {
-    char match[1025], method[33], body[1025]; /* empty: any */
+    char match[8193], method[33], body[1025]; /* empty: any */
     int status;                               /* 0: any */
 };
 

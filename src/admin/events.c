@@ -129,7 +129,8 @@ void serve_events(struct api_call *call)
 {
     struct viewers *viewers = call->admin->viewers;
     struct filter filter;
-    if (!api_allows_parameters(call, "upstream outcome shard q") || !api_filter(call, &filter))
+    if (!api_allows_parameters(call, "upstream outcome failed shard q") ||
+        !api_filter(call, &filter))
         return;
     if (viewers->count == MAX_VIEWERS) {
         api_fail(call, 429, "%d viewers are watching already", MAX_VIEWERS);

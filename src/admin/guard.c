@@ -47,7 +47,8 @@ bool api_is_authorized(struct api_call *call)
 
 bool api_is_trusted(const struct api_call *call)
 {
-    int fd = bufferevent_getfd(
-        evhttp_connection_get_bufferevent(evhttp_request_get_connection(call->request)));
-    return call->config->secrets.admin_token || !os_peer_is_stranger(fd);
+    struct evhttp_connection *connection = evhttp_request_get_connection(call->request);
+    return call->config->secrets.admin_token ||
+           (connection &&
+            !os_peer_is_stranger(bufferevent_getfd(evhttp_connection_get_bufferevent(connection))));
 }

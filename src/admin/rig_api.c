@@ -80,7 +80,7 @@ static struct config *load_fault(struct api_call *call, const char *name,
                  value = json_string("100%")); /* so that the section is there */
     json_decref(value);
     json_object_foreach (call->body, key, value)
-        if (!json_is_null(value) && !is_one_of(key, "name hits active"))
+        if (!json_is_null(value) && !is_one_of(key, "name hits active hidden_by"))
             add_settings(&settings, name, key, value);
     if (member(call, "listener")) {
         char *listener = xformat("listener %s.listen=127.0.0.1:0", member(call, "listener"));

@@ -32,6 +32,7 @@ static json_t *totals_to_json(const struct totals *totals)
     }
     json_object_set_new(json, "requests", json_integer(requests));
     json_object_set_new(json, "gave_up_waiting", json_integer(totals->gave_up_waiting));
+    json_object_set_new(json, "error_answers", json_integer(totals->error_answers));
     json_object_set_new(json, "retries", json_integer(totals->retries));
     return json;
 }

@@ -2,6 +2,7 @@
  */
 #include "api_call.h"
 
+#include "retryd/http/credential.h"
 #include "retryd/io/offload.h"
 
 #include <event2/buffer.h>
@@ -41,9 +42,13 @@ static bool may_read_contents(struct api_call *call)
 static void on_recording_complete(void *context)
 {
     struct search *search = xmemdup(context, sizeof *search);
+    search->begin(search);
+}
+
+static void copy_recording(struct search *search)
+{
     const char *shard = search->filter.shard;
     search->copy = har_copy(search->admin->shared->rig->har, *shard ? shard : NULL);
-    search->begin(search);
 }
 
 /* Waits for pending jobs, since the entry of a large exchange may still be in the making. */
@@ -112,22 +117,32 @@ static const char *url_of(const json_t *entry)
 
 static bool entry_mentions(const json_t *entry, const char *words)
 {
+    const json_t *content = json_object_get(json_object_get(entry, "response"), "content");
+    const char *answer =
+        json_text_at(content, "encoding") ? "" : json_text_or_empty(content, "text");
     char *decoded = must(evhttp_uridecode(url_of(entry), 1, NULL));
-    bool mentions = strcasestr(url_of(entry), words) || strcasestr(decoded, words) ||
-                    strcasestr(body_of(entry), words);
+    bool has_all = true;
+    for (struct slice rest = slice_of(words), item;
+         has_all && slice_next_item(&rest, " ", &item);) {
+        char *word = slice_dup(item);
+        has_all = strcasestr(url_of(entry), word) || strcasestr(decoded, word) ||
+                  url_may_have_been(url_of(entry), word) || strcasestr(body_of(entry), word) ||
+                  strcasestr(answer, word);
+        free(word);
+    }
     free(decoded);
-    return mentions;
+    return has_all;
 }
 
 /* ---- The list of requests ---- */
 
 /* A record has no query values, so its entry is asked where there is one. */
 static bool is_wanted(const struct search *search, const struct pattern_list *patterns,
-                      const json_t *record, bool is_mentioned)
+                      const json_t *record, const char *missing_words)
 {
     const struct wish *wish = &search->wish;
     bool needs_entry =
-        search->copy.items && (*wish->body || !is_mentioned || strchr(wish->match, '?'));
+        search->copy.items && (*wish->body || *missing_words || strchr(wish->match, '?'));
     json_t *entry =
         needs_entry
             ? load_entry(har_copy_find(&search->copy, (uint64_t)json_number_at(record, "id")))
@@ -135,13 +150,12 @@ static bool is_wanted(const struct search *search, const struct pattern_list *pa
     bool fits = wish_fits_head(wish, patterns, json_text_or_empty(record, "method"),
                                entry ? url_of(entry) : json_text_or_empty(record, "url"),
                                json_number_at(record, "status")) &&
-                strstr(body_of(entry), wish->body) &&
-                (is_mentioned || entry_mentions(entry, search->filter.words));
+                strstr(body_of(entry), wish->body) && entry_mentions(entry, missing_words);
     json_decref(entry);
     return fits;
 }
 
-/* Each item of `records` is a record, and whether it has the query's words by itself. */
+/* Each item of `records` is a record, and those of the query's words that it lacks. */
 static void choose_records(struct job *job)
 {
     struct search *search = CONTAINER_OF(job, struct search, job);
@@ -152,7 +166,7 @@ static void choose_records(struct job *job)
     json_array_foreach (search->records, at, pair)
         if ((int64_t)json_array_size(chosen) < search->limit &&
             is_wanted(search, &patterns, json_array_get(pair, 0),
-                      json_is_true(json_array_get(pair, 1))))
+                      json_string_value(json_array_get(pair, 1))))
             json_array_append(chosen, json_array_get(pair, 0));
     json_decref(search->records);
     search->records = chosen;
@@ -162,25 +176,30 @@ static void choose_records(struct job *job)
 static void gather_records(struct search *search)
 {
     struct recent *recent = search->admin->shared->recent;
-    struct filter wordless = search->filter;
     const struct wish *wish = &search->wish;
     bool takes_all = !search->copy.items && !*wish->match && !*wish->method && !wish->status;
     int64_t most = takes_all ? search->limit : HISTORY_RECORDS;
-    wordless.words[0] = '\0';
     search->records = json_array();
     HOLD(&recent->lock);
     for (uint64_t number = recent->end;
          number > recent->first && (int64_t)json_array_size(search->records) < most;) {
         const struct record *record = recent_at(recent, --number);
-        bool passes = filter_passes(&search->filter, record);
-        if (passes || (search->copy.items && filter_passes(&wordless, record)))
+        if (!filter_admits(&search->filter, record))
+            continue;
+        struct buffer missing = {0};
+        bool is_recorded = search->copy.items && har_copy_find(&search->copy, record->id);
+        filter_write_missing_words(&search->filter, record, is_recorded, &missing);
+        if (is_recorded || missing.len == 0)
             json_array_append_new(search->records,
-                                  json_pack("[ob]", record_to_json(record), passes));
+                                  json_pack("[oo]", record_to_json(record),
+                                            json_string_nocheck(buffer_text(&missing))));
+        buffer_clear(&missing);
     }
 }
 
 static void begin_list(struct search *search)
 {
+    copy_recording(search);
     gather_records(search);
     offload_submit(search->admin->searcher, &search->job);
 }
@@ -192,15 +211,24 @@ static void send_list(struct job *job)
     end(search);
 }
 
+static bool names_query_value(const char *match)
+{
+    for (const char *at = strchr(match, '?'); at && (at = strchr(at + 1, '='));)
+        if (at[1] != '*' && strncmp(at + 1, REDACTED, strlen(REDACTED)) != 0)
+            return true;
+    return false;
+}
+
 void serve_requests(struct api_call *call)
 {
     struct search search = {{choose_records, send_list}, call->admin, .begin = begin_list};
-    if (!api_allows_parameters(call, "upstream outcome shard q limit match method status body") ||
+    if (!api_allows_parameters(call,
+                               "upstream outcome failed shard q limit match method status body") ||
         !api_filter(call, &search.filter) || !api_wish(call, &search.wish) ||
         !api_limit(call, HISTORY_RECORDS, HISTORY_RECORDS, &search.limit))
         return;
     /* Without the recording, these two would quietly match nothing. */
-    bool needs_contents = *search.wish.body || strchr(search.wish.match, '=');
+    bool needs_contents = *search.wish.body || names_query_value(search.wish.match);
     if (needs_contents && !may_read_contents(call))
         return;
     if (is_recording(call) && api_is_trusted(call) && (needs_contents || *search.filter.words)) {
@@ -235,15 +263,16 @@ static void respond_with_record(struct api_call *call, json_t *record)
 static void send_request(struct search *search)
 {
     json_t *record = find_record(search->admin->shared->recent, search->id);
-    struct blob *entry = har_copy_find(&search->copy, (uint64_t)search->id);
+    struct blob *entry = har_hold_entry(search->admin->shared->rig->har, (uint64_t)search->id);
     if (!record || !entry) {
         respond_with_record(&(struct api_call){.request = search->request}, record);
+        blob_release(entry);
         end(search);
         return;
     }
     char *text = must(json_dumps(record, JSON_COMPACT));
     add_piece(search->request, blob_new(SLICE("{\"entry\":")));
-    add_piece(search->request, blob_hold(entry));
+    add_piece(search->request, entry);
     text[0] = ',';
     add_piece(search->request, blob_new(slice_of(text)));
     free(text);
@@ -295,6 +324,7 @@ static void send_har(struct job *job)
 
 static void begin_har(struct search *search)
 {
+    copy_recording(search);
     if (search->job.work)
         offload_submit(search->admin->searcher, &search->job);
     else

@@ -1,5 +1,7 @@
 #include "retryd/config/pattern.h"
 
+#include "retryd/http/credential.h"
+
 #include <ctype.h>
 #include <string.h>
 
@@ -18,9 +20,16 @@ static const char *parse_authority(struct slice text, struct host_port *host_por
     return NULL;
 }
 
+static const char *take_scheme(struct slice *text)
+{
+    if (slice_consume(text, "https://"))
+        return "https://";
+    return slice_consume(text, "http://") ? "http://" : NULL;
+}
+
 const char *pattern_list_add(struct pattern_list *list, struct slice text)
 {
-    if (slice_consume(&text, "http://") || slice_consume(&text, "https://"))
+    if (take_scheme(&text))
         return "a pattern has no scheme; start with the host";
     struct slice authority = slice_first(text, slice_find(text, "/"));
     struct slice path = slice_skip(text, authority.len);
@@ -42,6 +51,51 @@ const char *pattern_list_add(struct pattern_list *list, struct slice text)
     return NULL;
 }
 
+const char *pattern_list_add_pasted(struct pattern_list *list, struct slice text)
+{
+    const char *scheme = take_scheme(&text);
+    struct buffer glob = {0};
+    text = scheme ? slice_first(text, slice_find(text, "#")) : text;
+    size_t host_end = slice_find(text, "/?");
+    buffer_add(&glob, slice_first(text, host_end));
+    if (host_end < text.len && text.ptr[host_end] == '?')
+        buffer_add_text(&glob, "/");
+    redacted_write_glob(&glob, slice_skip(text, host_end));
+    const char *flaw = pattern_list_add(list, buffer_slice(&glob));
+    buffer_clear(&glob);
+    if (flaw || !scheme)
+        return flaw;
+    struct pattern *added = &list->items[list->count - 1];
+    added->scheme = scheme;
+    if (added->port == NO_PORT)
+        added->port = same_text(scheme, "https://") ? 443 : 80;
+    return NULL;
+}
+
+/* `before` and `after` are the texts on the two sides of a comma. In `?ids=1,2` no host follows. */
+static bool comma_separates(struct slice before, struct slice after)
+{
+    struct slice next = slice_first(after, slice_find(after, ",&"));
+    if (after.len == 0)
+        return true;
+    if (take_scheme(&before))
+        return slice_find(before, "?") == before.len && take_scheme(&after);
+    return slice_find(before, "?") == before.len || slice_find(next, "./:*") < next.len;
+}
+
+bool pattern_next_pasted(struct slice *rest, struct slice *text)
+{
+    static const byte_set between = {[','] = 1, [' '] = 1, ['\t'] = 1, ['\n'] = 1};
+    *rest = slice_skip(*rest, slice_span(*rest, between));
+    struct slice word = slice_first(*rest, slice_find(*rest, " \t\n"));
+    size_t end = slice_find(word, ",");
+    while (end < word.len && !comma_separates(slice_first(word, end), slice_skip(word, end + 1)))
+        end += 1 + slice_find(slice_skip(word, end + 1), ",");
+    *text = slice_first(word, end);
+    *rest = slice_skip(*rest, end);
+    return end > 0;
+}
+
 void pattern_list_clear(struct pattern_list *list)
 {
     for (size_t i = 0; i < list->count; i++) {
@@ -54,7 +108,8 @@ void pattern_list_clear(struct pattern_list *list)
 
 void pattern_write(const struct pattern *pattern, struct buffer *out)
 {
-    buffer_printf(out, "%s%s", pattern->is_exception ? "!" : "", pattern->host);
+    buffer_printf(out, "%s%s%s", pattern->is_exception ? "!" : "",
+                  pattern->scheme ? pattern->scheme : "", pattern->host);
     if (pattern->port != NO_PORT)
         buffer_printf(out, ":%d", pattern->port);
     if (pattern->path)
@@ -77,6 +132,27 @@ static bool covers(const struct pattern *pattern, const struct host_port *host_p
 {
     return (pattern->port == NO_PORT || pattern->port == host_port->port) &&
            slice_glob(slice_of(pattern->host), slice_of(host_port->host));
+}
+
+/* Where `narrow` has a star, only a star of `wide` can match it. */
+static bool includes(const struct pattern *wide, const struct pattern *narrow)
+{
+    return (wide->port == NO_PORT || wide->port == narrow->port) &&
+           slice_glob(slice_of(wide->host), slice_of(narrow->host)) &&
+           path_matches(wide->path,
+                        narrow->path ? &(struct slice){narrow->path, strlen(narrow->path)} : NULL);
+}
+
+bool pattern_list_includes(const struct pattern_list *wide, const struct pattern_list *narrow)
+{
+    for (size_t i = 0; i < narrow->count; i++) {
+        size_t j = 0;
+        while (j < wide->count && !includes(&wide->items[j], &narrow->items[i]))
+            j++;
+        if (j == wide->count)
+            return false;
+    }
+    return true;
 }
 
 bool pattern_list_excepts(const struct pattern_list *list, const struct host_port *host_port)

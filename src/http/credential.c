@@ -266,3 +266,13 @@ bool value_is_unguessable(struct slice value)
            !jwt_signature(text).len && value_is_credential(value) &&
            (is_uuid || is_random(text, SHORTEST_RANDOM_SEGMENT, is_long_hex));
 }
+
+void redacted_write_glob(struct buffer *out, struct slice text)
+{
+    for (size_t at; (at = slice_search(text, SLICE(REDACTED))) < text.len;) {
+        buffer_add(out, slice_first(text, at - (at && text.ptr[at - 1] == '-')));
+        buffer_add_text(out, "*");
+        text = slice_skip(text, at + strlen(REDACTED));
+    }
+    buffer_add(out, text);
+}

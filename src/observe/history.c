@@ -36,6 +36,7 @@ void recent_add(struct recent *recent, struct record *record)
     if (record_has_failed(record) || has_left)
         causes_add(&recent->causes, record);
     recent->totals.left += has_left;
+    recent->totals.error_answers += record_has_error_answer(record);
     recent->totals.rescued += record->is_rescued;
     recent->totals.outcomes[record->outcome]++;
     recent->totals.gave_up_waiting += record->gave_up_waiting;

@@ -18,6 +18,12 @@ bool record_has_failed(const struct record *record)
     return record->outcome == OUTCOME_FAILED || record->outcome == OUTCOME_REJECTED;
 }
 
+bool record_has_error_answer(const struct record *record)
+{
+    return (record->outcome == OUTCOME_OK || record->outcome == OUTCOME_RECOVERED) &&
+           (record->status >= FIRST_ERROR_STATUS || record->grpc_code);
+}
+
 struct record record_copy(const struct record *record)
 {
     struct record copy = *record;

@@ -359,6 +359,16 @@ bool server_check_liveness(struct server *server)
     return all_answered;
 }
 
+uint64_t server_call_roll(struct server *server, uint64_t number)
+{
+    uint64_t heard = number;
+    for (size_t i = 0; i < server->worker_count; i++) {
+        uint64_t answer = worker_call_roll(server->workers[i], number);
+        heard = MIN(heard, answer);
+    }
+    return heard;
+}
+
 void server_free(struct server *server)
 {
     if (!server)

@@ -2,7 +2,7 @@
 
 #include "access/access.h"
 #include "limits/admission.h"
-#include "problem.h"
+#include "retryd/call/problem.h"
 #include "subscribers.h"
 
 #include "retryd/call/canned.h"
@@ -260,6 +260,7 @@ static void note_failure(struct transaction *transaction, const struct breakdown
     transaction->has_failed = true;
     record->is_cut = !problem || transaction->has_begun;
     if (!record->is_cut) {
+        transaction->answer = problem;
         record->status = problem->status;
         record->has_grpc_code = transaction->order.request->is_grpc;
         record->grpc_code = problem_grpc_code(problem);
@@ -309,10 +310,11 @@ void transaction_abort(struct transaction *transaction, struct problem problem)
     if (transaction->is_aborted)
         return;
     transaction->is_aborted = transaction->has_started = true;
-    end_call(transaction, (struct parting){DISPOSAL_CLOSE, outcome});
     if (delivery_may_have_left(&transaction->progress.delivery) &&
         !transaction->order.traits.repeatable)
         problem = problem_without_invitation(problem);
+    end_call(transaction,
+             (struct parting){DISPOSAL_CLOSE, outcome, transaction->has_begun ? NULL : &problem});
     if (!transaction->is_on_record)
         transaction->call =
             failed_call_new(outcome, (struct breakdown){FAILURE_CUT, .why = problem.explanation,
@@ -337,15 +339,16 @@ void transaction_record(struct transaction *transaction)
         return;
     /* A filter may have failed in the place of an engine that has yet to list its attempt. */
     if (transaction->has_failed)
-        end_call(transaction, (struct parting){DISPOSAL_CLOSE, record->outcome});
+        end_call(transaction,
+                 (struct parting){DISPOSAL_CLOSE, record->outcome, transaction->answer});
     transaction->is_on_record = true;
     transaction->is_rescued = record->is_rescued = is_rescued(transaction);
     record->duration_ms = clock_now_ms() - transaction->order.started_ms;
-    transaction->worker->shared->active_requests--;
     if (transaction->is_quiet)
         record_fini(record);
     else
         subscribers_tell(transaction->worker->shared, &transaction->order);
+    transaction->worker->shared->active_requests--;
 }
 
 void transaction_stop(struct transaction *transaction, enum outcome outcome, const char *why)

@@ -12,9 +12,10 @@ struct transaction {
     struct progress progress;
     struct record record;
     struct login login;
-    struct breakdown unanswered; /* a FAILURE of the call, without its problem */
-    struct call *call;           /* NULL until it has started, and once the call has been ended */
-    int64_t idle_ms;             /* how long either body may be silent */
+    struct breakdown unanswered;  /* a FAILURE of the call, without its problem */
+    const struct problem *answer; /* that a FAILURE has given the client; it belongs to the call */
+    struct call *call;            /* NULL until it has started, and once the call has been ended */
+    int64_t idle_ms;              /* how long either body may be silent */
     int64_t body_wanted_ms; /* since when the client has been free to send more, or FOREVER_MS */
     int64_t owed_until_ms;  /* how long a write goes on although its client has left, or 0 */
     bool awaits_continue;   /* the client owes no body until it hears from the upstream */

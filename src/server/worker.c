@@ -25,6 +25,7 @@ static void run_worker(struct task *task)
 {
     struct worker *worker = CONTAINER_OF(task, struct worker, task);
     worker->is_called = false;
+    worker->roll_answered = worker->roll_called;
     adopt_arrivals(worker);
     if (atomic_exchange(&worker->has_news, false)) {
         for (struct client *client = LIST_FIRST(&worker->clients); client;
@@ -127,4 +128,11 @@ bool worker_check_liveness(struct worker *worker)
     worker->is_called = true;
     worker_wake(worker);
     return answered;
+}
+
+uint64_t worker_call_roll(struct worker *worker, uint64_t number)
+{
+    if (atomic_exchange(&worker->roll_called, number) != number)
+        worker_wake(worker);
+    return worker->roll_answered;
 }

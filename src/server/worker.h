@@ -32,6 +32,7 @@ struct worker {
     bool has_own_loop, has_thread;
     pthread_t thread;
     _Atomic bool stopping, is_called, has_news;
+    _Atomic uint64_t roll_called, roll_answered;
     pthread_mutex_t arrivals_lock;
     struct buffer arrivals;
 };
@@ -50,6 +51,8 @@ void worker_hand_over(struct worker *worker, const struct arrival *arrival);
 void worker_announce(struct worker *worker);
 /* Whether it has had a turn since the last call. */
 bool worker_check_liveness(struct worker *worker);
+/* As server_call_roll(). */
+uint64_t worker_call_roll(struct worker *worker, uint64_t number);
 
 /* upkeep.c: these are for the worker's own thread. */
 

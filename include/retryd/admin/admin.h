@@ -16,6 +16,8 @@ struct admin_hooks {
     /* Returns the address of the shard's port, which it opens if need be; or an unset one. */
     struct address (*open_shard_port)(void *context, const char *shard, struct buffer *why);
     bool (*close_shard_port)(void *context, const char *shard);
+    /* As server_call_roll(). */
+    uint64_t (*call_roll)(void *context, uint64_t number);
 };
 
 struct admin *admin_new(struct shared *shared, struct loop *loop, const struct admin_hooks *hooks);

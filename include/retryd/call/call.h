@@ -100,7 +100,8 @@ enum disposal {
 /* What the taker says as it frees a call. A filter passes it on. */
 struct parting {
     enum disposal disposal;
-    enum outcome outcome; /* of a request whose call has given none yet */
+    enum outcome outcome;         /* of a request whose call has given none yet */
+    const struct problem *answer; /* what the client gets in place of a response, or NULL */
 };
 
 struct call {

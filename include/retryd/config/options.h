@@ -16,6 +16,8 @@ struct value_type {
     bool is_list;
     /* Once everything is loaded, checks what the value refers to. May be NULL. */
     void (*verify)(const struct config *config, const void *field, struct buffer *why);
+    /* Takes a list's next item. NULL if commas and white space separate them. */
+    bool (*next_item)(struct slice *rest, struct slice *item);
 };
 
 enum option_flag {

@@ -24,3 +24,6 @@ bool value_is_unguessable(struct slice value);
 
 /* The signature of the JWT that `text` starts with. It is empty if there is none. */
 struct slice jwt_signature(struct slice text);
+
+/* Adds the glob that matches whatever a redacted URL may have been. */
+void redacted_write_glob(struct buffer *out, struct slice text);

@@ -11,6 +11,7 @@ struct totals {
     int64_t outcomes[OUTCOME_COUNT];
     int64_t gave_up_waiting; /* a part of the cancelled requests */
     int64_t left;            /* the cancelled requests that are among the causes */
+    int64_t error_answers;   /* a part of the ok and the recovered requests */
     int64_t rescued;
     int64_t retries;
 };

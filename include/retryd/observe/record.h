@@ -71,6 +71,8 @@ const char *outcome_name(enum outcome outcome);
 
 /* Whether the request has failed or was rejected. */
 bool record_has_failed(const struct record *record);
+/* Whether retryd has passed on an error that it saw no cause to retry, such as a 422. */
+bool record_has_error_answer(const struct record *record);
 /* Returns a deep copy. */
 struct record record_copy(const struct record *record);
 void record_fini(struct record *record);

@@ -49,6 +49,8 @@ struct har_copy {
 
 /* Copies the entries of a shard, or all with NULL. It shares their texts, and so costs little. */
 struct har_copy har_copy(struct har *har, const char *shard);
+/* Returns the text of a request's entry, which the caller releases, or NULL. */
+struct blob *har_hold_entry(struct har *har, uint64_t id);
 void har_copy_fini(struct har_copy *copy);
 /* Returns the text of a request's entry, or NULL. */
 struct blob *har_copy_find(const struct har_copy *copy, uint64_t id);

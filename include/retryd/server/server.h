@@ -41,3 +41,6 @@ int64_t server_client_count(const struct server *server);
 
 /* Whether every worker has had a turn since the last call. */
 bool server_check_liveness(struct server *server);
+/* Asks each worker to answer to `number` in its next turn. Returns the highest number that all have
+ * answered to. Numbers never fall. */
+uint64_t server_call_roll(struct server *server, uint64_t number);

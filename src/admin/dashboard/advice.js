@@ -1,5 +1,6 @@
 // What has failed most, and the settings that would help.
-import { byId, counted, make, showRows, showText } from './page.js';
+import { byId, counted, make, showText } from './page.js';
+import { showRows } from './rows.js';
 
 /**
  * @typedef {{count: number, text: string, advice: ?string}} Cause
@@ -8,7 +9,7 @@ import { byId, counted, make, showRows, showText } from './page.js';
 
 /** @param {Cause[]} causes @param {Suggestion[]} suggestions */
 export function showAdvice(causes, suggestions) {
-  byId('advice').hidden = !causes.length;
+  byId('no-advice').hidden = causes.length > 0;
   showRows(byId('causes'), causes, (cause) => String(causes.indexOf(cause)),
     () => make('div', 'finding', make('p', 'mono quiet'), make('p')), (row, { text, advice }) => {
       showText(row.children[0], text);

@@ -1,8 +1,10 @@
 // Talking to the daemon. The page asks once a second and holds no stream open, since a browser
 // gives all the tabs of one address only six connections.
-import { showProblem } from './page.js';
+import { notify } from './page.js';
 
 const PATIENCE_MS = 3000;
+/** For calls that read the recording, which may be large. */
+export const LONG_PATIENCE_MS = 120_000;
 
 /** The daemon has answered, and said no. */
 export class Refusal extends Error {
@@ -28,30 +30,30 @@ export async function send(path, { method = 'GET', data = {}, patienceMs = PATIE
     body: method === 'GET' ? null : JSON.stringify(data),
     signal: patience.signal,
   });
-  if (!response.ok) throw new Refusal(response.status, (await response.json()).error);
-  return response;
+  if (response.ok) return response;
+  const { error } = await response.json().catch(() => ({ error: `The daemon says: ${response.statusText}.` }));
+  throw new Refusal(response.status, error);
 }
 
-/** @param {string} path @returns {Promise<any>} */
-export async function get(path) {
-  return (await send(path)).json();
+/** @param {string} path @param {number} [patienceMs] @returns {Promise<any>} */
+export async function get(path, patienceMs) {
+  return (await send(path, { patienceMs })).json();
 }
 
 export function askForRefresh() {
   document.dispatchEvent(new Event('changed'));
 }
 
+/** @param {unknown} error @returns {string} */
+export function explain(error) {
+  return error instanceof Refusal ? error.message : 'The daemon did not answer.';
+}
+
 /**
- * Something that the user has asked for. If it fails, the element `problemId` says why.
- * @param {string} problemId @param {Promise<unknown>} work
+ * Something that the user has asked for. If it fails, a notice says why.
+ * @param {Promise<unknown>} work @param {string} [done] The notice if it succeeds.
  */
-export async function act(problemId, work) {
-  try {
-    await work;
-    showProblem(problemId, '');
-  } catch (error) {
-    const isRefusal = error instanceof Refusal;
-    showProblem(problemId, isRefusal ? error.message : 'The daemon did not answer.', !isRefusal);
-  }
+export async function act(work, done = '') {
+  await work.then(() => notify(done), (error) => notify(explain(error), true));
   askForRefresh();
 }

@@ -1,3 +1,4 @@
+// The charts of traffic and of delays, and the meters of what is in use.
 import { byId, count, counted, duration, make, size } from './page.js';
 
 /**

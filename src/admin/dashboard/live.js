@@ -1,54 +1,119 @@
 // The list of the latest requests.
-import { askForRefresh, get } from './api.js';
-import { byId, showOptions, showRows, showText, valueOf } from './page.js';
+import { LONG_PATIENCE_MS, askForRefresh, get } from './api.js';
+import { byId, count, counted, showText, valueOf } from './page.js';
+import { isPointedAt, showOptions, showRows } from './rows.js';
 import { createRequestRow } from './story.js';
 
-const SHOWN = 100;
+/** @typedef {import('./story.js').Access} Access */
 
-/** The filter and the count of resets that the rows belong to. */
-let shownFor = '';
-let isPaused = false;
-/** What a finger has touched counts as hovered for good. */
-let isTouched = false;
+const SHOWN = 100;
+export const KEPT = 1000;
+
+const list = byId('live');
+/** @type {Access[]} */
+let shown = [];
+/** @type {?string} The filter that they were found with. */
+let shownFor = null;
+/** @type {?{records: Access[], filter: ?string, lastId: Promise<number>}} What was shown when the user paused. */
+let pause = null;
+/** A finger gives no warning before it lands, so for one the list changes only when it is asked to. */
+let usesFinger = matchMedia('(hover: none)').matches;
+let isAskedToMove = false;
+
+/** @returns {Access[]} */
+export function listedRequests() {
+  return shown;
+}
+
+/** @returns {string} The conditions of the search, as a query. */
+export function currentFilter() {
+  const conditions = Object.entries({ shard: valueOf('shard'), q: valueOf('search').trim() }).filter(([, value]) => value);
+  return String(new URLSearchParams([...conditions, ...new URLSearchParams(valueOf('outcome'))]));
+}
+
+/** @returns {boolean} Whether someone points at the list, steps through it or has scrolled into it. */
+function isHeld() {
+  const isInUse = usesFinger || isPointedAt(list) || list.scrollTop > 0 || !!list.querySelector(':focus-visible');
+  return isInUse && shown.length > 0 && !isAskedToMove;
+}
+
+/** @param {Access} record @returns {string} */
+function keyOf({ id, time }) {
+  return `${id} ${time}`;
+}
+
+/** @returns {Promise<number>} */
+async function findNewestId() {
+  /** @type {Access[]} */
+  const records = await get(`requests?limit=${SHOWN}`).catch(() => shown);
+  return Math.max(0, ...records.map(({ id }) => id));
+}
 
 /**
- * The list stands still while someone points at it, reads it, steps through it or has scrolled into it.
- * @returns {boolean}
+ * A search of a paused list finds nothing newer than the pause.
+ * @param {string} filter @returns {Promise<Access[]>}
  */
-function isHeld() {
-  const list = byId('live');
-  const isPointedAt = list.matches(':hover') && !isTouched;
-  return isPaused || isPointedAt || !!list.querySelector('[open], :focus-visible') || list.getBoundingClientRect().top < 0;
+async function find(filter) {
+  const paused = pause;
+  if (paused && paused.filter === filter) return paused.records;
+  /** @type {Access[]} */
+  const records = await get(`requests?limit=${paused ? KEPT : SHOWN}${filter && '&'}${filter}`, LONG_PATIENCE_MS);
+  const lastId = paused ? await paused.lastId : Infinity;
+  return records.filter(({ id }) => id <= lastId).slice(0, SHOWN);
 }
 
-function showHold() {
-  showText(byId('pause'), isHeld() ? 'Paused' : 'Pause');
-  byId('pause').setAttribute('aria-pressed', String(isHeld()));
+/** @param {number} unseen How many requests wait to be shown. */
+function showState(unseen) {
+  const idle = usesFinger ? 'Refresh' : 'Pause';
+  showText(byId('pause'), (pause && 'Resume') || (usesFinger && unseen ? `Show ${count(unseen)} new` : idle));
+  const found = shown.length ? `${shown.length < SHOWN ? '' : 'The latest '}${counted(shown.length, 'request')}.`
+    : shownFor && `None of the last ${count(KEPT)} requests matches.`;
+  const why = (pause && 'The list is paused.') || (unseen && !usesFinger ? 'The list stands still while you use it.' : '');
+  showText(byId('live-note'), `${found} ${why}`.trim());
 }
 
-/** @param {number} resets @param {string[]} shards */
-export async function showRequests(resets, shards) {
-  showOptions('shard', ['', ...shards], (name) => name || 'All shards');
-  byId('shard').hidden = !shards.length;
-  const filter = Object.entries({ outcome: valueOf('outcome'), shard: valueOf('shard'), q: valueOf('search').trim() });
-  const query = new URLSearchParams([['limit', String(SHOWN)], ...filter.filter(([, value]) => value)]);
-  /** @type {import('./story.js').Access[]} */
-  const records = await get(`requests?${query}`);
-  if (!isHeld() || shownFor !== `${query} ${resets}`) {
-    showRows(byId('live'), records, ({ id, time }) => `${id} ${time}`, createRequestRow);
-    byId('live-empty').hidden = records.length > 0;
+/** The list is one stop for Tab: the request that is open, or else the first. */
+export function markOpenRequest() {
+  const rows = Array.from(list.querySelectorAll('a'));
+  const open = rows.find(({ hash }) => hash === location.hash);
+  rows.forEach((row) => {
+    row.tabIndex = row === (open ?? rows[0]) ? 0 : -1;
+    row.ariaCurrent = row === open ? 'true' : null;
+  });
+}
+
+/** @param {string[]} shards @param {boolean} hasTraffic */
+export async function showRequests(shards, hasTraffic) {
+  showOptions(byId('shard'), shards, 'All shards');
+  const filter = currentFilter();
+  const records = pause && filter === shownFor ? shown : await find(filter);
+  if (filter !== shownFor || (!pause && !isHeld())) {
+    if (filter !== shownFor || isAskedToMove) list.scrollTop = 0;
+    [shown, shownFor, isAskedToMove] = [records, filter, false];
+    showRows(list, shown, keyOf, createRequestRow);
+    markOpenRequest();
   }
-  shownFor = `${query} ${resets}`;
-  showHold();
+  const keys = new Set(shown.map(keyOf));
+  showState(records.filter((record) => !keys.has(keyOf(record))).length);
+  byId('welcome').hidden = hasTraffic || shown.length > 0;
 }
 
 byId('outcome').onchange = byId('shard').onchange = byId('search').oninput = askForRefresh;
-byId('live').onpointerover = (event) => {
-  isTouched = event.pointerType === 'touch';
-};
 byId('pause').onclick = () => {
-  isPaused = !isHeld();
-  if (!isPaused) byId('live').querySelectorAll('[open]').forEach((row) => row.removeAttribute('open'));
-  showHold();
+  isAskedToMove = !!pause || usesFinger;
+  pause = isAskedToMove ? null : { records: shown, filter: shownFor, lastId: findNewestId() };
+  showState(0);
   askForRefresh();
 };
+byId('live').onkeydown = (event) => {
+  const row = /** @type {Element} */ (event.target);
+  const { firstElementChild: Home, lastElementChild: End } = list;
+  /** @type {Record<string, ?Element>} */
+  const neighbours = { ArrowDown: row.nextElementSibling, ArrowUp: row.previousElementSibling, Home, End };
+  if (!(event.key in neighbours)) return;
+  event.preventDefault();
+  /** @type {?HTMLElement} */ (neighbours[event.key])?.focus();
+};
+document.addEventListener('pointerdown', ({ pointerType }) => {
+  usesFinger = pointerType === 'touch';
+});

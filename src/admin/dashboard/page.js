@@ -67,39 +67,34 @@ export function showNote(id, text) {
   byId(id).hidden = !text;
 }
 
-/**
- * @param {string} id @param {string} message Empty hides it.
- * @param {boolean} [passes] Whether it is over once the daemon answers again.
- */
-export function showProblem(id, message, passes = false) {
-  showNote(id, message);
-  byId(id).classList.toggle('passing', passes);
-  if (message) byId(id).scrollIntoView({ block: 'nearest' });
+/** @param {string} label @param {() => void} onClick @returns {HTMLButtonElement} */
+export function button(label, onClick) {
+  return Object.assign(document.createElement('button'), { textContent: label, onclick: onClick });
 }
 
-/** @param {string} id @param {string[]} values @param {(value: string) => string} [labelOf] */
-export function showOptions(id, values, labelOf = (value) => value) {
-  showRows(byId(id), values, (value) => value, (value) => new Option(labelOf(value), value));
+/** @param {string} id @returns {HTMLDialogElement} */
+export function dialog(id) {
+  return /** @type {HTMLDialogElement} */ (byId(id));
 }
 
-/**
- * Shows one row for each item. Rows that stay are updated in place, so they keep the focus.
- * @template Item
- * @param {HTMLElement} parent
- * @param {Item[]} items
- * @param {(item: Item) => string} keyOf
- * @param {(item: Item) => HTMLElement} create
- * @param {(row: HTMLElement, item: Item) => void} [update]
- */
-export function showRows(parent, items, keyOf, create, update = () => {}) {
-  const keys = new Set(items.map(keyOf));
-  const children = /** @type {HTMLElement[]} */ (Array.from(parent.children));
-  const rows = new Map(children.map((row) => [row.dataset.key ?? '', row]));
-  rows.forEach((row, key) => keys.has(key) || row.remove());
-  items.forEach((item, index) => {
-    const row = rows.get(keyOf(item)) ?? create(item);
-    row.dataset.key = keyOf(item);
-    if (parent.children[index] !== row) parent.insertBefore(row, parent.children[index] ?? null);
-    update(row, item);
-  });
+/** @param {string} id @returns {Record<string, string>} The form's fields that are not empty. */
+export function filledIn(id) {
+  const fields = [...new FormData(/** @type {HTMLFormElement} */ (byId(id)))];
+  return Object.fromEntries(fields.map(([name, value]) => [name, String(value)]).filter(([, value]) => value.trim()));
 }
+
+const NOTICE_MS = 6000;
+let noticeTimer = 0;
+
+/**
+ * Says something at the foot of the window, where it moves nothing.
+ * @param {string} text @param {boolean} [isProblem]
+ */
+export function notify(text, isProblem = false) {
+  showNote('notice', text);
+  byId('notice').className = isProblem ? 'problem' : '';
+  clearTimeout(noticeTimer);
+  noticeTimer = setTimeout(() => showNote('notice', ''), NOTICE_MS);
+}
+
+document.querySelectorAll('dialog').forEach((each) => each.querySelector('.cancel')?.addEventListener('click', () => each.close()));

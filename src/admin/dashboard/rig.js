@@ -1,130 +1,101 @@
-// The test rig: its networks, faults and recording, and the audit's findings.
-import { act, get, send } from './api.js';
-import { byId, counted, joined, make, showOptions, showRows, showText, size, valueOf } from './page.js';
+// The test rig: its faults, its networks and its recording.
+import { LONG_PATIENCE_MS, act, get, send } from './api.js';
+import { openFaultForm } from './fault-form.js';
+import { button, byId, counted, dialog, filledIn, joined, make, showText, size, valueOf } from './page.js';
+import { showOptions, showSteadyRows } from './rows.js';
 
 /**
  * @typedef {{rig: boolean, listeners: {name: string}[], seed?: number, shards?: string[], replay?: ?string,
  *            retries_are_off?: boolean, recording?: ?{entries: number, bytes: number, dropped: number}}} RigStatus
- * @typedef {{name: string, action: ?string, sequence: ?string, match: string, side: string, rate: string,
- *            hits: number, active: boolean} & Record<string, unknown>} Fault
+ * @typedef {{name: string, action: ?string, sequence: ?string, match: string, side: string, rate: string, shard: ?string,
+ *            hits: number, active: boolean, hidden_by: ?string} & Record<string, unknown>} Fault
  * @typedef {{profile: string, side: string, listener: ?string, shard: ?string, match: ?string, phase: string,
  *            next_in_ms: ?number}} Network
- * @typedef {{rule: string, method: string, url: string, listener: ?string, shard?: string, evidence: string,
- *            fix: string}} Finding
  */
 
 const NARROWING_KEYS = ['methods', 'endpoint', 'call', 'when_header', 'when_query', 'when_body', 'operation', 'listener', 'shard', 'after', 'first', 'for'];
 
-/** The networks that the menu was last set from. */
-let menuShows = '';
-
-/** @param {Node} title @param {() => void} remove @returns {HTMLElement} */
+/** @param {Node} title @param {() => Promise<unknown>} remove @returns {HTMLElement} */
 function createRule(title, remove) {
-  const button = make('button', '', 'Remove');
-  button.onclick = remove;
-  return make('div', 'rule', title, make('span', 'terms'), button);
+  return make('div', 'rule', make('div', '', make('p', '', title, ' ', make('span', 'terms')), make('p', 'hidden-by')),
+    button('Remove', () => act(remove())));
 }
 
-/** @param {Fault[]} faults */
-function showFaults(faults) {
-  showRows(byId('faults'), faults, ({ name, shard }) => `${name} ${shard}`, ({ name, shard }) => createRule(make('span', 'mono', name),
-    () => act('fault-problem', send(shard ? `faults?shard=${shard}` : 'faults', { method: 'DELETE', data: { name } }))), (row, fault) => {
-    showText(row.children[1], joined(fault.action ?? fault.sequence, fault.match, `${fault.side} side`,
-      ...NARROWING_KEYS.map((key) => (fault[key] ? `${key} ${fault[key]}` : '')), fault.rate !== '100%' && fault.rate,
-      counted(fault.hits, 'hit'), !fault.active && 'spent'));
-  });
+/** @param {HTMLElement} row @param {string} part @param {string} text */
+function showPart(row, part, text) {
+  showText(/** @type {Element} */ (row.querySelector(part)), text);
+}
+
+/** @param {Fault} fault @returns {HTMLElement} */
+function createFault({ name, shard }) {
+  return createRule(make('b', 'mono', name), () => send(shard ? `faults?shard=${shard}` : 'faults', { method: 'DELETE', data: { name } }));
+}
+
+/** @param {HTMLElement} row @param {Fault} fault */
+function updateFault(row, fault) {
+  showPart(row, '.terms', joined(fault.action ?? fault.sequence, fault.match, `${fault.side} side`,
+    ...NARROWING_KEYS.map((key) => (fault[key] ? `${key} ${fault[key]}` : '')), fault.rate !== '100%' && fault.rate,
+    counted(fault.hits, 'hit'), !fault.active && 'spent'));
+  showPart(row, '.hidden-by', fault.hidden_by ? `It never strikes, since ${fault.hidden_by} takes its requests first.` : '');
 }
 
 /** @param {Network} network @returns {HTMLElement} */
 function createNetwork({ profile, side, listener, shard, match }) {
-  return createRule(make('span', 'pill injected', profile), () => act('rig-problem',
-    send('network', { method: 'PUT', data: { profile: 'none', side, listener, shard, match } })));
+  return createRule(make('span', 'pill injected', profile),
+    () => send('network', { method: 'PUT', data: { profile: 'none', side, listener, shard, match } }));
 }
 
-/** @param {Network} network @returns {string} */
-function keyOf({ profile, side, listener, shard, match }) {
-  return JSON.stringify([profile, side, listener, shard, match]);
+/** @param {HTMLElement} row @param {Network} network */
+function updateNetwork(row, { profile, side, listener, shard, match, phase, next_in_ms: next }) {
+  showPart(row, '.terms', joined(`${side} side`, listener, shard && `shard ${shard}`, match,
+    phase !== profile && `now ${phase}`, next && `changes in ${Math.ceil(next / 1000)} s`));
 }
 
-/** @param {{active: Network[], profiles: string[]}} networks */
-function showNetworks({ active, profiles }) {
-  showOptions('profile', [...new Set(['none', ...profiles])]);
-  showRows(byId('networks'), active, keyOf, createNetwork, (row, { profile, side, listener, shard, match, phase, next_in_ms: next }) => {
-    showText(row.children[1], joined(`${side} side`, listener, shard && `shard ${shard}`, match,
-      phase !== profile && `now ${phase}`, next && `changes in ${Math.ceil(next / 1000)} s`));
-  });
-  if (menuShows === active.map(keyOf).join()) return;
-  menuShows = active.map(keyOf).join();
-  /** @type {HTMLSelectElement} */ (byId('profile')).value = active[0]?.profile ?? 'none';
-  if (active.length) /** @type {HTMLSelectElement} */ (byId('rig-side')).value = active[0].side;
-}
-
-/** @param {Finding} finding @returns {string} */
-function subjectOf({ method, url, listener, shard }) {
-  return joined(`${method} ${url}`, listener, shard && `shard ${shard}`);
-}
-
-/** @param {{findings: Finding[], retries: number}} audit */
-function showAudit({ findings, retries }) {
-  showRows(byId('findings'), findings, (finding) => `${finding.rule} ${subjectOf(finding)}`,
-    (finding) => make('div', 'finding', make('p', '', make('span', 'pill failed', finding.rule), ' ',
-      make('span', 'mono', subjectOf(finding))), make('p'), make('p', 'quiet', finding.fix)),
-    (row, { evidence }) => showText(row.children[1], evidence));
-  showText(byId('audit-note'), `${counted(findings.length, 'finding')} in ${counted(retries, 'retry', 'retries')} by the app`);
+/**
+ * The menus of the forms, which any view may open.
+ * @param {RigStatus} status
+ */
+export function showChoices({ listeners, shards = [] }) {
+  document.querySelectorAll('.listeners').forEach((menu) => showOptions(menu, listeners.map(({ name }) => name), 'Every listener'));
+  showOptions(byId('shards'), shards);
+  showOptions(byId('reset-shard'), shards, 'Everything');
 }
 
 /** @param {RigStatus} status */
-export async function showRig({ rig, listeners, seed, shards = [], replay, recording, retries_are_off: retriesAreOff }) {
-  byId('rig').hidden = byId('audit').hidden = !rig;
-  if (!rig) return;
-  const [faults, networks, audit] = await Promise.all([get('faults'), get('network'), get('audit')]);
-  showText(byId('rig-note'), joined(`· seed ${seed}`, shards.length && counted(shards.length, 'shard'),
+export async function showRig({ seed, shards = [], replay, recording, retries_are_off: retriesAreOff }) {
+  /** @type {[Fault[], {active: Network[], profiles: string[]}]} */
+  const [faults, { active, profiles }] = await Promise.all([get('faults'), get('network')]);
+  showText(byId('rig-note'), joined(`Seed ${seed}`, shards.length && counted(shards.length, 'shard'),
+    recording ? `recorded ${counted(recording.entries, 'request')}, ${size(recording.bytes)}` : 'not recording, since rig.record is off',
+    recording?.dropped && `${counted(recording.dropped, 'request')} did not fit`,
     replay && `replaying ${replay}`, retriesAreOff && 'retries are off until a reset'));
-  byId('recording').hidden = !recording;
-  if (recording) {
-    showText(byId('recording-note'), joined(`Recorded ${counted(recording.entries, 'request')}`, size(recording.bytes),
-      recording.dropped && `${counted(recording.dropped, 'request')} did not fit`));
-  }
-  showOptions('rig-listener', ['', ...listeners.map(({ name }) => name)], (name) => name || 'Every listener');
-  showNetworks(networks);
-  showFaults(faults);
-  showAudit(audit);
-}
-
-/** @returns {{side: string, listener: string, shard: string}} */
-function coverage() {
-  return { side: valueOf('rig-side'), listener: valueOf('rig-listener'), shard: valueOf('rig-shard').trim() };
-}
-
-/** @returns {object} */
-function typedFault() {
-  const action = valueOf('fault-action');
-  const fields = {
-    ...Object.fromEntries(new FormData(/** @type {HTMLFormElement} */ (byId('fault-form')))),
-    [action.includes(',') ? 'sequence' : 'action']: action,
-    match: valueOf('fault-match').replace(/^\s*all\s*$/i, ''),
-    header: valueOf('fault-headers').split('\n').filter((line) => line.trim()),
-    [valueOf('fault-limit')]: valueOf('fault-amount'),
-    ...coverage(),
-  };
-  return Object.fromEntries(Object.entries(fields).filter(([, value]) => String(value).trim()));
+  byId('download').toggleAttribute('disabled', !recording);
+  showOptions(byId('profile'), ['none', ...profiles]);
+  showSteadyRows(byId('faults'), faults, ({ name, shard }) => `${name} ${shard}`, createFault, updateFault);
+  showSteadyRows(byId('networks'), active,
+    ({ profile, side, listener, shard, match }) => JSON.stringify([profile, side, listener, shard, match]), createNetwork, updateNetwork);
 }
 
 async function downloadRecording() {
-  const href = URL.createObjectURL(await (await send('har', { patienceMs: 120_000 })).blob());
+  const href = URL.createObjectURL(await (await send('har', { patienceMs: LONG_PATIENCE_MS })).blob());
   Object.assign(document.createElement('a'), { href, download: 'retryd.har' }).click();
   URL.revokeObjectURL(href);
 }
 
-byId('reset').onclick = () => act('rig-problem', send('reset', { method: 'POST' }));
-byId('download').onclick = () => act('rig-problem', downloadRecording());
+byId('download').onclick = () => act(downloadRecording());
+byId('new-fault').onclick = () => act(openFaultForm('A new fault', { name: 'fault', action: 'status 503' }));
 byId('network-form').onsubmit = (event) => {
   event.preventDefault();
-  const profile = valueOf('profile');
-  const bothSides = profile === 'none' ? { side: null } : {};
-  act('rig-problem', send('network', { method: 'PUT', data: { profile, ...coverage(), ...bothSides } }));
+  const { side, ...others } = filledIn('network-form');
+  act(send('network', { method: 'PUT', data: others.profile === 'none' ? others : { side, ...others } }));
 };
-byId('fault-form').onsubmit = (event) => {
+byId('reset-form').onsubmit = (event) => {
   event.preventDefault();
-  act('fault-problem', send('faults', { method: 'POST', data: typedFault() }));
+  const shard = valueOf('reset-shard');
+  showText(byId('reset-question'), shard ? `Reset the shard ${shard}?` : 'Reset everything, in every shard?');
+  byId('reset').onclick = () => {
+    dialog('reset-dialog').close();
+    act(send(shard ? `reset?shard=${shard}` : 'reset', { method: 'POST' }), shard ? `The shard ${shard} is reset.` : 'Everything is reset.');
+  };
+  dialog('reset-dialog').showModal();
 };

@@ -1,6 +1,7 @@
 // The table of breakers.
-import { act, send } from './api.js';
-import { byId, count, duration, joined, make, showNote, showRows, showText } from './page.js';
+import { act, get, send } from './api.js';
+import { button, byId, count, duration, joined, make, showNote, showText } from './page.js';
+import { showSteadyRows } from './rows.js';
 
 /**
  * @typedef {{upstream: string, scope: ?string, endpoint: boolean, state: string, mode: string, probe_in_ms: ?number,
@@ -8,7 +9,7 @@ import { byId, count, duration, joined, make, showNote, showRows, showText } fro
  *            requests: number, recovered: number, failed: number, waiting: number}} Upstream
  */
 
-export const SHOWN_UPSTREAMS = 50;
+const SHOWN_UPSTREAMS = 50;
 const MODES = { open: 'Open', closed: 'Close', auto: 'Auto' };
 
 /** @type {Upstream[]} */
@@ -26,21 +27,20 @@ function keyOf(item) {
 function force({ upstream, scope }, mode) {
   const isOnlyOne = !shown.some((other) => other.upstream === upstream && other.scope && !other.endpoint);
   const data = isOnlyOne && mode === 'auto' ? { mode } : { mode, scope };
-  act('upstreams-problem', send(`upstreams/${encodeURIComponent(upstream)}/breaker`, { method: 'PUT', data }));
+  act(send(`upstreams/${encodeURIComponent(upstream)}/breaker`, { method: 'PUT', data }));
 }
 
 /** @param {Upstream} item @returns {HTMLElement} */
 function createRow(item) {
   const buttons = Object.entries(item.endpoint ? {} : MODES).map(([mode, label]) => {
-    const button = make('button', '', label);
-    button.dataset.mode = mode;
-    button.title = `${label}: ${keyOf(item)}`;
-    button.onclick = () => force(item, mode);
-    return button;
+    const control = button(label, () => force(item, mode));
+    control.dataset.mode = mode;
+    control.title = `${label}: ${keyOf(item)}`;
+    return control;
   });
   return make('tr', '', make('td', 'mono', item.upstream, make('span', 'quiet', item.scope ? ` ${item.scope}` : '')),
-    make('td', '', make('span'), ' ', make('span', 'quiet')), make('td', 'number'),
-    ...[1, 2, 3, 4].map(() => make('td', 'number wide')), make('td', 'actions', ...buttons));
+    make('td', '', make('span'), ' ', make('span', 'quiet')),
+    ...[1, 2, 3, 4, 5].map(() => make('td', 'number wide')), make('td', 'actions', ...buttons));
 }
 
 /** @param {HTMLElement} row @param {Upstream} item */
@@ -56,16 +56,16 @@ function updateRow(row, item) {
   [item.requests, item.recovered, item.failed, item.waiting].forEach((value, index) => {
     showText(row.children[3 + index], count(value));
   });
-  row.querySelectorAll('button').forEach((button) => {
-    button.setAttribute('aria-pressed', String(button.dataset.mode === item.mode));
+  row.querySelectorAll('button').forEach((control) => {
+    control.setAttribute('aria-pressed', String(control.dataset.mode === item.mode));
   });
 }
 
-/** @param {Upstream[]} upstreams */
-export function showUpstreams(upstreams) {
-  // By name, so that no row moves under the pointer.
+export async function showUpstreams() {
+  /** @type {Upstream[]} */
+  const upstreams = await get(`upstreams?limit=${SHOWN_UPSTREAMS}`);
   shown = upstreams.sort((a, b) => keyOf(a).localeCompare(keyOf(b)));
-  showRows(byId('upstreams'), shown, keyOf, createRow, updateRow);
+  showSteadyRows(byId('upstreams'), shown, keyOf, createRow, updateRow);
   showNote('upstreams-note', shown.length < SHOWN_UPSTREAMS ? ''
     : `These are the ${SHOWN_UPSTREAMS} that are tripped or were used last; retryd status lists more.`);
 }

@@ -19,6 +19,9 @@ static void print_fault(const json_t *fault)
         printf(" first=%" PRId64, json_number_at(fault, "first"));
     printf("; hits: %" PRId64 "%s\n", json_number_at(fault, "hits"),
            json_is_true(json_object_get(fault, "active")) ? "" : ", spent");
+    if (json_text_at(fault, "hidden_by"))
+        printf("  It never strikes, since %s takes its requests first.\n",
+               json_text_at(fault, "hidden_by"));
 }
 
 static void print_faults(const json_t *faults)

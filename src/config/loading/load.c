@@ -87,6 +87,11 @@ static struct stored *find_stored(struct loader *loader, void *field)
     return stored;
 }
 
+static bool next_item(const struct value_type *type, struct slice *rest, struct slice *item)
+{
+    return type->next_item ? type->next_item(rest, item) : slice_next_item(rest, ", \t\n", item);
+}
+
 static void store(struct loader *loader, const struct setting *setting,
                   const struct option_info *option, void *field, const struct policy *policy)
 {
@@ -115,7 +120,7 @@ static void store(struct loader *loader, const struct setting *setting,
                  setting->key);
     else if (!splits)
         parse_item(loader, setting, option, rest, field);
-    while (splits && slice_next_item(&rest, ", \t\n", &item)) {
+    while (splits && next_item(option->type, &rest, &item)) {
         if (item.len > 2 && (slice_glob(SLICE("\"*\""), item) || slice_glob(SLICE("'*'"), item)))
             item = (struct slice){item.ptr + 1, item.len - 2};
         parse_item(loader, setting, option, item, field);

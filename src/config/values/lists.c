@@ -282,6 +282,14 @@ static bool parse_pattern(const struct option_info *option, struct slice text, v
     return !flaw || complain(why, "%s", flaw);
 }
 
+static bool parse_pasted_pattern(const struct option_info *option, struct slice text, void *field,
+                                 struct buffer *why)
+{
+    (void)option;
+    const char *flaw = pattern_list_add_pasted(field, text);
+    return !flaw || complain(why, "%s", flaw);
+}
+
 static bool parse_host_pattern(const struct option_info *option, struct slice text, void *field,
                                struct buffer *why)
 {
@@ -339,3 +347,9 @@ const struct value_type type_hosts_and_exceptions = {
     "a list of [!]HOST[:PORT]", parse_host_or_exception, format_patterns, clear_patterns, true};
 const struct value_type type_patterns = {"a list of HOST[:PORT][/PATH]", parse_pattern,
                                          format_patterns, clear_patterns, true};
+const struct value_type type_pasted_patterns = {"a list of URLs or HOST[:PORT][/PATH]",
+                                                parse_pasted_pattern,
+                                                format_patterns,
+                                                clear_patterns,
+                                                true,
+                                                .next_item = pattern_next_pasted};

@@ -33,6 +33,7 @@ extern const struct value_type type_listen;  /* struct address_list */
 extern const struct value_type type_servers; /* struct address_list */
 extern const struct value_type type_ranges;
 extern const struct value_type type_patterns;
+extern const struct value_type type_pasted_patterns;
 extern const struct value_type type_host_patterns; /* without paths */
 extern const struct value_type type_hosts_and_exceptions;
 

@@ -83,3 +83,48 @@ bool fault_fits_content(const struct fault *fault, const struct subject *subject
            (!fault->operation || has_operation(subject, fault->operation)) &&
            (!fault->call || is_of_kind(subject, fault->call));
 }
+
+/* ---- One fault before another ---- */
+
+static bool asks_no_more(const char *condition, const char *other)
+{
+    return !condition || same_text(condition, other);
+}
+
+static bool has_all_methods(const struct method_set *methods, const struct method_set *other)
+{
+    if (!methods->names[0])
+        return !method_set_has(other, SLICE("OPTIONS"));
+    bool has_all = other->names[0];
+    for (struct slice rest = slice_of(other->names), name; slice_next_item(&rest, " ", &name);)
+        has_all &= method_set_has(methods, name);
+    return has_all;
+}
+
+/* A request meets one fault on each side, and gets to the upstream side only if it is sent on. */
+static bool always_takes_place(const struct fault *fault, enum side other_side)
+{
+    unsigned kinds = fault->side == other_side ? ~(KIND(FAULT_PASS) | KIND(FAULT_CUT_UPLOAD))
+                                               : STAND_IN_KINDS | DIAL_KINDS;
+    bool always = fault->first == SETTING_OFF && fault->for_ms == FOREVER_MS && !fault->after &&
+                  fault->rate_per_mille == 1000 &&
+                  (kinds & KIND(fault->action.kind) || fault->sequence.count);
+    for (size_t i = 0; always && i < fault->sequence.count; i++)
+        always = kinds & KIND(fault->sequence.steps[i].kind);
+    return always;
+}
+
+bool fault_hides(const struct fault *fault, const struct fault *other)
+{
+    return asks_no_more(fault->shard, other->shard) &&
+           asks_no_more(fault->listener, other->listener) &&
+           asks_no_more(fault->endpoint, other->endpoint) &&
+           asks_no_more(fault->call, other->call) &&
+           asks_no_more(fault->when_header, other->when_header) &&
+           asks_no_more(fault->when_query, other->when_query) &&
+           asks_no_more(fault->when_body, other->when_body) &&
+           asks_no_more(fault->operation, other->operation) &&
+           has_all_methods(&fault->methods, &other->methods) &&
+           pattern_list_includes(&fault->match, &other->match) &&
+           always_takes_place(fault, other->side);
+}

@@ -3,5 +3,14 @@
 
 #include "retryd/rig/faults.h"
 
+/* Only these strike a CONNECT's dial. Other kinds wait for the requests inside, or the relay. */
+#define DIAL_KINDS (KIND(FAULT_REFUSE) | KIND(FAULT_DNS))
+/* These take the place of the server, and so read the request body themselves. */
+#define ANSWER_KINDS (KIND(FAULT_STATUS) | KIND(FAULT_GRPC))
+#define STAND_IN_KINDS (ANSWER_KINDS | KIND(FAULT_RESET) | KIND(FAULT_HANG))
+
 bool fault_fits_head(const struct fault *fault, const struct subject *subject);
 bool fault_fits_content(const struct fault *fault, const struct subject *subject);
+
+/* Whether `fault` takes every request from `other` for good, if it is tried first. */
+bool fault_hides(const struct fault *fault, const struct fault *other);

@@ -1,10 +1,9 @@
 /* Which fault strikes an order. The fault filters and the link of a tunnel share this. */
 #pragma once
 
-#include "retryd/rig/filter.h"
+#include "conditions.h"
 
-/* Only these strike a CONNECT's dial. Other kinds wait for the requests inside, or the relay. */
-#define DIAL_KINDS (KIND(FAULT_REFUSE) | KIND(FAULT_DNS))
+#include "retryd/rig/filter.h"
 
 struct subject subject_of(const struct order *order);
 void count_injection(struct rig *rig, const struct order *order, const char *action);

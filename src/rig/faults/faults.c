@@ -24,6 +24,7 @@ struct rule {
     bool from_file;
     int64_t added_ms;
     struct rule_progress *progress;
+    const struct rule *hidden_by; /* a rule that leaves it no request, or NULL */
     TAILQ_ENTRY(rule) link;
 };
 
@@ -76,9 +77,31 @@ static void forget_progress(struct rule *rule, const char *shard)
     }
 }
 
+/* The client side comes first, and each side goes by the order of the list. */
+static bool hides(const struct rule *rule, const struct rule *other, bool is_earlier)
+{
+    enum side side = rule->fault->side;
+    return (side == other->fault->side ? is_earlier : side == SIDE_CLIENT) &&
+           fault_hides(rule->fault, other->fault);
+}
+
+static void find_hider(struct faults *faults, struct rule *rule)
+{
+    bool is_earlier = true;
+    rule->hidden_by = NULL;
+    for (const struct rule *other = TAILQ_FIRST(&faults->rules); other && !rule->hidden_by;
+         other = TAILQ_NEXT(other, link)) {
+        is_earlier &= other != rule;
+        rule->hidden_by = hides(other, rule, is_earlier) ? other : NULL;
+    }
+}
+
 static void drop(struct faults *faults, struct rule *rule)
 {
     TAILQ_REMOVE(&faults->rules, rule, link);
+    for (struct rule *other = TAILQ_FIRST(&faults->rules); other; other = TAILQ_NEXT(other, link))
+        if (other->hidden_by == rule)
+            find_hider(faults, other);
     faults->count--;
     forget_progress(rule, NULL);
     config_release(rule->config);
@@ -146,6 +169,9 @@ static json_t *rule_to_json(const struct rule *rule, const char *shard)
     for (size_t i = 0; i < fault->headers.count; i++)
         json_array_append_new(headers, json_from_text(fault->headers.items[i]));
     json_object_set_new(json, "header", headers);
+    json_object_set_new(
+        json, "hidden_by",
+        json_from_text(rule->hidden_by ? rule->hidden_by->fault->named.name : NULL));
     json_object_set_new(json, "ahead", json_boolean(fault->ahead));
     json_object_set_new(json, "after", json_integer(fault->after));
     if (fault->first != SETTING_OFF)
@@ -188,6 +214,10 @@ json_t *faults_add(struct faults *faults, struct config *config, const struct fa
     else
         TAILQ_INSERT_TAIL(&faults->rules, rule, link);
     faults->count++;
+    find_hider(faults, rule);
+    for (struct rule *other = TAILQ_FIRST(&faults->rules); other; other = TAILQ_NEXT(other, link))
+        if (other != rule && !other->hidden_by && hides(rule, other, fault->ahead))
+            other->hidden_by = rule;
     return rule_to_json(rule, NULL);
 }
 

@@ -10,10 +10,6 @@
 
 static const char injected[] = "injected by the test rig";
 
-/* These faults take the place of the server, and so read the request body themselves. */
-#define ANSWER_KINDS (KIND(FAULT_STATUS) | KIND(FAULT_GRPC))
-#define STAND_IN_KINDS (ANSWER_KINDS | KIND(FAULT_RESET) | KIND(FAULT_HANG))
-
 /* How long the part of an upload before its cut is given to leave our buffers. */
 enum { CUT_UPLOAD_MS = 50 };
 

@@ -117,8 +117,8 @@ bool networks_set(struct networks *networks, const struct config *config, const 
         return false;
     struct active_network *network = xcalloc(sizeof *network);
     struct slice rest = slice_of(coverage->match ? coverage->match : "");
-    for (struct slice item; slice_next_item(&rest, ", ", &item);) {
-        const char *flaw = pattern_list_add(&network->match, item);
+    for (struct slice item; pattern_next_pasted(&rest, &item);) {
+        const char *flaw = pattern_list_add_pasted(&network->match, item);
         if (flaw) {
             network_free(network);
             return complain(why, "match: %s", flaw);

@@ -239,6 +239,15 @@ struct har_copy har_copy(struct har *har, const char *shard)
     return copy;
 }
 
+struct blob *har_hold_entry(struct har *har, uint64_t id)
+{
+    HOLD(&har->lock);
+    size_t at = har->count;
+    while (at > 0 && har->entries[at - 1].id > id)
+        at--;
+    return at && har->entries[at - 1].id == id ? blob_hold(har->entries[at - 1].text) : NULL;
+}
+
 void har_copy_fini(struct har_copy *copy)
 {
     for (size_t i = 0; i < copy->count; i++)

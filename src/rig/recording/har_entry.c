@@ -181,6 +181,8 @@ static bool add_body(json_t *message, bool is_request, const struct secret_names
                                 ? redact_body(how, slice_of(type), blob_slice(decoded))
                                 : NULL;
     bool is_readable = redacted != NULL;
+    if (is_readable && !slice_equal(blob_slice(decoded), blob_slice(redacted)))
+        json_object_set_new(message, "_isBodyRedacted", json_true());
     blob_release(decoded);
     add_digests(message, &digests);
     json_object_set_new(message, "bodySize", json_integer((json_int_t)body.len));
@@ -233,7 +235,7 @@ void har_entry_add_response_body(json_t *entry, const struct secret_names *names
     if (json_object_get(json_object_get(entry, "response"), "_leftAfter"))
         body = without_cut_word(body);
     if (body.len && !add_body(json_object_get(entry, "response"), false, names, body))
-        har_entry_omit_response(entry, unreadable);
+        har_entry_omit_response_body(entry, unreadable);
 }
 
 void har_entry_omit_request_body(json_t *entry, const char *why)
@@ -242,9 +244,21 @@ void har_entry_omit_request_body(json_t *entry, const char *why)
                         json_sprintf("It is not kept whole: %s.", why));
 }
 
-void har_entry_omit_response(json_t *entry, const char *why)
+void har_entry_omit_response_body(json_t *entry, const char *why)
 {
-    json_t *response = response_of((struct redaction){0}, NULL);
+    json_t *response = json_object_get(entry, "response");
     json_object_set_new(response, "_error", json_string(why));
-    json_object_set_new(entry, "response", response);
+    json_object_del(json_object_get(response, "content"), "text");
+    json_object_set_new(json_object_get(response, "content"), "size", json_integer(-1));
+}
+
+void har_entry_note_breaking(json_t *entry)
+{
+    json_object_update_new(json_object_get(entry, "response"),
+                           json_pack("{si ss}", "status", 0, "statusText", ""));
+}
+
+void har_entry_note_own_answer(json_t *entry)
+{
+    json_object_set_new(json_object_get(entry, "response"), "_isFromRetryd", json_true());
 }

@@ -15,7 +15,11 @@ void har_entry_add_response_body(json_t *entry, const struct secret_names *names
 
 /* Notes why the entry lacks the request's body. A replay then matches it without one. */
 void har_entry_omit_request_body(json_t *entry, const char *why);
-/* Notes why the entry lacks the response. Such an entry is not replayed. */
-void har_entry_omit_response(json_t *entry, const char *why);
+/* Notes why the entry lacks the response's body. Such an entry is not replayed. */
+void har_entry_omit_response_body(json_t *entry, const char *why);
+/* Gives the response the status 0, so that no tool takes it for a whole one. */
+void har_entry_note_breaking(json_t *entry);
+/* Marks the response as one that retryd has made for want of the server's. It is not replayed. */
+void har_entry_note_own_answer(json_t *entry);
 /* Marks the response as a stream that its app has left. Call it before the body is added. */
 void har_entry_note_leaving(json_t *entry, int64_t after_ms);

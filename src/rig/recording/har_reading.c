@@ -263,8 +263,11 @@ const char *har_read_entry(struct recording *recording, const json_t *entry,
     if (!json_is_integer(status) || json_integer_value(status) > 999)
         return "it has no response.status";
     /* Browsers also list data: URLs, WebSockets, and requests that got no answer. */
-    if (json_integer_value(status) < 200 || !slice_glob(SLICE("http*://*"), target))
+    if (json_integer_value(status) < 200 || !slice_glob(SLICE("http*://*"), target) ||
+        json_is_true(json_object_get(reading.response, "_isFromRetryd")))
         return NULL;
+    if (source->is_ours && text_at(reading.response, "_error").len)
+        return "it was saved without its content";
     reading.status = (int)json_integer_value(status);
     const char *why = read_parts(&reading, source);
     if (!why)

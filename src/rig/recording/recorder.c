@@ -1,6 +1,7 @@
 /* Records each request and its response as the app has seen them, for rig.record. */
 #include "har_entry.h"
 
+#include "retryd/call/problem.h"
 #include "retryd/classify/safe_posts.h"
 #include "retryd/io/stash.h"
 
@@ -18,7 +19,7 @@ static const struct {
     {MAX_INSPECTED_BYTES, "the body was larger than 256KiB", har_entry_add_request_body,
      har_entry_omit_request_body},
     {MAX_RECORDED_BODY_BYTES, "the body was larger than 4MiB", har_entry_add_response_body,
-     har_entry_omit_response},
+     har_entry_omit_response_body},
 };
 
 struct body {
@@ -37,7 +38,9 @@ struct recorder_call {
     struct spool_tap tap;
     struct response *response;
     int64_t head_ms;
+    bool has_failed;
     bool is_left; /* it is a stream, and its app has left */
+    bool is_own;  /* the response is retryd's answer to a failure */
     struct body bodies[BODY_COUNT];
 };
 
@@ -118,6 +121,10 @@ static void keep(struct recorder_call *call, const char *error)
     json_t *entry = har_entry_begin(order, call->response, call->head_ms);
     if (call->is_left)
         har_entry_note_leaving(entry, clock_now_ms() - call->head_ms);
+    if (call->is_own)
+        har_entry_note_own_answer(entry);
+    if (error)
+        har_entry_note_breaking(entry);
     for (int kind = 0; kind < BODY_COUNT; kind++) {
         if (bodies[kind].stash && is_slow && !is_for_later)
             leave_out(&bodies[kind], "the recorder was too far behind to keep the body");
@@ -172,8 +179,9 @@ static struct call_event next(struct call *public, struct demand demand)
     } else if (event.kind == EVENT_DATA) {
         collect(call, RECEIVED, call->response->framing, buffer_slice(event.data));
     }
-    if (event.kind >= EVENT_END || (call->response && has_seen_enough(call)))
-        keep(call, event.kind == EVENT_FAILURE ? "there was no whole answer" : NULL);
+    call->has_failed = event.kind == EVENT_FAILURE;
+    if (!call->has_failed && (event.kind >= EVENT_END || (call->response && has_seen_enough(call))))
+        keep(call, NULL);
     return event;
 }
 
@@ -189,12 +197,27 @@ static bool is_stream(const struct response *response)
     return response->framing.kind > FRAMING_LENGTH && !head_find(&response->head, HEADER_ETAG);
 }
 
+static void take_own_answer(struct recorder_call *call, const struct problem *problem)
+{
+    struct buffer body = {0};
+    call->response = problem_to_response(problem, call->order->request, &body);
+    call->head_ms = clock_now_ms();
+    call->is_own = true;
+    if (body.len)
+        collect(call, RECEIVED, call->response->framing, buffer_slice(&body));
+    buffer_clear(&body);
+}
+
 static void free_call(struct call *public, struct parting parting)
 {
     struct recorder_call *call = CONTAINER_OF(public, struct recorder_call, call);
-    call->is_left =
-        call->response && is_stream(call->response) && parting.outcome == OUTCOME_CANCELLED;
-    keep(call, call->is_left ? NULL : "the request was cancelled");
+    const char *error =
+        call->has_failed ? "there was no whole answer" : "the request was cancelled";
+    call->is_left = call->response && is_stream(call->response) && !call->has_failed &&
+                    parting.outcome == OUTCOME_CANCELLED;
+    if (parting.answer && !call->response)
+        take_own_answer(call, parting.answer);
+    keep(call, call->is_left || call->is_own ? NULL : error);
     call_end(call->inner, parting);
     response_release(call->response);
     for (int kind = 0; kind < BODY_COUNT; kind++)

@@ -1,6 +1,6 @@
 #include "reply.h"
 
-#include "problem.h"
+#include "retryd/call/problem.h"
 #include "retryd/http/rebase.h"
 #include "retryd/http1/body.h"
 

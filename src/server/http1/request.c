@@ -2,8 +2,8 @@
 #include "client.h"
 
 #include "limits/admission.h"
-#include "problem.h"
 #include "retryd/base/account.h"
+#include "retryd/call/problem.h"
 #include "retryd/http1/sniff.h"
 #include "retryd/io/tls.h"
 

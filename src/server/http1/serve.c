@@ -1,8 +1,8 @@
 /* Serving a request: its body goes into the order, and the call's events go to the client. */
 #include "client.h"
 
-#include "problem.h"
 #include "retryd/base/account.h"
+#include "retryd/call/problem.h"
 
 enum { READ_AHEAD_BYTES = 64 * 1024, RESET_CHECK_MS = 1000 };
 

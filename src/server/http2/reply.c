@@ -1,7 +1,7 @@
 #include "private.h"
 
-#include "problem.h"
 #include "retryd/base/account.h"
+#include "retryd/call/problem.h"
 #include "retryd/http/grpc.h"
 #include "retryd/http/rebase.h"
 

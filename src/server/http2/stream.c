@@ -1,6 +1,6 @@
 #include "private.h"
 
-#include "problem.h"
+#include "retryd/call/problem.h"
 
 /* A reset would be CANCELLED to a gRPC client, so its own timer is to come first. */
 enum { DEADLINE_GRACE_MS = 250 };

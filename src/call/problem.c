@@ -1,4 +1,4 @@
-#include "problem.h"
+#include "retryd/call/problem.h"
 
 #include "retryd/http/cors.h"
 #include "retryd/http/grpc.h"
