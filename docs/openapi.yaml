@@ -4,7 +4,7 @@ info:
   version: "1"
   description: >
     Writes need Content-Type application/json (415). A Host that is neither an IP address nor
-    localhost, or a foreign Origin, gets 403. A request may have up to 64 KiB. With
+    localhost, or a foreign Origin, gets 403. A request may have a body of up to 1 MiB. With
     admin.token_file set, everything but /healthz needs that token (401), and any Host will do with it.
 security: [{}, {token: []}]
 servers:
@@ -64,8 +64,9 @@ paths:
         - &by_upstream {name: upstream, in: query, description: "HOST or HOST:PORT", schema: {type: string}}
         - &by_outcome {name: outcome, in: query, description: "One, or several between commas.", schema: {type: string}}
         - &by_shard {name: shard, in: query, schema: {type: string}}
-        - &by_words {name: q, in: query, description: "An id, a status, a method, a shard, or a part of the URL, the request id or the trace id. The list also searches recorded queries and request bodies.", schema: {type: string, maxLength: 200}}
-        - &by_match {name: match, in: query, description: "A pattern as for a route, or a URL. Query values need the recording.", schema: {type: string, maxLength: 1024}}
+        - &by_words {name: q, in: query, description: "Words, all of which must be found. Each is an id, a status, a method, a shard, or a part of the URL, the request id or the trace id. The list also searches recorded queries and bodies.", schema: {type: string, maxLength: 2048}}
+        - &by_failure {name: failed, in: query, description: "Whether the app got an error, even one that retryd does not retry.", schema: {type: boolean}}
+        - &by_match {name: match, in: query, description: "A pattern as for a route, or a URL. Query values need the recording.", schema: {type: string, maxLength: 8192}}
         - &by_method {name: method, in: query, schema: {type: string}}
         - &by_status {name: status, in: query, schema: {type: integer}}
         - &by_body {name: body, in: query, description: "A text in the recorded body of the request.", schema: {type: string, maxLength: 1024}}
@@ -89,7 +90,7 @@ paths:
       description: >
         The data of each unnamed event is a Record. A viewer that falls behind, or traffic above
         5,000 requests a second, gives an event named missed, whose data is how many were left out.
-      parameters: [*by_upstream, *by_outcome, *by_shard, *by_words]
+      parameters: [*by_upstream, *by_outcome, *by_shard, *by_words, *by_failure]
       responses:
         "200": {description: Server-sent events., content: {text/event-stream: {}}}
         4XX: *error
@@ -268,7 +269,7 @@ components:
         totals:
           type: object
           additionalProperties: false
-          properties: {requests: *count, retries: *count, ok: *count, recovered: *count, failed: *count, rejected: *count, cancelled: *count, gave_up_waiting: *count}
+          properties: {requests: *count, retries: *count, ok: *count, recovered: *count, failed: *count, rejected: *count, cancelled: *count, gave_up_waiting: *count, error_answers: *count}
         seconds:
           description: The last two minutes, oldest first.
           type: array
@@ -380,6 +381,7 @@ components:
         rate: *text
         for: *optional_text
         hits: {type: integer, readOnly: true}
+        hidden_by: {description: The fault that takes all of its requests first., type: [string, "null"], readOnly: true}
         active: {type: boolean, readOnly: true}
     Network:
       type: object
@@ -416,7 +418,9 @@ components:
               operation: *text
               calls: *count
               writes: {description: "Writes that reached the server and were not refused, but for repeats with the same key.", type: integer}
-              repeats: {description: "Those of them, or of calls that are no writes, that were the same as an earlier one.", type: integer}
+              shared_keys: {description: Those writes whose key had been to the same path at another host., type: integer}
+              echoes: {description: "The other writes whose path and body had been sent before, whatever the host and the query.", type: integer}
+              repeats: {description: "Those writes, or calls that are no writes, that were the same as an earlier one.", type: integer}
               client_resends: {description: Its client library sends a request again by itself after a reset., type: boolean}
         findings:
           type: array

@@ -4,6 +4,7 @@ import contextlib
 import http.client
 import http.server
 import itertools
+import json
 import random
 import re
 import signal
@@ -15,7 +16,8 @@ import threading
 import time
 from typing import IO, NamedTuple, Optional
 
-FILE = bytes(1_000_000)
+FILE = bytes(100_000)
+ORDER = '{"item": "green tea", "count": 2}'
 NUMBERS = itertools.count(1000)
 
 
@@ -44,6 +46,7 @@ class FlakyServer(http.server.BaseHTTPRequestHandler):
     tries: collections.Counter[str] = collections.Counter()
 
     def do_GET(self) -> None:
+        self.rfile.read(int(self.headers.get("Content-Length", 0)))
         failures = next(case.failures for case in CASES if case.resource == self.path.split("/")[1])
         failures = ["503"] * 9 if self.headers["Host"].startswith("legacy") else failures
         self.tries[self.path] += 1
@@ -56,10 +59,20 @@ class FlakyServer(http.server.BaseHTTPRequestHandler):
             self.send_header("Retry-After", "1" if failure == "429" else "0")
             self.send_header("Content-Length", "0")
             self.end_headers()
-        else:
+        elif self.path.startswith("/files/"):
             self.send_file(cut=failure == "cut")
+        else:
+            self.send_json({"id": self.path.split("/")[2], "state": "accepted"})
 
     do_POST = do_GET
+
+    def send_json(self, value: object) -> None:
+        body = json.dumps(value).encode()
+        self.send_response(200)
+        self.send_header("Content-Type", "application/json")
+        self.send_header("Content-Length", str(len(body)))
+        self.end_headers()
+        self.wfile.write(body)
 
     def send_file(self, cut: bool) -> None:
         start = int(self.headers.get("Range", "bytes=0-")[6:-1])
@@ -69,7 +82,7 @@ class FlakyServer(http.server.BaseHTTPRequestHandler):
         if start:
             self.send_header("Content-Range", f"bytes {start}-{len(FILE) - 1}/{len(FILE)}")
         self.end_headers()
-        self.wfile.write(FILE[start:start + 300_000 if cut else None])
+        self.wfile.write(FILE[start:start + 30_000 if cut else None])
 
     def log_message(self, format: str, *args: object) -> None:
         pass
@@ -77,10 +90,11 @@ class FlakyServer(http.server.BaseHTTPRequestHandler):
 
 def send(case: Case, origin_port: int, proxy_port: Optional[int], host: str = "127.0.0.1") -> str:
     path = f"/{case.resource}/{next(NUMBERS)}"
+    headers = {"Authorization": "Bearer demo", **({"Idempotency-Key": path} if case.keyed else {})}
     connection = http.client.HTTPConnection("127.0.0.1", proxy_port or origin_port, timeout=30)
     try:
         connection.request(case.method, f"http://{host}:{origin_port}{path}" if proxy_port else path,
-                           headers={"Idempotency-Key": path} if case.keyed else {})
+                           ORDER if case.method == "POST" else None, headers)
         response = connection.getresponse()
         response.read()
     except http.client.IncompleteRead:
@@ -136,6 +150,7 @@ def main(binary: str, stays: bool) -> None:
     origin = http.server.ThreadingHTTPServer(("127.0.0.1", 0), FlakyServer)
     threading.Thread(target=origin.serve_forever, daemon=True).start()
     settings = ["proxy.listen=127.0.0.1:0", "admin.listen=127.0.0.1:0", "log.access=off"]
+    settings += ["rig.enabled=on", "rig.record=on"] * stays
     with subprocess.Popen([binary, "-c", "/dev/null", *(f"--set={each}" for each in settings)],
                           stdout=subprocess.DEVNULL, stderr=subprocess.PIPE, text=True) as proxy:
         try:

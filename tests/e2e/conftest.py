@@ -5,6 +5,7 @@ from pathlib import Path
 import pytest
 
 from lab.identity import Identity
+from lab.dashboard import Dashboard
 from lab.lab import NAMED, Lab
 from lab.parents import start_parent
 from lab.preload import build_shim
@@ -76,3 +77,17 @@ def java_classes(tmp_path_factory):
     sources = (Path(__file__).parent / "programs").glob("*.java")
     subprocess.run(["javac", "-cp", path, "-d", folder, *sources], check=True)
     return {"CLASSPATH": path}
+
+
+@pytest.fixture(scope="session")
+def chromium(tmp_path_factory):
+    """The dashboard's tests share one browser, whose start costs more than they do."""
+    with Lab(tmp_path_factory.mktemp("chromium")) as lab:
+        yield Dashboard(lab)
+
+
+@pytest.fixture
+def page(chromium, lab):
+    chromium.errors()
+    yield chromium
+    chromium.driver.get("about:blank")

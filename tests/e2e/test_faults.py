@@ -172,3 +172,22 @@ def test_the_shell_lists_faults_and_networks_or_says_that_there_are_none(lab):
     assert proxy.command("network", "3g", "listener=a", "match=a.test").stdout == (
         "3g on the upstream side, for the listener a, for a.test\n")
     assert "quote a value" in proxy.command("fault", "add", "b", "action=status", "503").stderr
+
+
+@pytest.mark.parametrize("pasted, struck, spared", [
+    ("/items?ids=1,2", "/items?ids=1,2", "/items?ids=1"), ("/items?src=REDACTED", "/items?src=mail", "/items?to=1"),
+    ("/a,b", "/a,b", "/a")])
+def test_a_pasted_url_strikes_that_request(lab, pasted, struck, spared):
+    origin, proxy = lab.origin(), lab.proxy(rig_enabled="on")
+    proxy.api("faults", "POST", {"name": "f", "match": origin.url + pasted, "action": "status 418"}, 201)
+    assert [proxy.fetch(origin, path=path).status for path in (struck, spared)] == [418, 200]
+
+
+@pytest.mark.parametrize("first, hidden_by", [
+    ({}, "stub"), ({"match": "a.test"}, "stub"), ({"match": "a.test/you"}, None), ({"first": 1}, None),
+    ({"methods": "POST"}, None), ({"shard": "w1"}, None), ({"side": "client"}, "stub")])
+def test_a_rule_that_another_one_hides_is_marked(lab, first, hidden_by):
+    proxy = lab.proxy(rig_enabled="on")
+    proxy.api("faults", "POST", {"name": "stub", "match": "a.test/me", "action": "status 200", **first}, 201)
+    assert proxy.api("faults", "POST", {"name": "f", "match": "a.test/me", "action": "reset"}, 201)[
+        "hidden_by"] == hidden_by

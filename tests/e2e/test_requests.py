@@ -62,3 +62,28 @@ def test_another_user_can_neither_read_nor_search_the_contents(lab):
         return json.loads(lab.run("curl", "-sq", f"127.0.0.1:{proxy.admin_port}/api/v1/{path}", user="nobody").stdout)
     assert "error" in ask("har") and "error" in ask("requests?body=tea")
     assert ("entry" in ask(f"requests/{ids[0]}"), ask("requests?q=tea")) == (False, [])
+
+
+@pytest.mark.threads
+def test_a_request_can_be_asked_for_as_soon_as_its_answer_has_come(lab):
+    origin, proxy = lab.origin(), lab.proxy(rig_enabled="on", rig_record="on")
+    for count in range(1, 40):
+        proxy.fetch(origin, "POST", body=b"tea")
+        assert len(proxy.api("requests?body=tea")) == count
+
+
+def test_an_answer_of_retryd_is_recorded_and_not_replayed(lab):
+    origin, proxy = lab.origin(down=True), lab.proxy(rig_enabled="on", rig_record="on", retry_max_retries=0)
+    got = proxy.fetch(origin)
+    har = proxy.api("har")
+    [response] = [entry["response"] for entry in har["log"]["entries"]]
+    assert (response["status"], response["content"]["text"], response["_isFromRetryd"]) == (502, got.body.decode(), True)
+    replayer = lab.proxy(rig_enabled="on", rig_replay=lab.scratch("own.har", json.dumps(har)))
+    assert b"Not In The Recording" in replayer.fetch(origin).body
+
+
+def test_an_error_that_is_not_retried_counts_as_failed(lab):
+    _, proxy, ids = shop(lab)
+    assert [[record["id"] for record in proxy.api(f"requests?failed={value}")] for value in ("true", "false")] == [
+        ids[:1], ids[:0:-1]]
+    assert proxy.api("status")["totals"]["error_answers"] == 1

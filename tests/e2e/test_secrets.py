@@ -107,8 +107,8 @@ def test_a_body_that_cannot_be_read_is_left_out_and_its_entry_says_so(lab):
     for headers, body in unreadable:
         assert recorder.fetch(origin, "POST", "/", headers, body).body == body
     assert [("postData" in entry["request"], "decoded" in entry["request"]["comment"],
-             entry["response"]["content"]["text"], "decoded" in entry["response"]["_error"])
-            for entry in recorder.api("har")["log"]["entries"]] == [(False, True, "", True)] * len(unreadable)
+             "text" in entry["response"]["content"], "decoded" in entry["response"]["_error"])
+            for entry in recorder.api("har")["log"]["entries"]] == [(False, True, False, True)] * len(unreadable)
 
 
 def test_nothing_is_kept_of_bodies_that_were_cut(lab):

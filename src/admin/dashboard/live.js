@@ -114,6 +114,6 @@ byId('live').onkeydown = (event) => {
   event.preventDefault();
   /** @type {?HTMLElement} */ (neighbours[event.key])?.focus();
 };
-document.addEventListener('pointerdown', ({ pointerType }) => {
+document.addEventListener('pointerover', ({ pointerType }) => {
   usesFinger = pointerType === 'touch';
 });

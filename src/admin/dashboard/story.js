@@ -105,11 +105,17 @@ export function outcomePill(record) {
   return make('span', `pill ${outcome === 'ok' ? 'neutral' : outcome}`, outcome === 'recovered' ? 'rescued' : outcome);
 }
 
+/** @param {string} url @returns {HTMLElement} Where there is little room, the host gives way to the path. */
+function showUrl(url) {
+  const [origin = '', host = ''] = url.match(/^https?:\/\/([^/]*)/) ?? [];
+  return make('span', 'mono url', ...(host ? [make('span', 'quiet', host)] : []), make('span', '', url.slice(origin.length)));
+}
+
 /** @param {Access} record @returns {HTMLElement} */
 export function createRequestRow(record) {
   const dots = record.attempts.slice(-8).map((attempt) => make('i', toneOf(attempt)));
   const row = make('a', '', make('span', 'quiet', new Date(record.time).toLocaleTimeString('en-GB')),
-    make('span', 'mono method', record.method ?? '–'), make('span', 'mono url', record.url ?? 'not understood'),
+    make('span', 'mono method', record.method ?? '–'), showUrl(record.url ?? 'not understood'),
     make('span', 'dots wide', ...dots), make('span', 'mono number', statusOf(record)), outcomePill(record),
     make('span', 'number quiet', duration(record.duration_ms)));
   return Object.assign(row, { href: `#/requests/${record.id}`, title: joined(record.url, record.shard) });
