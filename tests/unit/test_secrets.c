@@ -169,6 +169,17 @@ TEST(protobuf_loses_its_tokens_and_still_parses)
         {"application/x-protobuf", "\x08\x96\x01\x12\x22\x0a\x20" NOISE "b3Gk9RzE\x1a\x18" NOISE,
          "\x08\x96\x01\x12\x0a\x0a\x08REDACTED\x1a\x18" NOISE},
         {"application/proto", "\x0a\x3c" JWT, "\x0a\x31" CLAIMS "REDACTED"},
+        {"application/proto", "\x22\x3c" JWT, "\x22\x31" CLAIMS "REDACTED"},
+        {"application/proto", "\x2a\x3e\x22\x3c" JWT, "\x2a\x33\x22\x31" CLAIMS "REDACTED"},
+        {"application/octet-stream", "\x08\x01\x12\x3c" JWT, "\x08\x01\x12\x31" CLAIMS "REDACTED"},
+        {"application/x-protobuf", "\x02\x08\x01\x3e\x0a\x3c" JWT,
+         "\x02\x08\x01\x33\x0a\x31" CLAIMS "REDACTED"},
+        {"application/proto",
+         "\n{" JWT " and these words make that field's length the code of a brace. ",
+         "\n\x08REDACTED"},
+        {"text/x-protobuf", "password: \"plum\"", "password: \"REDACTED\""},
+        {"application/grpc-web-text",
+         "AAAAAA==IgogcThacjJMbU40eEtwN1Z3VDFzWWQ2SGNKYjNHazlSekU=", "AAAAAAoKCFJFREFDVEVE"},
         {"application/x-protobuf", "\x0a\x28" SHA1 "\x12\x7f"
                                    "cut"},
     };

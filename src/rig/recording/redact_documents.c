@@ -267,14 +267,16 @@ void scan_body(struct redactor *redactor, struct slice content_type, struct slic
 {
     bool is_json = type_has(content_type, "json");
     bool is_form = type_has(content_type, "urlencoded");
+    bool is_binary = !is_text(body);
     redactor->is_oauth = has_part(body, "authorization_code");
     if (type_has(content_type, "multipart/"))
         scan_parts(redactor, body);
-    else if (type_has(content_type, "/grpc") && !type_has(content_type, "-text"))
-        scan_grpc_frames(redactor, body);
-    else if (type_has(content_type, "proto") && !looks_like_json(body))
-        scan_protobuf(redactor, body);
-    else if (!is_json && !is_form && !is_text(body))
+    else if (type_has(content_type, "/grpc-web-text"))
+        scan_frames_in_base64(redactor, body);
+    else if (type_has(content_type, "/grpc") || type_has(content_type, "/connect+"))
+        scan_frames(redactor, body);
+    else if (((is_binary || type_has(content_type, "proto")) && scan_protobuf(redactor, body)) ||
+             (is_binary && !is_json && !is_form))
         return;
     else if (type_has(content_type, "script") || type_has(content_type, "css"))
         scan_code(redactor, body);

@@ -1,9 +1,10 @@
-/* Finds the secrets in protobuf, bare or in gRPC's frames. Its fields have no names on the wire, so
+/* Finds the secrets in protobuf, bare or in frames. Its fields have no names on the wire, so
  * a string is judged by its shape alone. Lengths are written anew, and so the message still parses.
  */
 #include "redactor.h"
 
 #include <arpa/inet.h>
+#include <openssl/evp.h>
 
 /* The ids of common databases, which a replay needs, are shorter than a nameless token. */
 enum { SHORTEST_NAMELESS_TOKEN = 30, MAX_VARINT_BYTES = 10, FRAME_HEAD_BYTES = 5 };
@@ -36,23 +37,29 @@ struct wire_field {
     struct slice length, value;
 };
 
+static bool take_delimited(struct slice *rest, struct wire_field *field)
+{
+    uint64_t size = 0;
+    const char *start = rest->ptr;
+    if (!take_varint(rest, &size))
+        return false;
+    field->length = (struct slice){start, (size_t)(rest->ptr - start)};
+    field->value = take_bytes(rest, size);
+    return field->value.len == size;
+}
+
 static bool take_field(struct slice *rest, struct wire_field *field)
 {
     uint64_t tag = 0;
-    uint64_t size = 0;
     if (!take_varint(rest, &tag) || tag >> 3 == 0)
         return false;
     enum wire_type type = tag & 7;
-    *field = (struct wire_field){{rest->ptr, 0}};
-    if (type == WIRE_VARINT)
-        return take_varint(rest, &size);
+    size_t size = type == WIRE_FIXED32 ? 4 : 8;
+    *field = (struct wire_field){0};
     if (type == WIRE_FIXED32 || type == WIRE_FIXED64)
-        size = type == WIRE_FIXED32 ? 4 : 8;
-    else if (type != WIRE_DELIMITED || !take_varint(rest, &size))
-        return false;
-    field->length.len = (size_t)(rest->ptr - field->length.ptr);
-    field->value = take_bytes(rest, size);
-    return field->value.len == size;
+        return take_bytes(rest, size).len == size;
+    return type == WIRE_VARINT ? take_varint(rest, &tag)
+                               : type == WIRE_DELIMITED && take_delimited(rest, field);
 }
 
 static bool is_message(struct slice rest)
@@ -63,10 +70,11 @@ static bool is_message(struct slice rest)
     return true;
 }
 
-/* A message that holds only strings may be all printable, but then starts with a tag below 32. */
+/* A message may be all printable. Its first field is then a string, or has a tag below 32. */
 static bool is_string(struct slice value)
 {
-    return is_text(value) && !((unsigned char)first_of(value) < ' ' && is_message(value));
+    unsigned char tag = (unsigned char)first_of(value);
+    return is_text(value) && !((tag < ' ' || (tag & 7) == WIRE_DELIMITED) && is_message(value));
 }
 
 static bool is_nameless_token(struct slice text)
@@ -90,27 +98,46 @@ static struct blob *scan_delimited(const struct redactor *outer, int nesting, st
     return inner.out ? redactor_finish(&inner, value) : NULL;
 }
 
-static void scan_message(struct redactor *redactor, int nesting, struct slice rest)
+static void scan_field(struct redactor *redactor, int nesting, struct wire_field field)
 {
     char room[MAX_VARINT_BYTES];
-    for (struct wire_field field; take_field(&rest, &field);) {
-        struct blob *changed =
-            field.length.len ? scan_delimited(redactor, nesting, field.value) : NULL;
-        if (!changed)
-            continue;
-        redactor_replace(redactor, field.length, write_varint(blob_slice(changed).len, room));
-        redactor_replace(redactor, field.value, blob_slice(changed));
-        blob_release(changed);
-    }
+    struct blob *changed = field.length.len ? scan_delimited(redactor, nesting, field.value) : NULL;
+    if (!changed)
+        return;
+    redactor_replace(redactor, field.length, write_varint(blob_slice(changed).len, room));
+    redactor_replace(redactor, field.value, blob_slice(changed));
+    blob_release(changed);
+}
+
+static void scan_message(struct redactor *redactor, int nesting, struct slice rest)
+{
+    for (struct wire_field field; take_field(&rest, &field);)
+        scan_field(redactor, nesting, field);
 }
 // NOLINTEND(misc-no-recursion)
 
-void scan_protobuf(struct redactor *redactor, struct slice message)
+/* Whether these are messages, each after its length, as `writeDelimitedTo` gives them. */
+static bool is_series(struct slice rest)
 {
-    scan_message(redactor, 0, message);
+    for (struct wire_field field; rest.len;)
+        if (!take_delimited(&rest, &field) || !is_message(field.value))
+            return false;
+    return true;
 }
 
-void scan_grpc_frames(struct redactor *redactor, struct slice rest)
+bool scan_protobuf(struct redactor *redactor, struct slice rest)
+{
+    if (is_message(rest))
+        scan_message(redactor, 0, rest);
+    else if (is_series(rest))
+        for (struct wire_field field; take_delimited(&rest, &field);)
+            scan_field(redactor, 0, field);
+    else
+        return false;
+    return true;
+}
+
+void scan_frames(struct redactor *redactor, struct slice rest)
 {
     while (rest.len >= FRAME_HEAD_BYTES) {
         struct slice length = slice_skip(take_bytes(&rest, FRAME_HEAD_BYTES), 1);
@@ -125,4 +152,26 @@ void scan_grpc_frames(struct redactor *redactor, struct slice rest)
         redactor_replace(redactor, message, blob_slice(changed));
         blob_release(changed);
     }
+}
+
+/* A server encodes each piece that it sends, so there may be padding anywhere. */
+void scan_frames_in_base64(struct redactor *redactor, struct slice text)
+{
+    unsigned char *bytes = xmalloc(text.len + 1);
+    size_t length = 0;
+    for (struct slice rest = text, group; (group = take_bytes(&rest, 4)).len == 4;)
+        if (EVP_DecodeBlock(bytes + length, (const unsigned char *)group.ptr, 4) == 3)
+            length += 3U - (group.ptr[2] == '=') - (group.ptr[3] == '=');
+    struct slice frames = {(char *)bytes, length};
+    struct redactor inner = {redactor->how, redactor->depth, .copied = frames.ptr};
+    scan_frames(&inner, frames);
+    if (inner.out) {
+        struct blob *changed = redactor_finish(&inner, frames);
+        frames = blob_slice(changed);
+        bytes = xrealloc(bytes, frames.len / 3 * 4 + 5);
+        length = (size_t)EVP_EncodeBlock(bytes, (const unsigned char *)frames.ptr, (int)frames.len);
+        redactor_replace(redactor, text, (struct slice){(char *)bytes, length});
+        blob_release(changed);
+    }
+    free(bytes);
 }

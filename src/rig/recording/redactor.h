@@ -48,8 +48,11 @@ void scan_parts(struct redactor *redactor, struct slice rest);
 bool is_text(struct slice bytes);
 
 /* redact_protobuf.c */
-void scan_protobuf(struct redactor *redactor, struct slice message);
-void scan_grpc_frames(struct redactor *redactor, struct slice rest);
+/* Returns false, and does nothing, unless all of `rest` is one message or a series of them. */
+bool scan_protobuf(struct redactor *redactor, struct slice rest);
+/* Takes the frames of gRPC, gRPC-Web and Connect. */
+void scan_frames(struct redactor *redactor, struct slice rest);
+void scan_frames_in_base64(struct redactor *redactor, struct slice text);
 
 static inline bool has_part(struct slice text, const char *part)
 {
