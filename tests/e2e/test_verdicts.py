@@ -144,6 +144,24 @@ def test_a_write_that_goes_again_to_another_host_is_twice_unless_it_has_its_key(
     assert [run["verdict"] for run in runs] == ["ok", "TWICE" if status else "ok"]
 
 
+def test_another_write_to_the_same_path_elsewhere_is_not_twice(lab):
+    script = f"curl -fsd order {lab.origin().url}/events || curl -fsd crash {lab.origin().url}/events"
+    explore(lab, "--fault", "lose-response", command=script, status=0)
+
+
+@pytest.mark.parametrize("second_key, verdict", [(1, "ok"), (2, "TWICE")])
+def test_a_key_that_always_goes_to_two_hosts_hides_no_repeat(lab, second_key, verdict):
+    first, second = (f"curl -fsdx {lab.origin().url}/pay -H Idempotency-Key:" for _ in range(2))
+    script = f"{first}1 || {first}1; {second}1 || {second}{second_key}"
+    runs = explore(lab, "--fault", "status 503", "--fault", "lose-response", command=script, status=second_key - 1)
+    assert [run["verdict"] for run in runs] == ["ok", "ok", "ok", verdict]
+
+
+def test_https_that_only_a_fault_brings_about_gives_no_verdict(lab, identity):
+    script = f"curl -fs {lab.origin().url} || curl -ks {lab.origin(tls=identity.server_context()).url}"
+    explore(lab, "--fault", "reset", command=script, status=2)
+
+
 def test_many_retries_under_fresh_names_are_seen_among_many_calls(lab):
     send = f"curl -fsd note=$name$try {lab.origin().url}/notes"
     script = f"for name in a b c d; do for try in {' '.join('abcdefghijklmn')}; do {send} && continue 2; done; exit; done"
@@ -158,7 +176,8 @@ def test_a_usual_call_that_no_fault_reaches_gives_no_verdict(lab, runs_with_call
     assert [run["verdict"] for run in runs] == ["ok", "not reached"]
 
 
-@pytest.mark.parametrize("flags, status", [([], 2), (["--intercept"], 2), (["--except", "127.0.0.2"], 0)])
+@pytest.mark.parametrize("flags, status", [
+    ([], 2), (["--intercept"], 2), (["--match", "*"], 2), (["--except", "127.0.0.2"], 0)])
 def test_https_that_passes_unseen_gives_no_verdict(lab, identity, flags, status):
     sealed = lab.origin(tls=identity.server_context(), ip="127.0.0.2")
     explore(lab, "--fault", "reset", *flags, command=f"curl -ks {sealed.url}; curl -s {lab.origin().url}; true",

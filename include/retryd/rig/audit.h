@@ -13,6 +13,7 @@ struct observation {
     /* Covers the listener, method, URL, range and body. Its key may also come from a header. */
     struct fingerprint fingerprint;
     uint64_t exact;         /* a hash of the same parts, with nothing left out */
+    uint64_t content;       /* a hash of the body alone, as the fingerprint has it */
     uint64_t credentials;   /* a hash of the secret headers */
     uint64_t user;          /* a hash of the Bearer or Basic credentials alone */
     bool has_true_key;      /* has an idempotency key, and not just a request id */

@@ -176,7 +176,7 @@ static bool take_check(struct exploration *exploration, const struct cell *cell,
                 "behind, --before can reset it; its output is in %s",
                 log);
     } else {
-        rows_note_clean_run(&exploration->rows, trial->audit);
+        rows_note_clean_run(&exploration->rows, trial->audit, false);
         unlink(log);
     }
     free(log);
@@ -189,13 +189,14 @@ static bool take_trial(struct exploration *exploration, struct cell *cell,
 {
     if (trial->is_void)
         return false;
+    exploration->has_sealed_tunnels |= trial->has_sealed_tunnels;
     if (cell->stage == CHECKING) {
         cell->stage = cell->trouble.doubled ? STRETCHING : STRIKING_AGAIN;
         return take_check(exploration, cell, trial);
     }
     if (cell->stage == STRETCHING) {
         if (!trial->status)
-            rows_note_clean_run(&exploration->rows, trial->audit);
+            rows_note_clean_run(&exploration->rows, trial->audit, false);
         cell->stage = STRIKING_AGAIN;
         return true;
     }

@@ -203,7 +203,7 @@ static bool learn(struct exploration *exploration, struct lesson *lesson)
         return false;
     bool has_any = choose_rows(exploration);
     for (size_t i = 0; i < json_array_size(lesson->audits); i++)
-        rows_note_clean_run(rows, json_array_get(lesson->audits, i));
+        rows_note_clean_run(rows, json_array_get(lesson->audits, i), true);
     if (!has_any)
         failure("none of the command's requests is left by --match and --skip");
     else if (exploration->has_sealed_tunnels)

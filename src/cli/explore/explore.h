@@ -31,7 +31,8 @@ struct row {
     int64_t fewest_calls, most_calls, most_writes, most_repeats;
     bool is_planned;    /* to be struck */
     bool is_unsteady;   /* its number of writes differs between clean runs */
-    bool is_occasional; /* some clean run has not made it */
+    bool is_occasional; /* one of the clean runs at the start has not made it */
+    bool shares_keys;   /* a clean run has sent it a key that went to another host too */
     bool is_seen;       /* in the run that is being merged */
 };
 
@@ -88,7 +89,7 @@ struct exploration {
     struct cell *cells; /* row by row */
     size_t cell_count;
     int64_t usual_ms;        /* of a clean run */
-    bool has_sealed_tunnels; /* a clean run has sent HTTPS that retryd could not see into */
+    bool has_sealed_tunnels; /* a run has sent HTTPS that retryd could not see into */
 };
 
 /* rows.c */
@@ -97,7 +98,7 @@ struct exploration {
  * earlier ones. */
 void rows_merge(struct rows *rows, const json_t *audit);
 /* Notes what is usual, from the audit of a clean run. Call it once no more will be merged. */
-void rows_note_clean_run(struct rows *rows, const json_t *audit);
+void rows_note_clean_run(struct rows *rows, const json_t *audit, bool is_learning);
 void rows_remove(struct rows *rows, size_t index);
 /* Returns how many more writes the server has had than in a clean run. Sets `other` if some are of
  * another row than the struck one. */

@@ -294,9 +294,12 @@ int report_all(const struct exploration *exploration)
         status = failure("--max-runs has left out %" JSON_INTEGER_FORMAT
                          " more, so the command is not fully tested",
                          left_out);
-    if (exploration->has_sealed_tunnels && !exploration->wanted.count)
-        status = failure("some HTTPS has passed unseen, so the command is not fully tested; give "
-                         "--intercept, or --except for its host");
+    if (exploration->has_sealed_tunnels)
+        status = failure("some HTTPS has passed unseen, so the command is not fully tested; %s, or "
+                         "give --except for its host",
+                         flag_given(exploration->invocation, FLAG_INTERCEPT)
+                             ? "add its server's CA to tls.trust"
+                             : "give --intercept");
     if (count && !struck)
         status = failure("no fault has struck, since each run sends other requests");
     else if (untested)

@@ -146,7 +146,8 @@ void rows_merge(struct rows *rows, const json_t *audit)
 /* ---- What is usual ---- */
 
 struct counts {
-    int64_t calls, writes, repeats;
+    int64_t calls, writes, repeats, shared_keys;
+    int64_t strays, echoes; /* the calls and the doubled writes of is_stray() */
 };
 
 static bool has_row(const struct rows *rows, const char *call)
@@ -159,13 +160,11 @@ static bool has_row(const struct rows *rows, const char *call)
 
 /* A call that no clean run makes may be the row's own, sent to another host or with another
  * parameter. */
-static bool belongs_to(const struct rows *rows, const struct row *row, const json_t *kind)
+static bool is_stray(const struct rows *rows, const struct row *row, const json_t *kind)
 {
-    const char *call = json_text_or_empty(kind, "call");
-    return call_kind_matches(row->call, call) ||
-           (same_text(json_text_at(kind, "endpoint"), json_text_at(row->example, "endpoint")) &&
-            same_text(json_text_at(kind, "operation"), json_text_at(row->example, "operation")) &&
-            !has_row(rows, call));
+    return same_text(json_text_at(kind, "endpoint"), json_text_at(row->example, "endpoint")) &&
+           same_text(json_text_at(kind, "operation"), json_text_at(row->example, "operation")) &&
+           !has_row(rows, json_text_or_empty(kind, "call"));
 }
 
 static struct counts counts_of(const struct rows *rows, const struct row *row, const json_t *audit)
@@ -174,11 +173,15 @@ static struct counts counts_of(const struct rows *rows, const struct row *row, c
     const json_t *kind = NULL;
     size_t at = 0;
     json_array_foreach (json_object_get(audit, "endpoints"), at, kind) {
-        if (!belongs_to(rows, row, kind))
-            continue;
-        counts.calls += json_number_at(kind, "calls");
-        counts.writes += json_number_at(kind, "writes");
-        counts.repeats += json_number_at(kind, "repeats");
+        if (call_kind_matches(row->call, json_text_or_empty(kind, "call"))) {
+            counts.calls += json_number_at(kind, "calls");
+            counts.writes += json_number_at(kind, "writes");
+            counts.repeats += json_number_at(kind, "repeats");
+            counts.shared_keys += json_number_at(kind, "shared_keys");
+        } else if (is_stray(rows, row, kind)) {
+            counts.strays += json_number_at(kind, "calls");
+            counts.echoes += json_number_at(kind, "echoes");
+        }
     }
     return counts;
 }
@@ -194,12 +197,13 @@ static int64_t count_findings(const json_t *audit, enum audit_rule rule)
     return count;
 }
 
-void rows_note_clean_run(struct rows *rows, const json_t *audit)
+void rows_note_clean_run(struct rows *rows, const json_t *audit, bool is_learning)
 {
     for (size_t i = 0; i < rows->count; i++) {
         struct row *row = &rows->items[i];
         struct counts counts = counts_of(rows, row, audit);
-        row->is_occasional |= counts.calls == 0;
+        row->is_occasional |= counts.calls == 0 && is_learning;
+        row->shares_keys |= counts.shared_keys > 0;
         row->is_unsteady |= rows->runs && counts.writes != row->most_writes;
         if (counts.calls && (!row->fewest_calls || counts.calls < row->fewest_calls))
             row->fewest_calls = counts.calls;
@@ -219,8 +223,10 @@ static int64_t count_duplicates(const struct rows *rows, const struct row *row, 
 {
     struct counts counts = row->most_writes ? counts_of(rows, row, audit) : (struct counts){0};
     bool count_tells = !row->is_unsteady && (is_struck || !row->most_repeats);
-    return MAX(row->most_repeats ? 0 : counts.repeats,
-               count_tells ? counts.writes - row->most_writes : 0);
+    /* A key protects a retry at another host, unless the app always sends it to both. */
+    int64_t writes = counts.writes - (row->shares_keys ? 0 : counts.shared_keys) +
+                     (is_struck ? counts.echoes : 0);
+    return MAX(row->most_repeats ? 0 : counts.repeats, count_tells ? writes - row->most_writes : 0);
 }
 
 int64_t rows_count_duplicates(const struct rows *rows, const struct row *struck,
@@ -240,7 +246,8 @@ unsigned rows_broken_rules(const struct rows *rows, const struct row *struck, in
 {
     static const enum audit_rule judged[] = {RULE_ENDLESS_RETRY, RULE_NO_BACKOFF,
                                              RULE_IGNORED_RETRY_AFTER};
-    int64_t calls = counts_of(rows, struck, audit).calls;
+    struct counts counts = counts_of(rows, struck, audit);
+    int64_t calls = counts.calls + counts.strays;
     /* The audit does not know a retry that has a fresh id. */
     unsigned rules =
         calls - spared > MOST_TRIES * (struck->most_calls - spared) ? 1U << RULE_ENDLESS_RETRY : 0;

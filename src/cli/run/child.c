@@ -115,8 +115,9 @@ static void on_signal(evutil_socket_t fd, short what, void *context)
     if (!caught.number || caught.number == SIGCHLD)
         return;
     if (child->output && caught.number != SIGUSR1 && caught.number != SIGUSR2) {
+        if (!child->launcher->stop_signal)
+            evtimer_add(child->timer, (&(struct timeval){GRACE_SECONDS}));
         child->launcher->stop_signal = caught.number;
-        evtimer_add(child->timer, (&(struct timeval){GRACE_SECONDS}));
     }
     if (!has_had_it(child, caught))
         kill(child->output ? -child->pid : child->pid, caught.number);

@@ -2,7 +2,7 @@
 
 #include "retryd/base/units.h"
 
-enum { MAX_HASHES = 2 * MAX_WATCHED_REQUESTS };
+enum { MAX_HASHES = 4 * MAX_WATCHED_REQUESTS };
 
 void census_init(struct census *census)
 {
@@ -33,12 +33,18 @@ static bool has_met(struct census *census, uint64_t hash)
     return false;
 }
 
-/* A key protects a write at any of a service's hosts. */
-static uint64_t hash_of_key(const struct observation *seen)
+static void count_write(struct census *census, json_t *kind, const struct observation *seen)
 {
-    return slice_hash(
-        slice_of(seen->endpoint),
-        slice_hash(slice_of(seen->operation ? seen->operation : ""), seen->fingerprint.key));
+    uint64_t key = seen->fingerprint.key;
+    uint64_t anywhere = slice_hash(slice_of(seen->endpoint),
+                                   slice_hash(slice_of(seen->operation ? seen->operation : ""), 0));
+    if (key && has_met(census, slice_hash(slice_of(seen->upstream), anywhere ^ key)))
+        return;
+    bool has_shared_key = key && has_met(census, anywhere ^ key);
+    add_to(kind, "writes", 1);
+    add_to(kind, "shared_keys", has_shared_key);
+    add_to(kind, "repeats", has_met(census, seen->fingerprint.hash));
+    add_to(kind, "echoes", has_met(census, anywhere + seen->content) && !has_shared_key);
 }
 
 void census_add(struct census *census, const struct observation *seen)
@@ -52,23 +58,19 @@ void census_add(struct census *census, const struct observation *seen)
                                       seen->operation, "calls", 0, "writes", 0, "repeats", 0,
                                       "client_resends", seen->client_resends));
     json_t *kind = json_object_get(census->kinds, seen->call);
-    const struct fingerprint *fingerprint = &seen->fingerprint;
     if (!kind)
         return;
     add_to(kind, "calls", 1);
     if (!seen->is_write)
-        add_to(kind, "repeats", has_met(census, fingerprint->hash));
-    if (!seen->is_write || !seen->has_arrived || seen->status / 100 == 4 ||
-        (seen->ignored_rules >> RULE_DUPLICATE_WRITE & 1) ||
-        (fingerprint->key && has_met(census, hash_of_key(seen))))
-        return;
-    add_to(kind, "writes", 1);
-    add_to(kind, "repeats", has_met(census, fingerprint->hash));
+        add_to(kind, "repeats", has_met(census, seen->fingerprint.hash));
+    else if (seen->has_arrived && seen->status / 100 != 4 &&
+             !(seen->ignored_rules >> RULE_DUPLICATE_WRITE & 1))
+        count_write(census, kind, seen);
 }
 
 void census_sum(const struct census *census, json_t *sums)
 {
-    static const char *const counts[] = {"calls", "writes", "repeats"};
+    static const char *const counts[] = {"calls", "writes", "repeats", "shared_keys", "echoes"};
     const char *call = NULL;
     json_t *kind = NULL;
     json_object_foreach (census->kinds, call, kind) {

@@ -49,8 +49,10 @@ static void note_identity(struct observation *observation, const struct order *o
     observation->exact = slice_hash(request->url.path, hash) ^ as_it_is.hash;
     observation->fingerprint.hash = hash;
     fingerprint_add(&observation->fingerprint, SLICE(""), request->url.path);
-    fingerprint_merge(&observation->fingerprint,
-                      is_whole && facts->is_fingerprinted ? &facts->fingerprint : &as_it_is);
+    const struct fingerprint *content =
+        is_whole && facts->is_fingerprinted ? &facts->fingerprint : &as_it_is;
+    fingerprint_merge(&observation->fingerprint, content);
+    observation->content = content->hash;
 }
 
 /* X-Request-Id serves as the key only without a true idempotency key; with one, it may change. */
