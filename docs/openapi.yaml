@@ -70,6 +70,7 @@ paths:
         - &by_method {name: method, in: query, schema: {type: string}}
         - &by_status {name: status, in: query, schema: {type: integer}}
         - &by_body {name: body, in: query, description: "A text in the recorded body of the request.", schema: {type: string, maxLength: 1024}}
+        - {name: unkept, in: query, description: "If true, only the requests whose body the recording lacks, which no search of bodies can find.", schema: {type: boolean}}
         - {name: limit, in: query, schema: {type: integer, maximum: 1000}}
       responses:
         "200":

@@ -4,6 +4,7 @@
 
 #include "retryd/http/credential.h"
 #include "retryd/io/offload.h"
+#include "retryd/rig/recording.h"
 
 #include <event2/buffer.h>
 
@@ -16,6 +17,7 @@ struct search {
     void (*begin)(struct search *search); /* on the loop, once the recording is complete */
     struct filter filter;
     struct wish wish;
+    bool wants_unkept; /* only the requests whose body the recording lacks */
     int64_t limit, id;
     struct har_copy copy;
     json_t *records;
@@ -104,10 +106,24 @@ static json_t *load_entry(struct blob *text)
     return text ? json_loadb(blob_slice(text).ptr, blob_slice(text).len, 0, NULL) : NULL;
 }
 
-static const char *body_of(const json_t *entry)
+/* A body that is not text, such as a form with a picture, is searched for the text that it holds.
+ */
+static void write_searchable(const json_t *content, struct buffer *out)
 {
-    return json_text_or_empty(json_object_get(json_object_get(entry, "request"), "postData"),
-                              "text");
+    size_t start = out->len;
+    har_read_text(content, out);
+    for (char *bytes = (char *)buffer_text(out); start < out->len; start++)
+        bytes[start] = (char)(bytes[start] ? bytes[start] : '\n');
+}
+
+static bool body_fits(const struct wish *wish, const json_t *entry)
+{
+    struct buffer body = {0};
+    if (*wish->body)
+        write_searchable(json_object_get(json_object_get(entry, "request"), "postData"), &body);
+    bool fits = strstr(buffer_text(&body), wish->body) != NULL;
+    buffer_clear(&body);
+    return fits;
 }
 
 static const char *url_of(const json_t *entry)
@@ -117,21 +133,35 @@ static const char *url_of(const json_t *entry)
 
 static bool entry_mentions(const json_t *entry, const char *words)
 {
-    const json_t *content = json_object_get(json_object_get(entry, "response"), "content");
-    const char *answer =
-        json_text_at(content, "encoding") ? "" : json_text_or_empty(content, "text");
+    const json_t *response = json_object_get(entry, "response");
+    const json_t *trailer = NULL;
+    size_t at = 0;
+    if (!*words)
+        return true;
+    struct buffer text = {0};
     char *decoded = must(evhttp_uridecode(url_of(entry), 1, NULL));
+    buffer_printf(&text, "%s %s ", url_of(entry), decoded);
+    json_array_foreach (json_object_get(response, "_trailers"), at, trailer)
+        buffer_printf(&text, "%s ", json_text_or_empty(trailer, "value"));
+    write_searchable(json_object_get(json_object_get(entry, "request"), "postData"), &text);
+    buffer_add_text(&text, " ");
+    write_searchable(json_object_get(response, "content"), &text);
     bool has_all = true;
     for (struct slice rest = slice_of(words), item;
          has_all && slice_next_item(&rest, " ", &item);) {
         char *word = slice_dup(item);
-        has_all = strcasestr(url_of(entry), word) || strcasestr(decoded, word) ||
-                  url_may_have_been(url_of(entry), word) || strcasestr(body_of(entry), word) ||
-                  strcasestr(answer, word);
+        has_all = strcasestr(buffer_text(&text), word) || url_may_have_been(url_of(entry), word);
         free(word);
     }
+    buffer_clear(&text);
     free(decoded);
     return has_all;
+}
+
+static bool lacks_body(const struct search *search, const json_t *record, const json_t *entry)
+{
+    return entry ? json_text_at(json_object_get(entry, "request"), "comment") != NULL
+                 : search->copy.dropped && !same_text(json_text_at(record, "method"), "CONNECT");
 }
 
 /* ---- The list of requests ---- */
@@ -141,8 +171,8 @@ static bool is_wanted(const struct search *search, const struct pattern_list *pa
                       const json_t *record, const char *missing_words)
 {
     const struct wish *wish = &search->wish;
-    bool needs_entry =
-        search->copy.items && (*wish->body || *missing_words || strchr(wish->match, '?'));
+    bool needs_entry = search->copy.items && (*wish->body || search->wants_unkept ||
+                                              *missing_words || strchr(wish->match, '?'));
     json_t *entry =
         needs_entry
             ? load_entry(har_copy_find(&search->copy, (uint64_t)json_number_at(record, "id")))
@@ -150,7 +180,9 @@ static bool is_wanted(const struct search *search, const struct pattern_list *pa
     bool fits = wish_fits_head(wish, patterns, json_text_or_empty(record, "method"),
                                entry ? url_of(entry) : json_text_or_empty(record, "url"),
                                json_number_at(record, "status")) &&
-                strstr(body_of(entry), wish->body) && entry_mentions(entry, missing_words);
+                body_fits(wish, entry) &&
+                (!search->wants_unkept || lacks_body(search, record, entry)) &&
+                entry_mentions(entry, missing_words);
     json_decref(entry);
     return fits;
 }
@@ -222,13 +254,15 @@ static bool names_query_value(const char *match)
 void serve_requests(struct api_call *call)
 {
     struct search search = {{choose_records, send_list}, call->admin, .begin = begin_list};
-    if (!api_allows_parameters(call,
-                               "upstream outcome failed shard q limit match method status body") ||
+    if (!api_allows_parameters(
+            call, "upstream outcome failed shard q limit match method status body unkept") ||
         !api_filter(call, &search.filter) || !api_wish(call, &search.wish) ||
         !api_limit(call, HISTORY_RECORDS, HISTORY_RECORDS, &search.limit))
         return;
-    /* Without the recording, these two would quietly match nothing. */
-    bool needs_contents = *search.wish.body || names_query_value(search.wish.match);
+    search.wants_unkept = same_text(evhttp_find_header(&call->query, "unkept"), "true");
+    /* Without the recording, these would quietly match nothing. */
+    bool needs_contents =
+        *search.wish.body || search.wants_unkept || names_query_value(search.wish.match);
     if (needs_contents && !may_read_contents(call))
         return;
     if (is_recording(call) && api_is_trusted(call) && (needs_contents || *search.filter.words)) {
@@ -306,7 +340,7 @@ static void choose_entries(struct job *job)
                             json_text_or_empty(json_object_get(entry, "request"), "method"),
                             url_of(entry),
                             json_number_at(json_object_get(entry, "response"), "status")) ||
-            !strstr(body_of(entry), search->wish.body)) {
+            !body_fits(&search->wish, entry)) {
             blob_release(item->text);
             item->text = NULL;
         }

@@ -73,11 +73,11 @@ const char *pattern_list_add_pasted(struct pattern_list *list, struct slice text
 }
 
 /* `before` and `after` are the texts on the two sides of a comma. In `?ids=1,2` no host follows. */
-static bool comma_separates(struct slice before, struct slice after)
+static bool comma_separates(struct slice before, struct slice after, bool is_last)
 {
     struct slice next = slice_first(after, slice_find(after, ",&"));
     if (after.len == 0)
-        return true;
+        return !is_last || !take_scheme(&before);
     if (take_scheme(&before))
         return slice_find(before, "?") == before.len && take_scheme(&after);
     return slice_find(before, "?") == before.len || slice_find(next, "./:*") < next.len;
@@ -89,7 +89,8 @@ bool pattern_next_pasted(struct slice *rest, struct slice *text)
     *rest = slice_skip(*rest, slice_span(*rest, between));
     struct slice word = slice_first(*rest, slice_find(*rest, " \t\n"));
     size_t end = slice_find(word, ",");
-    while (end < word.len && !comma_separates(slice_first(word, end), slice_skip(word, end + 1)))
+    while (end < word.len && !comma_separates(slice_first(word, end), slice_skip(word, end + 1),
+                                              word.len == rest->len))
         end += 1 + slice_find(slice_skip(word, end + 1), ",");
     *text = slice_first(word, end);
     *rest = slice_skip(*rest, end);

@@ -102,3 +102,21 @@ def test_what_is_being_read_stays_through_a_search_and_a_reset(lab, page):
     assert "/w2" in page.rows(2)[0].text and page.find(".got", "200") and page.find("#inspected", "/w1")
     page.find("#pause", "Resume").click()
     page.find("#live a", "/later")
+
+
+def test_a_form_with_a_picture_at_a_base_url_is_found_as_it_was_sent_and_shown_by_part(lab, page):
+    origin = lab.origin()
+    proxy = lab.proxy(f"[listener base]\nlisten = 127.0.0.1:0\nupstream = {origin.url}/v1",
+                      rig_enabled="on", rig_record="on")
+    url = f"http://127.0.0.1:{proxy.listener_port('base')}/photos?ids=1,2,"
+    (lab.folder / "p.gif").write_bytes(PIXEL)
+    command = ["curl", "-fsS", "-F", "photo=@p.gif", "-F", "title=holiday", url]
+    subprocess.run(command, cwd=lab.folder, env=lab.env, check=True)
+    proxy.fetch(origin)
+    page.open(proxy).rows(2)
+    page.type("#search", f"holiday {url}")
+    page.rows(1)
+    page.inspect()
+    assert "holiday" in page.find(".sent").text and page.find(".sent img")
+    proxy.api("faults", "POST", {"name": "f", "match": url, "action": "status 418"}, 201)
+    assert b"418" in subprocess.run(command, cwd=lab.folder, env=lab.env, capture_output=True).stderr

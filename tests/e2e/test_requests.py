@@ -4,7 +4,7 @@ import os
 
 import pytest
 
-from lab.origin import answer
+from lab.origin import answer, raw
 from lab.wire import eventually
 
 JSON = {"Content-Type": "application/json"}
@@ -87,3 +87,22 @@ def test_an_error_that_is_not_retried_counts_as_failed(lab):
     assert [[record["id"] for record in proxy.api(f"requests?failed={value}")] for value in ("true", "false")] == [
         ids[:1], ids[:0:-1]]
     assert proxy.api("status")["totals"]["error_answers"] == 1
+
+
+def test_a_body_that_was_not_kept_proves_nothing(lab):
+    origin, proxy = lab.origin(), lab.proxy(rig_enabled="on", rig_record="on")
+    proxy.fetch(origin, "POST", "/large", body=bytes(300_000) + b"needle")
+    result = proxy.command("requests", "--body", "needle", "--expect", "0")
+    assert (result.returncode, "not kept" in result.stderr) == (1, True)
+    assert proxy.command("requests", "--body", "needle", "--expect", "0", "--match", "*/other").returncode == 0
+
+
+def test_trailers_are_shown_searched_and_replayed(lab):
+    origin = lab.origin(raw(b"HTTP/1.1 422 No\r\nTransfer-Encoding: chunked\r\n\r\n2\r\nno\r\n0\r\nWhy: declined\r\n\r\n"))
+    proxy = lab.proxy(rig_enabled="on", rig_record="on")
+    proxy.fetch(origin)
+    [record] = proxy.api("requests?q=declined")
+    shown = proxy.command("requests", str(record["id"])).stdout
+    assert "422 error" in shown and "Why: declined" in shown
+    replayer = lab.proxy(rig_enabled="on", rig_replay=lab.scratch("t.har", json.dumps(proxy.api("har"))))
+    assert replayer.fetch(origin).trailers == [("Why", "declined")]

@@ -177,6 +177,8 @@ TEST(protobuf_loses_its_tokens_and_still_parses)
         {"application/proto",
          "\n{" JWT " and these words make that field's length the code of a brace. ",
          "\n\x08REDACTED"},
+        {"", "\x0a\x3c" JWT, "\x0a\x31" CLAIMS "REDACTED"},
+        {"application/octet-stream", "\x22\x3c" JWT, "\x22\x31" CLAIMS "REDACTED"},
         {"text/x-protobuf", "password: \"plum\"", "password: \"REDACTED\""},
         {"application/grpc-web-text",
          "AAAAAA==IgogcThacjJMbU40eEtwN1Z3VDFzWWQ2SGNKYjNHazlSekU=", "AAAAAAoKCFJFREFDVEVE"},

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "retryd/config/rig.h"
+#include "retryd/observe/json.h"
 #include "retryd/rig/redact.h"
 
 struct recorded_answer {
@@ -9,7 +10,8 @@ struct recorded_answer {
     struct blob *phrase, *head, *body; /* the head is packed fields */
     struct digests digests;            /* of its request */
     struct blob *asked;                /* those packed fields of its request that it depends on */
-    int64_t open_ms; /* for how long a stream was open when its app left; 0 if it is whole */
+    int64_t open_ms;       /* for how long a stream was open when its app left; 0 if it is whole */
+    struct blob *trailers; /* packed */
 };
 
 /* The answers that match one request, in recorded order. The caller frees `items`. */
@@ -26,6 +28,9 @@ struct recorded_request {
     bool takes_304;
     struct slice fields; /* packed */
 };
+
+/* Adds the bytes of an entry's `content` or `postData` to `out`. Returns what is wrong, or NULL. */
+const char *har_read_text(const json_t *content, struct buffer *out);
 
 /* `ignored` lists query parameters. Both lists must outlive the result. Returns NULL with the cause
  * in `why`. If it has only left entries out, `why` says so beside a result. */

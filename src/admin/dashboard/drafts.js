@@ -7,6 +7,8 @@ import { isError } from './story.js';
  * @typedef {Record<string, string>} Draft The values of the fault form's fields.
  */
 
+/** Indents would take a longer body past what the API takes. */
+const LONGEST_LAID_OUT = 20_000;
 /** A stub writes these itself, or they held only for the answer that was recorded. */
 const LEFT_OUT = /^(content-length|content-encoding|transfer-encoding|connection|keep-alive|date|access-control-.*|retryd-.*|proxy-status)$/i;
 
@@ -37,7 +39,8 @@ function aimAt({ method, url, shard, entry }, suffix) {
 function answerOf({ status, entry }) {
   const headers = entry?.response.headers ?? [];
   const content = entry?.response.content;
-  const body = content?.text && !isBase64(content) ? laidOut(content.text) : '';
+  const text = content?.text && !isBase64(content) ? content.text : '';
+  const body = text.length > LONGEST_LAID_OUT ? text : laidOut(text);
   const kept = headers.filter(({ name, value }) => !LEFT_OUT.test(name) && !value.includes('REDACTED'));
   return { action: `status ${status && status >= 200 ? status : 200}`, header: kept.map(({ name, value }) => `${name}: ${value}`).join('\n'), body };
 }

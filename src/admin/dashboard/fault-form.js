@@ -1,6 +1,6 @@
 // The dialog in which a fault or a stub is written. It starts afresh each time that it opens.
 import { LONG_PATIENCE_MS, Refusal, askForRefresh, explain, get, send } from './api.js';
-import { KEPT, currentFilter, listedRequests } from './live.js';
+import { KEPT, asUpstreamUrls, currentFilter, listedRequests } from './live.js';
 import { byId, count, counted, dialog, filledIn, notify, showNote, showText } from './page.js';
 
 /** The daemon cannot try these on a request that is over. */
@@ -54,11 +54,11 @@ function findRequests(conditions) {
 async function describeMatches(fault) {
   const { match = '', when_body: body = '', methods = '', shard, listener } = fault;
   let isExact = !UNCOUNTED_KEYS.some((key) => fault[key]);
-  const found = await findRequests({ match, body }).catch((error) => {
+  const found = await findRequests({ match: asUpstreamUrls(match), body }).catch((error) => {
     // Without the recording, there are no query values and no bodies to go by.
     if (!(error instanceof Refusal && [403, 409].includes(error.status))) throw error;
     isExact = false;
-    return findRequests({ match: match.replace(/=[^&\s]*/g, '=*') });
+    return findRequests({ match: asUpstreamUrls(match).replace(/=[^&\s]*/g, '=*') });
   });
   const ids = new Set(found.map(({ id }) => id));
   const verbs = methods.toUpperCase().match(/[^\s,]+/g);

@@ -19,15 +19,28 @@ let pause = null;
 /** A finger gives no warning before it lands, so for one the list changes only when it is asked to. */
 let usesFinger = matchMedia('(hover: none)').matches;
 let isAskedToMove = false;
+/** @type {import('./rig.js').Listener[]} */
+let listeners = [];
 
 /** @returns {Access[]} */
 export function listedRequests() {
   return shown;
 }
 
+/**
+ * Requests are listed by the URL that their server got, also those that were sent to a base URL.
+ * @param {string} text @returns {string}
+ */
+export function asUpstreamUrls(text) {
+  return text.replace(/http:\/\/[^/\s]+(:\d+)(?=\/|\s|$)/g, (origin, port) => {
+    const base = listeners.find(({ listen, upstream }) => upstream && listen.some((address) => address.endsWith(port)));
+    return base?.upstream?.replace(/\/$/, '') ?? origin;
+  });
+}
+
 /** @returns {string} The conditions of the search, as a query. */
 export function currentFilter() {
-  const conditions = Object.entries({ shard: valueOf('shard'), q: valueOf('search').trim() }).filter(([, value]) => value);
+  const conditions = Object.entries({ shard: valueOf('shard'), q: asUpstreamUrls(valueOf('search').trim()) }).filter(([, value]) => value);
   return String(new URLSearchParams([...conditions, ...new URLSearchParams(valueOf('outcome'))]));
 }
 
@@ -82,9 +95,10 @@ export function markOpenRequest() {
   });
 }
 
-/** @param {string[]} shards @param {boolean} hasTraffic */
-export async function showRequests(shards, hasTraffic) {
-  showOptions(byId('shard'), shards, 'All shards');
+/** @param {import('./main.js').Status} status */
+export async function showRequests(status) {
+  listeners = status.listeners;
+  showOptions(byId('shard'), status.shards ?? [], 'All shards');
   const filter = currentFilter();
   const records = pause && filter === shownFor ? shown : await find(filter);
   if (filter !== shownFor || (!pause && !isHeld())) {
@@ -95,7 +109,7 @@ export async function showRequests(shards, hasTraffic) {
   }
   const keys = new Set(shown.map(keyOf));
   showState(records.filter((record) => !keys.has(keyOf(record))).length);
-  byId('welcome').hidden = hasTraffic || shown.length > 0;
+  byId('welcome').hidden = status.totals.requests > 0 || shown.length > 0;
 }
 
 byId('outcome').onchange = byId('shard').onchange = byId('search').oninput = askForRefresh;

@@ -42,7 +42,7 @@ const VIEWS = {
     showText(byId('welcome-commands'), `export http_proxy=http://${status.proxy[0]}\ncurl http://example.com/`);
     await showInspector(address().id, status);
     markOpenRequest();
-    await showRequests(status.shards ?? [], status.totals.requests > 0);
+    await showRequests(status);
   },
   upstreams: (status) => {
     showTraffic(status.seconds);
@@ -51,7 +51,7 @@ const VIEWS = {
     return showUpstreams();
   },
   // The fault form counts the listed requests, so the list is kept up to date here too.
-  rig: (status) => Promise.all([showRig(status), showRequests(status.shards ?? [], status.totals.requests > 0)]),
+  rig: (status) => Promise.all([showRig(status), showRequests(status)]),
   audit: showAudit,
 };
 

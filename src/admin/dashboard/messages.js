@@ -6,11 +6,12 @@ import { count, make, size } from './page.js';
  * @typedef {{mimeType: string, text?: string, encoding?: string, _encoding?: string}} Content
  * @typedef {{headers: Pair[], comment?: string, _error?: string, _isBodyRedacted?: boolean}} Message
  * @typedef {{request: Message & {method: string, url: string, postData?: Content},
- *            response: Message & {status: number, statusText: string, content: Content, _isFromRetryd?: boolean}}} Entry
+ *            response: Message & {status: number, statusText: string, content: Content, _isFromRetryd?: boolean, _trailers?: Pair[]}}} Entry
  */
 
 const SHOWN_CHARACTERS = 100_000;
 const SHOWN_BYTES = 256;
+const SHOWN_PARTS = 100;
 const DEEPEST_INDENT = 32;
 const REDACTED = 'REDACTED';
 
@@ -97,13 +98,39 @@ function showPicture(content) {
   return type ? [Object.assign(picture, { src: `data:${type}${data}` })] : [];
 }
 
+/** @param {string} bytes @returns {HTMLElement[]} */
+function showBytes(bytes) {
+  const text = new TextDecoder().decode(Uint8Array.from(bytes, (byte) => byte.charCodeAt(0)));
+  return /[\0\uFFFD]/.test(text) ? showBinary(bytes) : showText(text);
+}
+
+/** @param {string} bytes A multipart body that has a file in it. @returns {HTMLElement[]} */
+function showParts(bytes) {
+  const [boundary] = bytes.match(/^--[^\r\n]+/) ?? [];
+  if (!boundary) return showBinary(bytes);
+  const parts = `\r\n${bytes}`.split(`\r\n${boundary}`).slice(1, -1);
+  const cut = parts.length > SHOWN_PARTS ? [note(`Cut after ${SHOWN_PARTS} of ${count(parts.length)} parts.`)] : [];
+  return [...cut, ...parts.slice(0, SHOWN_PARTS).flatMap((part) => {
+    const [, head = '', body = ''] = part.match(/^(.*?)\r\n\r\n(.*)$/s) ?? [];
+    const mimeType = head.match(/^content-type:\s*(.*)/im)?.[1] ?? '';
+    return [...showBytes(head.trim()), ...showPicture({ mimeType, text: btoa(body), encoding: 'base64' }), ...showBytes(body)];
+  })];
+}
+
+/** @param {Content} content @returns {HTMLElement[]} */
+function showContent(content) {
+  const { mimeType, text = '' } = content;
+  if (!isBase64(content)) return showText(text);
+  return /^multipart\//i.test(mimeType) ? showParts(atob(text)) : showBinary(atob(text));
+}
+
 /** @param {Message} message @param {Content} [content] @returns {HTMLElement[]} */
 function showBody(message, content) {
   const coding = headerOf(message, 'content-encoding');
   const notes = [message._error && `The body is not kept: ${message._error}.`, message.comment,
     content?.text && coding && `Decoded from ${coding}.`, message._isBodyRedacted && 'Secrets in this body are redacted.'];
   const parts = notes.flatMap((text) => (text ? [note(text)] : []));
-  if (content?.text) parts.push(...showPicture(content), ...(isBase64(content) ? showBinary(atob(content.text)) : showText(content.text)));
+  if (content?.text) parts.push(...showPicture(content), ...showContent(content));
   return parts.length ? [make('h4', '', 'Body'), ...parts] : [note('It has no body.')];
 }
 
@@ -115,6 +142,7 @@ export function showMessages({ request, response }) {
     make('section', 'sent', make('h3', '', 'The app sent'), ...showPairs('Query', query),
       ...showPairs('Headers', request.headers), ...showBody(request, request.postData)),
     make('section', 'got', make('h3', '', `The app got ${answer}${response._isFromRetryd ? ', from retryd' : ''}`),
-      ...showPairs('Headers', response.headers), ...showBody(response, response.content)),
+      ...showPairs('Headers', response.headers), ...showBody(response, response.content),
+      ...showPairs('Trailers', response._trailers ?? [])),
   ];
 }

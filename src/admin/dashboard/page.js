@@ -67,7 +67,7 @@ export function showNote(id, text) {
   byId(id).hidden = !text;
 }
 
-/** @param {string} label @param {() => void} onClick @returns {HTMLButtonElement} */
+/** @param {string} label @param {(event: MouseEvent) => unknown} onClick @returns {HTMLButtonElement} */
 export function button(label, onClick) {
   return Object.assign(document.createElement('button'), { textContent: label, onclick: onClick });
 }

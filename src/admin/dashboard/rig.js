@@ -5,7 +5,8 @@ import { button, byId, counted, dialog, filledIn, joined, make, showText, size, 
 import { showOptions, showSteadyRows } from './rows.js';
 
 /**
- * @typedef {{rig: boolean, listeners: {name: string}[], seed?: number, shards?: string[], replay?: ?string,
+ * @typedef {{name: string, listen: string[], upstream: ?string}} Listener
+ * @typedef {{rig: boolean, listeners: Listener[], seed?: number, shards?: string[], replay?: ?string,
  *            retries_are_off?: boolean, recording?: ?{entries: number, bytes: number, dropped: number}}} RigStatus
  * @typedef {{name: string, action: ?string, sequence: ?string, match: string, side: string, rate: string, shard: ?string,
  *            hits: number, active: boolean, hidden_by: ?string} & Record<string, unknown>} Fault
@@ -18,7 +19,7 @@ const NARROWING_KEYS = ['methods', 'endpoint', 'call', 'when_header', 'when_quer
 /** @param {Node} title @param {() => Promise<unknown>} remove @returns {HTMLElement} */
 function createRule(title, remove) {
   return make('div', 'rule', make('div', '', make('p', '', title, ' ', make('span', 'terms')), make('p', 'hidden-by')),
-    button('Remove', () => act(remove())));
+    button('Remove', ({ detail }) => detail < 2 && act(remove())));
 }
 
 /** @param {HTMLElement} row @param {string} part @param {string} text */

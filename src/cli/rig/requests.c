@@ -6,13 +6,14 @@
 
 static const enum flag conditions[] = {FLAG_MATCH, FLAG_METHOD, FLAG_STATUS, FLAG_BODY};
 
-static char *path_of_list(const struct invocation *invocation)
+/* `of_unkept` asks instead for the requests of which --body cannot tell. */
+static char *path_of_list(const struct invocation *invocation, bool of_unkept)
 {
     struct buffer path = {0};
-    char separator = '?';
-    buffer_add_text(&path, "requests");
+    char separator = of_unkept ? '&' : '?';
+    buffer_add_text(&path, of_unkept ? "requests?unkept=true" : "requests");
     for (size_t i = 0; i < COUNT_OF(conditions); i++) {
-        if (!flag_given(invocation, conditions[i]))
+        if (!flag_given(invocation, conditions[i]) || (of_unkept && conditions[i] == FLAG_BODY))
             continue;
         char *value = remote_escape(flag_value(invocation, conditions[i], ""));
         buffer_printf(&path, "%c%s=%s", separator, flag_table[conditions[i]].name, value);
@@ -40,24 +41,32 @@ static void print_line(const json_t *record, const char *url)
     char status[MAX_DIGITS + 1] = "-";
     if (json_number_at(record, "status"))
         digits_write(status, (uint64_t)json_number_at(record, "status"));
-    char *line =
-        xformat("%-6" PRId64 " %-3s %-9s %s %s", json_number_at(record, "id"), status,
-                json_text_or_empty(record, "outcome"), json_text_or_empty(record, "method"), url);
+    const char *outcome = json_text_or_empty(record, "outcome");
+    bool is_error = is_one_of(outcome, "ok recovered") &&
+                    (json_number_at(record, "status") >= FIRST_ERROR_STATUS ||
+                     json_number_at(record, "grpc_status"));
+    char *line = xformat("%-6" PRId64 " %-3s %-9s %s %s", json_number_at(record, "id"), status,
+                         is_error ? "error" : outcome, json_text_or_empty(record, "method"), url);
     print_text(line);
     free(line);
 }
 
-static void print_message(const char *title, const json_t *message, const json_t *content)
+static void print_fields(const json_t *fields)
 {
     const json_t *header = NULL;
     size_t at = 0;
-    printf("\n%s\n", title);
-    json_array_foreach (json_object_get(message, "headers"), at, header) {
+    json_array_foreach (fields, at, header) {
         char *line = xformat("%s: %s", json_text_or_empty(header, "name"),
                              json_text_or_empty(header, "value"));
         print_text(line);
         free(line);
     }
+}
+
+static void print_message(const char *title, const json_t *message, const json_t *content)
+{
+    printf("\n%s\n", title);
+    print_fields(json_object_get(message, "headers"));
     const char *why = json_text_at(message, json_text_at(message, "_error") ? "_error" : "comment");
     if (why || *json_text_or_empty(content, "text"))
         putchar('\n');
@@ -67,6 +76,7 @@ static void print_message(const char *title, const json_t *message, const json_t
         puts("(the body is not text; --json has it in base64)");
     else
         print_text(json_text_or_empty(content, "text"));
+    print_fields(json_object_get(message, "_trailers"));
 }
 
 static void print_one(const json_t *record)
@@ -103,6 +113,21 @@ static int show_one(const struct invocation *invocation)
     return status;
 }
 
+/* Returns a status other than 0, after a message, if --body may have missed a request. */
+static int check_for_unkept(struct remote *remote, const struct invocation *invocation)
+{
+    char *path = path_of_list(invocation, true);
+    json_t *unkept = remote_call(remote, "GET", path, NULL);
+    int status = unkept ? EXIT_SUCCESS : remote->status;
+    if (json_array_size(unkept))
+        status = failure("the body of request %" PRId64
+                         " was not kept, so --body cannot tell; --match can leave it out",
+                         json_number_at(json_array_get(unkept, 0), "id"));
+    json_decref(unkept);
+    free(path);
+    return status;
+}
+
 static int requests(const struct invocation *invocation)
 {
     const char *expect = flag_value(invocation, FLAG_EXPECT, NULL);
@@ -114,7 +139,7 @@ static int requests(const struct invocation *invocation)
     if (flag_given(invocation, FLAG_MATCH) && invocation->values[FLAG_MATCH][1])
         return usage_error(invocation, "it takes one --match");
     struct remote remote;
-    char *path = path_of_list(invocation);
+    char *path = path_of_list(invocation, false);
     json_t *records =
         remote_init(&remote, invocation) ? remote_call(&remote, "GET", path, NULL) : NULL;
     int status = records ? EXIT_SUCCESS : remote.status;
@@ -124,6 +149,9 @@ static int requests(const struct invocation *invocation)
         print_list(records);
     if (records && expect && (int64_t)json_array_size(records) != expected)
         status = failure("%" PRId64 " expected, and %zu found", expected, json_array_size(records));
+    if (records && flag_given(invocation, FLAG_BODY) && check_for_unkept(&remote, invocation) &&
+        expect)
+        status = EXIT_FAILURE;
     json_decref(records);
     remote_fini(&remote);
     free(path);

@@ -39,6 +39,23 @@ static bool has_parameter(struct slice path, struct slice pattern)
     return has;
 }
 
+/* At a base URL, the app has sent another URL than the server gets. A pasted one may be either. */
+static bool fits_url(const struct pattern_list *patterns, const struct subject *subject)
+{
+    const struct request *request = subject->request;
+    struct host_port sent;
+    bool fits = pattern_list_matches(patterns, &request->url.host_port, subject_path(subject));
+    if (fits || !request->scope || request->scope->kind != SCOPE_BASE_URL ||
+        host_port_parse(head_value(&request->head, HEADER_HOST), 80, &sent))
+        return fits;
+    for (size_t i = 0; i < patterns->count; i++)
+        fits |=
+            patterns->items[i].scheme &&
+            pattern_list_matches(&(struct pattern_list){.items = &patterns->items[i], .count = 1},
+                                 &sent, &request->head.target);
+    return fits;
+}
+
 bool fault_fits_head(const struct fault *fault, const struct subject *subject)
 {
     const struct request *request = subject->request;
@@ -47,7 +64,7 @@ bool fault_fits_head(const struct fault *fault, const struct subject *subject)
            shard_is_among(subject->shard, fault->shard) &&
            (fault->methods.names[0] ? method_set_has(&fault->methods, method)
                                     : !request_is_preflight(request)) &&
-           pattern_list_matches(&fault->match, &request->url.host_port, subject_path(subject)) &&
+           fits_url(&fault->match, subject) &&
            (!fault->endpoint ||
             same_text(fault->endpoint, path_template_of(method, request->url.path).text)) &&
            (!fault->when_header || has_header(&request->head, slice_of(fault->when_header))) &&

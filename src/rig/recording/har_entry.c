@@ -33,13 +33,18 @@ static void add_digests(json_t *request, const struct digests *digests)
 
 /* ---- Heads ---- */
 
+static void add_field(json_t *list, struct redaction how, const struct field *field)
+{
+    json_array_append_new(list,
+                          json_pack("{so so}", "name", json_from_slice(field->name), "value",
+                                    json_from_blob(redact_field(how, field->name, field->value))));
+}
+
 static json_t *headers_of(struct redaction how, const struct head *head)
 {
     json_t *list = json_array();
     FOR_EACH_FIELD (field, head)
-        json_array_append_new(
-            list, json_pack("{so so}", "name", json_from_slice(field->name), "value",
-                            json_from_blob(redact_field(how, field->name, field->value))));
+        add_field(list, how, field);
     return list;
 }
 
@@ -126,6 +131,14 @@ json_t *har_entry_begin(const struct order *order, const struct response *respon
                           response_of(how, response), "cache", "timings", "send", 0, "wait",
                           wait_ms, "receive", whole_ms - wait_ms, "_shard", order->shard,
                           "_injected", order->record->injected));
+}
+
+void har_entry_add_trailers(json_t *entry, const struct secret_names *names, struct slice packed)
+{
+    json_t *list = json_array();
+    for (struct field field; fields_next(&packed, &field);)
+        add_field(list, (struct redaction){names}, &field);
+    json_object_set_new(json_object_get(entry, "response"), "_trailers", list);
 }
 
 /* ---- Bodies ---- */

@@ -8,6 +8,8 @@
 json_t *har_entry_begin(const struct order *order, const struct response *response,
                         int64_t head_ms);
 
+void har_entry_add_trailers(json_t *entry, const struct secret_names *names, struct slice packed);
+
 /* Both take the body as it was sent, before any Content-Encoding is undone. */
 void har_entry_add_request_body(json_t *entry, const struct secret_names *names, struct slice body);
 void har_entry_add_response_body(json_t *entry, const struct secret_names *names,

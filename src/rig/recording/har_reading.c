@@ -49,16 +49,22 @@ static const char *decode_base64(struct slice text, struct buffer *out)
     return is_sound ? NULL : "its body is not valid base64";
 }
 
-/* Playwright can put a body in a file of its own, beside the HAR. */
-static const char *read_content(const json_t *content, const char *folder, struct buffer *out)
+const char *har_read_text(const json_t *content, struct buffer *out)
 {
-    struct slice file = text_at(content, "_file");
     if (slice_is(text_at(content, "encoding"), "base64") ||
         slice_is(text_at(content, "_encoding"), "base64"))
         return decode_base64(text_at(content, "text"), out);
     buffer_add(out, text_at(content, "text"));
-    if (file.len == 0 || out->len)
-        return NULL;
+    return NULL;
+}
+
+/* Playwright can put a body in a file of its own, beside the HAR. */
+static const char *read_content(const json_t *content, const char *folder, struct buffer *out)
+{
+    struct slice file = text_at(content, "_file");
+    const char *why = har_read_text(content, out);
+    if (why || file.len == 0 || out->len)
+        return why;
     char *path = xformat("%s/%s", folder, file.ptr);
     struct stat status;
     bool is_file = !strchr(file.ptr, '/') && stat(path, &status) == 0 && S_ISREG(status.st_mode);
@@ -185,6 +191,20 @@ static const char *read_fields(const json_t *message, bool keeps_length, struct 
                : NULL;
 }
 
+static struct blob *trailers_of(const json_t *response)
+{
+    struct fields fields = {0};
+    const json_t *field = NULL;
+    size_t at = 0;
+    json_array_foreach (json_object_get(response, "_trailers"), at, field)
+        if (at < MAX_FIELDS && is_token(text_at(field, "name")) &&
+            header_may_trail(header_named(text_at(field, "name"))))
+            add_lines(text_at(field, "name"), text_at(field, "value"), &fields);
+    struct blob *packed = blob_new(fields_packed(&fields));
+    fields_clear(&fields);
+    return packed;
+}
+
 static struct digests digests_at(const json_t *request)
 {
     struct digests digests = {0};
@@ -248,7 +268,7 @@ static void add_answer(struct recording *recording, const struct reading *readin
             blob_new(fields_packed(&reading->head)),
             blob_new(status == 304 ? SLICE("") : buffer_slice(&reading->body)), digests_at(request),
             variant_of(fields_packed(&reading->asked), status, fields_packed(&reading->head)),
-            MIN(MAX(open_ms, 0), HOUR_MS)});
+            MIN(MAX(open_ms, 0), HOUR_MS), trailers_of(reading->response)});
 }
 
 const char *har_read_entry(struct recording *recording, const json_t *entry,

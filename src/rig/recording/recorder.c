@@ -104,7 +104,7 @@ static bool is_quick(const struct body *body, const struct head *head)
 }
 
 /* Makes the call's entry, once. `error` says why there is no whole response, or is NULL. */
-static void keep(struct recorder_call *call, const char *error)
+static void keep(struct recorder_call *call, const char *error, struct slice trailers)
 {
     const struct order *order = call->order;
     struct body *bodies = call->bodies;
@@ -119,6 +119,8 @@ static void keep(struct recorder_call *call, const char *error)
                    (call->response && !is_quick(&bodies[RECEIVED], &call->response->head));
     bool is_for_later = is_slow && har_takes_jobs(call->har);
     json_t *entry = har_entry_begin(order, call->response, call->head_ms);
+    if (trailers.len)
+        har_entry_add_trailers(entry, &order->config->proxy.secret_names, trailers);
     if (call->is_left)
         har_entry_note_leaving(entry, clock_now_ms() - call->head_ms);
     if (call->is_own)
@@ -181,7 +183,7 @@ static struct call_event next(struct call *public, struct demand demand)
     }
     call->has_failed = event.kind == EVENT_FAILURE;
     if (!call->has_failed && (event.kind >= EVENT_END || (call->response && has_seen_enough(call))))
-        keep(call, NULL);
+        keep(call, NULL, event.kind == EVENT_END ? fields_packed(event.trailers) : SLICE(""));
     return event;
 }
 
@@ -217,7 +219,7 @@ static void free_call(struct call *public, struct parting parting)
                     parting.outcome == OUTCOME_CANCELLED;
     if (parting.answer && !call->response)
         take_own_answer(call, parting.answer);
-    keep(call, call->is_left || call->is_own ? NULL : error);
+    keep(call, call->is_left || call->is_own ? NULL : error, SLICE(""));
     call_end(call->inner, parting);
     response_release(call->response);
     for (int kind = 0; kind < BODY_COUNT; kind++)

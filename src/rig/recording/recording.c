@@ -54,6 +54,7 @@ static void release_answer(const struct recorded_answer *answer)
     blob_release(answer->head);
     blob_release(answer->body);
     blob_release(answer->asked);
+    blob_release(answer->trailers);
 }
 
 static void free_group(struct group *group)
@@ -314,9 +315,11 @@ static struct group *add_answer(struct recording *recording, uint64_t id,
         HASH_ADD(hh, recording->groups, id, sizeof group->id, group);
     }
     group->items = array_extend(group->items, group->count, sizeof answer);
-    group->items[group->count++] = (struct recorded_answer){
-        answer.status,  blob_hold(answer.phrase), blob_hold(answer.head), blob_hold(answer.body),
-        answer.digests, blob_hold(answer.asked),  answer.open_ms};
+    group->items[group->count++] =
+        (struct recorded_answer){answer.status,          blob_hold(answer.phrase),
+                                 blob_hold(answer.head), blob_hold(answer.body),
+                                 answer.digests,         blob_hold(answer.asked),
+                                 answer.open_ms,         blob_hold(answer.trailers)};
     return group;
 }
 

@@ -268,6 +268,9 @@ void scan_body(struct redactor *redactor, struct slice content_type, struct slic
     bool is_json = type_has(content_type, "json");
     bool is_form = type_has(content_type, "urlencoded");
     bool is_binary = !is_text(body);
+    /* A message of short strings is all printable. Its first field's tag reads as a newline. */
+    bool may_be_protobuf = is_binary || type_has(content_type, "proto") ||
+                           type_has(content_type, "octet-stream") || first_of(body) == '\n';
     redactor->is_oauth = has_part(body, "authorization_code");
     if (type_has(content_type, "multipart/"))
         scan_parts(redactor, body);
@@ -275,7 +278,7 @@ void scan_body(struct redactor *redactor, struct slice content_type, struct slic
         scan_frames_in_base64(redactor, body);
     else if (type_has(content_type, "/grpc") || type_has(content_type, "/connect+"))
         scan_frames(redactor, body);
-    else if (((is_binary || type_has(content_type, "proto")) && scan_protobuf(redactor, body)) ||
+    else if ((may_be_protobuf && scan_protobuf(redactor, body)) ||
              (is_binary && !is_json && !is_form))
         return;
     else if (type_has(content_type, "script") || type_has(content_type, "css"))

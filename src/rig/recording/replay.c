@@ -60,6 +60,18 @@ static struct call *miss(const struct recording *recording, const struct recorde
     return call;
 }
 
+static struct call *answer_with_trailers(const struct recorded_answer *answer, struct fields *head)
+{
+    struct response *response =
+        response_from_fields(answer->status, blob_slice(answer->phrase), head);
+    struct buffer body = {0};
+    struct fields trailers = {0};
+    response->framing.kind = FRAMING_CHUNKED;
+    buffer_add(&body, blob_slice(answer->body));
+    fields_add_packed(&trailers, blob_slice(answer->trailers));
+    return canned_call_new(response, &body, &trailers, false);
+}
+
 /* The last answer repeats, as an app that polls needs. */
 static struct call *answer_of(struct replay_call *call, const struct search *search)
 {
@@ -72,6 +84,8 @@ static struct call *answer_of(struct replay_call *call, const struct search *sea
     const struct recorded_answer *answer = answers->items[MIN(turn, answers->count - 1)];
     struct fields head = {0};
     fields_add_packed(&head, blob_slice(answer->head));
+    if (blob_slice(answer->trailers).len)
+        return answer_with_trailers(answer, &head);
     if (!answer->open_ms)
         return canned_call_from_fields(request, answer->status, blob_slice(answer->phrase), &head,
                                        answer->body);
