@@ -11,11 +11,6 @@ char *slice_dup(struct slice slice)
     return copy;
 }
 
-bool slice_equal(struct slice a, struct slice b)
-{
-    return a.len == b.len && (a.len == 0 || memcmp(a.ptr, b.ptr, a.len) == 0);
-}
-
 static int to_lower(char c)
 {
     return c >= 'A' && c <= 'Z' ? c - 'A' + 'a' : c;
@@ -73,61 +68,11 @@ bool slice_glob(struct slice pattern, struct slice text)
     return text.len >= piece.len && slice_equal(piece, slice_skip(text, text.len - piece.len));
 }
 
-struct slice slice_first(struct slice slice, size_t count)
-{
-    return (struct slice){slice.ptr, MIN(count, slice.len)};
-}
-
 struct slice slice_shorten(struct slice slice, size_t count)
 {
     while (count > 0 && count < slice.len && (slice.ptr[count] & 0xc0) == 0x80)
         count--;
     return slice_first(slice, count);
-}
-
-struct slice slice_skip(struct slice slice, size_t count)
-{
-    count = MIN(count, slice.len);
-    return count ? (struct slice){slice.ptr + count, slice.len - count} : slice;
-}
-
-static bool is_blank(char c)
-{
-    return c == ' ' || c == '\t';
-}
-
-struct slice slice_trim(struct slice slice)
-{
-    while (slice.len && is_blank(slice.ptr[0]))
-        slice = slice_skip(slice, 1);
-    while (slice.len && is_blank(slice.ptr[slice.len - 1]))
-        slice.len--;
-    return slice;
-}
-
-size_t slice_find(struct slice slice, const char *set)
-{
-    for (size_t at = 0; at < slice.len; at++)
-        for (const char *member = set; *member; member++)
-            if (slice.ptr[at] == *member)
-                return at;
-    return slice.len;
-}
-
-size_t slice_span(struct slice slice, const byte_set set)
-{
-    size_t count = 0;
-    while (count < slice.len && set[(unsigned char)slice.ptr[count]])
-        count++;
-    return count;
-}
-
-bool slice_cut(struct slice *rest, char separator, struct slice *before)
-{
-    const char *found = rest->len ? memchr(rest->ptr, separator, rest->len) : NULL;
-    *before = slice_first(*rest, found ? (size_t)(found - rest->ptr) : rest->len);
-    *rest = slice_skip(*rest, before->len + 1);
-    return found != NULL;
 }
 
 bool slice_next_item(struct slice *rest, const char *separators, struct slice *item)
@@ -172,7 +117,9 @@ bool slice_to_number(struct slice slice, int64_t *number)
         int digit = slice.ptr[i] - '0';
         if (digit < 0 || digit > 9)
             return false;
-        value = value > (INT64_MAX - digit) / 10 ? INT64_MAX : value * 10 + digit;
+        if (__builtin_mul_overflow(value, 10, &value) ||
+            __builtin_add_overflow(value, digit, &value))
+            value = INT64_MAX;
     }
     *number = value;
     return slice.len > 0;

@@ -19,9 +19,15 @@ static const char extensions[] =
     " png jpg jpeg gif webp avif heic bmp tif tiff ico woff woff2 ttf otf"
     " mp4 m4v m4s m4a mov mkv webm avi mp3 ogg opus flac wav ";
 
-/* The places of Go's modules and checksums, of container registries and of apt's indexes. */
-static const char *const paths[] = {"*/@v/*", "*/@latest", "*/sumdb/*", "*/v2/*/manifests/*",
-                                    "*/dists/*Release"};
+/* The places of Go's modules and checksums, of container registries and of apt's indexes. A path is
+ * tried against a pattern only if it has the segment. */
+static const struct {
+    const char *segment, *pattern;
+} places[] = {{"@v", "*/@v/*"},
+              {"@latest", "*/@latest"},
+              {"sumdb", "*/sumdb/*"},
+              {"manifests", "*/v2/*/manifests/*"},
+              {"dists", "*/dists/*Release"}};
 
 /* How the User-Agent begins. General clients such as curl and wget also start slow jobs, and helm
  * and kubectl also watch. */
@@ -53,6 +59,8 @@ static bool has_listed_extension(struct slice name)
 static bool is_digest(struct slice name)
 {
     static const byte_set hex_digits = {['0' ... '9'] = 1, ['a' ... 'f'] = 1};
+    if (name.len < 40)
+        return false;
     bool is_labelled = slice_consume(&name, "sha256:") || slice_consume(&name, "sha256%3A") ||
                        slice_consume(&name, "sha256-") || slice_consume(&name, "sha512:");
     return (is_labelled || name.len == 40 || name.len == 64 || name.len == 128) && name.len >= 40 &&
@@ -61,21 +69,27 @@ static bool is_digest(struct slice name)
 
 static bool path_names_download(struct slice path)
 {
-    const char *slash = slice_find_last(path, '/');
-    struct slice name = slash ? slice_skip(path, (size_t)(slash + 1 - path.ptr)) : path;
-    if (has_listed_extension(name) || is_digest(name))
-        return true;
-    for (size_t i = 0; i < COUNT_OF(paths) && path.len > strlen("/@v/"); i++)
-        if (slice_glob(slice_of(paths[i]), path))
-            return true;
-    return false;
+    struct slice rest = slice_skip(path, 1);
+    struct slice segment;
+    for (bool more = true; more;) {
+        more = slice_cut(&rest, '/', &segment);
+#pragma GCC unroll 8
+        for (size_t i = 0; i < COUNT_OF(places); i++)
+            if (slice_is(segment, places[i].segment) &&
+                slice_glob(slice_of(places[i].pattern), path))
+                return true;
+    }
+    return has_listed_extension(segment) || is_digest(segment);
 }
 
 static bool is_package_manager(struct slice agent)
 {
-    for (size_t i = 0; i < COUNT_OF(agents) && agent.len; i++)
-        if ((agent.ptr[0] | 0x20) == (agents[i][0] | 0x20) &&
-            slice_is_nocase(slice_first(agent, strlen(agents[i])), agents[i]))
+    int initial = agent.len ? agent.ptr[0] | 0x20 : 0;
+    /* Unrolled, this becomes a switch on the first letter. */
+#pragma GCC unroll 64
+    for (size_t i = 0; i < COUNT_OF(agents); i++)
+        if (initial == (agents[i][0] | 0x20) &&
+            slice_equal_nocase(slice_first(agent, strlen(agents[i])), slice_of(agents[i])))
             return true;
     return false;
 }

@@ -57,7 +57,7 @@ static const struct {
     {"*/v2/*/blobs/uploads/", "", POST_REPEATABLE},
 };
 
-static inline bool name_fits(struct slice pattern, struct slice name)
+ALWAYS_INLINE bool name_fits(struct slice pattern, struct slice name)
 {
     size_t fixed = pattern.len - 1;
     if (pattern.ptr[0] == '*')
@@ -71,7 +71,7 @@ static inline bool name_fits(struct slice pattern, struct slice name)
 }
 
 /* The first sign with that name decides. */
-static inline unsigned look_up(const struct sign *signs, size_t count, struct slice name,
+ALWAYS_INLINE unsigned look_up(const struct sign *signs, size_t count, struct slice name,
                                struct slice value)
 {
 #pragma GCC unroll 16
@@ -128,7 +128,8 @@ static enum protocol_post find_protocol_post(const struct request *request)
 
 struct effects effects_of(const struct request *request)
 {
-    unsigned effects = effects_of_parameters(path_query(request->url.path), "&");
+    struct slice query = path_query(request->url.path);
+    unsigned effects = query.len ? effects_of_parameters(query, "&") : 0;
     FOR_EACH_FIELD (field, &request->head)
         effects |= effects_of_field(field);
     return (struct effects){

@@ -168,11 +168,13 @@ static void read_request_hint(const struct hint *hint, struct slice value,
 struct request_hints hints_of_request(const struct head *request)
 {
     struct request_hints found = {.deadline_ms = FOREVER_MS};
-    /* Every request comes here, so skip names shorter than the shortest hint, as most are. */
-    FOR_EACH_FIELD (field, request)
-        for (size_t i = 0; field->name.len >= strlen("amz-sdk-request") && i < COUNT_OF(hints); i++)
-            if (slice_is_nocase(field->name, hints[i].name))
+    FOR_EACH_FIELD (field, request) {
+        /* Unrolled, this becomes a switch on the length. */
+#pragma GCC unroll 32
+        for (size_t i = 0; i < COUNT_OF(hints); i++)
+            if (hints[i].meaning >= RETRY_COUNT && slice_is_nocase(field->name, hints[i].name))
                 read_request_hint(&hints[i], field->value, &found);
+    }
     return found;
 }
 

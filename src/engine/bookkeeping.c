@@ -103,9 +103,9 @@ void finish(struct exchange *exchange, enum outcome outcome)
         list_attempt(exchange, exchange->attempt);
     else
         end_attempt(exchange, &exchange->attempt);
-    lease_count_outcome(&exchange->lease, outcome, record->gave_up_waiting);
-    if (!exchange->order->request->is_connect || outcome > OUTCOME_RECOVERED)
-        lease_close(&exchange->lease);
+    lease_conclude(&exchange->lease, (struct conclusion){outcome, record->gave_up_waiting,
+                                                         exchange->order->request->is_connect &&
+                                                             outcome <= OUTCOME_RECOVERED});
     exchange->outcome = outcome;
     exchange->is_finished = true;
 }

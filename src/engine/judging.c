@@ -33,8 +33,10 @@ struct situation situation_of(const struct exchange *exchange, const struct resu
 struct verdict get_verdict(struct exchange *exchange, const struct result *result)
 {
     const struct attempt *attempt = result ? exchange->attempt : NULL;
-    struct outlook outlook = lease_report(&exchange->lease, attempt ? result : NULL,
-                                          attempt ? &attempt->steering.peer : NULL);
+    bool is_first_answer = attempt && !result->failure && !exchange->committed;
+    struct outlook outlook = lease_report(
+        &exchange->lease, attempt ? result : NULL, attempt ? &attempt->steering.peer : NULL,
+        is_first_answer ? clock_now_ms() - attempt->waiting_since_ms : -1);
     struct situation situation = situation_of(exchange, result);
     situation.budget_has_room = outlook.budget_has_room;
     situation.upstream_mostly_fails = outlook.mostly_fails;
@@ -111,8 +113,7 @@ static enum step move_on(struct exchange *exchange)
     end_attempt(exchange, &exchange->attempt);
     if (verdict->action == ACTION_FALL_BACK) {
         count_for_upstream(exchange, METRIC_FALLBACKS, NULL);
-        lease_count_outcome(&exchange->lease, OUTCOME_FAILED, false);
-        lease_close(&exchange->lease);
+        lease_conclude(&exchange->lease, (struct conclusion){OUTCOME_FAILED});
         exchange->next_kind = ATTEMPT_FALLBACK;
         exchange->wants_new_connection = false;
         return STEP_OPEN;

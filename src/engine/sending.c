@@ -18,7 +18,9 @@ enum step step_open(struct exchange *exchange)
     const char *partition = order->partition ? order->partition : "";
     const char *own_route = route && route->overrides[PART_BREAKER] ? route->named.name : "";
     char scope[3 * MAX_NAME_LENGTH];
-    stpcpy(stpcpy(stpcpy(scope, partition), *partition && *own_route ? "/" : ""), own_route);
+    bool has_scope = *partition || *own_route;
+    if (has_scope)
+        stpcpy(stpcpy(stpcpy(scope, partition), *partition && *own_route ? "/" : ""), own_route);
     const struct breaker_policy *breaker = &order->policy->breaker;
     bool rides_outages = traits_ride_outages(&order->traits, &order->policy->retry);
     exchange->opened_ms = clock_now_ms();
@@ -40,7 +42,7 @@ enum step step_open(struct exchange *exchange)
         .body = order->body,
     };
     if (!lease_open(&exchange->lease, exchange->engine->upstreams,
-                    host_port_format(&url->host_port).text, *scope ? scope : NULL,
+                    host_port_format(&url->host_port).text, has_scope ? scope : NULL,
                     order->config->limits.max_upstreams)) {
         record_set_detail(order->record, table_full.explanation);
         return exchange_fail(exchange, OUTCOME_REJECTED, &table_full);
@@ -136,8 +138,6 @@ enum step step_await(struct exchange *exchange)
         attempt->state == ATTEMPT_CONNECTING || attempt_uploads(attempt);
     if (exchange->event.kind)
         return STEP_AWAIT;
-    if (attempt->response && !exchange->committed)
-        lease_note_latency(&exchange->lease, clock_now_ms() - attempt->waiting_since_ms);
     if (attempt_has_result(attempt))
         return STEP_JUDGE;
     if (app_is_about_to_leave(exchange)) {

@@ -72,6 +72,8 @@ struct slice head_value_named(const struct head *head, const char *name)
 size_t head_count(const struct head *head, enum header header)
 {
     size_t count = 0;
+    if (!has(head, header))
+        return 0;
     FOR_EACH_FIELD (field, head)
         count += field->header == header;
     return count;

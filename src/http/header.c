@@ -55,12 +55,35 @@ static const struct {
     [HEADER_X_WSSE] = {"x-wsse"},
 };
 
+/* `known` has only lower-case letters, digits and dashes. Setting one bit in each byte of a token
+ * makes it equal to that only if the two differ in nothing but case. */
+ALWAYS_INLINE bool token_is(struct slice token, struct slice known)
+{
+    enum { WORD = sizeof(uint64_t) };
+    if (token.len != known.len)
+        return false;
+    if (known.len < WORD) {
+#pragma GCC unroll 8
+        for (size_t i = 0; i < known.len; i++)
+            if ((token.ptr[i] | 0x20) != known.ptr[i])
+                return false;
+        return true;
+    }
+#pragma GCC unroll 4
+    for (size_t i = 0; i < known.len; i += WORD) {
+        size_t at = MIN(i, known.len - WORD);
+        if ((slice_word(token, at) | EACH_BYTE(0x20)) != slice_word(known, at))
+            return false;
+    }
+    return true;
+}
+
 enum header header_named(struct slice name)
 {
     /* Unrolled, this becomes a switch on the length. */
 #pragma GCC unroll 64
     for (int header = HEADER_OTHER + 1; header < HEADER_COUNT; header++)
-        if (slice_is_nocase(name, headers[header].name))
+        if (token_is(name, slice_of(headers[header].name)))
             return header;
     return HEADER_OTHER;
 }
@@ -89,13 +112,22 @@ bool is_token(struct slice text)
 
 static const byte_set text_bytes = {['\t'] = 1, [' ' ... '~'] = 1, [0x80 ... 0xff] = 1};
 
+size_t field_text_length(struct slice text)
+{
+    size_t at = 0;
+    /* Check eight bytes at a time: nearly always, none is below a space or above a tilde. */
+    for (; at + sizeof(uint64_t) <= text.len; at += sizeof(uint64_t)) {
+        uint64_t word = slice_word(text, at);
+        uint64_t odd = ((word - EACH_BYTE(' ')) | (word + EACH_BYTE(1)) | word) & EACH_BYTE(0x80);
+        if (odd) {
+            at += (size_t)__builtin_ctzll(odd) / 8;
+            break;
+        }
+    }
+    return at + slice_span(slice_skip(text, at), text_bytes);
+}
+
 bool has_control_character(struct slice text)
 {
-    /* Check eight bytes at a time: nearly always, none is below a space or above a tilde. */
-    for (; text.len >= sizeof(uint64_t); text = slice_skip(text, sizeof(uint64_t))) {
-        uint64_t word = slice_word(text, 0);
-        if (((word - EACH_BYTE(' ')) | (word + EACH_BYTE(1)) | word) & EACH_BYTE(0x80))
-            break;
-    }
-    return slice_span(text, text_bytes) < text.len;
+    return field_text_length(text) < text.len;
 }

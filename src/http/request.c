@@ -79,7 +79,7 @@ static const char *read_target(struct request *request, const struct scope *scop
     size_t hosts = head_count(head, HEADER_HOST);
     if (hosts > 1 || (hosts == 0 && head->minor_version > 0 && !head->is_http2))
         return "a request needs exactly one Host header"; /* RFC 9112 3.2 */
-    if (in_tunnel || slice_find(head->target, "/*") == 0)
+    if (in_tunnel || slice_find(slice_first(head->target, 1), "/*") == 0)
         return place_in_scope(request, scope);
     return url_parse_target(head->target, &request->url);
 }
@@ -144,11 +144,6 @@ void request_fini(struct request *request)
     *request = (struct request){0};
 }
 
-bool request_method_is(const struct request *request, const char *method)
-{
-    return slice_is(request->head.method, method);
-}
-
 int request_count_passes(const struct request *request, const char *pseudonym)
 {
     int in_via = 0;
@@ -173,7 +168,8 @@ uint64_t request_proxy_credentials(const struct request *request)
 bool request_authenticates_connection(const struct request *request)
 {
     struct slice credentials = head_value(&request->head, HEADER_AUTHORIZATION);
-    return slice_consume(&credentials, "NTLM ") || slice_consume(&credentials, "Negotiate ");
+    return credentials.len &&
+           (slice_consume(&credentials, "NTLM ") || slice_consume(&credentials, "Negotiate "));
 }
 
 struct slice request_host(const struct request *request, struct marks marks)

@@ -64,7 +64,8 @@ const char *host_port_parse(struct slice text, int default_port, struct host_por
 /* Browsers end the authority at a backslash, so one with a backslash is kept, to be refused. */
 static struct slice without_userinfo(struct slice authority)
 {
-    const char *at = slice_find_last(authority, '@');
+    const char *at =
+        slice_find(authority, "@") < authority.len ? slice_find_last(authority, '@') : NULL;
     return at && slice_find(authority, "\\") == authority.len
                ? slice_skip(authority, (size_t)(at + 1 - authority.ptr))
                : authority;
@@ -72,8 +73,9 @@ static struct slice without_userinfo(struct slice authority)
 
 static const char *parse_url(struct slice text, bool drops_userinfo, struct url *url)
 {
-    *url = (struct url){.tls = slice_consume(&text, "https://")};
-    if (!url->tls && !slice_consume(&text, "http://"))
+    bool is_http = slice_consume(&text, "http");
+    *url = (struct url){.tls = is_http && slice_consume(&text, "s://")};
+    if (!is_http || (!url->tls && !slice_consume(&text, "://")))
         return "the URL does not start with http:// or https://";
     struct slice authority = slice_first(text, slice_find(text, "/?#"));
     url->authority = drops_userinfo ? without_userinfo(authority) : authority;
@@ -129,7 +131,10 @@ bool host_header_is_local(struct slice value)
 struct host_port_text host_port_format(const struct host_port *host_port)
 {
     struct host_port_text out;
-    digits_write(stpcpy(stpcpy(out.text, host_port->host), ":"), (uint16_t)host_port->port);
+    size_t length = strlen(host_port->host);
+    memcpy(out.text, host_port->host, length);
+    out.text[length] = ':';
+    digits_write(out.text + length + 1, (uint16_t)host_port->port);
     return out;
 }
 

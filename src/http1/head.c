@@ -1,5 +1,7 @@
 #include "retryd/http1/head.h"
 
+#include <ctype.h>
+
 static struct flaw bad(const char *why)
 {
     return (struct flaw){400, why};
@@ -19,28 +21,37 @@ size_t head_measure(struct slice input, size_t *scanned)
     return 0;
 }
 
-static struct flaw next_line(struct slice *rest, enum head_kind kind, struct slice *line)
+struct line {
+    struct slice text;
+    bool has_control_character;
+};
+
+/* The first control character is nearly always the line's end, so one pass finds both. */
+ALWAYS_INLINE struct flaw next_line(struct slice *rest, enum head_kind kind, struct line *line)
 {
-    slice_cut(rest, '\n', line);
-    if (line->len && line->ptr[line->len - 1] == '\r')
-        line->len--;
+    size_t clean = field_text_length(*rest);
+    if (clean + 2 <= rest->len && memcmp(rest->ptr + clean, "\r\n", 2) == 0) {
+        *line = (struct line){{rest->ptr, clean}};
+        *rest = (struct slice){rest->ptr + clean + 2, rest->len - clean - 2};
+        return NO_FLAW;
+    }
+    slice_cut(rest, '\n', &line->text);
+    bool has_cr = line->text.len && line->text.ptr[line->text.len - 1] == '\r';
+    line->text.len -= has_cr;
+    line->has_control_character = clean < line->text.len;
     /* RFC 9112 2.2 leaves a bare LF to the recipient. Small embedded servers do send it. */
-    else if (kind == HEAD_REQUEST)
-        return bad("a line ends with LF instead of CRLF");
-    return NO_FLAW;
+    return !has_cr && kind == HEAD_REQUEST ? bad("a line ends with LF instead of CRLF") : NO_FLAW;
 }
 
 static struct flaw parse_version(struct head *head, struct slice text)
 {
-    int64_t major = 0;
-    int64_t minor = 0;
-    if (text.len != 8 || !slice_is(slice_first(text, 5), "HTTP/") || text.ptr[6] != '.' ||
-        !slice_to_number((struct slice){text.ptr + 5, 1}, &major) ||
-        !slice_to_number((struct slice){text.ptr + 7, 1}, &minor))
+    if (text.len != 8 || memcmp(text.ptr, "HTTP/", 5) != 0 ||
+        !isdigit((unsigned char)text.ptr[5]) || text.ptr[6] != '.' ||
+        !isdigit((unsigned char)text.ptr[7]))
         return bad("the first line is not HTTP");
-    if (major != 1)
+    if (text.ptr[5] != '1')
         return (struct flaw){505, "only HTTP/1.0 and HTTP/1.1 are spoken here"};
-    head->minor_version = minor > 0;
+    head->minor_version = text.ptr[7] != '0';
     return NO_FLAW;
 }
 
@@ -82,26 +93,33 @@ static const char *what_is_wrong_with_name(struct slice line)
     return "a header name is empty or has a space or another illegal character";
 }
 
-struct flaw field_parse(struct slice line, enum head_kind kind, struct field *field)
+ALWAYS_INLINE struct flaw parse_field(struct line line, enum head_kind kind, struct field *field)
 {
-    struct slice name = slice_first(line, slice_span(line, token_bytes));
-    struct slice rest = slice_skip(line, name.len);
+    struct slice name = {line.text.ptr, slice_span(line.text, token_bytes)};
+    struct slice rest = slice_skip(line.text, name.len);
     /* RFC 9112 5.1: space before the colon is an error in a request, and cut from a response. */
-    if (kind != HEAD_REQUEST)
+    if (kind != HEAD_REQUEST && rest.len && *rest.ptr != ':')
         rest = slice_trim(rest);
-    if (name.len == 0 || !slice_consume(&rest, ":"))
-        return bad(what_is_wrong_with_name(line));
-    struct slice value = slice_trim(rest);
-    if (kind != HEAD_TIDIED && has_control_character(value))
+    if (name.len == 0 || rest.len == 0 || *rest.ptr != ':')
+        return bad(what_is_wrong_with_name(line.text));
+    struct slice value = slice_trim(slice_skip(rest, 1));
+    if (kind != HEAD_TIDIED && line.has_control_character)
         return bad("a header value has a control character");
     enum header header = header_named(name);
     *field = (struct field){name, value, header, header_is_hop_by_hop(header)};
     return NO_FLAW;
 }
 
+struct flaw field_parse(struct slice line, enum head_kind kind, struct field *field)
+{
+    return parse_field((struct line){line, has_control_character(line)}, kind, field);
+}
+
 static struct flaw mark_connection_options(struct head *head)
 {
     size_t options = 0;
+    if (!head_find(head, HEADER_CONNECTION))
+        return NO_FLAW;
     FOR_EACH_FIELD (connection, head) {
         if (connection->header != HEADER_CONNECTION)
             continue;
@@ -125,9 +143,9 @@ static struct flaw parse_fields(struct head *head, enum head_kind kind, struct s
 {
     size_t room = kind == HEAD_REQUEST ? 6 : 12; /* enough for most */
     head->fields = xmalloc(room * sizeof *head->fields);
-    for (struct slice line;;) {
+    for (struct line line;;) {
         struct flaw flaw = next_line(&rest, kind, &line);
-        if (flaw.status || line.len == 0)
+        if (flaw.status || line.text.len == 0)
             return flaw.status ? flaw : mark_connection_options(head);
         if (head->field_count == MAX_FIELDS)
             return (struct flaw){431, "there are more than 1000 headers"};
@@ -135,7 +153,7 @@ static struct flaw parse_fields(struct head *head, enum head_kind kind, struct s
             room *= 2;
             head->fields = xrealloc(head->fields, room * sizeof *head->fields);
         }
-        flaw = field_parse(line, kind, &head->fields[head->field_count]);
+        flaw = parse_field(line, kind, &head->fields[head->field_count]);
         if (flaw.status)
             return flaw;
         head->present |= UINT64_C(1) << head->fields[head->field_count++].header;
@@ -146,11 +164,11 @@ struct flaw head_parse(struct head *head, enum head_kind kind, struct slice byte
 {
     *head = (struct head){.bytes = xmemdup(bytes.ptr, bytes.len), .is_tidied = kind == HEAD_TIDIED};
     struct slice rest = {head->bytes, bytes.len};
-    struct slice line;
+    struct line line;
     struct flaw flaw = next_line(&rest, kind, &line);
     if (!flaw.status)
-        flaw =
-            kind == HEAD_REQUEST ? parse_request_line(head, line) : parse_status_line(head, line);
+        flaw = kind == HEAD_REQUEST ? parse_request_line(head, line.text)
+                                    : parse_status_line(head, line.text);
     if (!flaw.status)
         flaw = parse_fields(head, kind, rest);
     head_charge(head, bytes.len, head->field_count);
@@ -162,11 +180,13 @@ void field_write(struct buffer *out, struct slice name, struct slice value)
     size_t length = name.len + (value.len ? 2 : 1) + value.len + 2;
     char *line = buffer_reserve(out, length);
     out->len += length;
-    memcpy(line, name.ptr, name.len);
+    /* A parsed field mostly lies as it is written, and is then copied in one piece. */
+    bool is_one_piece = (uintptr_t)value.ptr == (uintptr_t)name.ptr + name.len + 2;
+    memcpy(line, name.ptr, is_one_piece ? length - 2 : name.len);
+    if (value.len && !is_one_piece)
+        memcpy(line + name.len + 2, value.ptr, value.len);
     line[name.len] = ':';
     line[name.len + 1] = ' ';
-    if (value.len)
-        memcpy(line + name.len + 2, value.ptr, value.len);
     line[length - 2] = '\r';
     line[length - 1] = '\n';
 }

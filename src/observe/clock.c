@@ -1,6 +1,5 @@
 #include "retryd/observe/clock.h"
 
-#include <stdio.h>
 #include <time.h>
 
 static int64_t read_ms(clockid_t clock)
@@ -41,10 +40,23 @@ int64_t clock_unix_ms(void)
 
 struct short_text clock_format(int64_t unix_ms)
 {
-    struct short_text out;
-    struct tm parts;
+    /* The lines of one second differ only in their last digits. */
+    static _Thread_local struct {
+        time_t seconds;
+        size_t length;
+        struct short_text time;
+    } latest;
     time_t seconds = (time_t)(unix_ms / SECOND_MS);
-    size_t used = strftime(out.text, sizeof out.text, "%FT%T", gmtime_r(&seconds, &parts));
-    snprintf(out.text + used, sizeof out.text - used, ".%03dZ", (int)(unix_ms % SECOND_MS));
+    if (!latest.length || seconds != latest.seconds) {
+        struct tm parts;
+        latest.seconds = seconds;
+        latest.length = strftime(latest.time.text, sizeof latest.time.text, "%FT%T",
+                                 gmtime_r(&seconds, &parts));
+    }
+    struct short_text out = latest.time;
+    /* The dot takes the place of the leading 1, which has kept the zeros. */
+    memcpy(digits_write(out.text + latest.length, (uint64_t)(SECOND_MS + unix_ms % SECOND_MS)), "Z",
+           2);
+    out.text[latest.length] = '.';
     return out;
 }

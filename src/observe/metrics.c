@@ -11,29 +11,32 @@ static const int64_t bounds_ms[] = {5,    10,   25,   50,    100,   250,   500,
                                     1000, 2500, 5000, 10000, 30000, 60000, 300000};
 
 struct sample {
-    struct sample *next;
+    _Atomic(struct sample *) next;
     char *scope, *label; /* or NULL */
-    int64_t value;
+    _Atomic int64_t value;
 };
 
 /* The samples of one upstream. A metric has few of them. */
 struct source {
     char *upstream;
-    struct sample *samples[METRIC_COUNT];
+    _Atomic(struct sample *) samples[METRIC_COUNT];
+    _Atomic(struct source *) next_in_bucket;
     UT_hash_handle hh;
 };
 
 struct histogram {
-    int64_t buckets[COUNT_OF(bounds_ms) + 1];
-    int64_t sum_ms;
+    _Atomic int64_t buckets[COUNT_OF(bounds_ms) + 1];
+    _Atomic int64_t sum_ms;
 };
 
+/* A labelled source and a counter's sample stay for good. So counting needs the lock only to add
+ * one. */
 struct metrics {
     pthread_mutex_t lock;
     struct source unlabelled, other;
     struct source *labelled; /* upstreams with a label of their own, which they keep */
-    struct source *latest;   /* the one in `labelled` that was used last */
-    struct source *passing;  /* upstreams past the limit that have a gauge set */
+    _Atomic(struct source *) buckets[256]; /* the same, by a hash of the name */
+    struct source *passing;                /* upstreams past the limit that have a gauge set */
     struct histogram histograms[METRIC_COUNT];
 };
 
@@ -42,11 +45,11 @@ const char *metric_type_name(enum metric_type type)
     return (const char *const[]){"counter", "gauge", "histogram"}[type];
 }
 
-static struct source *source_in(struct source **table, const char *upstream, bool may_add)
+static struct source *source_in(struct source **table, const char *upstream)
 {
     struct source *source = NULL;
     HASH_FIND_STR(*table, upstream, source);
-    if (source || !may_add)
+    if (source)
         return source;
     source = xcalloc(sizeof *source);
     source->upstream = xstrdup(upstream);
@@ -54,7 +57,7 @@ static struct source *source_in(struct source **table, const char *upstream, boo
     return source;
 }
 
-static void clear_samples(struct sample **list)
+static void clear_samples(_Atomic(struct sample *) *list)
 {
     for (struct sample *sample; (sample = *list);) {
         *list = sample->next;
@@ -104,15 +107,29 @@ void metrics_free(struct metrics *metrics)
     free(metrics);
 }
 
+static _Atomic(struct source *) *bucket_of(struct metrics *metrics, const char *upstream)
+{
+    return &metrics->buckets[slice_hash(slice_of(upstream), 0) % COUNT_OF(metrics->buckets)];
+}
+
+static struct source *find_source(struct metrics *metrics, const char *upstream)
+{
+    struct source *source = upstream ? *bucket_of(metrics, upstream) : &metrics->unlabelled;
+    while (upstream && source && strcmp(source->upstream, upstream) != 0)
+        source = source->next_in_bucket;
+    return source;
+}
+
 /* Returns the upstream's own samples, or NULL if it has none and the labels have run out. */
 static struct source *own_source(struct metrics *metrics, const char *upstream)
 {
-    if (!upstream)
-        return &metrics->unlabelled;
-    if (!metrics->latest || strcmp(metrics->latest->upstream, upstream) != 0)
-        metrics->latest = source_in(&metrics->labelled, upstream,
-                                    HASH_COUNT(metrics->labelled) < MAX_LABELLED_UPSTREAMS);
-    return metrics->latest;
+    struct source *source = find_source(metrics, upstream);
+    if (source || HASH_COUNT(metrics->labelled) == MAX_LABELLED_UPSTREAMS)
+        return source;
+    source = source_in(&metrics->labelled, upstream);
+    source->next_in_bucket = *bucket_of(metrics, upstream);
+    *bucket_of(metrics, upstream) = source;
+    return source;
 }
 
 bool metrics_tells_apart(struct metrics *metrics, const char *upstream)
@@ -121,26 +138,42 @@ bool metrics_tells_apart(struct metrics *metrics, const char *upstream)
     return own_source(metrics, upstream) != NULL;
 }
 
-static struct sample *sample_in(struct sample **list, const char *scope, const char *label)
+static struct sample *find_sample(struct sample *sample, const char *scope, const char *label)
 {
-    while (*list && !(same_text((*list)->scope, scope) && same_text((*list)->label, label)))
+    while (sample && !(same_text(sample->scope, scope) && same_text(sample->label, label)))
+        sample = sample->next;
+    return sample;
+}
+
+static struct sample *sample_in(_Atomic(struct sample *) *list, const char *scope,
+                                const char *label)
+{
+    struct sample *sample = find_sample(*list, scope, label);
+    if (sample)
+        return sample;
+    sample = xcalloc(sizeof *sample);
+    sample->scope = scope ? xstrdup(scope) : NULL;
+    sample->label = label ? xstrdup(label) : NULL;
+    while (*list)
         list = &(*list)->next;
-    if (!*list) {
-        *list = xcalloc(sizeof **list);
-        (*list)->scope = scope ? xstrdup(scope) : NULL;
-        (*list)->label = label ? xstrdup(label) : NULL;
-    }
-    return *list;
+    *list = sample;
+    return sample;
+}
+
+static struct sample *add_counter(struct metrics *metrics, enum metric metric, struct labels labels)
+{
+    HOLD(&metrics->lock);
+    struct source *source = own_source(metrics, labels.upstream);
+    return source ? sample_in(&source->samples[metric], labels.scope, labels.value)
+                  : sample_in(&metrics->other.samples[metric], NULL, labels.value);
 }
 
 void metrics_add(struct metrics *metrics, enum metric metric, struct labels labels, int64_t amount)
 {
-    HOLD(&metrics->lock);
-    struct source *source = own_source(metrics, labels.upstream);
-    if (source)
-        sample_in(&source->samples[metric], labels.scope, labels.value)->value += amount;
-    else
-        sample_in(&metrics->other.samples[metric], NULL, labels.value)->value += amount;
+    struct source *source = find_source(metrics, labels.upstream);
+    struct sample *sample =
+        source ? find_sample(source->samples[metric], labels.scope, labels.value) : NULL;
+    (sample ? sample : add_counter(metrics, metric, labels))->value += amount;
 }
 
 void metrics_set(struct metrics *metrics, enum metric metric, struct labels labels, int64_t value)
@@ -148,7 +181,7 @@ void metrics_set(struct metrics *metrics, enum metric metric, struct labels labe
     HOLD(&metrics->lock);
     struct source *source = own_source(metrics, labels.upstream);
     if (!source)
-        source = source_in(&metrics->passing, labels.upstream, true);
+        source = source_in(&metrics->passing, labels.upstream);
     sample_in(&source->samples[metric], labels.scope, labels.value)->value = value;
 }
 
@@ -167,7 +200,6 @@ void metrics_observe(struct metrics *metrics, enum metric metric, int64_t ms)
     size_t bucket = 0;
     while (bucket < COUNT_OF(bounds_ms) && ms > bounds_ms[bucket])
         bucket++;
-    HOLD(&metrics->lock);
     metrics->histograms[metric].buckets[bucket]++;
     metrics->histograms[metric].sum_ms += ms;
 }
@@ -175,7 +207,6 @@ void metrics_observe(struct metrics *metrics, enum metric metric, int64_t ms)
 int64_t metrics_bucket(struct metrics *metrics, enum metric metric, size_t index, int64_t *up_to_ms)
 {
     *up_to_ms = index < COUNT_OF(bounds_ms) ? bounds_ms[index] : FOREVER_MS;
-    HOLD(&metrics->lock);
     return metrics->histograms[metric].buckets[index];
 }
 

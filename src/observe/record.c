@@ -2,8 +2,6 @@
 
 #include "retryd/observe/clock.h"
 
-#include <inttypes.h>
-
 static const char *const kind_names[] = {"first", "retry", "hedge", "resume", "fallback"};
 
 const char *outcome_name(enum outcome outcome)
@@ -68,7 +66,8 @@ void record_add_attempt(struct record *record, const struct attempt_record *atte
 void record_set_detail(struct record *record, const char *detail)
 {
     struct buffer printable = {0};
-    buffer_add_printable(&printable, slice_of(detail ? detail : ""));
+    if (detail)
+        buffer_add_printable(&printable, slice_of(detail));
     recycle(record->detail);
     record->detail = printable.len ? buffer_take_text(&printable) : NULL;
 }
@@ -80,60 +79,79 @@ const char *attempt_error_name(const struct attempt_record *attempt)
     return attempt->status ? NULL : "cancelled";
 }
 
+/* Every request has a line, so that is written without printf(), which would cost more than all
+ * the rest of a small request's parsing. */
+ALWAYS_INLINE void write_word(struct buffer *out, const char *before, const char *word,
+                              const char *after)
+{
+    if (!word)
+        return;
+    buffer_add_text(out, before);
+    buffer_add_text(out, word);
+    buffer_add_text(out, after);
+}
+
+ALWAYS_INLINE void write_number(struct buffer *out, const char *before, int64_t number,
+                                const char *after)
+{
+    buffer_add_text(out, before);
+    buffer_add_number(out, (uint64_t)number);
+    buffer_add_text(out, after);
+}
+
 static void write_attempt(const struct attempt_record *attempt, struct buffer *out)
 {
-    if (attempt->delay_ms)
-        buffer_printf(out, "wait %" PRId64 "ms, ", attempt->delay_ms);
+    if (attempt->delay_ms > 0)
+        write_number(out, "wait ", attempt->delay_ms, "ms, ");
     if (attempt->kind > ATTEMPT_RETRY)
-        buffer_printf(out, "%s ", kind_names[attempt->kind]);
+        write_word(out, "", kind_names[attempt->kind], " ");
     if (attempt->injected[0])
         buffer_add_text(out, "injected ");
     if (attempt->grpc_code)
-        buffer_printf(out, "%s ", grpc_code_names[attempt->grpc_code]);
+        write_word(out, "", grpc_code_names[attempt->grpc_code], " ");
     else if (attempt->status)
-        buffer_printf(out, "%d ", attempt->status);
-    if (attempt_error_name(attempt))
-        buffer_printf(out, "%s ", attempt_error_name(attempt));
-    buffer_printf(out, "%" PRId64 "ms", attempt->duration_ms);
+        write_number(out, "", attempt->status, " ");
+    write_word(out, "", attempt_error_name(attempt), " ");
+    write_number(out, "", attempt->duration_ms, "ms");
 }
 
-static void write_tag(struct buffer *out, const char *name, const char *value)
+static void write_tags(const struct record *record, struct buffer *out)
 {
-    if (value)
-        buffer_printf(out, " %s=%s", name, value);
+    if (!address_is_loopback(&record->client))
+        write_word(out, " client=", address_format_host(&record->client).text, "");
+    if (record->version && *record->version == '2')
+        buffer_add_text(out, " protocol=HTTP/2");
+    if (record->has_grpc_code)
+        write_word(out, " grpc_status=", grpc_code_names[record->grpc_code], "");
+    write_word(out, " route=", record->route, "");
+    write_word(out, " listener=", record->listener, "");
+    write_word(out, " shard=", record->shard, "");
+    write_word(out, " injected=", record->injected, "");
+    write_word(out, " request_id=", record->request_id, "");
+    write_word(out, " traceparent=", record->traceparent, "");
+    if (record->is_stale)
+        buffer_add_text(out, " stale=true");
+    if (record->gave_up_waiting)
+        buffer_add_text(out, " gave_up_waiting=true");
+    write_word(out, " reason=", reason_name(record->reason), "");
 }
 
 void record_write_text(const struct record *record, struct buffer *out)
 {
-    buffer_printf(out, "#%" PRIu64 " %s %s ", record->id, record->method ? record->method : "-",
-                  record->url ? record->url : "-");
+    write_number(out, "#", (int64_t)record->id, " ");
+    write_word(out, "", record->method ? record->method : "-", " ");
+    write_word(out, "", record->url ? record->url : "-", " ");
     if (record->status)
-        buffer_printf(out, "%d ", record->status);
-    buffer_printf(out, "%s %" PRId64 "ms", outcome_name(record->outcome), record->duration_ms);
-    if (!address_is_loopback(&record->client))
-        write_tag(out, "client", address_format_host(&record->client).text);
-    write_tag(out, "protocol", same_text(record->version, "2") ? "HTTP/2" : NULL);
-    write_tag(out, "grpc_status",
-              record->has_grpc_code ? grpc_code_names[record->grpc_code] : NULL);
-    write_tag(out, "route", record->route);
-    write_tag(out, "listener", record->listener);
-    write_tag(out, "shard", record->shard);
-    write_tag(out, "injected", record->injected);
-    write_tag(out, "request_id", record->request_id);
-    write_tag(out, "traceparent", record->traceparent);
-    write_tag(out, "stale", record->is_stale ? "true" : NULL);
-    write_tag(out, "gave_up_waiting", record->gave_up_waiting ? "true" : NULL);
-    if (record->reason != REASON_NONE)
-        buffer_printf(out, " reason=%s", reason_name(record->reason));
-    buffer_printf(out, " attempts=%" PRId64, record->attempt_count);
+        write_number(out, "", record->status, " ");
+    buffer_add_text(out, outcome_name(record->outcome));
+    write_number(out, " ", record->duration_ms, "ms");
+    write_tags(record, out);
+    write_number(out, " attempts=", record->attempt_count, record->listed ? " [" : "");
     for (size_t i = 0; i < record->listed; i++) {
-        buffer_add_text(out, i ? ", " : " [");
         write_attempt(&record->attempts[i], out);
+        buffer_add_text(out, i + 1 < record->listed ? ", " : "]");
     }
-    if (record->listed)
-        buffer_add_text(out, "]");
-    if (record->detail)
-        buffer_printf(out, " (%s)", record->detail);
+    write_word(out, " (", record->detail, ")");
 }
 
 static json_t *attempt_to_json(const struct attempt_record *attempt)

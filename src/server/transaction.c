@@ -33,6 +33,8 @@ static char *redacted_url(const struct request *request)
 static char *logged_id(const struct request *request, enum header header)
 {
     struct slice rest = slice_first(head_value(&request->head, header), MAX_LOGGED_ID);
+    if (rest.len == 0)
+        return NULL;
     struct buffer text = {0};
     for (struct slice word; slice_next_item(&rest, " ", &word);) {
         buffer_add_text(&text, text.len ? "%20" : "");

@@ -32,11 +32,8 @@ bool lease_open(struct lease *lease, struct upstreams *upstreams, const char *na
     return true;
 }
 
-void lease_close(struct lease *lease)
+static void let_go(struct lease *lease)
 {
-    if (!lease->upstream)
-        return;
-    HOLD(lock_of(lease));
     lease_give_back(lease, (struct evidence){0});
     queue_leave(lease);
     if (lease->endpoint)
@@ -46,6 +43,14 @@ void lease_close(struct lease *lease)
     lease->partition->leases--;
     upstream_release(lease->upstream);
     lease->upstream = NULL;
+}
+
+void lease_close(struct lease *lease)
+{
+    if (!lease->upstream)
+        return;
+    HOLD(lock_of(lease));
+    let_go(lease);
 }
 
 const char *lease_upstream_name(const struct lease *lease)
@@ -64,7 +69,6 @@ static void add_counts(struct request_counts *counts, struct request_counts more
 
 static void count(struct lease *lease, struct request_counts more)
 {
-    HOLD(lock_of(lease));
     add_counts(&lease->partition->host.counts, more);
     if (lease->endpoint)
         add_counts(&lease->endpoint->circuit.counts, more);
@@ -72,18 +76,24 @@ static void count(struct lease *lease, struct request_counts more)
 
 void lease_count_retry(struct lease *lease)
 {
+    HOLD(lock_of(lease));
     count(lease, (struct request_counts){.retries = 1});
 }
 
-void lease_count_outcome(struct lease *lease, enum outcome outcome, bool gave_up_waiting)
+void lease_conclude(struct lease *lease, struct conclusion conclusion)
 {
-    if (lease->upstream)
-        count(lease, (struct request_counts){
-                         .requests = 1,
-                         .recovered = outcome == OUTCOME_RECOVERED,
-                         .failed = outcome == OUTCOME_FAILED || outcome == OUTCOME_REJECTED,
-                         .gave_up_waiting = gave_up_waiting,
-                     });
+    enum outcome outcome = conclusion.outcome;
+    if (!lease->upstream)
+        return;
+    HOLD(lock_of(lease));
+    count(lease, (struct request_counts){
+                     .requests = 1,
+                     .recovered = outcome == OUTCOME_RECOVERED,
+                     .failed = outcome == OUTCOME_FAILED || outcome == OUTCOME_REJECTED,
+                     .gave_up_waiting = conclusion.gave_up_waiting,
+                 });
+    if (!conclusion.keeps_lease)
+        let_go(lease);
 }
 
 static bool shows_failure(const struct lease *lease, const struct result *result)
@@ -93,26 +103,36 @@ static bool shows_failure(const struct lease *lease, const struct result *result
                            : status_set_has(&lease->policy->retry.statuses, result_status(result));
 }
 
+static void avoid(struct upstream *upstream, const struct address *address, bool is_unreachable)
+{
+    avoided_add(&upstream->avoided, address, is_unreachable, clock_now_ms());
+    upstream->has_reputation = true;
+}
+
 static void remember(struct lease *lease, const struct result *result, const struct address *peer)
 {
     struct upstream *upstream = lease->upstream;
     int64_t now_ms = clock_now_ms();
-    if (result->dead_keepalive)
+    if (result->dead_keepalive) {
         upstream->drops_connections_until_ms = now_ms + MINUTE_MS;
+        upstream->has_reputation = true;
+    }
     if (result->dead_keepalive || result->unprocessed ||
         (result->failure && !failure_info(result->failure)->network))
         return;
     track_record_add(&upstream->attempts, shows_failure(lease, result), now_ms);
     if (address_is_set(peer) && result_blames_replica(result))
-        avoided_add(&upstream->avoided, peer, false, now_ms);
+        avoid(upstream, peer, false);
     else
         avoided_remove(&upstream->avoided, peer);
 }
 
 struct outlook lease_report(struct lease *lease, const struct result *result,
-                            const struct address *peer)
+                            const struct address *peer, int64_t latency_ms)
 {
     HOLD(lock_of(lease));
+    if (latency_ms >= 0)
+        latency_add(&lease->upstream->latency, latency_ms);
     if (result)
         remember(lease, result, peer);
     if (result && lease->pacer)
@@ -139,7 +159,7 @@ void lease_spend_budget(struct lease *lease)
 void lease_note_unreachable(struct lease *lease, const struct address *address)
 {
     HOLD(lock_of(lease));
-    avoided_add(&lease->upstream->avoided, address, true, clock_now_ms());
+    avoid(lease->upstream, address, true);
 }
 
 bool lease_may_replace_connection(struct lease *lease)
@@ -150,19 +170,17 @@ bool lease_may_replace_connection(struct lease *lease)
 
 bool lease_get_reputation(struct lease *lease, struct avoided *avoided)
 {
-    HOLD(lock_of(lease));
     struct upstream *upstream = lease->upstream;
-    avoided_expire(&upstream->avoided, clock_now_ms());
     avoided->count = 0;
+    if (!upstream->has_reputation)
+        return false;
+    HOLD(lock_of(lease));
+    bool drops_connections = clock_now_ms() < upstream->drops_connections_until_ms;
+    avoided_expire(&upstream->avoided, clock_now_ms());
     if (upstream->avoided.count)
         *avoided = upstream->avoided;
-    return clock_now_ms() < upstream->drops_connections_until_ms;
-}
-
-void lease_note_latency(struct lease *lease, int64_t ms)
-{
-    HOLD(lock_of(lease));
-    latency_add(&lease->upstream->latency, ms);
+    upstream->has_reputation = drops_connections || avoided->count;
+    return drops_connections;
 }
 
 int64_t lease_hedge_after_ms(struct lease *lease)

@@ -93,6 +93,8 @@ struct upstream {
     struct avoided avoided;
     struct replacements replacements;
     int64_t drops_connections_until_ms;
+    _Atomic bool
+        has_reputation; /* for dropping connections, or at an avoided address; needs no lock */
     SLIST_HEAD(, partition) partitions;
     struct pacer *pacers; /* the one unused longest first */
     int64_t tripped_endpoints;

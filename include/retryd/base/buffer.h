@@ -28,8 +28,7 @@ char *buffer_take_text(struct buffer *buffer);
 void buffer_grow(struct buffer *buffer, size_t count);
 
 /* Returns the end of the content, with room for `count` bytes and a NUL. */
-__attribute__((always_inline)) static inline char *buffer_reserve(struct buffer *buffer,
-                                                                  size_t count)
+ALWAYS_INLINE char *buffer_reserve(struct buffer *buffer, size_t count)
 {
     if (buffer->start + buffer->len + count >= buffer->capacity)
         buffer_grow(buffer, count);
@@ -37,8 +36,7 @@ __attribute__((always_inline)) static inline char *buffer_reserve(struct buffer 
 }
 
 /* Appends `bytes`. It is inline, since a head is written in some fifty small pieces. */
-__attribute__((always_inline)) static inline void buffer_add(struct buffer *buffer,
-                                                             struct slice bytes)
+ALWAYS_INLINE void buffer_add(struct buffer *buffer, struct slice bytes)
 {
     if (bytes.len == 0)
         return;
@@ -47,8 +45,7 @@ __attribute__((always_inline)) static inline void buffer_add(struct buffer *buff
     memcpy(end, bytes.ptr, bytes.len);
 }
 
-__attribute__((always_inline)) static inline void buffer_add_text(struct buffer *buffer,
-                                                                  const char *text)
+ALWAYS_INLINE void buffer_add_text(struct buffer *buffer, const char *text)
 {
     buffer_add(buffer, slice_of(text));
 }

@@ -55,7 +55,8 @@ enum header {
     HEADER_COUNT,
 };
 
-/* Ignores case. Returns HEADER_OTHER for a name that is not listed. */
+/* Takes a name with no control character, in any case. Returns HEADER_OTHER for a name that is not
+ * listed. */
 enum header header_named(struct slice name);
 /* Whether the header is always hop-by-hop, whatever Connection lists (RFC 9110 7.6.1). */
 bool header_is_hop_by_hop(enum header header);
@@ -65,5 +66,6 @@ bool header_may_trail(enum header header);
 /* The bytes of a token (RFC 9110 5.6.2). */
 extern const byte_set token_bytes;
 bool is_token(struct slice text);
-/* Whether the text has a byte that a field value may not have (RFC 9110 5.5). */
+/* Returns how many bytes at the start a field value may have (RFC 9110 5.5). */
+size_t field_text_length(struct slice text);
 bool has_control_character(struct slice text);

@@ -51,7 +51,11 @@ struct request {
 struct flaw request_interpret(struct request *request, const struct scope *scope);
 void request_fini(struct request *request);
 
-bool request_method_is(const struct request *request, const char *method);
+ALWAYS_INLINE bool request_method_is(const struct request *request, const char *method)
+{
+    return slice_is(request->head.method, method);
+}
+
 /* Which pass through the proxy called `pseudonym` this is, by Via and CDN-Loop: 1 for the first. */
 int request_count_passes(const struct request *request, const char *pseudonym);
 /* Hashes its Proxy-Authorization, or gives 0 if it has none. */

@@ -77,7 +77,14 @@ void lease_close(struct lease *lease);
 const char *lease_upstream_name(const struct lease *lease);
 
 void lease_count_retry(struct lease *lease);
-void lease_count_outcome(struct lease *lease, enum outcome outcome, bool gave_up_waiting);
+struct conclusion {
+    enum outcome outcome;
+    bool gave_up_waiting;
+    bool keeps_lease; /* as a tunnel does, which has yet to show whether it works */
+};
+
+/* Counts the request, and closes the lease. */
+void lease_conclude(struct lease *lease, struct conclusion conclusion);
 
 /* ---- The breakers ---- */
 
@@ -149,9 +156,10 @@ struct outlook {
     bool serves_downloads;
 };
 
-/* Records an attempt's `result`, unless NULL, and returns the outlook. `peer` may be unset. */
+/* Records an attempt's `result`, unless NULL, and returns the outlook. `peer` may be unset.
+ * `latency_ms` is how long the answer took, or negative. */
 struct outlook lease_report(struct lease *lease, const struct result *result,
-                            const struct address *peer);
+                            const struct address *peer, int64_t latency_ms);
 void lease_spend_budget(struct lease *lease);
 void lease_note_unreachable(struct lease *lease, const struct address *address);
 /* Whether another of the upstream's connections may be given up for a new one; if so, counts it. */
@@ -161,5 +169,4 @@ bool lease_may_replace_connection(struct lease *lease);
  * request. */
 bool lease_get_reputation(struct lease *lease, struct avoided *avoided);
 
-void lease_note_latency(struct lease *lease, int64_t ms);
 int64_t lease_hedge_after_ms(struct lease *lease);
