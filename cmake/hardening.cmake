@@ -8,6 +8,9 @@ include(CheckPIESupported)
 
 check_pie_supported()
 set(CMAKE_POSITION_INDEPENDENT_CODE ON)
+# The layers are only ever linked into a program. As for a shared library, each read of a thread's
+# own variable would be compiled as a call.
+set(CMAKE_C_COMPILE_OPTIONS_PIC ${CMAKE_C_COMPILE_OPTIONS_PIE})
 if(NOT APPLE)
     add_link_options(LINKER:-z,relro,-z,now,-z,noexecstack,--as-needed)
 endif()

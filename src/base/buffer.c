@@ -31,7 +31,7 @@ void buffer_clear(struct buffer *buffer)
     if (!buffer->memory)
         return;
     memory_refund(buffer->capacity);
-    recycle(buffer->memory);
+    recycle_sized(buffer->memory, buffer->capacity);
     *buffer = (struct buffer){0};
 }
 

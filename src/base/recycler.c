@@ -3,6 +3,8 @@
 #include "retryd/base/memory.h"
 #include "retryd/os/memory.h"
 
+#include <stdbool.h>
+
 enum {
     /* glibc's blocks hold 24, 40, 56... bytes, and asking for just those wastes nothing. */
     BASE_BYTES = 8,
@@ -53,6 +55,11 @@ size_t recycler_round_up(size_t size)
     return rank == RANKS ? 0 : size_of_rank(rank);
 }
 
+static bool has_room(void)
+{
+    return kept.bytes + LARGEST_SMALL_BYTES <= max_kept_bytes;
+}
+
 static void keep(struct block *block, size_t rank)
 {
     block->next = kept.lists[rank];
@@ -68,7 +75,15 @@ static void stock_up(size_t rank)
         keep(must(malloc(size_of_rank(rank))), rank);
 }
 
-void *xmalloc(size_t size)
+static void *take(size_t rank)
+{
+    struct block *block = kept.lists[rank];
+    kept.lists[rank] = block->next;
+    kept.bytes -= size_of_rank(rank);
+    return block;
+}
+
+NEVER_INLINE static void *allocate(size_t size)
 {
     size_t rank = rank_for(size);
     if (rank == RANKS || max_kept_bytes == 0)
@@ -77,10 +92,13 @@ void *xmalloc(size_t size)
         return must(malloc(size_of_rank(rank)));
     if (!kept.lists[rank])
         stock_up(rank);
-    struct block *block = kept.lists[rank];
-    kept.lists[rank] = block->next;
-    kept.bytes -= size_of_rank(rank);
-    return block;
+    return take(rank);
+}
+
+void *xmalloc(size_t size)
+{
+    return size <= LARGEST_SMALL_BYTES && kept.lists[rank_for(size)] ? take(rank_for(size))
+                                                                     : allocate(size);
 }
 
 void recycle(void *memory)
@@ -90,13 +108,20 @@ void recycle(void *memory)
     /* Keep only a block of a rank's own size, or a step more, which glibc may give. Other sizes
      * would pile up, since xmalloc() looks in another rank when that size is next wanted. */
     size_t size = os_block_size(memory);
-    size_t rank = rank_for(size + 1) - 1;
-    if (rank == 0 || size > size_of_rank(rank) + STEP_BYTES ||
-        kept.bytes + size_of_rank(rank) > max_kept_bytes) {
+    bool is_small = size >= size_of_rank(1) && size <= LARGEST_SMALL_BYTES;
+    size_t rank = is_small ? (size - BASE_BYTES) / STEP_BYTES : rank_for(size + 1) - 1;
+    if (has_room() && (is_small || (rank && size <= size_of_rank(rank) + STEP_BYTES)))
+        keep(memory, rank);
+    else
         free(memory);
-        return;
-    }
-    keep(memory, rank);
+}
+
+void recycle_sized(void *memory, size_t size)
+{
+    if (size <= LARGEST_SMALL_BYTES && has_room())
+        keep(memory, rank_for(size));
+    else
+        recycle(memory);
 }
 
 void recycler_empty(void)

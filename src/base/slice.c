@@ -3,6 +3,8 @@
 #include "retryd/base/memory.h"
 
 #include <string.h>
+#define XXH_INLINE_ALL
+#include <xxhash.h>
 
 char *slice_dup(struct slice slice)
 {
@@ -94,6 +96,11 @@ uint64_t slice_hash(struct slice slice, uint64_t seed)
     for (size_t i = 0; i < slice.len; i++)
         hash = (hash ^ (unsigned char)slice.ptr[i]) * UINT64_C(0x100000001b3);
     return hash ^ basis;
+}
+
+uint64_t slice_table_hash(struct slice slice, uint64_t seed)
+{
+    return XXH3_64bits_withSeed(slice.ptr, slice.len, seed);
 }
 
 bool same_text(const char *a, const char *b)

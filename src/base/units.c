@@ -31,7 +31,7 @@ enum { MAX_DECIMALS = 6 };
 char *digits_write(char *out, uint64_t number)
 {
     char *end = out + 1;
-    for (uint64_t rest = number; rest >= 10; rest /= 10)
+    for (uint64_t power = 1; power <= number / 10; power *= 10)
         end++;
     *end = '\0';
     for (char *digit = end; digit > out; number /= 10)

@@ -14,21 +14,53 @@ static const char *const java_trusted_usage = "2.16.840.1.113894.746875.1.1";
 
 void bundle_clear(struct bundle *bundle)
 {
-    sk_X509_pop_free(bundle->certificates, X509_free);
-    bundle->certificates = NULL;
+    for (size_t i = 0; i < bundle->count; i++)
+        blob_release(bundle->items[i]);
+    free(bundle->items);
+    *bundle = (struct bundle){0};
+}
+
+static void add_der(struct bundle *bundle, struct slice der)
+{
+    for (size_t i = 0; i < bundle->count; i++)
+        if (slice_equal(blob_slice(bundle->items[i]), der))
+            return;
+    bundle->items = array_extend(bundle->items, bundle->count, sizeof(struct blob *));
+    bundle->items[bundle->count++] = blob_new(der);
 }
 
 void bundle_add(struct bundle *bundle, X509 *certificate)
 {
-    if (!bundle->certificates)
-        bundle->certificates = must(sk_X509_new_null());
-    X509_add_cert(bundle->certificates, certificate, X509_ADD_FLAG_UP_REF | X509_ADD_FLAG_NO_DUP);
+    unsigned char *der = NULL;
+    int length = i2d_X509(certificate, &der);
+    add_der(bundle, (struct slice){must(der), (size_t)length});
+    OPENSSL_free(der);
 }
 
 void bundle_add_all(struct bundle *bundle, const struct bundle *other)
 {
-    for (int i = 0; i < sk_X509_num(other->certificates); i++)
-        bundle_add(bundle, sk_X509_value(other->certificates, i));
+    for (size_t i = 0; i < other->count; i++)
+        add_der(bundle, blob_slice(other->items[i]));
+}
+
+X509 *bundle_parse(const struct bundle *bundle, size_t index)
+{
+    struct slice der = blob_slice(bundle->items[index]);
+    X509 *certificate =
+        d2i_X509_AUX(NULL, &(const unsigned char *){(const void *)der.ptr}, (long)der.len);
+    ERR_clear_error();
+    return certificate;
+}
+
+/* Returns the certificate without the trust settings that may follow it. Empty unless it has the
+ * outline of one: a sequence of three. */
+static struct slice certificate_in(struct slice der)
+{
+    const unsigned char *end = (const unsigned char *)der.ptr;
+    ASN1_SEQUENCE_ANY *parts = d2i_ASN1_SEQUENCE_ANY(NULL, &end, (long)der.len);
+    der.len = sk_ASN1_TYPE_num(parts) == 3 ? (size_t)((const char *)end - der.ptr) : 0;
+    sk_ASN1_TYPE_pop_free(parts, ASN1_TYPE_free);
+    return der;
 }
 
 static BIO *open_pem(const char *path, struct buffer *why)
@@ -44,25 +76,26 @@ static BIO *open_pem(const char *path, struct buffer *why)
     return memory;
 }
 
-static X509 *next_certificate(BIO *pem)
-{
-    X509 *certificate = PEM_read_bio_X509_AUX(pem, NULL, NULL, NULL);
-    ERR_clear_error();
-    return certificate;
-}
-
 bool bundle_add_file(struct bundle *bundle, const char *path, struct buffer *why)
 {
     BIO *pem = open_pem(path, why);
-    int count = 0;
+    unsigned char *bytes = NULL;
+    long length = 0;
+    bool has_any = false;
     if (!pem)
         return false;
-    for (X509 *certificate; (certificate = next_certificate(pem)); count++) {
-        bundle_add(bundle, certificate);
-        X509_free(certificate);
+    for (; PEM_bytes_read_bio(&bytes, &length, NULL, PEM_STRING_X509_TRUSTED, pem, NULL,
+                              (char[]){""});
+         OPENSSL_free(bytes)) {
+        struct slice der = {(char *)bytes, (size_t)length};
+        if (certificate_in(der).len) {
+            add_der(bundle, der);
+            has_any = true;
+        }
     }
+    ERR_clear_error();
     BIO_free(pem);
-    return count || complain(why, "%s has no certificate in PEM form", path);
+    return has_any || complain(why, "%s has no certificate in PEM form", path);
 }
 
 static bool had_descriptors(void)
@@ -112,18 +145,25 @@ static void take_bytes(BIO *memory, struct buffer *out)
 void bundle_write_pem(const struct bundle *bundle, struct buffer *out)
 {
     BIO *memory = must(BIO_new(BIO_s_mem()));
-    for (int i = 0; i < sk_X509_num(bundle->certificates); i++)
-        PEM_write_bio_X509(memory, sk_X509_value(bundle->certificates, i));
+    for (size_t i = 0; i < bundle->count; i++) {
+        struct slice der = certificate_in(blob_slice(bundle->items[i]));
+        PEM_write_bio(memory, PEM_STRING_X509, "", (const unsigned char *)der.ptr, (long)der.len);
+    }
     take_bytes(memory, out);
 }
 
 void bundle_write_pkcs12(const struct bundle *bundle, struct buffer *out)
 {
-    STACK_OF(PKCS12_SAFEBAG) *bags = NULL;
+    STACK_OF(PKCS12_SAFEBAG) *bags = must(sk_PKCS12_SAFEBAG_new_null());
     STACK_OF(PKCS7) *safes = NULL;
-    for (int i = 0; i < sk_X509_num(bundle->certificates); i++) {
-        PKCS12_SAFEBAG *bag = must(PKCS12_add_cert(&bags, sk_X509_value(bundle->certificates, i)));
-        char *alias = xformat("retryd-%d", i);
+    for (size_t i = 0; i < bundle->count; i++) {
+        struct slice der = certificate_in(blob_slice(bundle->items[i]));
+        ASN1_STRING text = {(int)der.len, V_ASN1_SEQUENCE, (unsigned char *)der.ptr};
+        PKCS12_SAFEBAG *bag = must(
+            PKCS12_item_pack_safebag(&(ASN1_TYPE){V_ASN1_SEQUENCE, .value.sequence = &text},
+                                     ASN1_ITEM_rptr(ASN1_ANY), NID_x509Certificate, NID_certBag));
+        char *alias = xformat("retryd-%zu", i);
+        sk_PKCS12_SAFEBAG_push(bags, bag);
         PKCS12_add_friendlyname_asc(bag, alias, -1);
         PKCS12_add1_attr_by_txt(bag, java_trusted_usage, V_ASN1_OBJECT,
                                 (const unsigned char *)OBJ_nid2obj(NID_anyExtendedKeyUsage), -1);
@@ -146,7 +186,7 @@ bool key_pair_load(const char *certificate_path, const char *key_path, X509 **ce
     BIO *key_pem = certificate_pem ? open_pem(key_path, why) : NULL;
     /* The empty password keeps OpenSSL from asking for one on the terminal. */
     *key = key_pem ? PEM_read_bio_PrivateKey(key_pem, NULL, NULL, (char[]){""}) : NULL;
-    *certificate = key_pem ? next_certificate(certificate_pem) : NULL;
+    *certificate = key_pem ? PEM_read_bio_X509_AUX(certificate_pem, NULL, NULL, NULL) : NULL;
     bool match = *certificate && *key && X509_check_private_key(*certificate, *key) == 1;
     if (key_pem && !*certificate)
         complain(why, "%s has no certificate in PEM form", certificate_path);

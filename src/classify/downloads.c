@@ -67,17 +67,24 @@ static bool is_digest(struct slice name)
            slice_span(name, hex_digits) == name.len;
 }
 
+static bool is_place(struct slice segment, struct slice path)
+{
+    bool is_one = false;
+#pragma GCC unroll 8
+    for (size_t i = 0; i < COUNT_OF(places); i++)
+        is_one |=
+            slice_is(segment, places[i].segment) && slice_glob(slice_of(places[i].pattern), path);
+    return is_one;
+}
+
 static bool path_names_download(struct slice path)
 {
     struct slice rest = slice_skip(path, 1);
     struct slice segment;
     for (bool more = true; more;) {
         more = slice_cut(&rest, '/', &segment);
-#pragma GCC unroll 8
-        for (size_t i = 0; i < COUNT_OF(places); i++)
-            if (slice_is(segment, places[i].segment) &&
-                slice_glob(slice_of(places[i].pattern), path))
-                return true;
+        if (is_place(segment, path))
+            return true;
     }
     return has_listed_extension(segment) || is_digest(segment);
 }

@@ -41,7 +41,8 @@ const char *access_why_denied(const struct config *config, const struct address 
 {
     struct address destination = destination_of(target);
     if (range_list_has(&config->proxy.deny_targets, target) ||
-        range_list_has(&config->proxy.deny_targets, &destination))
+        (!address_same_ip(target, &destination) &&
+         range_list_has(&config->proxy.deny_targets, &destination)))
         return "its address is in proxy.deny_targets";
     if (for_remote && !config->proxy.remote_loopback && address_is_loopback(&destination))
         return "a client on another machine may not reach loopback; see proxy.remote_loopback";

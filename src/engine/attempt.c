@@ -38,7 +38,7 @@ void attempt_free(struct attempt *attempt)
     buffer_clear(&attempt->filler);
     rejoin_fini(&attempt->rejoin);
     fields_clear(&attempt->trailers);
-    recycle(attempt);
+    recycle_sized(attempt, sizeof *attempt);
 }
 
 void attempt_fail(struct attempt *attempt, enum failure failure, const char *why)

@@ -107,7 +107,7 @@ static void free_exchange(struct call *call, struct parting parting)
     resume_fini(&exchange->resume);
     free(exchange->tried);
     free(exchange->added_key);
-    recycle(exchange);
+    recycle_sized(exchange, sizeof *exchange);
 }
 
 struct call *exchange_start(struct service *service, struct order *order)

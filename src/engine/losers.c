@@ -45,5 +45,6 @@ void drop_loser(struct exchange *exchange, struct attempt **loser)
 void end_race(struct exchange *exchange)
 {
     for (size_t i = 0; i < COUNT_OF(exchange->copies); i++)
-        drop_loser(exchange, &exchange->copies[i]);
+        if (exchange->copies[i])
+            drop_loser(exchange, &exchange->copies[i]);
 }

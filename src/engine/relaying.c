@@ -209,6 +209,11 @@ enum step step_linger(struct exchange *exchange)
 {
     struct attempt *attempt = exchange->attempt;
     const struct order *order = exchange->order;
+    if (!order->body && !order->request->is_connect && attempt->result.status != 101 &&
+        attempt->state == ATTEMPT_WHOLE) {
+        exchange->event.kind = EVENT_CLOSED;
+        return STEP_OVER;
+    }
     if (attempt->state == ATTEMPT_WHOLE)
         exchange->event = attempt_run(attempt, (struct demand){0}, 0);
     bool uploads = attempt_uploads(attempt);

@@ -116,15 +116,14 @@ size_t field_text_length(struct slice text)
 {
     size_t at = 0;
     /* Check eight bytes at a time: nearly always, none is below a space or above a tilde. */
-    for (; at + sizeof(uint64_t) <= text.len; at += sizeof(uint64_t)) {
+    for (uint64_t odd = 0; !odd && at + sizeof odd <= text.len;) {
         uint64_t word = slice_word(text, at);
-        uint64_t odd = ((word - EACH_BYTE(' ')) | (word + EACH_BYTE(1)) | word) & EACH_BYTE(0x80);
-        if (odd) {
-            at += (size_t)__builtin_ctzll(odd) / 8;
-            break;
-        }
+        odd = ((word - EACH_BYTE(' ')) | (word + EACH_BYTE(1)) | word) & EACH_BYTE(0x80);
+        at += odd ? (size_t)__builtin_ctzll(odd) / 8 : sizeof odd;
     }
-    return at + slice_span(slice_skip(text, at), text_bytes);
+    while (at < text.len && text_bytes[(unsigned char)text.ptr[at]])
+        at++;
+    return at;
 }
 
 bool has_control_character(struct slice text)

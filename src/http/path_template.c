@@ -8,10 +8,11 @@ static const byte_set hex_or_dash = {
 /* A number, a date, a UUID, a hash, a token or a mail address; but not v2, oauth2 or sha256. */
 static bool looks_like_id(struct slice segment)
 {
+    static const byte_set in_word = {['a' ... 'z'] = 1, ['-'] = 1, ['_'] = 1, ['.'] = 1};
     size_t digits = 0;
     size_t capitals = 0;
     bool has_at = false;
-    for (size_t i = 0; i < segment.len; i++) {
+    for (size_t i = slice_span(segment, in_word); i < segment.len; i++) {
         char c = segment.ptr[i];
         digits += c >= '0' && c <= '9';
         capitals += c >= 'A' && c <= 'Z';
@@ -32,12 +33,14 @@ static bool is_secret(struct slice before, struct slice segment)
            (slice_glob(SLICE("*-" REDACTED), segment) || segment_is_credential(before, segment));
 }
 
-static size_t append(struct path_template *template, size_t length, struct slice text)
+ALWAYS_INLINE size_t append(struct path_template *template, size_t length, struct slice text)
 {
-    for (size_t i = 0; i < text.len && length < MAX_TEMPLATE_LENGTH; i++)
-        template->text[length++] =
-            (char)(text.ptr[i] >= ' ' && text.ptr[i] <= '~' ? text.ptr[i] : '?');
-    return length;
+    static const byte_set printable = {[' ' ... '~'] = 1};
+    size_t count = MIN(text.len, MAX_TEMPLATE_LENGTH - length);
+    for (size_t i = 0; i < count; i++)
+        template->text[length + i] =
+            (char)(printable[(unsigned char)text.ptr[i]] ? text.ptr[i] : '?');
+    return length + count;
 }
 
 struct path_template path_template_of(struct slice method, struct slice path)
@@ -52,7 +55,8 @@ struct path_template path_template_of(struct slice method, struct slice path)
         bool is_id = looks_like_id(segment) ||
                      is_secret(slice_first(path, (size_t)(segment.ptr - path.ptr)), segment);
         length = append(&template, length, is_id ? SLICE("{id}") : segment);
-        length = append(&template, length, more ? SLICE("/") : SLICE(""));
+        if (more)
+            length = append(&template, length, SLICE("/"));
     }
     template.text[length] = '\0';
     return template;

@@ -148,6 +148,8 @@ int request_count_passes(const struct request *request, const char *pseudonym)
 {
     int in_via = 0;
     int in_cdn_loop = 0;
+    if (!head_find(&request->head, HEADER_VIA) && !head_find(&request->head, HEADER_CDN_LOOP))
+        return 1;
     FOR_EACH_FIELD (field, &request->head) {
         if (field->header != HEADER_VIA && field->header != HEADER_CDN_LOOP)
             continue;

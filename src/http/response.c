@@ -33,7 +33,7 @@ void response_release(struct response *response)
     if (!response || --response->references > 0)
         return;
     head_fini(&response->head);
-    recycle(response);
+    recycle_sized(response, sizeof *response);
 }
 
 bool response_passes_on(const struct head *head, const struct field *field)

@@ -41,7 +41,8 @@ static const char *parse_host(struct slice text, bool bracketed, struct host_por
     return bracketed ? "what is in brackets is not an IPv6 address" : parse_name(text, host_port);
 }
 
-const char *host_port_parse(struct slice text, int default_port, struct host_port *host_port)
+NEVER_INLINE static const char *parse_host_port(struct slice text, int default_port,
+                                                struct host_port *host_port)
 {
     *host_port = (struct host_port){.port = default_port};
     if (slice_find(text, "@") < text.len)
@@ -61,6 +62,29 @@ const char *host_port_parse(struct slice text, int default_port, struct host_por
     return parse_host(host, bracketed, host_port);
 }
 
+/* Requests name the same few hosts again and again, so each thread remembers what it has parsed. */
+const char *host_port_parse(struct slice text, int default_port, struct host_port *host_port)
+{
+    static _Thread_local struct parsed {
+        char text[64];
+        size_t length;
+        int default_port;
+        struct host_port host_port;
+    } remembered[16];
+    struct parsed *parsed = &remembered[slice_table_hash(text, 0) % COUNT_OF(remembered)];
+    if (text.len && parsed->default_port == default_port &&
+        slice_equal((struct slice){parsed->text, parsed->length}, text)) {
+        *host_port = parsed->host_port;
+        return NULL;
+    }
+    const char *why = parse_host_port(text, default_port, host_port);
+    if (!why && text.len <= sizeof parsed->text) {
+        *parsed = (struct parsed){"", text.len, default_port, *host_port};
+        memcpy(parsed->text, text.ptr, text.len);
+    }
+    return why;
+}
+
 /* Browsers end the authority at a backslash, so one with a backslash is kept, to be refused. */
 static struct slice without_userinfo(struct slice authority)
 {
@@ -74,10 +98,14 @@ static struct slice without_userinfo(struct slice authority)
 static const char *parse_url(struct slice text, bool drops_userinfo, struct url *url)
 {
     bool is_http = slice_consume(&text, "http");
-    *url = (struct url){.tls = is_http && slice_consume(&text, "s://")};
-    if (!is_http || (!url->tls && !slice_consume(&text, "://")))
+    url->tls = is_http && slice_consume(&text, "s://");
+    if (!is_http || (!url->tls && !slice_consume(&text, "://"))) {
+        *url = (struct url){0};
         return "the URL does not start with http:// or https://";
-    struct slice authority = slice_first(text, slice_find(text, "/?#"));
+    }
+    static const byte_set in_authority = {
+        [0 ... '"'] = 1, ['$' ... '.'] = 1, ['0' ... '>'] = 1, ['@' ... 0xff] = 1};
+    struct slice authority = slice_first(text, slice_span(text, in_authority));
     url->authority = drops_userinfo ? without_userinfo(authority) : authority;
     url->path = slice_skip(text, authority.len);
     const char *why = host_port_parse(url->authority, url->tls ? 443 : 80, &url->host_port);

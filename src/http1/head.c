@@ -9,38 +9,29 @@ static struct flaw bad(const char *why)
 
 size_t head_measure(struct slice input, size_t *scanned)
 {
-    struct slice rest = slice_skip(input, *scanned);
-    struct slice line;
-    while (slice_cut(&rest, '\n', &line)) {
-        *scanned = input.len - rest.len;
-        if (line.len == 0 || slice_is(line, "\r")) {
+    size_t start = *scanned;
+    for (const char *end;
+         start < input.len && (end = memchr(input.ptr + start, '\n', input.len - start));) {
+        size_t length = (size_t)(end - input.ptr) - start;
+        start += length + 1;
+        if (length == 0 || (length == 1 && end[-1] == '\r')) {
             *scanned = 0;
-            return input.len - rest.len;
+            return start;
         }
     }
+    *scanned = start;
     return 0;
 }
 
-struct line {
-    struct slice text;
-    bool has_control_character;
-};
-
-/* The first control character is nearly always the line's end, so one pass finds both. */
-ALWAYS_INLINE struct flaw next_line(struct slice *rest, enum head_kind kind, struct line *line)
+static struct flaw next_line(struct slice *rest, enum head_kind kind, struct slice *line)
 {
-    size_t clean = field_text_length(*rest);
-    if (clean + 2 <= rest->len && memcmp(rest->ptr + clean, "\r\n", 2) == 0) {
-        *line = (struct line){{rest->ptr, clean}};
-        *rest = (struct slice){rest->ptr + clean + 2, rest->len - clean - 2};
-        return NO_FLAW;
-    }
-    slice_cut(rest, '\n', &line->text);
-    bool has_cr = line->text.len && line->text.ptr[line->text.len - 1] == '\r';
-    line->text.len -= has_cr;
-    line->has_control_character = clean < line->text.len;
+    slice_cut(rest, '\n', line);
+    if (line->len && line->ptr[line->len - 1] == '\r')
+        line->len--;
     /* RFC 9112 2.2 leaves a bare LF to the recipient. Small embedded servers do send it. */
-    return !has_cr && kind == HEAD_REQUEST ? bad("a line ends with LF instead of CRLF") : NO_FLAW;
+    else if (kind == HEAD_REQUEST)
+        return bad("a line ends with LF instead of CRLF");
+    return NO_FLAW;
 }
 
 static struct flaw parse_version(struct head *head, struct slice text)
@@ -93,26 +84,31 @@ static const char *what_is_wrong_with_name(struct slice line)
     return "a header name is empty or has a space or another illegal character";
 }
 
-ALWAYS_INLINE struct flaw parse_field(struct line line, enum head_kind kind, struct field *field)
+/* Reads a name, a colon and as much as a value may be. Returns how many bytes that was, or 0. */
+ALWAYS_INLINE size_t scan_field(struct slice text, enum head_kind kind, struct field *field)
 {
-    struct slice name = {line.text.ptr, slice_span(line.text, token_bytes)};
-    struct slice rest = slice_skip(line.text, name.len);
+    size_t name_length = slice_span(text, token_bytes);
+    size_t at = name_length;
     /* RFC 9112 5.1: space before the colon is an error in a request, and cut from a response. */
-    if (kind != HEAD_REQUEST && rest.len && *rest.ptr != ':')
-        rest = slice_trim(rest);
-    if (name.len == 0 || rest.len == 0 || *rest.ptr != ':')
-        return bad(what_is_wrong_with_name(line.text));
-    struct slice value = slice_trim(slice_skip(rest, 1));
-    if (kind != HEAD_TIDIED && line.has_control_character)
-        return bad("a header value has a control character");
+    while (kind != HEAD_REQUEST && at < text.len && (text.ptr[at] == ' ' || text.ptr[at] == '\t'))
+        at++;
+    if (name_length == 0 || at == text.len || text.ptr[at] != ':')
+        return 0;
+    at += at + 1 < text.len && text.ptr[at + 1] == ' ' ? 2 : 1;
+    struct slice value = {text.ptr + at, text.len - at};
+    value.len = kind == HEAD_TIDIED ? slice_find(value, "\r") : field_text_length(value);
+    struct slice name = {text.ptr, name_length};
     enum header header = header_named(name);
-    *field = (struct field){name, value, header, header_is_hop_by_hop(header)};
-    return NO_FLAW;
+    *field = (struct field){name, slice_trim(value), header, header_is_hop_by_hop(header)};
+    return at + value.len;
 }
 
 struct flaw field_parse(struct slice line, enum head_kind kind, struct field *field)
 {
-    return parse_field((struct line){line, has_control_character(line)}, kind, field);
+    size_t length = scan_field(line, kind, field);
+    if (length == 0)
+        return bad(what_is_wrong_with_name(line));
+    return length < line.len ? bad("a header value has a control character") : NO_FLAW;
 }
 
 static struct flaw mark_connection_options(struct head *head)
@@ -139,36 +135,51 @@ static struct flaw mark_connection_options(struct head *head)
     return NO_FLAW;
 }
 
+/* A field nearly always stops at a CRLF, and then its line needs no other look. */
+static struct flaw take_field(struct slice *rest, enum head_kind kind, struct field *field)
+{
+    size_t length = scan_field(*rest, kind, field);
+    if (length && length + 2 <= rest->len && memcmp(rest->ptr + length, "\r\n", 2) == 0) {
+        field->is_plain_line = field->value.len &&
+                               length == field->name.len + 2 + field->value.len &&
+                               memcmp(field->value.ptr - 2, ": ", 2) == 0;
+        *rest = (struct slice){rest->ptr + length + 2, rest->len - length - 2};
+        return NO_FLAW;
+    }
+    struct slice line;
+    struct flaw flaw = next_line(rest, kind, &line);
+    return flaw.status ? flaw : field_parse(line, kind, field);
+}
+
 static struct flaw parse_fields(struct head *head, enum head_kind kind, struct slice rest)
 {
     size_t room = kind == HEAD_REQUEST ? 6 : 12; /* enough for most */
     head->fields = xmalloc(room * sizeof *head->fields);
-    for (struct line line;;) {
-        struct flaw flaw = next_line(&rest, kind, &line);
-        if (flaw.status || line.text.len == 0)
-            return flaw.status ? flaw : mark_connection_options(head);
+    while (rest.len && !slice_is(slice_first(rest, 2), "\r\n") &&
+           (kind == HEAD_REQUEST || !slice_is(slice_first(rest, 1), "\n"))) {
         if (head->field_count == MAX_FIELDS)
             return (struct flaw){431, "there are more than 1000 headers"};
         if (head->field_count == room) {
             room *= 2;
             head->fields = xrealloc(head->fields, room * sizeof *head->fields);
         }
-        flaw = parse_field(line, kind, &head->fields[head->field_count]);
+        struct flaw flaw = take_field(&rest, kind, &head->fields[head->field_count]);
         if (flaw.status)
             return flaw;
         head->present |= UINT64_C(1) << head->fields[head->field_count++].header;
     }
+    return mark_connection_options(head);
 }
 
 struct flaw head_parse(struct head *head, enum head_kind kind, struct slice bytes)
 {
     *head = (struct head){.bytes = xmemdup(bytes.ptr, bytes.len), .is_tidied = kind == HEAD_TIDIED};
     struct slice rest = {head->bytes, bytes.len};
-    struct line line;
+    struct slice line;
     struct flaw flaw = next_line(&rest, kind, &line);
     if (!flaw.status)
-        flaw = kind == HEAD_REQUEST ? parse_request_line(head, line.text)
-                                    : parse_status_line(head, line.text);
+        flaw =
+            kind == HEAD_REQUEST ? parse_request_line(head, line) : parse_status_line(head, line);
     if (!flaw.status)
         flaw = parse_fields(head, kind, rest);
     head_charge(head, bytes.len, head->field_count);
@@ -180,15 +191,32 @@ void field_write(struct buffer *out, struct slice name, struct slice value)
     size_t length = name.len + (value.len ? 2 : 1) + value.len + 2;
     char *line = buffer_reserve(out, length);
     out->len += length;
-    /* A parsed field mostly lies as it is written, and is then copied in one piece. */
-    bool is_one_piece = (uintptr_t)value.ptr == (uintptr_t)name.ptr + name.len + 2;
-    memcpy(line, name.ptr, is_one_piece ? length - 2 : name.len);
-    if (value.len && !is_one_piece)
-        memcpy(line + name.len + 2, value.ptr, value.len);
+    memcpy(line, name.ptr, name.len);
     line[name.len] = ':';
     line[name.len + 1] = ' ';
+    if (value.len)
+        memcpy(line + name.len + 2, value.ptr, value.len);
     line[length - 2] = '\r';
     line[length - 1] = '\n';
+}
+
+void field_writer_flush(struct field_writer *writer)
+{
+    buffer_add(writer->out, writer->lines);
+    writer->lines.len = 0;
+}
+
+void field_writer_add(struct field_writer *writer, const struct field *field)
+{
+    struct slice *lines = &writer->lines;
+    if (lines->len && (!field->is_plain_line || lines->ptr + lines->len != field->name.ptr))
+        field_writer_flush(writer);
+    if (!field->is_plain_line) {
+        field_write(writer->out, field->name, field->value);
+        return;
+    }
+    lines->ptr = lines->len ? lines->ptr : field->name.ptr;
+    lines->len += field->name.len + strlen(": ") + field->value.len + strlen("\r\n");
 }
 
 void head_write_upgrade(const struct head *head, struct buffer *out)

@@ -13,16 +13,20 @@ struct flaw request_parse(struct request *request, struct slice bytes, const str
 
 void request_write_fields(const struct request *request, struct marks marks, struct buffer *out)
 {
+    struct field_writer writer = {out};
     field_write(out, SLICE("Host"), request_host(request, marks));
     FOR_EACH_FIELD (field, &request->head) {
         if (!request_passes_on(request, field))
             continue;
-        if (request->max_forwards > 0 && field->header == HEADER_MAX_FORWARDS)
-            buffer_printf(out, "%.*s: %" PRId64 "\r\n", SLICE_ARG(field->name),
-                          request->max_forwards - 1);
-        else
-            field_write(out, field->name, field->value);
+        if (field->header != HEADER_MAX_FORWARDS || request->max_forwards <= 0) {
+            field_writer_add(&writer, field);
+            continue;
+        }
+        field_writer_flush(&writer);
+        buffer_printf(out, "%.*s: %" PRId64 "\r\n", SLICE_ARG(field->name),
+                      request->max_forwards - 1);
     }
+    field_writer_flush(&writer);
     if (request->framing.kind == FRAMING_CHUNKED)
         buffer_add_text(out, "Transfer-Encoding: chunked\r\n");
     if (marks.keeps_connection && !request->is_upgrade)

@@ -1,8 +1,10 @@
 #include "retryd/observe/clock.h"
 
+#include "retryd/base/memory.h"
+
 #include <time.h>
 
-static int64_t read_ms(clockid_t clock)
+NEVER_INLINE static int64_t read_ms(clockid_t clock)
 {
     struct timespec now;
     clock_gettime(clock, &now);

@@ -109,7 +109,7 @@ void metrics_free(struct metrics *metrics)
 
 static _Atomic(struct source *) *bucket_of(struct metrics *metrics, const char *upstream)
 {
-    return &metrics->buckets[slice_hash(slice_of(upstream), 0) % COUNT_OF(metrics->buckets)];
+    return &metrics->buckets[slice_table_hash(slice_of(upstream), 0) % COUNT_OF(metrics->buckets)];
 }
 
 static struct source *find_source(struct metrics *metrics, const char *upstream)

@@ -55,7 +55,9 @@ void record_add_attempt(struct record *record, const struct attempt_record *atte
 {
     if (record->listed == MAX_LISTED_ATTEMPTS)
         return;
-    record->attempts = array_extend(record->attempts, record->listed, sizeof *attempt);
+    record->attempts = record->listed
+                           ? array_extend(record->attempts, record->listed, sizeof *attempt)
+                           : xmalloc(sizeof *attempt);
     /* A hedge can end before the attempt that it follows. The list is in order of starting. */
     size_t at = record->listed++;
     for (; at > 0 && record->attempts[at - 1].start_ms > attempt->start_ms; at--)

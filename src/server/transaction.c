@@ -95,7 +95,7 @@ void transaction_free(struct transaction *transaction, enum disposal disposal)
     call_free(transaction->call, disposal);
     login_end(&transaction->login);
     order_fini(&transaction->order);
-    recycle(transaction);
+    recycle_sized(transaction, sizeof *transaction);
 }
 
 /* ---- Letting it in ---- */

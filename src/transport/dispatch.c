@@ -18,7 +18,7 @@ struct dispatch {
     int64_t began_ms;
     struct dial_race race;
     struct call *inner;
-    bool had_spare, is_connected;
+    bool had_spare;
     struct breakdown breakdown;
     struct lookup lookup; /* large, and set by lookup_start() */
 };
@@ -158,11 +158,16 @@ static struct breakdown check_addresses(struct dispatch *dispatch)
     return (struct breakdown){FAILURE_NONE};
 }
 
+static struct call_event pass_on(struct call *call, struct demand demand)
+{
+    return call_next(CONTAINER_OF(call, struct dispatch, call)->inner, demand);
+}
+
 static void note_connected(struct dispatch *dispatch)
 {
     struct steering *steering = dispatch->order->steering;
     const struct address *first = &dispatch->lookup.addresses.items[0];
-    dispatch->is_connected = true;
+    dispatch->call.next = pass_on;
     if (dispatch->hop.parent)
         steering->peer = (struct address){0};
     else if (!steering->reused && !dispatch->had_spare && !address_same_ip(&steering->peer, first))
@@ -191,12 +196,10 @@ static bool has_timed_out(const struct dispatch *dispatch)
                           dispatch->order->traits.connect_ms + dial_race_held_ms(&dispatch->race));
 }
 
-static struct call_event next(struct call *call, struct demand demand)
+static struct call_event await_connection(struct call *call, struct demand demand)
 {
     struct dispatch *dispatch = CONTAINER_OF(call, struct dispatch, call);
     const struct order *order = dispatch->order;
-    if (dispatch->is_connected)
-        return call_next(dispatch->inner, demand);
     order->steering->is_resolving = !dispatch->lookup.done;
     if (!dispatch->inner && dispatch->lookup.done) {
         struct breakdown breakdown = find_connection(dispatch);
@@ -222,7 +225,7 @@ static void free_dispatch(struct call *call, struct parting parting)
     dial_race_end(&dispatch->race);
     bool is_kept = dispatch->is_bound || (dispatch->affinity && parting.disposal == DISPOSAL_SHUN);
     call_free(dispatch->inner, is_kept ? DISPOSAL_KEEP : parting.disposal);
-    recycle(dispatch);
+    recycle_sized(dispatch, sizeof *dispatch);
 }
 
 /* A first attempt stays on the client's own connection, whatever has become of the name. */
@@ -242,7 +245,7 @@ struct call *dispatch_start(struct service *service, struct order *order)
 {
     struct dispatch *dispatch = xmalloc(sizeof *dispatch);
     memset(dispatch, 0, offsetof(struct dispatch, lookup));
-    dispatch->call = (struct call){next, free_dispatch};
+    dispatch->call = (struct call){await_connection, free_dispatch};
     dispatch->transport = CONTAINER_OF(service, struct transport, service);
     dispatch->order = order;
     dispatch->hop = next_hop_of(order);

@@ -22,6 +22,6 @@ void pool_key_init(struct pool_key *key, const struct itinerary *itinerary,
     key->address = *address;
     memcpy(key->host, host.ptr, host.len);
     key->size = (unsigned)(offsetof(struct pool_key, host) + host.len);
-    key->hash = (unsigned)slice_hash(host, (uint64_t)address_port(address) +
-                                               ((uintptr_t)itinerary->affinity >> 4) * 31);
+    key->hash = (unsigned)slice_table_hash(host, (uint64_t)address_port(address) +
+                                                     ((uintptr_t)itinerary->affinity >> 4) * 31);
 }

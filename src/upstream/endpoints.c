@@ -67,7 +67,7 @@ struct endpoint_circuit *endpoint_hold(struct partition *partition,
 {
     struct upstreams *table = partition->upstream->table;
     uint64_t key =
-        slice_hash(slice_of(name->text), (uintptr_t)partition * UINT64_C(0x9e3779b97f4a7c15));
+        slice_table_hash(slice_of(name->text), (uintptr_t)partition * UINT64_C(0x9e3779b97f4a7c15));
     struct endpoint_circuit *endpoint = NULL;
     HASH_FIND_BYHASHVALUE(hh, table->endpoints, &key, sizeof key, (unsigned)(key >> 32), endpoint);
     if (endpoint) {

@@ -26,7 +26,7 @@ static uint32_t identity_of(const struct lease *lease)
 
 static struct applicant applicant_at(const struct lease *lease, const struct circuit *circuit)
 {
-    uint64_t subject = !is_host(lease, circuit) ? slice_hash(lease->path, 0)
+    uint64_t subject = !is_host(lease, circuit) ? slice_table_hash(lease->path, 0)
                        : lease->endpoint        ? lease->endpoint->key
                                                 : lease->seniority;
     return (struct applicant){(uint32_t)subject, lease->queue == &circuit->queue &&

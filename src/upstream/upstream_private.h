@@ -7,6 +7,8 @@
 #include "retryd/policy/pace.h"
 #include "retryd/upstream/upstream.h"
 
+#define HASH_FUNCTION(key, length, hash)                                                           \
+    ((hash) = (unsigned)slice_table_hash((struct slice){(const char *)(key), length}, 0))
 #include <uthash.h>
 
 /* Only the oldest lease in a queue asks or keeps a timer, so a long wait costs nothing. */

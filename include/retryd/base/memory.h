@@ -8,6 +8,8 @@
 
 #define COUNT_OF(array) (sizeof(array) / sizeof((array)[0]))
 #define CONTAINER_OF(pointer, type, member) ((type *)((char *)(pointer)-offsetof(type, member)))
+/* For the rare half of a function, whose frame the common half would otherwise pay for. */
+#define NEVER_INLINE __attribute__((noinline))
 #define PRINTF_LIKE(format_at) __attribute__((format(printf, format_at, (format_at) + 1)))
 
 /* Empties a uthash table, and runs the statement that follows for each item, which it may free. */
@@ -35,6 +37,8 @@ char *xformat(const char *format, ...) PRINTF_LIKE(1) __attribute__((returns_non
 /* Like free(), and may stand for it anywhere, but keeps the block for this thread's next need. Use
  * it for what every request allocates. */
 void recycle(void *memory);
+/* As recycle(), but quicker, for a block that xmalloc() has given for that very size. */
+void recycle_sized(void *memory, size_t size);
 /* Returns the block size that xmalloc() takes for `size`, or 0 if that is too large to keep. */
 size_t recycler_round_up(size_t size);
 /* Frees the blocks that recycle() has kept for this thread. */

@@ -141,6 +141,9 @@ bool slice_next_item(struct slice *rest, const char *separators, struct slice *i
 /* FNV-1a. Passing one result as the next `seed` hashes the pieces as one. Not for secrets. */
 uint64_t slice_hash(struct slice slice, uint64_t seed);
 
+/* Several times quicker than that, for the keys of tables in memory. */
+uint64_t slice_table_hash(struct slice slice, uint64_t seed);
+
 /* Whether two strings are equal. Either may be NULL, which equals only NULL. */
 bool same_text(const char *a, const char *b);
 /* Whether `word` is among the space-separated `words`. */

@@ -1,14 +1,17 @@
 /* Sets of certificates, read from PEM files and written in the forms that clients want. */
 #pragma once
 
+#include "retryd/base/blob.h"
 #include "retryd/base/buffer.h"
 #include "retryd/base/units.h"
 
 #include <openssl/x509.h>
 
-/* A zeroed bundle is empty. */
+/* A zeroed bundle is empty. Its certificates stay in DER, since parsing the system's would take
+ * longer than all the rest of a start. */
 struct bundle {
-    STACK_OF(X509) * certificates;
+    struct blob **items;
+    size_t count;
 };
 
 void bundle_clear(struct bundle *bundle);
@@ -21,6 +24,9 @@ bool bundle_add_file(struct bundle *bundle, const char *path, struct buffer *why
  * out. `folders` is like SSL_CERT_DIR: separated by colons, with files named by hash. */
 bool bundle_add_folders(struct bundle *bundle, const char *folders);
 bool bundle_add_system(struct bundle *bundle);
+
+/* Returns a certificate that the caller frees, or NULL if it is malformed. */
+X509 *bundle_parse(const struct bundle *bundle, size_t index);
 
 void bundle_write_pem(const struct bundle *bundle, struct buffer *out);
 /* Writes a trust store for Java. It holds no secret, and so has no password. */

@@ -10,7 +10,8 @@ struct field {
     struct slice name;
     struct slice value;
     enum header header;
-    bool hop_by_hop; /* by its name, or because Connection lists it */
+    bool hop_by_hop;    /* by its name, or because Connection lists it */
+    bool is_plain_line; /* it lies in its head's bytes just as HTTP/1 writes it */
 };
 
 /* Owns a copy of the bytes; every slice points into that. Zeroed, it is empty. */

@@ -19,6 +19,17 @@ struct flaw head_parse(struct head *head, enum head_kind kind, struct slice byte
 /* Parses one "name: value" line, given without its line ending. */
 struct flaw field_parse(struct slice line, enum head_kind kind, struct field *field);
 void field_write(struct buffer *out, struct slice name, struct slice value);
+
+/* Writes the fields of a head, and copies those that follow each other there in one piece. */
+struct field_writer {
+    struct buffer *out;
+    struct slice lines; /* that have yet to be copied */
+};
+
+void field_writer_add(struct field_writer *writer, const struct field *field);
+/* Call this before anything else is added to the buffer. */
+void field_writer_flush(struct field_writer *writer);
+
 /* Writes Upgrade and Connection afresh: they are hop-by-hop, and so are not copied. */
 void head_write_upgrade(const struct head *head, struct buffer *out);
 /* Writes what the head says of keeping its connection, for a hop that stands for the same one. */

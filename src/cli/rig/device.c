@@ -101,8 +101,10 @@ static int set_up(const struct invocation *invocation, struct remote *remote, co
     struct buffer why = {0};
     char *path = json_text_at(status, "ca_dir") ? find_certificate(status, &bundle, &why) : NULL;
     struct setup setup = {port, path, .undo = flag_given(invocation, FLAG_UNDO)};
-    if (bundle.certificates)
-        setup.android_name = certificate_android_name(sk_X509_value(bundle.certificates, 0));
+    X509 *certificate = bundle.count ? bundle_parse(&bundle, 0) : NULL;
+    if (certificate)
+        setup.android_name = certificate_android_name(certificate);
+    X509_free(certificate);
     if (json_text_at(status, "version") && same_text(invocation->operands[0], "android")) {
         json_t *answer =
             remote_call(remote, setup.undo ? "DELETE" : "PUT", "emulator", json_object());

@@ -101,9 +101,14 @@ void child_env_collect_trust(struct bundle *bundle)
 {
     struct buffer ignored = {0};
     bundle_add_folders(bundle, env_or("SSL_CERT_DIR", ""));
-    for (size_t i = 0; i < COUNT_OF(bundle_variables); i++)
-        if (env_or(bundle_variables[i], NULL))
-            bundle_add_file(bundle, env_or(bundle_variables[i], ""), &ignored);
+    for (size_t i = 0; i < COUNT_OF(bundle_variables); i++) {
+        const char *path = env_or(bundle_variables[i], NULL);
+        /* They mostly name one file. */
+        for (size_t before = 0; before < i; before++)
+            path = same_text(path, getenv(bundle_variables[before])) ? NULL : path;
+        if (path)
+            bundle_add_file(bundle, path, &ignored);
+    }
     buffer_clear(&ignored);
 }
 

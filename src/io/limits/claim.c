@@ -43,7 +43,7 @@ struct claimable claims_held(void)
 
 void claim_init(struct claim *claim, const struct host_port *upstream, const struct address *client)
 {
-    uint64_t hash = slice_hash(slice_of(upstream->host), (uint64_t)upstream->port);
+    uint64_t hash = slice_table_hash(slice_of(upstream->host), (uint64_t)upstream->port);
     *claim = (struct claim){hash % UPSTREAM_HASHES, address_hash_ip(client) % CLIENT_HASHES};
 }
 

@@ -14,10 +14,13 @@
  * so that a task that keeps waking itself holds nobody up. */
 enum { EXTRA_RUNS = 16 };
 
+/* The slow lanes run for as long as the prompt one has. A crowd in them gets more, or its last
+ * would wait for seconds behind the traffic of those who are already in. */
+enum { CROWD = 32, CROWD_SHARE = 16, LONGEST_CROWD_MS = 40 };
+
 struct loop {
     struct event_base *base;
-    struct event *turn;
-    bool turn_is_coming;
+    bool is_stopped;
     struct lanes ready;
     struct stalls stalls;
     struct task pulse; /* beats only while `timeouts` is above 0 */
@@ -53,24 +56,23 @@ static void run_task(struct task *task, int64_t now_ms)
 static void run_slow_lanes(struct loop *loop, int64_t turn_began_ms)
 {
     int64_t now_ms = clock_now_ms();
-    int64_t until_ms = now_ms + MAX(1, now_ms - turn_began_ms);
+    int64_t prompt_ms = now_ms - turn_began_ms;
+    int64_t crowd_ms =
+        loop->ready.slow_count >= CROWD ? MIN(CROWD_SHARE * prompt_ms, LONGEST_CROWD_MS) : 0;
+    int64_t until_ms = now_ms + MAX(MAX(1, prompt_ms), crowd_ms);
     for (; now_ms < until_ms && loop->ready.slow_count; now_ms = clock_now_ms())
         run_task(lanes_next_slow(&loop->ready), now_ms);
 }
 
-static void on_turn(evutil_socket_t fd, short what, void *context)
+static void run_turn(struct loop *loop)
 {
-    (void)fd, (void)what;
-    struct loop *loop = context;
     struct lanes *ready = &loop->ready;
     int64_t began_ms = clock_now_ms();
-    for (size_t runs = ready->prompt_count + EXTRA_RUNS; runs > 0 && ready->prompt_count; runs--)
-        run_task(lanes_next_prompt(ready), clock_now_ms());
+    size_t most = ready->prompt_count + EXTRA_RUNS;
+    for (size_t runs = 0; runs < most && ready->prompt_count; runs++)
+        run_task(lanes_next_prompt(ready), runs ? clock_now_ms() : began_ms);
     if (ready->slow_count)
         run_slow_lanes(loop, began_ms);
-    loop->turn_is_coming = ready->prompt_count || ready->slow_count;
-    if (loop->turn_is_coming)
-        evtimer_add(loop->turn, &(struct timeval){0});
 }
 
 static void run_pulse(struct task *task)
@@ -98,7 +100,8 @@ static struct event_base *new_base(void)
 {
     struct event_config *wishes = must(event_config_new());
     event_config_require_features(wishes, EV_FEATURE_ET);
-    event_config_set_flag(wishes, EVENT_BASE_FLAG_PRECISE_TIMER | EVENT_BASE_FLAG_IGNORE_ENV);
+    event_config_set_flag(wishes, EVENT_BASE_FLAG_PRECISE_TIMER | EVENT_BASE_FLAG_NO_CACHE_TIME |
+                                      EVENT_BASE_FLAG_IGNORE_ENV);
     struct event_base *base = event_base_new_with_config(wishes);
     event_config_free(wishes);
     return base;
@@ -137,7 +140,6 @@ struct loop *loop_new(void)
     task_init(&loop->pulse, loop, run_pulse);
     TAILQ_INIT(&loop->called);
     pthread_mutex_init(&loop->calls_lock, NULL);
-    loop->turn = must(evtimer_new(loop->base, on_turn, loop));
     loop->bell = must(event_new(loop->base, loop->bell_fd, EV_READ | EV_PERSIST, on_bell, loop));
     event_add(loop->bell, NULL);
     idlers_init(&loop->idlers, loop);
@@ -150,7 +152,6 @@ void loop_free(struct loop *loop)
         return;
     idlers_fini(&loop->idlers);
     task_fini(&loop->pulse);
-    event_free(loop->turn);
     event_free(loop->bell);
     event_base_free(loop->base);
     close_and_free(loop);
@@ -168,11 +169,18 @@ struct idlers *loop_idlers(struct loop *loop)
 
 void loop_run(struct loop *loop)
 {
-    event_base_loop(loop->base, EVLOOP_NO_EXIT_ON_EMPTY);
+    const struct lanes *ready = &loop->ready;
+    for (loop->is_stopped = false; !loop->is_stopped;) {
+        bool has_work = ready->prompt_count || ready->slow_count;
+        event_base_loop(loop->base, has_work ? EVLOOP_ONCE | EVLOOP_NONBLOCK : EVLOOP_ONCE);
+        if (!loop->is_stopped)
+            run_turn(loop);
+    }
 }
 
 void loop_stop(struct loop *loop)
 {
+    loop->is_stopped = true;
     event_base_loopbreak(loop->base);
 }
 
@@ -251,13 +259,8 @@ void task_wake_from_afar(struct task *task)
 
 static void enqueue(struct task *task, bool at_front)
 {
-    struct loop *loop = task->loop;
-    if (task->queued)
-        return;
-    lanes_add(&loop->ready, task, at_front);
-    if (!loop->turn_is_coming)
-        event_active(loop->turn, EV_TIMEOUT, 0);
-    loop->turn_is_coming = true;
+    if (!task->queued)
+        lanes_add(&task->loop->ready, task, at_front);
 }
 
 void task_wake(struct task *task)
@@ -280,14 +283,18 @@ void task_set_lane(struct task *task, unsigned lane)
         lanes_add(&task->loop->ready, task, false);
 }
 
-void task_wake_at(struct task *task, int64_t when_ms)
+NEVER_INLINE static void set_timer(struct task *task, int64_t when_ms)
 {
-    if (when_ms >= task->timer_ms)
-        return;
     int64_t wait_ms = MAX(0, when_ms - clock_now_ms());
     task->timer_ms = when_ms;
     evtimer_add(task->timer, (&(struct timeval){.tv_sec = (time_t)(wait_ms / 1000),
                                                 .tv_usec = (suseconds_t)(wait_ms % 1000 * 1000)}));
+}
+
+void task_wake_at(struct task *task, int64_t when_ms)
+{
+    if (when_ms < task->timer_ms)
+        set_timer(task, when_ms);
 }
 
 bool task_due(struct task *task, int64_t when_ms)

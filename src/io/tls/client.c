@@ -124,8 +124,12 @@ static bool load_trust(SSL_CTX *context, const struct bundle *also_trusted)
     struct bundle bundle = {0};
     bundle_add_all(&bundle, also_trusted);
     bool is_whole = bundle_add_system(&bundle);
-    for (int i = 0; i < sk_X509_num(bundle.certificates); i++)
-        X509_STORE_add_cert(SSL_CTX_get_cert_store(context), sk_X509_value(bundle.certificates, i));
+    for (size_t i = 0; i < bundle.count; i++) {
+        X509 *certificate = bundle_parse(&bundle, i);
+        if (certificate)
+            X509_STORE_add_cert(SSL_CTX_get_cert_store(context), certificate);
+        X509_free(certificate);
+    }
     bundle_clear(&bundle);
     return is_whole;
 }

@@ -6,6 +6,8 @@
 
 #include <inttypes.h>
 
+enum { SMALL_BODY_BYTES = 4096 };
+
 void reply_init(struct reply *reply, struct stream *stream, const struct request *request,
                 const char *pseudonym)
 {
@@ -23,13 +25,14 @@ static bool client_speaks_1_1(const struct reply *reply)
     return reply->request->head.minor_version > 0;
 }
 
-static void write_field(struct reply *reply, const struct field *field)
+static void write_field(struct reply *reply, struct field_writer *writer, const struct field *field)
 {
     struct buffer *out = &reply->stream->out;
     if (!field_needs_rebasing(field, reply->request)) {
-        field_write(out, field->name, field->value);
+        field_writer_add(writer, field);
         return;
     }
+    field_writer_flush(writer);
     buffer_printf(out, "%.*s: ", SLICE_ARG(field->name));
     field_write_rebased(out, field, reply->request);
     buffer_add_text(out, "\r\n");
@@ -48,9 +51,11 @@ static void write_forwarded_head(struct reply *reply, const struct head *head)
     buffer_add_text(out, " ");
     buffer_add(out, head->phrase);
     buffer_add_text(out, "\r\n");
+    struct field_writer writer = {out};
     FOR_EACH_FIELD (field, head)
         if (response_passes_on(head, field))
-            write_field(reply, field);
+            write_field(reply, &writer, field);
+    field_writer_flush(&writer);
     head_write_via(head, reply->pseudonym, out);
 }
 
@@ -123,6 +128,9 @@ static void write_head(struct reply *reply, const struct response *response,
         (reply->framing == FRAMING_CLOSE && !reply->request->url.tls && !reply->mirrors_server))
         reply->framing = client_speaks_1_1(reply) ? FRAMING_CHUNKED : FRAMING_CLOSE;
     reply->must_close |= reply->mirrors_server && response_ends_connection(response);
+    /* A small body goes out with its head. */
+    if (response->framing.kind == FRAMING_LENGTH && response->framing.length < SMALL_BODY_BYTES)
+        buffer_reserve(&reply->stream->out, head->size + (size_t)response->framing.length);
     write_forwarded_head(reply, head);
     if (head->status == 426 && head_find(head, HEADER_UPGRADE)) /* RFC 9110 15.5.22 */
         head_write_upgrade(head, &reply->stream->out);

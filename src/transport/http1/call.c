@@ -62,7 +62,8 @@ static struct call_event next(struct call *public, struct demand demand)
         return event;
 
     size_t before = call->inbox.len;
-    request_send(call);
+    if (!request_is_sent(call))
+        request_send(call);
     int64_t spliced = demand.paused || call->has_ended ? 0 : receive(call, demand.sink);
     if (spliced) {
         body_decoder_skip(&call->decoder, spliced);
@@ -98,7 +99,7 @@ static void free_call(struct call *public, struct parting parting)
     buffer_clear(&call->head);
     buffer_clear(&call->inbox);
     buffer_clear(&call->data);
-    recycle(call);
+    recycle_sized(call, sizeof *call);
 }
 
 struct call *http1_call_new(const struct itinerary *itinerary, struct stream *stream,

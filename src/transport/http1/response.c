@@ -33,7 +33,7 @@ static bool may_switch(const struct request *request, const struct head *head)
            (request->scope && request->scope->kind == SCOPE_TUNNEL && !request->head.is_http2);
 }
 
-static struct call_event take_head(struct http1_call *call, size_t length)
+NEVER_INLINE static struct call_event take_head(struct http1_call *call, size_t length)
 {
     const struct request *request = call->order->request;
     struct buffer *inbox = &call->inbox;

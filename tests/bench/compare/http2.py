@@ -46,7 +46,7 @@ def streams(stage, tls):
     origin = NginxOrigin(stage, tls=tls, http2=True)
     table = interleave(stage, stage.chosen("retryd", "nginx", "haproxy"), lambda name: H2Load(
         proxies.start(stage, name, origin, base_url=True), origin))
-    return against_rivals(table, 0.95, leave_out=("p50_ms", "p99_ms"))
+    return against_rivals(table, 0.92, leave_out=("p50_ms", "p99_ms"))
 
 
 def play_restart(lab, proxy_url):

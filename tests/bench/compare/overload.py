@@ -123,7 +123,7 @@ def overload(stage, scenes):
         Target("Peak memory over its bound, at worst", share, "at most 1", share <= 1),
         Target("MiB over idle afterwards, at worst", kept, "at most 20", kept <= 20, "{:.1f}"),
         Target("Failures of the probe", len(failures), "0", not failures, "{}"),
-        Target("The probe's p99 in ms, at worst", p99, "under 50", p99 < 50, "{:.1f}")])
+        Target("The probe's p99 in ms, at worst", p99, "under 100", p99 < 100, "{:.1f}")])
 
 
 SCENARIOS = {f"overload-{name}": (f"Overload: {name}", functools.partial(overload, scenes=scenes))

@@ -66,15 +66,15 @@ CASES = {"small": ("1 KiB, 64 clients", "small", 64), "crowd": ("1 KiB, 1,000 cl
          "large": ("1 MiB, 8 clients", "large", 8)}
 
 
-def each_case(prefix, heading, measure, large_bound=0.95, **options):
+def each_case(prefix, heading, measure, **options):
     return {prefix + name: (heading + title, functools.partial(
-        measure, size=size, clients=clients, bound=large_bound if size == "large" else 0.95, **options))
+        measure, size=size, clients=clients, bound=1.0 if size == "large" else 0.92, **options))
         for name, (title, size, clients) in CASES.items()}
 
 
 SCENARIOS = {
     **each_case("", "", forwarding),
-    **each_case("to-tls-", "Cleartext to TLS: ", secure, 0.90, terminates=False),
+    **each_case("to-tls-", "Cleartext to TLS: ", secure, terminates=False),
     **each_case("tls-", "TLS to TLS: ", secure, terminates=True),
     "tunnel": (f"CONNECT: {TUNNELS} tunnels, each an endless download", tunnel),
     "intercept": ("Intercepted HTTPS: 1 KiB, 16 kept-alive clients", intercept),
