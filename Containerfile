@@ -1,7 +1,7 @@
 # docker build -f Containerfile -t retryd .
 FROM docker.io/library/debian:12-slim AS build
 COPY . /src
-RUN mv "$(/src/scripts/package)" /retryd.deb
+RUN mv "$(/src/scripts/package deb)" /retryd.deb
 
 FROM docker.io/library/debian:12-slim
 # The package knows which libraries it needs.

@@ -18,7 +18,7 @@ spec:
       initContainers:
         - name: retryd
           # Build the Containerfile, and push it to your registry.
-          image: registry.example.com/retryd:0.1.0
+          image: registry.example.com/retryd:0.2.0
           restartPolicy: Always
           env:
             # Below the volume's sizeLimit, past which the pod is evicted.

@@ -12,7 +12,7 @@ unless_found() {
 packages_for() {
     case $1 in
     lint)
-        echo libcmocka-dev clang-format clang-tidy shellcheck flake8 mypy
+        echo libcmocka-dev clang-format clang-tidy shellcheck flake8 mypy yamllint
         unless_found tsc node-typescript
         ;;
     unit) echo libcmocka-dev clang libclang-rt-dev ;;
@@ -24,7 +24,7 @@ packages_for() {
     e2e | posix)
         packages_for threads
         echo libcmocka-dev curl git wget nghttp2-client chromium chromium-driver python3-aiohttp python3-httpbin \
-            python3-httplib2 node-har-schema microsocks iproute2 systemd groff-base zsh
+            python3-httplib2 node-har-schema microsocks iproute2 systemd groff-base zsh fish python3-markdown-it
         unless_found node nodejs
         unless_found squid squid-openssl
         ;;

@@ -81,3 +81,30 @@ need_retryd() {
     build build
     export RETRYD=$root/build/retryd
 }
+
+# copy_library_headers FOLDER [HEADER]...   For a build against another C library: this machine's
+# headers of all the others.
+copy_library_headers() {
+    local folder name header
+    mkdir -p "$1"
+    for folder in /usr/include "/usr/include/$(cc -print-multiarch)"; do
+        for name in 'ares*.h' brotli curl event2 ini.h 'jansson*.h' nghttp2 openssl uthash.h xxhash.h zconf.h zlib.h \
+            'zstd*.h' "${@:2}"; do
+            for header in "$folder"/$name; do
+                [[ ! -e $header ]] || cp -r "$header" "$1"
+            done
+        done
+    done
+    sed 's/__THROW//; s/__nonnull *(([0-9, ]*))//' /usr/include/crypt.h >"$1/crypt.h"
+}
+
+# compile_sources FOLDER VARIANT_TO_LEAVE_OUT COMPILER [ARG]...   With the headers in FOLDER/include.
+compile_sources() (
+    local layer layers=()
+    for layer in "$root"/src/*/; do layers+=(-iquote "$layer"); done
+    cd "$1" # the objects land in the current folder
+    find "$root/src" -name '*.c' -not -path "*/os/$2/*" -print0 |
+        xargs -0 -n 1 -P "$(getconf _NPROCESSORS_ONLN)" "${@:3}" -std=gnu11 -O0 -c -Wall -Wextra \
+            -Wno-missing-field-initializers -Werror -DRETRYD_VERSION='""' -I"$root/include" "${layers[@]}" \
+            -isystem "$1/include"
+)

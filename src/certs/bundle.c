@@ -1,7 +1,7 @@
 #include "retryd/certs/bundle.h"
 
 #include "retryd/base/file.h"
-#include "system_trust.h"
+#include "retryd/certs/system_trust.h"
 
 #include <errno.h>
 #include <glob.h>
@@ -76,14 +76,11 @@ static BIO *open_pem(const char *path, struct buffer *why)
     return memory;
 }
 
-bool bundle_add_file(struct bundle *bundle, const char *path, struct buffer *why)
+static bool add_all_in(struct bundle *bundle, BIO *pem)
 {
-    BIO *pem = open_pem(path, why);
     unsigned char *bytes = NULL;
     long length = 0;
     bool has_any = false;
-    if (!pem)
-        return false;
     for (; PEM_bytes_read_bio(&bytes, &length, NULL, PEM_STRING_X509_TRUSTED, pem, NULL,
                               (char[]){""});
          OPENSSL_free(bytes)) {
@@ -95,7 +92,19 @@ bool bundle_add_file(struct bundle *bundle, const char *path, struct buffer *why
     }
     ERR_clear_error();
     BIO_free(pem);
-    return has_any || complain(why, "%s has no certificate in PEM form", path);
+    return has_any;
+}
+
+void bundle_add_pem(struct bundle *bundle, struct slice text)
+{
+    add_all_in(bundle, must(BIO_new_mem_buf(text.ptr, (int)text.len)));
+}
+
+bool bundle_add_file(struct bundle *bundle, const char *path, struct buffer *why)
+{
+    BIO *pem = open_pem(path, why);
+    return pem &&
+           (add_all_in(bundle, pem) || complain(why, "%s has no certificate in PEM form", path));
 }
 
 static bool had_descriptors(void)

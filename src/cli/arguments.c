@@ -23,7 +23,8 @@ const struct flag_info flag_table[FLAG_COUNT] = {
     [FLAG_CAPTURE]  = {"capture", 0, NULL, false, "Take its TCP connections, also if it ignores proxies (Linux)"},
     [FLAG_EXCEPT]   = {"except", 0, "HOST[:PORT]", true, "Do not intercept, capture or retry this host; takes *"},
     [FLAG_OWN_SERVERS] = {"own-servers", 0, NULL, false, "Also retry against servers that the command starts"},
-    [FLAG_FORMAT]   = {"format", 0, "FORMAT", false, "pem (the default), der, android or pkcs12"},
+    [FLAG_SUMMARY]  = {"summary", 0, "FILE", false, "Also append the summary to this file, as Markdown"},
+    [FLAG_FORMAT]   = {"format", 0, "FORMAT", false, "For ca: pem, der, android or pkcs12. For env: sh, fish or dotenv"},
     [FLAG_OUTPUT]   = {"output", 'o', "PATH", false, "Write to this file; for android, into this folder"},
     [FLAG_ADMIN]    = {"admin", 0, "ADDRESS:PORT", false, "The daemon's admin port, if not admin.listen"},
     [FLAG_WATCH]    = {"watch", 0, NULL, false, "Show it again every second"},
@@ -52,12 +53,25 @@ const struct flag_info flag_table[FLAG_COUNT] = {
 // clang-format on
 
 const struct command *const command_table[] = {
-    &command_serve,    &command_check,   &command_explain,
-    &command_simulate, &command_run,     &command_ca,
-    &command_status,   &command_breaker, &command_fault,
-    &command_network,  &command_audit,   &command_explore,
-    &command_requests, &command_har,     &command_reset,
-    &command_reload,   &command_device,  NULL,
+    &command_serve,
+    &command_check,
+    &command_explain,
+    &command_simulate,
+    &command_run,
+    &command_env,
+    &command_ca,
+    &command_status,
+    &command_breaker,
+    &command_fault,
+    &command_network,
+    &command_audit,
+    &command_explore,
+    &command_requests,
+    &command_har,
+    &command_reset,
+    &command_reload,
+    &command_device,
+    NULL,
 };
 
 enum { FIRST_LONG_ONLY = 256 };

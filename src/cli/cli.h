@@ -24,6 +24,7 @@ enum flag {
     FLAG_CAPTURE,
     FLAG_EXCEPT,
     FLAG_OWN_SERVERS,
+    FLAG_SUMMARY,
     FLAG_FORMAT,
     FLAG_OUTPUT,
     FLAG_ADMIN,
@@ -88,7 +89,7 @@ extern const struct command *const command_table[];
 extern const struct command command_serve, command_check, command_explain, command_simulate,
     command_run, command_ca, command_status, command_breaker, command_fault, command_network,
     command_reset, command_reload, command_audit, command_har, command_requests, command_explore,
-    command_device;
+    command_device, command_env;
 
 /* Returns false after a message on stderr. Call invocation_fini() either way. */
 bool invocation_parse(struct invocation *invocation, int argc, char **argv);

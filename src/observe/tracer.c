@@ -1,6 +1,7 @@
 #include "retryd/observe/tracer.h"
 
 #include "retryd/base/thread.h"
+#include "retryd/certs/system_trust.h"
 #include "retryd/observe/clock.h"
 #include "spans.h"
 
@@ -122,6 +123,7 @@ static void *run(void *context)
     CURL *easy = must(curl_easy_init());
     curl_easy_setopt(easy, CURLOPT_PROXY, ""); /* http_proxy probably names this very daemon */
     curl_easy_setopt(easy, CURLOPT_NOSIGNAL, 1L);
+    curl_easy_setopt(easy, CURLOPT_CAINFO, system_trust()->file);
     curl_easy_setopt(easy, CURLOPT_TIMEOUT_MS, (long)EXPORT_TIMEOUT_MS);
     curl_easy_setopt(easy, CURLOPT_WRITEFUNCTION, on_answer);
     curl_easy_setopt(easy, CURLOPT_XFERINFOFUNCTION, on_progress);

@@ -105,10 +105,10 @@ static void add_setting_topics(struct buffer *out)
 static void add_choices(struct buffer *words, const char *help)
 {
     for (struct slice rest = slice_of(help), word; slice_next_item(&rest, ", ", &word);) {
-        if (word.ptr[0] == '(')
-            rest = slice_skip(rest, slice_find(rest, ")") + 1);
+        if (slice_is(word, "For"))
+            rest = slice_skip(rest, slice_find(rest, ":") + 1);
         else if (!slice_is(word, "or"))
-            add_word(words, word, "");
+            add_word(words, slice_first(word, slice_find(word, ".")), "");
     }
 }
 

@@ -18,6 +18,7 @@ void bundle_clear(struct bundle *bundle);
 /* Adds a certificate, unless the bundle has it already. */
 void bundle_add(struct bundle *bundle, X509 *certificate);
 void bundle_add_all(struct bundle *bundle, const struct bundle *other);
+void bundle_add_pem(struct bundle *bundle, struct slice text);
 /* Returns false with the cause in `why` if the file cannot be read or has no certificate. */
 bool bundle_add_file(struct bundle *bundle, const char *path, struct buffer *why);
 /* Adding folders or the system's trust skips unreadable files, and returns false if descriptors ran

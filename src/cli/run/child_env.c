@@ -2,8 +2,11 @@
 
 #include "retryd/base/file.h"
 
+#include <errno.h>
+#include <stdio.h>
 #include <string.h>
 #include <sys/stat.h>
+#include <unistd.h>
 
 static const char *const bundle_variables[] = {
     "SSL_CERT_FILE",      "CURL_CA_BUNDLE",      "GIT_SSL_CAINFO",
@@ -117,9 +120,14 @@ static char *save(const char *folder, const char *name, struct buffer *content, 
                   struct buffer *why)
 {
     char *path = xformat("%s/%s", folder, name);
+    /* After `retryd env`, a program may be reading the one that is there. */
+    char *draft = xformat("%s.%d", path, (int)getpid());
     mode_t mask = umask(~mode & 0777);
-    const char *problem = file_write(path, buffer_slice(content));
+    const char *problem = file_write(draft, buffer_slice(content));
+    if (!problem && rename(draft, path) != 0)
+        problem = strerror(errno);
     umask(mask);
+    free(draft);
     buffer_clear(content);
     if (!problem)
         return path;

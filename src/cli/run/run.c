@@ -3,6 +3,7 @@
 
 #include "retryd/observe/suggestions.h"
 
+#include <errno.h>
 #include <inttypes.h>
 #include <stdio.h>
 
@@ -67,11 +68,34 @@ static void summarise(const struct session *session, struct buffer *out)
     write_advice(shared, out);
 }
 
+/* Only the first line is all our own. The rest has URLs, so it goes in a fence that none can end.
+ */
+static void append_as_markdown(FILE *file, const char *path, struct slice summary)
+{
+    struct slice totals;
+    struct buffer fence = {0};
+    slice_cut(&summary, '\n', &totals);
+    buffer_add_text(&fence, "```");
+    while (slice_search(summary, buffer_slice(&fence)) < summary.len)
+        buffer_add_text(&fence, "`");
+    fprintf(file, "\n\n**retryd:** %.*s\n", SLICE_ARG(totals));
+    if (summary.len)
+        fprintf(file, "\n%stext\n%.*s\n%s\n", buffer_text(&fence), SLICE_ARG(summary),
+                buffer_text(&fence));
+    if (fflush(file) != 0)
+        failure("cannot write %s: %s", path, strerror(errno));
+    buffer_clear(&fence);
+}
+
 static int run(const struct invocation *invocation)
 {
     struct session session;
     struct child child = {invocation->operands};
     struct buffer summary = {0};
+    const char *path = flag_value(invocation, FLAG_SUMMARY, NULL);
+    FILE *markdown = path ? fopen(path, "ae") : NULL;
+    if (path && !markdown)
+        return usage_error(invocation, "--summary: cannot write '%s': %s", path, strerror(errno));
     struct wrapping wrapping = {
         .own_servers = flag_given(invocation, FLAG_OWN_SERVERS) ? NULL : own_servers_new()};
     int status = session_init(&session);
@@ -89,6 +113,10 @@ static int run(const struct invocation *invocation)
     pattern_list_clear(&wrapping.excepted);
     if (summary.len)
         fprintf(stderr, "retryd: %s\n", buffer_text(&summary));
+    if (summary.len && markdown)
+        append_as_markdown(markdown, path, buffer_slice(&summary));
+    if (markdown)
+        fclose(markdown);
     buffer_clear(&summary);
     launcher_repeat_interrupt(&session.launcher, status);
     return status;
@@ -99,7 +127,7 @@ const struct command command_run = {
     .operands = "-- COMMAND [ARGUMENT]...",
     .min_operands = 1,
     .max_operands = INT32_MAX,
-    .flags = WITH_SESSION | WITH(FLAG_OWN_SERVERS),
+    .flags = WITH_SESSION | WITH(FLAG_OWN_SERVERS) | WITH(FLAG_SUMMARY),
     .run = run,
     .summary = "Run one command behind a private proxy",
     .details = "Sets the proxy and CA variables that curl, git, wget, apt, Python, Node and Java\n"

@@ -283,6 +283,9 @@ static void finish(struct loader *loader)
 {
     FOR_EACH_TAKEN (instance, loader->instances) {
         check_instance(loader, instance);
+        if (same_text(instance->section->name, "route") && !loader->notes->errors)
+            warn_if_shadowed(loader->config, (const struct route *)instance->named, instance->first,
+                             loader->notes);
         free(instance->id);
         free(instance);
     }
@@ -322,9 +325,9 @@ struct config *config_load(const struct config_sources *sources, struct config_n
     for (size_t i = 0; i < settings.count; i++)
         apply(&loader, &settings.items[i], true);
     complete_routes(&loader);
+    config->route_index = route_index_new(&config->routes);
     finish(&loader);
     settings_clear(&settings);
-    config->route_index = route_index_new(&config->routes);
     if (!notes->errors)
         return config;
     config_release(config);

@@ -1,5 +1,7 @@
 #include "warnings.h"
 
+#include <stdio.h>
+
 static bool retries_a_permanent_error(const struct status_set *statuses)
 {
     return status_set_has(statuses, 400) || status_set_has(statuses, 401) ||
@@ -38,4 +40,28 @@ void advise(const struct setting *setting, const struct config *config, const st
         warn_if_others_can_read(config->path, setting->origin, notes);
     if (advice)
         note_add(notes, WARNING, setting->order, setting->origin, "%s: %s", setting->key, advice);
+}
+
+void warn_if_shadowed(const struct config *config, const struct route *route,
+                      const struct setting *first, struct config_notes *notes)
+{
+    for (struct pattern *pattern = route->match.items;
+         pattern < route->match.items + route->match.count; pattern++) {
+        /* A route that takes the pattern's own text, stars and all, takes all that it stands for.
+         */
+        struct host_port host_port = {.port = pattern->port};
+        struct slice path = slice_of(pattern->path ? pattern->path : "");
+        snprintf(host_port.host, sizeof host_port.host, "%s", pattern->host);
+        const struct route *taker = config_route(config, &host_port, pattern->path ? &path : NULL);
+        if (!taker || taker == route ||
+            !pattern_list_includes(&taker->match,
+                                   &(struct pattern_list){.items = pattern, .count = 1}))
+            continue;
+        struct buffer text = {0};
+        pattern_write(pattern, &text);
+        note_add(notes, WARNING, first->order, first->origin,
+                 "[route %s] never gets %s, since [route %s] comes first and shadows it; swap them",
+                 route->named.name, buffer_text(&text), taker->named.name);
+        buffer_clear(&text);
+    }
 }

@@ -14,10 +14,6 @@
  * so that a task that keeps waking itself holds nobody up. */
 enum { EXTRA_RUNS = 16 };
 
-/* The slow lanes run for as long as the prompt one has. A crowd in them gets more, or its last
- * would wait for seconds behind the traffic of those who are already in. */
-enum { CROWD = 32, CROWD_SHARE = 16, LONGEST_CROWD_MS = 40 };
-
 struct loop {
     struct event_base *base;
     bool is_stopped;
@@ -56,10 +52,7 @@ static void run_task(struct task *task, int64_t now_ms)
 static void run_slow_lanes(struct loop *loop, int64_t turn_began_ms)
 {
     int64_t now_ms = clock_now_ms();
-    int64_t prompt_ms = now_ms - turn_began_ms;
-    int64_t crowd_ms =
-        loop->ready.slow_count >= CROWD ? MIN(CROWD_SHARE * prompt_ms, LONGEST_CROWD_MS) : 0;
-    int64_t until_ms = now_ms + MAX(MAX(1, prompt_ms), crowd_ms);
+    int64_t until_ms = now_ms + MAX(1, now_ms - turn_began_ms);
     for (; now_ms < until_ms && loop->ready.slow_count; now_ms = clock_now_ms())
         run_task(lanes_next_slow(&loop->ready), now_ms);
 }

@@ -99,7 +99,10 @@ void os_abandon_traps(int source)
     setsid();
     pthread_sigmask(SIG_SETMASK, &none, NULL);
     dup2(source, 0);
-    closefrom(1);
+    /* close_range() is newer than the traps, and musl has no closefrom(). */
+    if (syscall(SYS_close_range, 1U, ~0U, 0U) != 0)
+        for (int fd = (int)sysconf(_SC_OPEN_MAX) - 1; fd > 0; fd--)
+            close(fd);
     struct trap trap;
     for (struct pollfd probe = {0, POLLIN}; poll(&probe, 1, -1) < 0 || probe.revents == POLLIN;)
         if (os_take_trap(0, &trap))

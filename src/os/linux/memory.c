@@ -105,14 +105,18 @@ struct memory_cap os_memory_cap(void)
 
 void os_prepare_allocator(void)
 {
+#ifdef __GLIBC__
     /* Each further arena would reserve 64 MiB of addresses. */
     if (process_limit(RLIMIT_AS))
         mallopt(M_ARENA_MAX, 1);
+#endif
 }
 
 void os_return_free_memory(void)
 {
+#ifdef __GLIBC__ /* musl gives it back by itself */
     malloc_trim(0);
+#endif
 }
 
 size_t os_block_size(void *block)

@@ -101,15 +101,16 @@ def slow_streams(stage, proxy, origin, count):
 
 
 def client_hellos(stage, proxy, origin, count):
-    """Each is for a name of its own, and so needs a certificate."""
+    """Each is for a name of its own, and so needs a handshake with the origin and a certificate."""
     context, hellos = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT), []
     for number in range(count):
         hellos.append(ssl.MemoryBIO())
         with contextlib.suppress(ssl.SSLWantReadError):
-            context.wrap_bio(ssl.MemoryBIO(), hellos[-1], server_hostname=f"n{number}.test").do_handshake()
+            context.wrap_bio(ssl.MemoryBIO(), hellos[-1], server_hostname=f"n{number}.app.localhost").do_handshake()
     with contextlib.ExitStack() as held:
         socks = [held.enter_context(proxy.tunnel(origin.authority)) for _ in hellos]
         for sock, hello in zip(socks, hellos):
+            sock.settimeout(PATIENCE)
             sock.sendall(hello.read())
         return collections.Counter("got a ServerHello" if sock.recv(2) == b"\x16\x03" else "broke" for sock in socks)
 
