@@ -41,7 +41,7 @@ endif()
 pkg_check_modules(event REQUIRED IMPORTED_TARGET libevent>=2.1.12)
 pkg_check_modules(curl REQUIRED IMPORTED_TARGET libcurl>=7.81)
 pkg_check_modules(nghttp2 REQUIRED IMPORTED_TARGET libnghttp2>=1.43)
-pkg_check_modules(inih REQUIRED IMPORTED_TARGET inih>=53)
+pkg_check_modules(inih REQUIRED IMPORTED_TARGET inih) # 53 will do, but gives its version as "undefined"
 pkg_check_modules(cares REQUIRED IMPORTED_TARGET libcares>=1.18)
 pkg_check_modules(jansson REQUIRED IMPORTED_TARGET jansson>=2.13)
 pkg_check_modules(openssl REQUIRED IMPORTED_TARGET openssl>=3.0)

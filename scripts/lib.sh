@@ -69,7 +69,7 @@ build() {
     [[ -x $folder/retryd ]] || echo "Building in $folder" >&2
     if ! output=$(cmake -S "$root" -B "$folder" "$@" 2>&1 &&
         cmake --build "$folder" --parallel "$(getconf _NPROCESSORS_ONLN)" 2>&1); then
-        echo "$output" >&2
+        tail -n 60 <<<"$output" >&2
         return 1
     fi
 }

@@ -6,6 +6,7 @@ import platform
 import re
 import shutil
 import subprocess
+import sys
 import tarfile
 import threading
 from pathlib import Path
@@ -105,3 +106,14 @@ def make_parent(path):
 @pytest.mark.long
 def test_the_source_compiles_against_musl():
     subprocess.run([SCRIPTS / "check-musl"], check=True)
+
+
+@pytest.mark.long
+def test_the_source_builds_and_works_with_the_libcurl_and_nghttp2_of_ubuntu_22_04(lab):
+    old = from_conda_forge(lab.folder / "old", "--no-deps", "libcurl=7.81.0=h494985f_0", "libnghttp2=1.43.0=ha19adfc_1")
+    build, env = lab.folder / "build", {**os.environ, "PKG_CONFIG_PATH": str(old / "lib/pkgconfig")}
+    subprocess.run(["cmake", "-S", ROOT, "-B", build, "-DCMAKE_BUILD_TYPE=Debug", "-DRETRYD_WERROR=ON"], check=True, env=env)
+    subprocess.run(["cmake", "--build", build, "--target", "retryd", "--parallel", "2"], check=True)
+    assert subprocess.check_output(["ldd", build / "retryd"], text=True).count(str(old)) == 2
+    subprocess.run([sys.executable, "-m", "pytest", "-q", "-m", "not long", "-k", "test_parents or test_grpc",
+                    Path(__file__).parent], check=True, env={**os.environ, "RETRYD": str(build / "retryd")})
