@@ -102,7 +102,7 @@ copy_library_headers() {
 compile_sources() (
     local layer layers=()
     for layer in "$root"/src/*/; do layers+=(-iquote "$layer"); done
-    cd "$1" # the objects land in the current folder
+    cd "$1" || exit # the objects land in the current folder
     find "$root/src" -name '*.c' -not -path "*/os/$2/*" -print0 |
         xargs -0 -n 1 -P "$(getconf _NPROCESSORS_ONLN)" "${@:3}" -std=gnu11 -O0 -c -Wall -Wextra \
             -Wno-missing-field-initializers -Werror -DRETRYD_VERSION='""' -I"$root/include" "${layers[@]}" \

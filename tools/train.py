@@ -3,6 +3,7 @@ import concurrent.futures
 import contextlib
 import http.client
 import http.server
+import os
 import random
 import re
 import socket
@@ -66,7 +67,8 @@ def serve(identity: Optional[Path]) -> int:
 def proxy(binary: str, *settings: str) -> Iterator[int]:
     command = [binary, "-c", "/dev/null", *(f"--set={each}" for each in [
         "proxy.listen=127.0.0.1:0", "admin.listen=off", "tls.intercept=localhost", "tls.http2=on", *settings])]
-    with subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE, text=True, env={}) as process:
+    with subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE, text=True,
+                          env={"PATH": os.defpath}) as process:
         try:
             assert process.stderr
             found = next(filter(None, (re.search(r"listens on \S+:(\d+)", line) for line in process.stderr)))
@@ -94,7 +96,8 @@ def ask_by_http1(seed: int, proxy_port: int, port: int, trust: Optional[ssl.SSLC
         # A failed write, or a server that closes, ends the connection.
         with contextlib.suppress(ConnectionError, http.client.HTTPException), contextlib.ExitStack() as failing:
             failing.callback(connection.close)
-            connection.request(method, path if trust else f"http://{chance.choice(['localhost', '127.0.0.1'])}:{port}{path}",
+            origin = "" if trust else f"http://{chance.choice(['localhost', '127.0.0.1'])}:{port}"
+            connection.request(method, origin + path,
                                None if method == "GET" else bytes(chance.choice([200, 200, 50_000])),
                                dict(chance.sample(list(HEADERS.items()), chance.randrange(2, len(HEADERS)))))
             connection.getresponse().read()

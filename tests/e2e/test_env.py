@@ -44,7 +44,8 @@ def test_the_summary_is_appended_and_its_text_stays_text(lab):
     summary, path = lab.scratch("summary.md", "earlier"), "/````/<img/src=x>/[a](b)/*c*"
     result = lab.retryd("run", "--summary", summary, "--", "curl", "-gfsdx", lab.origin(503).url + path)
     tokens = MarkdownIt().parse(summary.read_text())
-    assert result.returncode == 22 and [token.type for token in tokens if token.content] == ["inline", "inline", "fence"]
+    assert result.returncode == 22
+    assert [token.type for token in tokens if token.content] == ["inline", "inline", "fence"]
     assert tokens[1].content == "earlier" and "1 failed" in tokens[4].content and "<img" in tokens[-1].content
     assert lab.retryd("run", "--summary", lab.folder, "--", "touch", "ran").returncode == 2
     assert not (lab.folder / "ran").exists()
@@ -52,8 +53,8 @@ def test_the_summary_is_appended_and_its_text_stays_text(lab):
 
 @pytest.mark.parametrize("first, second, is_shadowed", [
     ("api.test/*", "api.test/pay", True), ("*.test", "b.test, api.test:443/pay*", True), ("*", "api.test", True),
-    ("api.test/pay", "api.test/*", False), ("api.test:80", "api.test/pay", False), ("api.test/p*y", "api.test/p*", False),
-    ("api.test/pay?a=1", "api.test/pay", False)])
+    ("api.test/pay", "api.test/*", False), ("api.test:80", "api.test/pay", False),
+    ("api.test/p*y", "api.test/p*", False), ("api.test/pay?a=1", "api.test/pay", False)])
 def test_check_warns_of_a_route_that_an_earlier_one_shadows(lab, first, second, is_shadowed):
     file = lab.scratch("routes.ini", f"[route one]\nmatch = {first}\n[route two]\nmatch = {second}\n")
     result = lab.retryd("check", "-c", file)

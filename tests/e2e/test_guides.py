@@ -33,7 +33,8 @@ def play(lab, guide):
         f"{command}\necho {MARK}\n" for command, _ in steps_of(guide))
     output = lab.run("bash", "-c", script, env={
         "PATH": f"{Path(BINARY).resolve().parent}:{lab.env['PATH']}", "RETRYD_DNS_SERVERS": lab.dns.address,
-        "RETRYD_PROXY_LISTEN": f"127.0.0.1:{ports['7387']}", "RETRYD_ADMIN_LISTEN": f"127.0.0.1:{ports['7388']}"}).stdout
+        "RETRYD_PROXY_LISTEN": f"127.0.0.1:{ports['7387']}",
+        "RETRYD_ADMIN_LISTEN": f"127.0.0.1:{ports['7388']}"}).stdout
     return output.split(f"{MARK}\n")[:-1]
 
 

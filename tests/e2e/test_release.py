@@ -43,9 +43,10 @@ def run_action(lab, server, **inputs):
     """Does what a runner does with action.yml."""
     action = yaml.safe_load((ROOT / "action.yml").read_text())
     [step] = action["runs"]["steps"]
-    context = {**{f"inputs.{name}": inputs.get(name, about.get("default", "")) for name, about in action["inputs"].items()},
-               "github.action_repository": "owner/retryd", "github.action_ref": "v0.2.0"}
-    env = {name: re.sub(r"\$\{\{ (\S+) \}\}", lambda found: context[found[1]], value) for name, value in step["env"].items()}
+    context = {f"inputs.{name}": inputs.get(name, about.get("default", "")) for name, about in action["inputs"].items()}
+    context |= {"github.action_repository": "owner/retryd", "github.action_ref": "v0.2.0"}
+    env = {name: re.sub(r"\$\{\{ (\S+) \}\}", lambda found: context[found[1]], value)
+           for name, value in step["env"].items()}
     return lab.run("bash", "-ec", step["run"], env={
         **env, "GITHUB_ACTION_PATH": str(ROOT), "GITHUB_SERVER_URL": server, "RUNNER_TEMP": str(lab.folder / "temp"),
         "GITHUB_PATH": str(lab.folder / "path"), "GITHUB_STEP_SUMMARY": str(lab.folder / "summary")})
@@ -79,7 +80,7 @@ def test_the_workflows_pass_actionlint(lab):
 
 @pytest.mark.long
 def test_the_portable_binary_rescues_a_download_where_there_is_only_glibc(lab, identity):
-    archive = subprocess.run([SCRIPTS / "package", "archive"], check=True, stdout=subprocess.PIPE, text=True).stdout.strip()
+    archive = subprocess.check_output([SCRIPTS / "package", "archive"], text=True).strip()
     system = lab.folder / "system"
     shutil.unpack_archive(archive, system)
     assert {"curl", "openssl", "libevent"} <= {path.name for path in (system / NAME / "licences").iterdir()}
@@ -112,7 +113,8 @@ def test_the_source_compiles_against_musl():
 def test_the_source_builds_and_works_with_the_libcurl_and_nghttp2_of_ubuntu_22_04(lab):
     old = from_conda_forge(lab.folder / "old", "--no-deps", "libcurl=7.81.0=h494985f_0", "libnghttp2=1.43.0=ha19adfc_1")
     build, env = lab.folder / "build", {**os.environ, "PKG_CONFIG_PATH": str(old / "lib/pkgconfig")}
-    subprocess.run(["cmake", "-S", ROOT, "-B", build, "-DCMAKE_BUILD_TYPE=Debug", "-DRETRYD_WERROR=ON"], check=True, env=env)
+    subprocess.run(["cmake", "-S", ROOT, "-B", build, "-DCMAKE_BUILD_TYPE=Debug", "-DRETRYD_WERROR=ON"],
+                   check=True, env=env)
     subprocess.run(["cmake", "--build", build, "--target", "retryd", "--parallel", "2"], check=True)
     assert subprocess.check_output(["ldd", build / "retryd"], text=True).count(str(old)) == 2
     subprocess.run([sys.executable, "-m", "pytest", "-q", "-m", "not long", "-k", "test_parents or test_grpc",

@@ -77,7 +77,8 @@ def test_an_answer_of_retryd_is_recorded_and_not_replayed(lab):
     got = proxy.fetch(origin)
     har = proxy.api("har")
     [response] = [entry["response"] for entry in har["log"]["entries"]]
-    assert (response["status"], response["content"]["text"], response["_isFromRetryd"]) == (502, got.body.decode(), True)
+    assert (response["status"], response["content"]["text"]) == (502, got.body.decode())
+    assert response["_isFromRetryd"] is True
     replayer = lab.proxy(rig_enabled="on", rig_replay=lab.scratch("own.har", json.dumps(har)))
     assert b"Not In The Recording" in replayer.fetch(origin).body
 
@@ -98,7 +99,8 @@ def test_a_body_that_was_not_kept_proves_nothing(lab):
 
 
 def test_trailers_are_shown_searched_and_replayed(lab):
-    origin = lab.origin(raw(b"HTTP/1.1 422 No\r\nTransfer-Encoding: chunked\r\n\r\n2\r\nno\r\n0\r\nWhy: declined\r\n\r\n"))
+    origin = lab.origin(raw(b"HTTP/1.1 422 No\r\nTransfer-Encoding: chunked\r\n\r\n"
+                            b"2\r\nno\r\n0\r\nWhy: declined\r\n\r\n"))
     proxy = lab.proxy(rig_enabled="on", rig_record="on")
     proxy.fetch(origin)
     [record] = proxy.api("requests?q=declined")

@@ -164,7 +164,8 @@ def test_https_that_only_a_fault_brings_about_gives_no_verdict(lab, identity):
 
 def test_many_retries_under_fresh_names_are_seen_among_many_calls(lab):
     send = f"curl -fsd note=$name$try {lab.origin().url}/notes"
-    script = f"for name in a b c d; do for try in {' '.join('abcdefghijklmn')}; do {send} && continue 2; done; exit; done"
+    tries = " ".join("abcdefghijklmn")
+    script = f"for name in a b c d; do for try in {tries}; do {send} && continue 2; done; exit; done"
     assert explore(lab, "--lasting", "--fault", "status 503", command=script, status=1)[-1]["verdict"] == "HAMMERS"
 
 

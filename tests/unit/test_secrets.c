@@ -194,6 +194,25 @@ TEST(protobuf_loses_its_tokens_and_still_parses)
     blob_release(frames);
 }
 
+TEST(a_token_is_kept_at_no_depth_of_protobuf)
+{
+    char room[1024];
+    char *end = room + sizeof room;
+    char *start = memcpy(end - strlen(JWT), JWT, strlen(JWT));
+    struct slice signature = slice_skip(SLICE(JWT), strlen(CLAIMS));
+    for (int depth = 0; depth < 150; depth++) {
+        size_t length = (size_t)(end - start);
+        if (length >= 0x80)
+            *--start = (char)(length >> 7);
+        *--start = (char)(length >= 0x80 ? length | 0x80 : length);
+        *--start = 0x0a;
+        struct blob *kept = redact_body((struct redaction){0}, SLICE("application/proto"),
+                                        (struct slice){start, (size_t)(end - start)});
+        assert_int_equal(slice_search(blob_slice(kept), signature), blob_slice(kept).len);
+        blob_release(kept);
+    }
+}
+
 TEST(what_only_resembles_a_secret_stays)
 {
     static const char *const cases[][3] = {
@@ -308,7 +327,8 @@ RUN_TESTS(T(a_credential_in_a_path_keeps_four_characters),
           T(the_paths_of_packages_and_apis_stay_whole),
           T(nearly_every_random_token_is_taken_for_one),
           T(a_body_loses_its_secrets_and_keeps_its_shape),
-          T(protobuf_loses_its_tokens_and_still_parses), T(what_only_resembles_a_secret_stays),
-          T(a_secret_goes_wherever_its_name_says_so), T(only_what_nobody_can_guess_has_a_digest),
+          T(protobuf_loses_its_tokens_and_still_parses), T(a_token_is_kept_at_no_depth_of_protobuf),
+          T(what_only_resembles_a_secret_stays), T(a_secret_goes_wherever_its_name_says_so),
+          T(only_what_nobody_can_guess_has_a_digest),
           T(a_header_loses_its_secrets_and_keeps_its_shape),
           T(any_jumble_of_syntax_can_be_redacted))

@@ -1,11 +1,11 @@
-/* Finds the secrets in JSON, server-sent events, XML, HTML and multipart bodies. */
+/* Finds the secrets in JSON, server-sent events, XML and HTML. */
 #include "redactor.h"
 
 #include <ctype.h>
 #include <jansson.h>
 
 /* Whatever is nested deeper than this counts as secret. */
-enum { MAX_LEVELS = 512, MAX_BOUNDARY_BYTES = 200 };
+enum { MAX_LEVELS = 512 };
 
 /* The secrecy of each object, list or element that is open. */
 struct levels {
@@ -169,11 +169,6 @@ static enum secrecy scan_attributes(struct redactor *redactor, enum secrecy elem
     return element;
 }
 
-static struct slice take_until(struct slice *rest, const char *mark)
-{
-    return take_bytes(rest, slice_search(*rest, slice_of(mark)));
-}
-
 /* The elements of HTML need not be closed, and their names say nothing about what they hold. */
 void scan_markup(struct redactor *redactor, bool is_html, struct slice rest)
 {
@@ -204,94 +199,3 @@ void scan_markup(struct redactor *redactor, bool is_html, struct slice rest)
         }
     }
 }
-
-/* ---- Multipart ---- */
-
-// NOLINTBEGIN(misc-no-recursion): the redactor stops at a depth of 8
-static void scan_part(struct redactor *redactor, struct slice rest)
-{
-    struct slice type = SLICE("");
-    enum secrecy secrecy = SECRECY_UNKNOWN;
-    struct slice line;
-    slice_cut(&rest, '\n', &line); /* the rest of the boundary's line */
-    while (slice_cut(&rest, '\n', &line) && line.len > 1) {
-        if (slice_consume(&line, "content-type:"))
-            type = slice_trim(line);
-        if (!slice_consume(&line, "content-disposition:"))
-            continue;
-        for (struct slice item; slice_next_item(&line, ";", &item);)
-            if (slice_consume(&item, "name="))
-                secrecy = redactor_judge(redactor, SECRECY_UNKNOWN, item);
-    }
-    rest.len -= rest.len && rest.ptr[rest.len - 1] == '\r';
-    if (redactor_settle(redactor, secrecy, rest))
-        return;
-    redactor->depth++;
-    scan_body(redactor, type, rest);
-    redactor->depth--;
-}
-
-/* The boundary is read from the body, since not every HAR file keeps it in the type. */
-void scan_parts(struct redactor *redactor, struct slice rest)
-{
-    char boundary[MAX_BOUNDARY_BYTES + 2] = "\n";
-    if (first_of(rest) != '-')
-        scan_text(redactor, take_until(&rest, "\n--"));
-    slice_consume(&rest, "\n");
-    struct slice line = take_bytes(&rest, MIN(slice_find(rest, " \t\r\n"), MAX_BOUNDARY_BYTES));
-    memcpy(boundary + 1, line.ptr, line.len);
-    while (rest.len) {
-        scan_part(redactor, take_until(&rest, boundary));
-        rest = slice_skip(rest, strlen(boundary));
-    }
-}
-
-/* ---- Any body ---- */
-
-bool is_text(struct slice bytes)
-{
-    static const byte_set in_text = {['\t' ... '\r'] = 1, ['\033'] = 1, [' ' ... 0xff] = 1};
-    return slice_span(bytes, in_text) == bytes.len;
-}
-
-static bool type_has(struct slice content_type, const char *word)
-{
-    char *type = slice_dup(slice_first(content_type, slice_find(content_type, ";")));
-    bool has = strcasestr(type, word) != NULL;
-    free(type);
-    return has;
-}
-
-/* Clients are careless with types: curl calls whatever it posts a form. */
-void scan_body(struct redactor *redactor, struct slice content_type, struct slice body)
-{
-    bool is_json = type_has(content_type, "json");
-    bool is_form = type_has(content_type, "urlencoded");
-    bool is_binary = !is_text(body);
-    /* A message of short strings is all printable. Its first field's tag reads as a newline. */
-    bool may_be_protobuf = is_binary || type_has(content_type, "proto") ||
-                           type_has(content_type, "octet-stream") || first_of(body) == '\n';
-    redactor->is_oauth = has_part(body, "authorization_code");
-    if (type_has(content_type, "multipart/"))
-        scan_parts(redactor, body);
-    else if (type_has(content_type, "/grpc-web-text"))
-        scan_frames_in_base64(redactor, body);
-    else if (type_has(content_type, "/grpc") || type_has(content_type, "/connect+"))
-        scan_frames(redactor, body);
-    else if ((may_be_protobuf && scan_protobuf(redactor, body)) ||
-             (is_binary && !is_json && !is_form))
-        return;
-    else if (type_has(content_type, "script") || type_has(content_type, "css"))
-        scan_code(redactor, body);
-    else if (looks_like_json(body) || (is_json && has_part(body, "\"")))
-        scan_json(redactor, SECRECY_UNKNOWN, body);
-    else if (first_of(without_leading_blanks(body)) == '<' || type_has(content_type, "xml"))
-        scan_markup(redactor, type_has(content_type, "html"), body);
-    else if (is_form)
-        scan_parameters(redactor, body, "&");
-    else if (type_has(content_type, "event-stream"))
-        scan_events(redactor, body);
-    else
-        scan_text(redactor, body);
-}
-// NOLINTEND(misc-no-recursion)

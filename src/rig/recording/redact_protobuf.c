@@ -89,11 +89,16 @@ static void scan_message(struct redactor *redactor, int nesting, struct slice re
 /* Returns what takes the value's place, or NULL. */
 static struct blob *scan_delimited(const struct redactor *outer, int nesting, struct slice value)
 {
-    enum { MAX_NESTING = 32 };
+    /* Protobuf's own parsers stop here too. A message that lies deeper is emptied unseen. */
+    enum { MAX_NESTING = 100 };
     struct redactor inner = {outer->how, outer->depth, .copied = value.ptr};
     if (is_string(value))
         scan_value(&inner, is_nameless_token(value) ? SECRECY_ALWAYS : SECRECY_UNKNOWN, value);
-    else if (nesting < MAX_NESTING && is_message(value))
+    else if (!is_message(value))
+        return NULL;
+    else if (nesting == MAX_NESTING)
+        redactor_replace(&inner, value, SLICE(""));
+    else
         scan_message(&inner, nesting + 1, value);
     return inner.out ? redactor_finish(&inner, value) : NULL;
 }

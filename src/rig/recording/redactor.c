@@ -165,3 +165,9 @@ bool redactor_settle(struct redactor *redactor, enum secrecy secrecy, struct sli
     return value.len < SHORTEST_NESTING_VALUE ||
            ((secrecy == SECRECY_CURSOR || secrecy == SECRECY_NEVER) && sole_signature(value).len);
 }
+
+bool is_text(struct slice bytes)
+{
+    static const byte_set in_text = {['\t' ... '\r'] = 1, ['\033'] = 1, [' ' ... 0xff] = 1};
+    return slice_span(bytes, in_text) == bytes.len;
+}

@@ -39,13 +39,13 @@ void scan_parameters(struct redactor *redactor, struct slice rest, const char *s
 void scan_text(struct redactor *redactor, struct slice text);
 void scan_code(struct redactor *redactor, struct slice code);
 
-/* redact_documents.c */
+/* redact_body.c */
 void scan_body(struct redactor *redactor, struct slice content_type, struct slice body);
+
+/* redact_documents.c */
 void scan_json(struct redactor *redactor, enum secrecy outer, struct slice rest);
 void scan_events(struct redactor *redactor, struct slice rest);
 void scan_markup(struct redactor *redactor, bool is_html, struct slice rest);
-void scan_parts(struct redactor *redactor, struct slice rest);
-bool is_text(struct slice bytes);
 
 /* redact_protobuf.c */
 /* Returns false, and does nothing, unless all of `rest` is one message or a series of them. */
@@ -73,6 +73,12 @@ static inline struct slice take_bytes(struct slice *rest, size_t count)
     return taken;
 }
 
+static inline struct slice take_until(struct slice *rest, const char *mark)
+{
+    return take_bytes(rest, slice_search(*rest, slice_of(mark)));
+}
+
 /* Takes a text in the quotes that `rest` starts with, and gives what is between them. */
 struct slice take_quoted(struct slice *rest);
 struct slice without_leading_blanks(struct slice text);
+bool is_text(struct slice bytes);
