@@ -3,6 +3,7 @@
 #include "retryd/base/thread.h"
 #include "retryd/observe/clock.h"
 
+#include <assert.h>
 #include <inttypes.h>
 #include <string.h>
 #include <uthash.h>
@@ -114,6 +115,7 @@ static _Atomic(struct source *) *bucket_of(struct metrics *metrics, const char *
 
 static struct source *find_source(struct metrics *metrics, const char *upstream)
 {
+    assert(metrics);
     struct source *source = upstream ? *bucket_of(metrics, upstream) : &metrics->unlabelled;
     while (upstream && source && strcmp(source->upstream, upstream) != 0)
         source = source->next_in_bucket;
@@ -124,7 +126,7 @@ static struct source *find_source(struct metrics *metrics, const char *upstream)
 static struct source *own_source(struct metrics *metrics, const char *upstream)
 {
     struct source *source = find_source(metrics, upstream);
-    if (source || HASH_COUNT(metrics->labelled) == MAX_LABELLED_UPSTREAMS)
+    if (!upstream || source || HASH_COUNT(metrics->labelled) == MAX_LABELLED_UPSTREAMS)
         return source;
     source = source_in(&metrics->labelled, upstream);
     source->next_in_bucket = *bucket_of(metrics, upstream);

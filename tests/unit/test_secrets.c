@@ -198,8 +198,9 @@ TEST(a_token_is_kept_at_no_depth_of_protobuf)
 {
     char room[1024];
     char *end = room + sizeof room;
-    char *start = memcpy(end - strlen(JWT), JWT, strlen(JWT));
-    struct slice signature = slice_skip(SLICE(JWT), strlen(CLAIMS));
+    struct slice token = SLICE(JWT);
+    char *start = memcpy(end - token.len, token.ptr, token.len);
+    struct slice signature = slice_skip(token, strlen(CLAIMS));
     for (int depth = 0; depth < 150; depth++) {
         size_t length = (size_t)(end - start);
         if (length >= 0x80)

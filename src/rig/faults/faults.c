@@ -92,6 +92,7 @@ static void find_hider(struct faults *faults, struct rule *rule)
     for (const struct rule *other = TAILQ_FIRST(&faults->rules); other && !rule->hidden_by;
          other = TAILQ_NEXT(other, link)) {
         is_earlier &= other != rule;
+        // NOLINTNEXTLINE(clang-analyzer-unix.Malloc): it cannot follow TAILQ_REMOVE's new head
         rule->hidden_by = hides(other, rule, is_earlier) ? other : NULL;
     }
 }
