@@ -95,7 +95,8 @@ copy_library_headers() {
             done
         done
     done
-    sed 's/__THROW//; s/__nonnull *(([0-9, ]*))//' /usr/include/crypt.h >"$1/crypt.h"
+    sed '/sys\/cdefs.h/d; s/__THROW\|__BEGIN_DECLS\|__END_DECLS//; s/__nonnull *(([0-9, ]*))//' \
+        /usr/include/crypt.h >"$1/crypt.h"
 }
 
 # compile_sources FOLDER VARIANT_TO_LEAVE_OUT COMPILER [ARG]...   With the headers in FOLDER/include.

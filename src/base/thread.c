@@ -44,6 +44,17 @@ bool thread_start(pthread_t *thread, void *(*run)(void *), void *context)
     return error == 0;
 }
 
+void thread_init_timed_condition(pthread_cond_t *condition)
+{
+    pthread_condattr_t attributes;
+    pthread_condattr_init(&attributes);
+#ifndef __APPLE__
+    pthread_condattr_setclock(&attributes, CLOCK_MONOTONIC);
+#endif
+    pthread_cond_init(condition, &attributes);
+    pthread_condattr_destroy(&attributes);
+}
+
 void thread_wait(pthread_cond_t *condition, pthread_mutex_t *lock, int64_t ms)
 {
 #ifdef __APPLE__
@@ -53,7 +64,6 @@ void thread_wait(pthread_cond_t *condition, pthread_mutex_t *lock, int64_t ms)
     struct timespec now;
     clock_gettime(CLOCK_MONOTONIC, &now);
     ms += now.tv_sec * 1000 + now.tv_nsec / 1000000 + 1;
-    pthread_cond_clockwait(condition, lock, CLOCK_MONOTONIC,
-                           &(struct timespec){ms / 1000, ms % 1000 * 1000000});
+    pthread_cond_timedwait(condition, lock, &(struct timespec){ms / 1000, ms % 1000 * 1000000});
 #endif
 }

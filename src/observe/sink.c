@@ -107,7 +107,7 @@ struct sink *sink_new(int fd, sink_reporter *report, void *context)
     struct sink *sink = xcalloc(sizeof *sink);
     *sink = (struct sink){.fd = fd, .report = report, .context = context};
     pthread_mutex_init(&sink->lock, NULL);
-    pthread_cond_init(&sink->changed, NULL);
+    thread_init_timed_condition(&sink->changed);
     return must(thread_start(&sink->thread, write_backlog, sink) ? sink : NULL);
 }
 

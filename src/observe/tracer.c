@@ -33,7 +33,7 @@ struct tracer *tracer_new(struct log *log)
     struct tracer *tracer = xcalloc(sizeof *tracer);
     tracer->log = log;
     pthread_mutex_init(&tracer->lock, NULL);
-    pthread_cond_init(&tracer->news, NULL);
+    thread_init_timed_condition(&tracer->news);
     return tracer;
 }
 

@@ -7,6 +7,8 @@
 
 /* Starts a thread that blocks all signals, since those are for the main thread. */
 bool thread_start(pthread_t *thread, void *(*run)(void *), void *context);
+/* Makes a condition that thread_wait() can be used on. */
+void thread_init_timed_condition(pthread_cond_t *condition);
 /* Like pthread_cond_wait(), for at most `ms`, whatever happens to the wall clock. */
 void thread_wait(pthread_cond_t *condition, pthread_mutex_t *lock, int64_t ms);
 

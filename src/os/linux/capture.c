@@ -22,6 +22,10 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#ifndef SO_NETNS_COOKIE /* as in musl 1.2.3 */
+#define SO_NETNS_COOKIE 71
+#endif
+
 #if defined __x86_64__
 #define OUR_ARCH AUDIT_ARCH_X86_64
 #elif defined __aarch64__
