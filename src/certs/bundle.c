@@ -107,6 +107,28 @@ bool bundle_add_file(struct bundle *bundle, const char *path, struct buffer *why
            (add_all_in(bundle, pem) || complain(why, "%s has no certificate in PEM form", path));
 }
 
+/* Both formats hold each certificate in plain DER, a fixed distance after the name of its type. */
+void bundle_add_keystore(struct bundle *bundle, const char *path)
+{
+    const struct {
+        struct slice type;
+        size_t gap;
+    } formats[] = {{SLICE("\0\5X.509"), 4}, {SLICE("\x2a\x86\x48\x86\xf7\x0d\x01\x09\x16\x01"), 8}};
+    struct buffer content = {0};
+    file_read(path, &content);
+    for (size_t i = 0; i < COUNT_OF(formats); i++) {
+        for (struct slice rest = buffer_slice(&content); rest.len;) {
+            rest = slice_skip(rest, slice_search(rest, formats[i].type) + formats[i].type.len +
+                                        formats[i].gap);
+            struct slice der = rest.len ? certificate_in(rest) : rest;
+            if (der.len)
+                add_der(bundle, der);
+        }
+    }
+    ERR_clear_error();
+    buffer_clear(&content);
+}
+
 static bool had_descriptors(void)
 {
     return errno != EMFILE && errno != ENFILE;

@@ -15,18 +15,18 @@ static void on_setting(void *context, const struct effective_setting *setting)
 /* Lists the general strategy, and that of each route whose strategy differs. */
 static json_t *list_strategies(const struct config *config)
 {
-    const struct retry_policy *general = &config->policy.retry;
-    json_t *list = json_pack("[o]", strategy_to_json(general));
-    json_object_set_new(json_array_get(list, 0), "route", json_null());
+    json_t *general = strategy_to_json(&config->policy.retry);
+    json_t *list = json_pack("[o]", general);
     for (size_t i = 0; i < config->routes.count; i++) {
         const struct route *route = (const struct route *)config->routes.items[i];
-        if (route->policy.retry.strategy == general->strategy &&
-            max_retries(&route->policy.retry) == max_retries(general))
-            continue;
         json_t *strategy = strategy_to_json(&route->policy.retry);
-        json_object_set_new(strategy, "route", json_string(route->named.name));
-        json_array_append_new(list, strategy);
+        if (!json_equal(strategy, general)) {
+            json_object_set_new(strategy, "route", json_string(route->named.name));
+            json_array_append(list, strategy);
+        }
+        json_decref(strategy);
     }
+    json_object_set_new(general, "route", json_null());
     return list;
 }
 

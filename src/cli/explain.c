@@ -279,6 +279,8 @@ static void print_report(const json_t *report)
             printf(" to %s", duration_at(item, "max_ms").text);
         putchar('\n');
     }
+    if (json_number_at(json_object_get(report, "strategy"), "goes_on_for_ms"))
+        printf("%-12slater retries repeat the last delay\n", "");
     if (json_array_size(json_object_get(report, "delays")) &&
         json_number_at(report, "retry_window_ms"))
         printf("%-12sno retry begins more than %s after the first failure\n", "",

@@ -167,6 +167,13 @@ static bool ends_webhook(struct slice before)
            slice_span(ids, digits) == ids.len - 1;
 }
 
+/* A private channel of conda's is at /t/TOKEN/, and its token is two letters and a UUID. */
+static bool is_conda_token(struct slice before, struct slice text)
+{
+    return text.len == 39 && slice_glob(SLICE("*/t/"), before) &&
+           slice_glob(SLICE("*-*-*-*-*-*"), text);
+}
+
 /* Hex is secret unless it has the length of a SHA digest. */
 static bool is_secret_hex_in_path(size_t length)
 {
@@ -193,7 +200,7 @@ bool segment_is_credential(struct slice before, struct slice segment)
     if (segment.len < SHORTEST_SECRET_SEGMENT)
         return false;
     struct slice text = decoded(segment, room);
-    if (is_bot_token(text) || ends_webhook(before) ||
+    if (is_bot_token(text) || ends_webhook(before) || is_conda_token(before, text) ||
         jwt_signature(slice_skip(text, slice_search(text, SLICE("eyJ")))).len)
         return true;
     return text.len >= SHORTEST_RANDOM_SEGMENT && !is_file_name(segment) &&

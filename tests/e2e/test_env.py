@@ -1,5 +1,6 @@
 """`retryd env`, the Markdown summary of `run`, and the warning of a shadowed route."""
 import shlex
+import shutil
 
 import pytest
 from markdown_it import MarkdownIt
@@ -33,6 +34,55 @@ def test_dotenv_has_plain_lines_and_no_bundle_without_interception(lab):
     assert f"http_proxy={proxy.url}" in lines and not any("CERT" in line or "UNDO" in line for line in lines)
     assert "unset http_proxy;" in proxy.command("env", "--undo").stdout.splitlines()
     assert proxy.command("env", "--format", "csh").returncode == 2
+
+
+def test_what_the_user_has_changed_since_is_kept(lab):
+    proxy = lab.proxy()
+    on, off = (f'eval "$({env_command(proxy, *flags)})"' for flags in ([], ["--undo"]))
+    result = lab.run("sh", "-c", f"""{on}; no_proxy=$no_proxy,corp.test; GRADLE_OPTS="-Xmx2g $GRADLE_OPTS"; {on}
+        echo $no_proxy; grpc_proxy=mine; {off}; echo "$no_proxy|$GRADLE_OPTS|$grpc_proxy|${{http_proxy-unset}}" """)
+    during, after = result.stdout.splitlines()
+    assert (during.count("corp.test"), during.count("metadata.google.internal")) == (1, 1)
+    assert after == "corp.test|-Xmx2g|mine|unset"
+
+
+def test_dotenv_is_whole_whatever_the_shell_has_already(lab):
+    proxy = lab.proxy()
+    output = lab.run("sh", "-c", f"{env_command(proxy, '--format', 'dotenv')}; {env_command(proxy, '--undo')}",
+                     env={"http_proxy": proxy.url}).stdout
+    assert {f"http_proxy={proxy.url}", "unset http_proxy;"} <= set(output.splitlines())
+
+
+@pytest.mark.parametrize("file, text, command", [
+    (".gitconfig", '[http]\n\tsslCAInfo = "~/private ca.pem" ; ours\n', "git ls-remote {}"),
+    (".wgetrc", "ca_certificate = {}\r\n", "wget -O /dev/null {}"),
+    pytest.param(".npmrc", "cafile={}\n", "npm ping --registry {}", marks=pytest.mark.long)])
+def test_a_program_keeps_the_ca_of_its_own_settings_and_no_other_gains_it(lab, identity, file, text, command):
+    origin = lab.origin(answer(200, b""), tls=identity.server_context())
+    (lab.folder / file).write_text(text.format(shutil.copy(identity.certificate, lab.folder / "private ca.pem")))
+    script = f"{command.format(origin.url)} >&2; echo $?; curl -s {origin.url}; echo $?"
+    env = {"HOME": str(lab.folder), "npm_config_update_notifier": "false"}
+    assert lab.run("sh", "-c", script, env=env).stdout == "0\n60\n"
+    assert lab.retryd("run", "--intercept", "--", "sh", "-c", script, env=env).stdout == "0\n60\n"
+
+
+@pytest.mark.long
+@pytest.mark.parametrize("kind", ["JKS", "PKCS12"])
+def test_java_keeps_the_cas_of_its_own_store(lab, identity, java_classes, kind):
+    origin, store = lab.origin(answer(200, b"ok"), tls=identity.server_context()), lab.folder / "lib/security/cacerts"
+    store.parent.mkdir(parents=True)
+    made = lab.run("keytool", "-J-Dkeystore.pkcs12.certProtectionAlgorithm=NONE", "-importcert", "-noprompt", "-file",
+                   identity.certificate, "-keystore", store, "-storetype", kind, "-storepass", "changeit")
+    assert made.returncode == 0
+    for env in {"JAVA_HOME": str(lab.folder)}, {"JAVA_TOOL_OPTIONS": f"-Djavax.net.ssl.trustStore={store}"}:
+        result = lab.retryd("run", "--intercept", "--", "java", "Fetch", origin.url, env={**java_classes, **env})
+        assert result.stdout == "200 2\n", result.stderr
+
+
+def test_check_and_explain_say_that_a_long_window_is_filled(lab):
+    for command in ["check"], ["explain", "GET", "http://api.test/"]:
+        assert "with retries for up to 30s" in lab.retryd(*command, "--set=retry.window=30s").stdout
+        assert "at most 2 retries" in lab.retryd(*command, "--set=retry.window=30s", "--set=retry.max_retries=2").stdout
 
 
 def test_without_a_daemon_nothing_is_set(lab):

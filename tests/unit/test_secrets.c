@@ -41,6 +41,7 @@ TEST(a_credential_in_a_path_keeps_four_characters)
 {
     static const char *const cases[][2] = {
         {"/services/T0000ABCD/B0000EFGH/" NOISE, "/services/T0000ABCD/B0000EFGH/q8Zr-REDACTED"},
+        {"/t/ab-3f2a9c1e-77b4-4c1d-9e0a-5b6c7d8e9f01/c", "/t/ab-3-REDACTED/c"},
         {"/services/T01/B02/thisisnotarealtoken", "/services/T01/B02/this-REDACTED"},
         {"/api/webhooks/123456789012345678/not-a-real-webhook-token/github",
          "/api/webhooks/123456789012345678/not--REDACTED/github"},

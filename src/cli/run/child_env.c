@@ -1,8 +1,10 @@
 #include "child_env.h"
 
+#include "own_trust.h"
 #include "retryd/base/file.h"
 
 #include <errno.h>
+#include <inttypes.h>
 #include <stdio.h>
 #include <string.h>
 #include <sys/stat.h>
@@ -27,9 +29,28 @@ const char *env_or(const char *name, const char *otherwise)
     return value && *value ? value : otherwise;
 }
 
+static json_t *earlier_values;
+
+json_t *child_env_take_earlier(void)
+{
+    json_t *earlier = earlier_values ? earlier_values : json_object();
+    earlier_values = NULL;
+    return earlier;
+}
+
+static void set(const char *name, const char *value)
+{
+    const char *earlier = getenv(name);
+    earlier_values = earlier_values ? earlier_values : json_object();
+    if (!json_object_get(earlier_values, name))
+        json_object_set_new(earlier_values, name,
+                            earlier ? json_string_nocheck(earlier) : json_null());
+    setenv(name, value, 1);
+}
+
 static void set_and_free(const char *name, char *value)
 {
-    setenv(name, value, 1);
+    set(name, value);
     free(value);
 }
 
@@ -70,7 +91,7 @@ static void set_exceptions(const struct address *proxy, bool spares_loopback)
      * client that knows no ports in this list matches nothing with the entry. */
     char *hosts =
         has_all ? xstrdup("*") : xformat("%s,%s", buffer_text(&list), address_format(proxy).text);
-    setenv("no_proxy", hosts, 1);
+    set("no_proxy", hosts);
     set_and_free("NO_PROXY", hosts);
 
     const char *earlier = strstr(env_or("JAVA_TOOL_OPTIONS", ""), "-Dhttp.nonProxyHosts=");
@@ -88,7 +109,7 @@ void child_env_use_proxy(const struct address *proxy, bool spares_loopback)
                                         "YARN_HTTPS_PROXY"};
     for (size_t i = 0; i < COUNT_OF(names); i++)
         set_and_free(names[i], xformat("http://%s", address_format(proxy).text));
-    setenv("NODE_USE_ENV_PROXY", "1", 1);
+    set("NODE_USE_ENV_PROXY", "1");
     struct short_text host = address_format_host(proxy);
     /* The aether property is for Maven 3.9, which otherwise ignores the others. */
     add_options("JAVA_TOOL_OPTIONS",
@@ -115,11 +136,13 @@ void child_env_collect_trust(struct bundle *bundle)
     buffer_clear(&ignored);
 }
 
-/* Writes and empties `content`, and returns the path, or NULL. */
+/* Writes and empties `content`, and returns the path, or NULL. Shells share the folder of `retryd
+ * env`, so a file is named by what it holds. */
 static char *save(const char *folder, const char *name, struct buffer *content, mode_t mode,
                   struct buffer *why)
 {
-    char *path = xformat("%s/%s", folder, name);
+    char *path =
+        xformat("%s/%016" PRIx64 "-%s", folder, slice_hash(buffer_slice(content), 0), name);
     /* After `retryd env`, a program may be reading the one that is there. */
     char *draft = xformat("%s.%d", path, (int)getpid());
     mode_t mask = umask(~mode & 0777);
@@ -150,10 +173,14 @@ static bool extend_settings(const char *variable, const char *usual, char *line,
     return why->len == 0;
 }
 
-bool child_env_trust(const struct bundle *bundle, const char *folder, struct buffer *why)
+static bool trust_in_java(const struct bundle *bundle, const char *folder, struct buffer *why)
 {
+    struct bundle own = {0};
     struct buffer content = {0};
-    bundle_write_pkcs12(bundle, &content);
+    bundle_add_all(&own, bundle);
+    own_trust_of_java(&own);
+    bundle_write_pkcs12(&own, &content);
+    bundle_clear(&own);
     char *store = save(folder, "trust.p12", &content, 0644, why);
     if (!store)
         return false;
@@ -161,17 +188,45 @@ bool child_env_trust(const struct bundle *bundle, const char *folder, struct buf
         "JAVA_TOOL_OPTIONS",
         xformat("-Djavax.net.ssl.trustStore=\"%s\" -Djavax.net.ssl.trustStoreType=PKCS12", store));
     free(store);
+    return true;
+}
 
+static char *save_pem(const struct bundle *bundle, const char *folder, struct buffer *why)
+{
+    struct buffer content = {0};
     bundle_write_pem(bundle, &content);
-    char *pem = save(folder, "trust.pem", &content, 0644, why);
-    for (size_t i = 0; pem && i < COUNT_OF(bundle_variables); i++)
-        setenv(bundle_variables[i], pem, 1);
+    return save(folder, "trust.pem", &content, 0644, why);
+}
+
+/* Returns the path of the bundle for a variable: `common`, unless its program has CAs of its own.
+ */
+static char *bundle_for(const char *variable, const struct bundle *bundle, const char *common,
+                        const char *folder, struct buffer *why)
+{
+    struct bundle own = {0};
+    own_trust_of_variable(&own, variable);
+    if (own.count)
+        bundle_add_all(&own, bundle);
+    char *path = own.count ? save_pem(&own, folder, why) : NULL;
+    bundle_clear(&own);
+    return path ? path : xstrdup(common);
+}
+
+bool child_env_trust(const struct bundle *bundle, const char *folder, struct buffer *why)
+{
+    char *pem = trust_in_java(bundle, folder, why) ? save_pem(bundle, folder, why) : NULL;
+    if (!pem)
+        return false;
+    for (size_t i = 0; i < COUNT_OF(bundle_variables); i++)
+        set_and_free(bundle_variables[i],
+                     bundle_for(bundle_variables[i], bundle, pem, folder, why));
     char *wgetrc = xformat("%s/.wgetrc", env_or("HOME", ""));
+    char *wget_pem = bundle_for("WGETRC", bundle, pem, folder, why);
     bool done =
-        pem &&
-        extend_settings("WGETRC", wgetrc, xformat("ca_certificate = %s", pem), folder, why) &&
+        extend_settings("WGETRC", wgetrc, xformat("ca_certificate = %s", wget_pem), folder, why) &&
         extend_settings("APT_CONFIG", "", xformat("Acquire::https::CaInfo \"%s\";", pem), folder,
                         why);
+    free(wget_pem);
     free(wgetrc);
     free(pem);
     return done;

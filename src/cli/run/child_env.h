@@ -5,6 +5,8 @@
 #include "retryd/base/address.h"
 #include "retryd/certs/bundle.h"
 
+#include <jansson.h>
+
 /* Returns a variable's value, or `otherwise` if it is unset or empty. */
 const char *env_or(const char *name, const char *otherwise);
 
@@ -16,3 +18,6 @@ void child_env_use_proxy(const struct address *proxy, bool spares_loopback);
 void child_env_collect_trust(struct bundle *bundle);
 /* Has programs trust `bundle`, by files in `folder`. Returns false with the cause in `why`. */
 bool child_env_trust(const struct bundle *bundle, const char *folder, struct buffer *why);
+
+/* Hands over an object with each variable that has been set here, and its earlier value or null. */
+json_t *child_env_take_earlier(void);

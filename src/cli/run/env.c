@@ -1,5 +1,5 @@
 /* `retryd env`: prints the variables of `run`, for a running daemon. It sets them in its own
- * environment, and prints what has changed. */
+ * environment, and prints them from there. */
 #include "child_env.h"
 #include "loading.h"
 #include "remote.h"
@@ -8,61 +8,70 @@
 #include "retryd/certs/authority.h"
 #include "retryd/http/target.h"
 
-#include <inttypes.h>
 #include <stdio.h>
 
-/* Holds the earlier values as JSON, for --undo. Names that begin with RETRYD_ are settings. */
+/* Holds each variable's earlier value and ours as JSON, for --undo. Names that begin with RETRYD_
+ * are settings. */
 #define EARLIER "_RETRYD_UNDO"
 
-static json_t *read_environment(void)
+static json_t *current_value(const char *name)
 {
-    json_t *variables = json_object();
-    for (char **entry = environ; *entry; entry++) {
-        struct slice value = slice_of(*entry);
-        struct slice name;
-        slice_cut(&value, '=', &name);
-        char *key = slice_dup(name);
-        json_object_set_new_nocheck(variables, key, json_stringn_nocheck(value.ptr, value.len));
-        free(key);
-    }
-    return variables;
+    return getenv(name) ? json_string_nocheck(getenv(name)) : json_null();
 }
 
-/* Takes back an earlier `retryd env`, so that a second adds nothing twice. Returns what it has put
- * back, or NULL. */
-static json_t *restore_earlier(void)
+/* Puts `earlier` in the place of `ours`. What the user has since added or replaced stays. */
+static void restore(const char *name, const char *earlier, const char *ours)
 {
-    json_t *earlier = json_loads(env_or(EARLIER, ""), 0, NULL);
+    const char *now = env_or(name, "");
+    const char *start = strstr(now, ours);
+    const char *end = start ? start + strlen(ours) : NULL;
+    if (!start || !strchr(", ", *end) || (start > now && !strchr(", ", start[-1])))
+        return;
+    /* With nothing in its place, one of its separators goes too. */
+    if (!earlier && *end)
+        end++;
+    else if (!earlier && start > now)
+        start--;
+    char *value = xformat("%.*s%s%s", (int)(start - now), now, earlier ? earlier : "", end);
+    if (*value || earlier)
+        setenv(name, value, 1);
+    else
+        unsetenv(name);
+    free(value);
+}
+
+/* Takes back an earlier `retryd env`, so that a second adds nothing twice. Adds what it has put
+ * back to `changes`, and returns false if there was none. */
+static bool restore_earlier(json_t *changes)
+{
+    json_t *saved = json_loads(env_or(EARLIER, ""), 0, NULL);
     const char *name = NULL;
-    const json_t *value = NULL;
-    json_object_foreach (earlier, name, value) {
-        if (json_is_string(value))
-            setenv(name, json_string_value(value), 1);
-        else
-            unsetenv(name);
+    const json_t *pair = NULL;
+    json_object_foreach (saved, name, pair) {
+        const char *ours = json_string_value(json_array_get(pair, 1));
+        if (ours)
+            restore(name, json_string_value(json_array_get(pair, 0)), ours);
+        json_object_set_new(changes, name, current_value(name));
     }
-    unsetenv(EARLIER);
-    return earlier;
+    json_decref(saved);
+    return json_object_size(changes) > 0;
 }
 
 /* ---- The variables ---- */
 
-/* The files last, in a folder that is named by what they hold. */
+/* The files last, in a folder beside the CA's. */
 static bool trust_daemon(const struct invocation *invocation, const char *pem, struct buffer *why)
 {
     struct bundle bundle = {0};
     struct config_notes notes = {0};
     struct config *config = load_config_of_daemon(invocation, &notes);
     char *own = authority_folder(NULL);
-    uint64_t hash = 0;
     bundle_add_pem(&bundle, slice_of(pem));
     bundle_add_system(&bundle);
     child_env_collect_trust(&bundle);
     if (config && config->tls.trust)
         bundle_add_file(&bundle, config->tls.trust, why);
-    for (size_t i = 0; i < bundle.count; i++)
-        hash = slice_hash(blob_slice(bundle.items[i]), hash);
-    char *folder = own ? xformat("%s-bundles/%016" PRIx64 "/", own, hash) : NULL;
+    char *folder = own ? xformat("%s-bundles/", own) : NULL;
     if (folder) {
         file_make_folders_above(folder);
         folder[strlen(folder) - 1] = '\0';
@@ -165,20 +174,31 @@ static int print_variables(const char *format, json_t *variables)
     return status;
 }
 
-/* Adds to `changes` what differs from `before`, and to `earlier` what was there instead. */
-static void compare_with(const json_t *before, json_t *changes, json_t *earlier)
+/* Adds the variables that have been set to `changes`, and returns what --undo will need. */
+static json_t *list_set(json_t *changes)
 {
-    json_t *after = read_environment();
+    json_t *saved = child_env_take_earlier();
     const char *name = NULL;
-    json_t *value = NULL;
-    json_object_foreach (after, name, value) {
-        json_t *old = json_object_get(before, name);
-        if (json_equal(old, value))
-            continue;
-        json_object_set(changes, name, value);
-        json_object_set(earlier, name, old ? old : json_null());
+    json_t *earlier = NULL;
+    json_object_foreach (saved, name, earlier) {
+        json_object_set_new(changes, name, current_value(name));
+        json_object_set_new(saved, name, json_pack("[Oo]", earlier, current_value(name)));
     }
-    json_decref(after);
+    return saved;
+}
+
+/* With no saved values to go by, --undo removes the variables, unless they hold another's value. */
+static void list_removed(json_t *changes)
+{
+    json_t *saved = list_set(changes);
+    const char *name = NULL;
+    json_t *pair = NULL;
+    json_object_foreach (saved, name, pair) {
+        json_t *earlier = json_array_get(pair, 0);
+        json_object_set(changes, name,
+                        json_equal(earlier, json_array_get(pair, 1)) ? json_null() : earlier);
+    }
+    json_decref(saved);
 }
 
 static int env(const struct invocation *invocation)
@@ -187,20 +207,18 @@ static int env(const struct invocation *invocation)
     bool undoes = flag_given(invocation, FLAG_UNDO);
     if (!is_one_of(format, "sh fish dotenv"))
         return usage_error(invocation, "--format takes sh, fish or dotenv");
-    json_t *restored = restore_earlier();
-    json_t *changes = restored ? restored : json_object();
-    json_t *earlier = json_object();
-    json_t *before = read_environment();
-    int status = undoes && restored ? EXIT_SUCCESS : set_variables(invocation);
-    compare_with(before, changes, earlier);
-    json_t *wanted = undoes && !restored ? earlier : changes;
-    char *text = undoes ? NULL : json_dumps(earlier, JSON_COMPACT);
+    json_t *changes = json_object();
+    bool has_restored = restore_earlier(changes);
+    int status = undoes && has_restored ? EXIT_SUCCESS : set_variables(invocation);
+    if (undoes)
+        list_removed(changes);
+    json_t *saved = undoes ? NULL : list_set(changes);
+    char *text = json_dumps(saved, JSON_COMPACT);
     if (!same_text(format, "dotenv"))
-        json_object_set_new(wanted, EARLIER, text ? json_string(text) : json_null());
-    status = status ? status : print_variables(format, wanted);
+        json_object_set_new(changes, EARLIER, text ? json_string(text) : json_null());
+    status = status ? status : print_variables(format, changes);
     free(text);
-    json_decref(before);
-    json_decref(earlier);
+    json_decref(saved);
     json_decref(changes);
     return status;
 }
@@ -213,5 +231,5 @@ const struct command command_env = {
     .summary = "Print the variables that point a shell at the daemon",
     .details = "  eval \"$(retryd env)\"\n"
                "They are those that `run` sets. If the daemon intercepts, they name a CA bundle,\n"
-               "which lasts. --undo puts back the earlier values, and needs no daemon for that.",
+               "which lasts. --undo puts back the earlier values, which sh and fish have saved.",
 };

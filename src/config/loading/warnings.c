@@ -60,7 +60,8 @@ void warn_if_shadowed(const struct config *config, const struct route *route,
         struct buffer text = {0};
         pattern_write(pattern, &text);
         note_add(notes, WARNING, first->order, first->origin,
-                 "[route %s] never gets %s, since [route %s] comes first and shadows it; swap them",
+                 "[route %s] never gets %s, since [route %s] comes first and shadows it; put the "
+                 "narrower route first, or merge them",
                  route->named.name, buffer_text(&text), taker->named.name);
         buffer_clear(&text);
     }

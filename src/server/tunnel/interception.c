@@ -133,7 +133,8 @@ void client_explain_leaving(struct client *client)
     const struct scope *scope = client->scope;
     if (scope->may_relay && stream_has_certificate_alert(stream))
         relayed_hosts_add(shared->relayed, &scope->url.host_port,
-                          "a client has rejected retryd's CA",
+                          "a client has rejected retryd's CA, and so has failed; have it trust "
+                          "that CA, or make the host an exception",
                           (struct relay_rule){RELAY_SAME_SHAPE, scope->offer.shape});
     interceptor_explain_leaving(shared->interceptor, stream, scope->url.host_port.host);
     shared->refused_handshakes += stream->error || stream->at_end;
