@@ -20,11 +20,18 @@ void bundle_clear(struct bundle *bundle)
     *bundle = (struct bundle){0};
 }
 
-static void add_der(struct bundle *bundle, struct slice der)
+static bool has(const struct bundle *bundle, struct slice der)
 {
     for (size_t i = 0; i < bundle->count; i++)
         if (slice_equal(blob_slice(bundle->items[i]), der))
-            return;
+            return true;
+    return false;
+}
+
+static void add_der(struct bundle *bundle, struct slice der)
+{
+    if (has(bundle, der))
+        return;
     bundle->items = array_extend(bundle->items, bundle->count, sizeof(struct blob *));
     bundle->items[bundle->count++] = blob_new(der);
 }
@@ -43,13 +50,17 @@ void bundle_add_all(struct bundle *bundle, const struct bundle *other)
         add_der(bundle, blob_slice(other->items[i]));
 }
 
-X509 *bundle_parse(const struct bundle *bundle, size_t index)
+static X509 *parse(struct slice der)
 {
-    struct slice der = blob_slice(bundle->items[index]);
     X509 *certificate =
         d2i_X509_AUX(NULL, &(const unsigned char *){(const void *)der.ptr}, (long)der.len);
     ERR_clear_error();
     return certificate;
+}
+
+X509 *bundle_parse(const struct bundle *bundle, size_t index)
+{
+    return parse(blob_slice(bundle->items[index]));
 }
 
 /* Returns the certificate without the trust settings that may follow it. Empty unless it has the
@@ -61,6 +72,22 @@ static struct slice certificate_in(struct slice der)
     der.len = sk_ASN1_TYPE_num(parts) == 3 ? (size_t)((const char *)end - der.ptr) : 0;
     sk_ASN1_TYPE_pop_free(parts, ASN1_TYPE_free);
     return der;
+}
+
+/* One damaged certificate makes most programs refuse a whole bundle. Those of the system are taken
+ * unparsed. */
+enum source { OF_SYSTEM, OF_USER };
+
+static bool add_if_sound(struct bundle *bundle, struct slice der, enum source source)
+{
+    if (has(bundle, der))
+        return true;
+    X509 *parsed = source == OF_USER ? parse(der) : NULL;
+    bool is_sound = source == OF_USER ? parsed != NULL : certificate_in(der).len > 0;
+    X509_free(parsed);
+    if (is_sound)
+        add_der(bundle, der);
+    return is_sound;
 }
 
 static BIO *open_pem(const char *path, struct buffer *why)
@@ -76,20 +103,15 @@ static BIO *open_pem(const char *path, struct buffer *why)
     return memory;
 }
 
-static bool add_all_in(struct bundle *bundle, BIO *pem)
+static bool add_all_in(struct bundle *bundle, BIO *pem, enum source source)
 {
     unsigned char *bytes = NULL;
     long length = 0;
     bool has_any = false;
     for (; PEM_bytes_read_bio(&bytes, &length, NULL, PEM_STRING_X509_TRUSTED, pem, NULL,
                               (char[]){""});
-         OPENSSL_free(bytes)) {
-        struct slice der = {(char *)bytes, (size_t)length};
-        if (certificate_in(der).len) {
-            add_der(bundle, der);
-            has_any = true;
-        }
-    }
+         OPENSSL_free(bytes))
+        has_any |= add_if_sound(bundle, (struct slice){(char *)bytes, (size_t)length}, source);
     ERR_clear_error();
     BIO_free(pem);
     return has_any;
@@ -97,34 +119,51 @@ static bool add_all_in(struct bundle *bundle, BIO *pem)
 
 void bundle_add_pem(struct bundle *bundle, struct slice text)
 {
-    add_all_in(bundle, must(BIO_new_mem_buf(text.ptr, (int)text.len)));
+    add_all_in(bundle, must(BIO_new_mem_buf(text.ptr, (int)text.len)), OF_USER);
 }
 
 bool bundle_add_file(struct bundle *bundle, const char *path, struct buffer *why)
 {
     BIO *pem = open_pem(path, why);
-    return pem &&
-           (add_all_in(bundle, pem) || complain(why, "%s has no certificate in PEM form", path));
+    return pem && (add_all_in(bundle, pem, OF_USER) ||
+                   complain(why, "%s has no certificate in PEM form", path));
 }
 
-/* Both formats hold each certificate in plain DER, a fixed distance after the name of its type. */
-void bundle_add_keystore(struct bundle *bundle, const char *path)
+/* JKS, and PKCS12 with no password, hold each certificate in plain DER, a fixed distance after the
+ * name of its type. Returns whether there was any. */
+static bool add_plain_entries(struct bundle *bundle, struct slice store)
 {
     const struct {
         struct slice type;
         size_t gap;
     } formats[] = {{SLICE("\0\5X.509"), 4}, {SLICE("\x2a\x86\x48\x86\xf7\x0d\x01\x09\x16\x01"), 8}};
-    struct buffer content = {0};
-    file_read(path, &content);
+    bool has_any = false;
     for (size_t i = 0; i < COUNT_OF(formats); i++) {
-        for (struct slice rest = buffer_slice(&content); rest.len;) {
-            rest = slice_skip(rest, slice_search(rest, formats[i].type) + formats[i].type.len +
-                                        formats[i].gap);
-            struct slice der = rest.len ? certificate_in(rest) : rest;
-            if (der.len)
-                add_der(bundle, der);
-        }
+        struct slice type = formats[i].type;
+        struct slice rest = store;
+        while ((rest = slice_skip(rest, slice_search(rest, type) + type.len + formats[i].gap)).len)
+            has_any |= add_if_sound(bundle, certificate_in(rest), OF_USER);
     }
+    return has_any;
+}
+
+static void add_encrypted_entries(struct bundle *bundle, struct slice der, const char *password)
+{
+    STACK_OF(X509) *certificates = NULL;
+    PKCS12 *store =
+        d2i_PKCS12(NULL, &(const unsigned char *){(const void *)der.ptr}, (long)der.len);
+    PKCS12_parse(store, password, NULL, NULL, &certificates);
+    for (int i = 0; i < sk_X509_num(certificates); i++)
+        bundle_add(bundle, sk_X509_value(certificates, i));
+    sk_X509_pop_free(certificates, X509_free);
+    PKCS12_free(store);
+}
+
+void bundle_add_keystore(struct bundle *bundle, const char *path, const char *password)
+{
+    struct buffer content = {0};
+    if (!file_read(path, &content) && !add_plain_entries(bundle, buffer_slice(&content)))
+        add_encrypted_entries(bundle, buffer_slice(&content), password);
     ERR_clear_error();
     buffer_clear(&content);
 }
@@ -134,16 +173,19 @@ static bool had_descriptors(void)
     return errno != EMFILE && errno != ENFILE;
 }
 
-static bool add_if_readable(struct bundle *bundle, const char *path)
+static bool add_if_readable(struct bundle *bundle, const char *path, enum source source)
 {
     struct buffer ignored = {0};
     errno = 0;
-    bool is_whole = bundle_add_file(bundle, path, &ignored) || had_descriptors();
+    BIO *pem = open_pem(path, &ignored);
+    bool is_whole = pem || had_descriptors();
+    if (pem)
+        add_all_in(bundle, pem, source);
     buffer_clear(&ignored);
     return is_whole;
 }
 
-bool bundle_add_folders(struct bundle *bundle, const char *folders)
+static bool add_folders(struct bundle *bundle, const char *folders, enum source source)
 {
     bool is_whole = true;
     for (struct slice folder, rest = slice_of(folders); slice_next_item(&rest, ":", &folder);) {
@@ -152,17 +194,23 @@ bool bundle_add_folders(struct bundle *bundle, const char *folders)
         errno = 0;
         is_whole &= glob(hashed_names, GLOB_ERR, NULL, &found) == 0 || had_descriptors();
         for (size_t i = 0; i < found.gl_pathc; i++)
-            is_whole &= add_if_readable(bundle, found.gl_pathv[i]);
+            is_whole &= add_if_readable(bundle, found.gl_pathv[i], source);
         globfree(&found);
         free(hashed_names);
     }
     return is_whole;
 }
 
+void bundle_add_folders(struct bundle *bundle, const char *folders)
+{
+    add_folders(bundle, folders, OF_USER);
+}
+
 bool bundle_add_system(struct bundle *bundle)
 {
     const struct system_trust *trust = system_trust();
-    return add_if_readable(bundle, trust->file) && bundle_add_folders(bundle, trust->folders);
+    return add_if_readable(bundle, trust->file, OF_SYSTEM) &&
+           add_folders(bundle, trust->folders, OF_SYSTEM);
 }
 
 static void take_bytes(BIO *memory, struct buffer *out)

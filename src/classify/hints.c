@@ -8,7 +8,7 @@ enum meaning {
     REMAINDER,
     RESET,
     SHOULD_RETRY,
-    RETRY_COUNT,
+    RETRY_COUNT, /* from here on, they are said by requests */
     ATTEMPT,
     GOOGLE_ATTEMPT,
     DEADLINE

@@ -209,6 +209,7 @@ enum step step_linger(struct exchange *exchange)
 {
     struct attempt *attempt = exchange->attempt;
     const struct order *order = exchange->order;
+    /* With no upload and no tunnel, nothing can follow the response. */
     if (!order->body && !order->request->is_connect && attempt->result.status != 101 &&
         attempt->state == ATTEMPT_WHOLE) {
         exchange->event.kind = EVENT_CLOSED;

@@ -103,6 +103,7 @@ static const char *parse_url(struct slice text, bool drops_userinfo, struct url 
         *url = (struct url){0};
         return "the URL does not start with http:// or https://";
     }
+    /* It is every byte but /, ? and #. */
     static const byte_set in_authority = {
         [0 ... '"'] = 1, ['$' ... '.'] = 1, ['0' ... '>'] = 1, ['@' ... 0xff] = 1};
     struct slice authority = slice_first(text, slice_span(text, in_authority));

@@ -1,6 +1,7 @@
 """`retryd env`, the Markdown summary of `run`, and the warning of a shadowed route."""
 import shlex
 import shutil
+import ssl
 
 import pytest
 from markdown_it import MarkdownIt
@@ -43,7 +44,7 @@ def test_what_the_user_has_changed_since_is_kept(lab):
         echo $no_proxy; grpc_proxy=mine; {off}; echo "$no_proxy|$GRADLE_OPTS|$grpc_proxy|${{http_proxy-unset}}" """)
     during, after = result.stdout.splitlines()
     assert (during.count("corp.test"), during.count("metadata.google.internal")) == (1, 1)
-    assert after == "corp.test|-Xmx2g|mine|unset"
+    assert after == "corp.test|-Xmx2g|mine|unset" and "grpc_proxy has been changed" in result.stderr
 
 
 def test_dotenv_is_whole_whatever_the_shell_has_already(lab):
@@ -55,26 +56,41 @@ def test_dotenv_is_whole_whatever_the_shell_has_already(lab):
 
 @pytest.mark.parametrize("file, text, command", [
     (".gitconfig", '[http]\n\tsslCAInfo = "~/private ca.pem" ; ours\n', "git ls-remote {}"),
+    (".git/config", "[http]\nsslCAInfo={}\n", "git ls-remote {}"),
     (".wgetrc", "ca_certificate = {}\r\n", "wget -O /dev/null {}"),
-    pytest.param(".npmrc", "cafile={}\n", "npm ping --registry {}", marks=pytest.mark.long)])
+    pytest.param(".npmrc", "cafile=${{HOME}}/private ca.pem\n", "npm ping --registry {}", marks=pytest.mark.long)])
 def test_a_program_keeps_the_ca_of_its_own_settings_and_no_other_gains_it(lab, identity, file, text, command):
     origin = lab.origin(answer(200, b""), tls=identity.server_context())
+    assert lab.run("sh", "-c", "git init && mkdir below").returncode == 0
     (lab.folder / file).write_text(text.format(shutil.copy(identity.certificate, lab.folder / "private ca.pem")))
-    script = f"{command.format(origin.url)} >&2; echo $?; curl -s {origin.url}; echo $?"
+    script = ["sh", "-c", f"{command.format(origin.url)} >&2; echo $?; curl -s {origin.url}; echo $?"]
     env = {"HOME": str(lab.folder), "npm_config_update_notifier": "false"}
-    assert lab.run("sh", "-c", script, env=env).stdout == "0\n60\n"
-    assert lab.retryd("run", "--intercept", "--", "sh", "-c", script, env=env).stdout == "0\n60\n"
+    for layers in range(3):
+        wrappers = [BINARY, "run", "--intercept", "--"] * layers
+        assert lab.run("env", "-C", "below", *wrappers, *script, env=env).stdout == "0\n60\n"
+
+
+def test_a_damaged_certificate_is_refused_and_spoils_no_bundle(lab, identity):
+    origin = lab.origin(answer(200, b"ok"), tls=identity.server_context())
+    der = bytearray(ssl.PEM_cert_to_DER_cert(identity.certificate.read_text()))
+    der[8] = 4
+    damaged = lab.scratch("damaged.pem", ssl.DER_cert_to_PEM_cert(bytes(der)))
+    assert lab.retryd("check", f"--set=tls.trust={damaged}").returncode == 2
+    env = {"NODE_EXTRA_CA_CERTS": str(damaged), "CURL_CA_BUNDLE": str(identity.certificate)}
+    assert lab.retryd("run", "--intercept", "--", "curl", "-s", origin.url, env=env).stdout == "ok"
 
 
 @pytest.mark.long
-@pytest.mark.parametrize("kind", ["JKS", "PKCS12"])
+@pytest.mark.parametrize("kind", [
+    ["-storetype", "JKS"], ["-storetype", "PKCS12"], ["-J-Dkeystore.pkcs12.certProtectionAlgorithm=NONE"]])
 def test_java_keeps_the_cas_of_its_own_store(lab, identity, java_classes, kind):
     origin, store = lab.origin(answer(200, b"ok"), tls=identity.server_context()), lab.folder / "lib/security/cacerts"
     store.parent.mkdir(parents=True)
-    made = lab.run("keytool", "-J-Dkeystore.pkcs12.certProtectionAlgorithm=NONE", "-importcert", "-noprompt", "-file",
-                   identity.certificate, "-keystore", store, "-storetype", kind, "-storepass", "changeit")
+    made = lab.run("keytool", "-importcert", *kind, "-noprompt", "-file", identity.certificate, "-keystore", store,
+                   "-storepass", "changeit")
     assert made.returncode == 0
-    for env in {"JAVA_HOME": str(lab.folder)}, {"JAVA_TOOL_OPTIONS": f"-Djavax.net.ssl.trustStore={store}"}:
+    options = f"-Djavax.net.ssl.trustStore=overridden -Djavax.net.ssl.trustStore='{store}'"
+    for env in {"JAVA_HOME": str(lab.folder)}, {"JAVA_TOOL_OPTIONS": options}:
         result = lab.retryd("run", "--intercept", "--", "java", "Fetch", origin.url, env={**java_classes, **env})
         assert result.stdout == "200 2\n", result.stderr
 

@@ -21,11 +21,13 @@ void bundle_add_all(struct bundle *bundle, const struct bundle *other);
 void bundle_add_pem(struct bundle *bundle, struct slice text);
 /* Returns false with the cause in `why` if the file cannot be read or has no certificate. */
 bool bundle_add_file(struct bundle *bundle, const char *path, struct buffer *why);
-/* Adds what a store of Java's holds, in JKS or in PKCS12 with no password. It skips all else. */
-void bundle_add_keystore(struct bundle *bundle, const char *path);
-/* Adding folders or the system's trust skips unreadable files, and returns false if descriptors ran
- * out. `folders` is like SSL_CERT_DIR: separated by colons, with files named by hash. */
-bool bundle_add_folders(struct bundle *bundle, const char *folders);
+/* Adds what a store of Java's holds, in JKS or PKCS12, if it can be read. */
+void bundle_add_keystore(struct bundle *bundle, const char *path, const char *password);
+/* `folders` is like SSL_CERT_DIR: separated by colons, with files named by hash. Unreadable files
+ * are skipped. */
+void bundle_add_folders(struct bundle *bundle, const char *folders);
+/* Returns false if descriptors ran out. Adding these first spares the parsing of their copies in
+ * other files. */
 bool bundle_add_system(struct bundle *bundle);
 
 /* Returns a certificate that the caller frees, or NULL if it is malformed. */

@@ -1,6 +1,5 @@
 #include "child_env.h"
 
-#include "own_trust.h"
 #include "retryd/base/file.h"
 
 #include <errno.h>
@@ -16,6 +15,9 @@ static const char *const bundle_variables[] = {
     "HTTPLIB2_CA_CERTS",  "AWS_CA_BUNDLE",       "npm_config_cafile",
     "MAMBA_SSL_VERIFY",   "CONDA_SSL_VERIFY",    "GRPC_DEFAULT_SSL_ROOTS_FILE_PATH",
 };
+
+/* The name of a bundle with CAs that only one program is to trust. */
+#define OWN_BUNDLE "own-trust.pem"
 
 /* Cloud metadata services expect no proxy in between, and some refuse one. */
 static const char *const metadata_hosts[] = {
@@ -124,13 +126,14 @@ void child_env_use_proxy(const struct address *proxy, bool spares_loopback)
 void child_env_collect_trust(struct bundle *bundle)
 {
     struct buffer ignored = {0};
+    bundle_add_system(bundle);
     bundle_add_folders(bundle, env_or("SSL_CERT_DIR", ""));
     for (size_t i = 0; i < COUNT_OF(bundle_variables); i++) {
         const char *path = env_or(bundle_variables[i], NULL);
         /* They mostly name one file. */
         for (size_t before = 0; before < i; before++)
             path = same_text(path, getenv(bundle_variables[before])) ? NULL : path;
-        if (path)
+        if (path && !strstr(path, "-" OWN_BUNDLE))
             bundle_add_file(bundle, path, &ignored);
     }
     buffer_clear(&ignored);
@@ -191,37 +194,39 @@ static bool trust_in_java(const struct bundle *bundle, const char *folder, struc
     return true;
 }
 
-static char *save_pem(const struct bundle *bundle, const char *folder, struct buffer *why)
+static char *save_pem(const struct bundle *bundle, const char *folder, const char *name,
+                      struct buffer *why)
 {
     struct buffer content = {0};
     bundle_write_pem(bundle, &content);
-    return save(folder, "trust.pem", &content, 0644, why);
+    return save(folder, name, &content, 0644, why);
 }
 
 /* Returns the path of the bundle for a variable: `common`, unless its program has CAs of its own.
  */
 static char *bundle_for(const char *variable, const struct bundle *bundle, const char *common,
-                        const char *folder, struct buffer *why)
+                        const char *folder, enum audience audience, struct buffer *why)
 {
     struct bundle own = {0};
-    own_trust_of_variable(&own, variable);
-    if (own.count)
-        bundle_add_all(&own, bundle);
-    char *path = own.count ? save_pem(&own, folder, why) : NULL;
+    bundle_add_all(&own, bundle);
+    own_trust_of_variable(&own, variable, audience);
+    char *path = own.count > bundle->count ? save_pem(&own, folder, OWN_BUNDLE, why) : NULL;
     bundle_clear(&own);
     return path ? path : xstrdup(common);
 }
 
-bool child_env_trust(const struct bundle *bundle, const char *folder, struct buffer *why)
+bool child_env_trust(const struct bundle *bundle, const char *folder, enum audience audience,
+                     struct buffer *why)
 {
-    char *pem = trust_in_java(bundle, folder, why) ? save_pem(bundle, folder, why) : NULL;
+    char *pem =
+        trust_in_java(bundle, folder, why) ? save_pem(bundle, folder, "trust.pem", why) : NULL;
     if (!pem)
         return false;
     for (size_t i = 0; i < COUNT_OF(bundle_variables); i++)
         set_and_free(bundle_variables[i],
-                     bundle_for(bundle_variables[i], bundle, pem, folder, why));
+                     bundle_for(bundle_variables[i], bundle, pem, folder, audience, why));
     char *wgetrc = xformat("%s/.wgetrc", env_or("HOME", ""));
-    char *wget_pem = bundle_for("WGETRC", bundle, pem, folder, why);
+    char *wget_pem = bundle_for("WGETRC", bundle, pem, folder, audience, why);
     bool done =
         extend_settings("WGETRC", wgetrc, xformat("ca_certificate = %s", wget_pem), folder, why) &&
         extend_settings("APT_CONFIG", "", xformat("Acquire::https::CaInfo \"%s\";", pem), folder,

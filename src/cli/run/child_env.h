@@ -2,6 +2,7 @@
  * this process's environment, for a child to inherit. */
 #pragma once
 
+#include "own_trust.h"
 #include "retryd/base/address.h"
 #include "retryd/certs/bundle.h"
 
@@ -14,10 +15,11 @@ const char *env_or(const char *name, const char *otherwise);
  * without the proxy: a refused connection then shows as one. */
 void child_env_use_proxy(const struct address *proxy, bool spares_loopback);
 
-/* Adds the certificates that the environment already tells programs to trust. */
+/* Adds the certificates that the system and the environment already tell programs to trust. */
 void child_env_collect_trust(struct bundle *bundle);
 /* Has programs trust `bundle`, by files in `folder`. Returns false with the cause in `why`. */
-bool child_env_trust(const struct bundle *bundle, const char *folder, struct buffer *why);
+bool child_env_trust(const struct bundle *bundle, const char *folder, enum audience audience,
+                     struct buffer *why);
 
 /* Hands over an object with each variable that has been set here, and its earlier value or null. */
 json_t *child_env_take_earlier(void);

@@ -19,18 +19,20 @@ static json_t *current_value(const char *name)
     return getenv(name) ? json_string_nocheck(getenv(name)) : json_null();
 }
 
-/* Puts `earlier` in the place of `ours`. What the user has since added or replaced stays. */
-static void restore(const char *name, const char *earlier, const char *ours)
+/* Puts `earlier` in the place of `ours`, and keeps what the user has added. Returns false, and
+ * changes nothing, if `ours` is no longer there whole. */
+static bool restore(const char *name, const char *earlier, const char *ours)
 {
     const char *now = env_or(name, "");
     const char *start = strstr(now, ours);
     const char *end = start ? start + strlen(ours) : NULL;
     if (!start || !strchr(", ", *end) || (start > now && !strchr(", ", start[-1])))
-        return;
+        return !*now;
     /* With nothing in its place, one of its separators goes too. */
-    if (!earlier && *end)
+    bool leaves_gap = !earlier || !*earlier;
+    if (leaves_gap && *end)
         end++;
-    else if (!earlier && start > now)
+    else if (leaves_gap && start > now)
         start--;
     char *value = xformat("%.*s%s%s", (int)(start - now), now, earlier ? earlier : "", end);
     if (*value || earlier)
@@ -38,6 +40,7 @@ static void restore(const char *name, const char *earlier, const char *ours)
     else
         unsetenv(name);
     free(value);
+    return true;
 }
 
 /* Takes back an earlier `retryd env`, so that a second adds nothing twice. Adds what it has put
@@ -49,8 +52,10 @@ static bool restore_earlier(json_t *changes)
     const json_t *pair = NULL;
     json_object_foreach (saved, name, pair) {
         const char *ours = json_string_value(json_array_get(pair, 1));
-        if (ours)
-            restore(name, json_string_value(json_array_get(pair, 0)), ours);
+        if (ours && !restore(name, json_string_value(json_array_get(pair, 0)), ours))
+            fprintf(stderr,
+                    "retryd: %s has been changed since `retryd env`, so it cannot be put back\n",
+                    name);
         json_object_set_new(changes, name, current_value(name));
     }
     json_decref(saved);
@@ -67,7 +72,6 @@ static bool trust_daemon(const struct invocation *invocation, const char *pem, s
     struct config *config = load_config_of_daemon(invocation, &notes);
     char *own = authority_folder(NULL);
     bundle_add_pem(&bundle, slice_of(pem));
-    bundle_add_system(&bundle);
     child_env_collect_trust(&bundle);
     if (config && config->tls.trust)
         bundle_add_file(&bundle, config->tls.trust, why);
@@ -76,7 +80,7 @@ static bool trust_daemon(const struct invocation *invocation, const char *pem, s
         file_make_folders_above(folder);
         folder[strlen(folder) - 1] = '\0';
     }
-    bool done = folder ? !why->len && child_env_trust(&bundle, folder, why)
+    bool done = folder ? !why->len && child_env_trust(&bundle, folder, FOR_A_SHELL, why)
                        : complain(why, "HOME is not set, so the CA bundle has no folder");
     free(folder);
     free(own);
@@ -210,12 +214,16 @@ static int env(const struct invocation *invocation)
     json_t *changes = json_object();
     bool has_restored = restore_earlier(changes);
     int status = undoes && has_restored ? EXIT_SUCCESS : set_variables(invocation);
-    if (undoes)
+    if (undoes && !has_restored)
         list_removed(changes);
     json_t *saved = undoes ? NULL : list_set(changes);
     char *text = json_dumps(saved, JSON_COMPACT);
-    if (!same_text(format, "dotenv"))
+    bool saves = !same_text(format, "dotenv");
+    if (saves)
         json_object_set_new(changes, EARLIER, text ? json_string(text) : json_null());
+    if (saves && saved && !text)
+        status =
+            failure("a proxy, CA or Java variable is not in UTF-8, so it could not be put back");
     status = status ? status : print_variables(format, changes);
     free(text);
     json_decref(saved);

@@ -5,23 +5,33 @@
 
 #include <unistd.h>
 
-/* Each of these files has lines of `key = path` or `key: path`. A name with $ is a variable's. */
+/* Each of these files has lines of `key = path` or `key: path`. */
 static const struct {
-    const char *variables, *key, *files;
+    const char *variables, *key, *files, *file_of_project;
 } settings[] = {
     {"GIT_SSL_CAINFO", "sslCAInfo",
-     "/etc/gitconfig ~/.gitconfig ~/.config/git/config $GIT_CONFIG_GLOBAL .git/config"},
-    {"npm_config_cafile", "cafile", "~/.npmrc $NPM_CONFIG_USERCONFIG .npmrc"},
-    {"PIP_CERT", "cert", "/etc/pip.conf ~/.pip/pip.conf ~/.config/pip/pip.conf $PIP_CONFIG_FILE"},
-    {"AWS_CA_BUNDLE", "ca_bundle", "~/.aws/config $AWS_CONFIG_FILE"},
-    {"CONDA_SSL_VERIFY MAMBA_SSL_VERIFY", "ssl_verify", "~/.condarc ~/.mambarc $CONDARC"},
-    {"WGETRC", "ca_certificate", "/etc/wgetrc ~/.wgetrc $WGETRC"},
+     "/etc/gitconfig ~/.gitconfig ~/.config/git/config ${XDG_CONFIG_HOME}/git/config "
+     "${GIT_CONFIG_GLOBAL}",
+     ".git/config"},
+    {"npm_config_cafile", "cafile", "~/.npmrc ${NPM_CONFIG_USERCONFIG}", ".npmrc"},
+    {"PIP_CERT", "cert",
+     "/etc/pip.conf ~/.pip/pip.conf ~/.config/pip/pip.conf ${XDG_CONFIG_HOME}/pip/pip.conf "
+     "${VIRTUAL_ENV}/pip.conf ${PIP_CONFIG_FILE}"},
+    {"AWS_CA_BUNDLE", "ca_bundle", "~/.aws/config ${AWS_CONFIG_FILE}"},
+    {"CONDA_SSL_VERIFY MAMBA_SSL_VERIFY", "ssl_verify", "~/.condarc ~/.mambarc ${CONDARC}"},
+    {"WGETRC", "ca_certificate", "/etc/wgetrc ~/.wgetrc ${WGETRC}"},
 };
 
-static char *expand_home(struct slice path)
+/* Expands a leading ~ or ${NAME}. The path is empty if that variable is not set. */
+static char *expand(struct slice path)
 {
-    const char *home = slice_consume(&path, "~") ? env_or("HOME", "") : "";
-    return xformat("%s%.*s", home, SLICE_ARG(path));
+    struct slice name = SLICE("HOME");
+    if (!slice_consume(&path, "~") && !(slice_consume(&path, "${") && slice_cut(&path, '}', &name)))
+        return slice_dup(path);
+    char *variable = slice_dup(name);
+    const char *start = env_or(variable, NULL);
+    free(variable);
+    return start ? xformat("%s%.*s", start, SLICE_ARG(path)) : xstrdup("");
 }
 
 static void add_named_in(struct bundle *bundle, const char *file, const char *key)
@@ -36,7 +46,7 @@ static void add_named_in(struct bundle *bundle, const char *file, const char *ke
         if (!slice_is_nocase(slice_trim(slice_first(line, sign)), key) ||
             !slice_next_item(&value, "\"'#;", &unquoted))
             continue;
-        char *path = expand_home(unquoted);
+        char *path = expand(unquoted);
         bundle_add_file(bundle, path, &ignored);
         free(path);
     }
@@ -44,25 +54,43 @@ static void add_named_in(struct bundle *bundle, const char *file, const char *ke
     buffer_clear(&content);
 }
 
-void own_trust_of_variable(struct bundle *bundle, const char *variable)
+/* Takes the first file of that name in the current folder or above it. */
+static void add_of_project(struct bundle *bundle, const char *name, const char *key)
+{
+    char *folder = realpath(".", NULL);
+    bool is_found = false;
+    for (char *slash; folder && !is_found && (slash = strrchr(folder, '/')); *slash = '\0') {
+        char *file = xformat("%s/%s", folder, name);
+        is_found = file_exists(file);
+        add_named_in(bundle, file, key);
+        free(file);
+    }
+    free(folder);
+}
+
+void own_trust_of_variable(struct bundle *bundle, const char *variable, enum audience audience)
 {
     for (size_t i = 0; i < COUNT_OF(settings); i++) {
-        struct slice rest =
-            slice_of(is_one_of(variable, settings[i].variables) ? settings[i].files : "");
-        for (struct slice name; slice_next_item(&rest, " ", &name);) {
-            char *file = expand_home(name);
-            add_named_in(bundle, *file == '$' ? env_or(file + 1, "") : file, settings[i].key);
+        if (!is_one_of(variable, settings[i].variables))
+            continue;
+        for (struct slice rest = slice_of(settings[i].files), name;
+             slice_next_item(&rest, " ", &name);) {
+            char *file = expand(name);
+            add_named_in(bundle, file, settings[i].key);
             free(file);
         }
+        if (settings[i].file_of_project && audience == FOR_A_COMMAND)
+            add_of_project(bundle, settings[i].file_of_project, settings[i].key);
     }
 }
 
-static void add_store_of_home(struct bundle *bundle, const char *home)
+static void add_stores_of_home(struct bundle *bundle, const char *home, const char *password)
 {
-    /* Java 8 keeps it under jre. */
-    for (int is_old = 0; is_old <= 1; is_old++) {
-        char *store = xformat("%s/%slib/security/cacerts", home, is_old ? "jre/" : "");
-        bundle_add_keystore(bundle, store);
+    static const char *const stores[] = {"lib/security/cacerts", "lib/security/jssecacerts",
+                                         "jre/lib/security/cacerts"};
+    for (size_t i = 0; home && i < COUNT_OF(stores); i++) {
+        char *store = xformat("%s/%s", home, stores[i]);
+        bundle_add_keystore(bundle, store, password);
         free(store);
     }
 }
@@ -84,21 +112,31 @@ static char *find_java_home(void)
     return NULL;
 }
 
+/* Returns the value of the last option that starts with `prefix`, or NULL. */
+static char *find_java_option(const char *prefix)
+{
+    const char *value = NULL;
+    for (const char *at = env_or("JAVA_TOOL_OPTIONS", ""); (at = strstr(at, prefix));)
+        value = at += strlen(prefix);
+    if (!value)
+        return NULL;
+    struct slice text = slice_of(value);
+    const char *end = slice_consume(&text, "\"") ? "\"" : slice_consume(&text, "'") ? "'" : " \t";
+    return slice_dup(slice_first(text, slice_find(text, end)));
+}
+
 void own_trust_of_java(struct bundle *bundle)
 {
-    struct slice option = slice_of(env_or("JAVA_TOOL_OPTIONS", ""));
-    option = slice_skip(option, slice_search(option, SLICE("-Djavax.net.ssl.trustStore=")));
-    if (slice_consume(&option, "-Djavax.net.ssl.trustStore=")) {
-        const char *end = slice_consume(&option, "\"") ? "\"" : " \t";
-        char *store = slice_dup(slice_first(option, slice_find(option, end)));
-        bundle_add_keystore(bundle, store);
-        free(store);
-        return;
-    }
-    char *home = find_java_home();
-    if (home)
-        add_store_of_home(bundle, home);
+    char *store = find_java_option("-Djavax.net.ssl.trustStore=");
+    char *given = find_java_option("-Djavax.net.ssl.trustStorePassword=");
+    const char *password = given ? given : "changeit"; /* which every JDK comes with */
+    char *home = store ? NULL : find_java_home();
+    if (store)
+        bundle_add_keystore(bundle, store, password);
+    else
+        add_stores_of_home(bundle, env_or("JAVA_HOME", NULL), password);
+    add_stores_of_home(bundle, home, password);
     free(home);
-    if (env_or("JAVA_HOME", NULL))
-        add_store_of_home(bundle, getenv("JAVA_HOME"));
+    free(given);
+    free(store);
 }

@@ -104,11 +104,10 @@ static bool make_child_trust_us(const struct config *config, const struct bundle
     bool done = authority_open(&authority, ca_folder, false, why);
     if (done) {
         bundle_add(&bundle, authority.certificate);
-        bundle_add_system(&bundle);
         bundle_add_all(&bundle, trusted_before);
         if (config->tls.trust)
             bundle_add_file(&bundle, config->tls.trust, why);
-        done = child_env_trust(&bundle, folder, why);
+        done = child_env_trust(&bundle, folder, FOR_A_COMMAND, why);
     }
     bundle_clear(&bundle);
     authority_fini(&authority);
