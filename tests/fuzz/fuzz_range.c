@@ -88,7 +88,8 @@ static void deliver(struct download *download, const struct answer *answer, enum
         download->next += (int64_t)passed.len;
     }
     assert(download->next == reached);
-    assert(resume_is_short(&download->resume) ||
+    /* An answer that has not caught up is never taken for the end. */
+    assert(download->rejoin.skip || resume_is_short(&download->resume) ||
            (download->next >= download->end &&
             start_of(answer) + (int64_t)answer->arriving >= download->next));
 }
