@@ -111,6 +111,13 @@ def test_a_chunked_body_cut_after_its_last_byte_is_confirmed_and_finished(lab):
     assert (response.whole, response.body == BODY) == (True, True)
 
 
+def test_a_whole_copy_that_ends_before_the_cut_does_not_pass_for_the_end(lab):
+    origin = lab.origin(download(BODY, cut_after=200_000, chunked=True),
+                        download(BODY[:100_000], chunked=True, ranges=False))
+    response = lab.proxy().fetch(origin)
+    assert (response.whole, BODY.startswith(response.body)) == (False, True)
+
+
 def partial(content_range, body, **headers):
     return answer(206, body, {"ETag": '"v1"', "Content-Range": f"bytes {content_range}", **headers})
 
