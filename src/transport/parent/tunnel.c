@@ -1,11 +1,13 @@
 #include "parent/tunnel.h"
 
+#include "retryd/io/idle.h"
 #include "retryd/io/tls_client.h"
 
+#include <assert.h>
 #include <errno.h>
 #include <openssl/ssl.h>
 
-enum { TLS_RECORD_BYTES = 16 * 1024, RECHECK_MS = 10 };
+enum { TLS_RECORD_BYTES = 16 * 1024, RECHECK_MS = 10, DESCRIPTORS_OF_MULTI = 2 };
 
 struct parent_tunnel {
     struct stream_layer layer; /* with TLS to the parent, libcurl goes on encrypting */
@@ -14,7 +16,7 @@ struct parent_tunnel {
     struct curl_slist *address;
     struct stream *stream;
     X509_STORE *trust; /* NULL unless the parent speaks TLS */
-    bool is_done;
+    bool owns_multi, has_lent_socket, is_done;
     CURLcode result;
     struct buffer pending; /* OpenSSL wants a write that blocked repeated from the same address */
     char error[CURL_ERROR_SIZE + sizeof TRUST_ADVICE];
@@ -26,6 +28,12 @@ void parent_tunnel_free(struct parent_tunnel *tunnel)
         return;
     curl_multi_remove_handle(tunnel->multi, tunnel->easy);
     curl_easy_cleanup(tunnel->easy);
+    if (tunnel->owns_multi) {
+        curl_multi_cleanup(tunnel->multi);
+        descriptors_count(-DESCRIPTORS_OF_MULTI);
+    }
+    /* Or libcurl would later write its close_notify to whatever has the descriptor by then. */
+    assert(!(tunnel->trust && tunnel->has_lent_socket));
     curl_slist_free_all(tunnel->address);
     buffer_clear(&tunnel->pending);
     free(tunnel);
@@ -71,11 +79,13 @@ static void layer_free(struct stream_layer *layer)
 
 /* ---- Lending libcurl our socket and our CAs ---- */
 
-static curl_socket_t on_socket_wanted(void *stream, curlsocktype purpose,
+static curl_socket_t on_socket_wanted(void *context, curlsocktype purpose,
                                       struct curl_sockaddr *peer)
 {
     (void)purpose, (void)peer;
-    return ((const struct stream *)stream)->fd;
+    struct parent_tunnel *tunnel = context;
+    tunnel->has_lent_socket = true;
+    return tunnel->stream->fd;
 }
 
 static int on_socket_taken(void *context, curl_socket_t fd, curlsocktype purpose)
@@ -86,7 +96,16 @@ static int on_socket_taken(void *context, curl_socket_t fd, curlsocktype purpose
 
 static int on_socket_returned(void *context, curl_socket_t fd)
 {
-    (void)context, (void)fd;
+    (void)fd;
+    ((struct parent_tunnel *)context)->has_lent_socket = false;
+    return 0;
+}
+
+/* The stream watches the socket. But with no such callback, a newer libcurl does not note whose
+ * socket it is. */
+static int on_interest(CURL *easy, curl_socket_t fd, int what, void *context, void *of_socket)
+{
+    (void)easy, (void)fd, (void)what, (void)context, (void)of_socket;
     return 0;
 }
 
@@ -143,19 +162,37 @@ static void set_parent(struct parent_tunnel *tunnel, const struct parent_url *pa
     curl_easy_setopt(easy, CURLOPT_PROXY_CAPATH, NULL);
 }
 
+static CURLM *new_multi(void)
+{
+    CURLM *multi = must(curl_multi_init());
+    curl_multi_setopt(multi, CURLMOPT_SOCKETFUNCTION, on_interest);
+    return multi;
+}
+
+/* Tunnels share a multi handle, since each costs descriptors. But an older libcurl, such as 7.81,
+ * holds on to a connection until its multi handle goes. */
+static void choose_multi(struct parent_tunnel *tunnel, CURLM **common)
+{
+    tunnel->owns_multi =
+        curl_version_info(CURLVERSION_NOW)->version_num < CURL_VERSION_BITS(7, 88, 0);
+    if (tunnel->owns_multi)
+        descriptors_count(+DESCRIPTORS_OF_MULTI);
+    else if (!*common)
+        *common = new_multi();
+    tunnel->multi = tunnel->owns_multi ? new_multi() : *common;
+}
+
 struct parent_tunnel *parent_tunnel_new(CURLM **multi, const struct itinerary *itinerary,
                                         struct stream *stream, X509_STORE *trust)
 {
-    if (!*multi)
-        *multi = must(curl_multi_init());
     CURL *easy = must(curl_easy_init());
     struct parent_tunnel *tunnel = xmalloc(sizeof *tunnel);
     *tunnel =
         (struct parent_tunnel){{layer_read, layer_write, NULL, layer_free, .ended_abruptly = true},
-                               *multi,
-                               easy,
+                               .easy = easy,
                                .stream = stream,
                                .trust = trust};
+    choose_multi(tunnel, multi);
     set_parent(tunnel, itinerary->parent);
     set_formatted(easy, CURLOPT_URL, xformat("http://%s/", host_port_format(itinerary->dial).text));
     curl_easy_setopt(easy, CURLOPT_CONNECT_ONLY, 1L);
@@ -164,9 +201,10 @@ struct parent_tunnel *parent_tunnel_new(CURLM **multi, const struct itinerary *i
     curl_easy_setopt(easy, CURLOPT_PRIVATE, tunnel);
     curl_easy_setopt(easy, CURLOPT_ERRORBUFFER, tunnel->error);
     curl_easy_setopt(easy, CURLOPT_OPENSOCKETFUNCTION, on_socket_wanted);
-    curl_easy_setopt(easy, CURLOPT_OPENSOCKETDATA, stream);
+    curl_easy_setopt(easy, CURLOPT_OPENSOCKETDATA, tunnel);
     curl_easy_setopt(easy, CURLOPT_SOCKOPTFUNCTION, on_socket_taken);
     curl_easy_setopt(easy, CURLOPT_CLOSESOCKETFUNCTION, on_socket_returned);
+    curl_easy_setopt(easy, CURLOPT_CLOSESOCKETDATA, tunnel);
     curl_easy_setopt(easy, CURLOPT_SSL_CTX_FUNCTION, on_tls_context);
     curl_easy_setopt(easy, CURLOPT_SSL_CTX_DATA, tunnel);
     /* libcurl's timeout cannot be turned off, and would count time that the loop has lost. */
