@@ -3,6 +3,7 @@
 
 #include "retryd/call/canned.h"
 #include "retryd/io/tls.h"
+#include "retryd/os/sockets.h"
 
 enum {
     /* Closing with unread input sends a reset, which can destroy a response on its way. So the
@@ -86,6 +87,11 @@ static bool evict(struct idler *idler)
     struct client *client = CONTAINER_OF(idler, struct client, idler);
     struct stream *stream = &client->stream;
     bool is_leaving = client->state == CLIENT_LINGERING;
+    /* An HTTP/2 client goes on sending as it reads. That would draw a reset, which destroys the
+     * rest of its answer. */
+    if (client->affinity.is_multiplexed &&
+        (stream_has_queue(stream) || os_has_unacknowledged(stream->fd)))
+        return false;
     if (client->claim.parts || stream_tls_is_queued(stream) ||
         (!is_leaving && (client->task.queued || stream_has_news(stream))))
         return false;

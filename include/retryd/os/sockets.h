@@ -13,6 +13,9 @@ int os_accept(int listener, struct sockaddr *peer, socklen_t *size);
 /* Sets how long a TCP connection is silent before the first keepalive probe. */
 void os_set_keepalive_idle(int fd, int seconds);
 
+/* Whether the peer has yet to acknowledge some of what was written. */
+bool os_has_unacknowledged(int fd);
+
 /* Whether the loop hears of a peer's close while there are still bytes to read. */
 extern const bool os_reports_early_close;
 

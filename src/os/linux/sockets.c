@@ -3,6 +3,7 @@
 #include <fcntl.h>
 #include <netinet/in.h>
 #include <netinet/tcp.h>
+#include <sys/ioctl.h>
 #include <unistd.h>
 
 const bool os_can_splice = true, os_reports_early_close = true;
@@ -20,6 +21,12 @@ int os_accept(int listener, struct sockaddr *peer, socklen_t *size)
 void os_set_keepalive_idle(int fd, int seconds)
 {
     setsockopt(fd, IPPROTO_TCP, TCP_KEEPIDLE, &seconds, sizeof seconds);
+}
+
+bool os_has_unacknowledged(int fd)
+{
+    int bytes = 0;
+    return ioctl(fd, TIOCOUTQ, &bytes) == 0 && bytes > 0;
 }
 
 int os_splice_pipe(int ends[2], int bytes)

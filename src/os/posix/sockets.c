@@ -4,6 +4,7 @@
 #include <fcntl.h>
 #include <netinet/in.h>
 #include <netinet/tcp.h>
+#include <sys/ioctl.h>
 #include <unistd.h>
 
 #ifndef TCP_KEEPIDLE
@@ -34,6 +35,17 @@ int os_accept(int listener, struct sockaddr *peer, socklen_t *size)
 void os_set_keepalive_idle(int fd, int seconds)
 {
     setsockopt(fd, IPPROTO_TCP, TCP_KEEPIDLE, &seconds, sizeof seconds);
+}
+
+bool os_has_unacknowledged(int fd)
+{
+    int bytes = 0;
+#ifdef SO_NWRITE
+    getsockopt(fd, SOL_SOCKET, SO_NWRITE, &bytes, &(socklen_t){sizeof bytes});
+#else
+    ioctl(fd, TIOCOUTQ, &bytes);
+#endif
+    return bytes > 0;
 }
 
 int os_splice_pipe(int ends[2], int bytes)

@@ -185,7 +185,7 @@ bool client_speak_http2(struct client *client)
     if (connection->state != HTTP2_FINISHED || !LIST_EMPTY(&connection->streams))
         return false;
     free_connection(client);
-    client->reply.end = REPLY_CLOSE;
+    client->reply = (struct reply){.end = REPLY_CLOSE};
     client_enter(client, client->reset ? CLIENT_GONE : CLIENT_DRAINING);
     return true;
 }

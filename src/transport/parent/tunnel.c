@@ -134,12 +134,14 @@ static void set_formatted(CURL *easy, CURLoption option, char *text)
     free(text);
 }
 
-/* libcurl percent-decodes a proxy's user and password. */
-static void set_escaped(CURL *easy, CURLoption option, const char *text)
+/* Every libcurl percent-decodes this option. Only older ones decode the two separate ones. */
+static void set_login(CURL *easy, const struct parent_url *parent)
 {
-    char *escaped = text ? must(curl_easy_escape(easy, text, 0)) : NULL;
-    curl_easy_setopt(easy, option, escaped);
-    curl_free(escaped);
+    char *user = must(curl_easy_escape(easy, parent->user, 0));
+    char *password = must(curl_easy_escape(easy, parent->password ? parent->password : "", 0));
+    set_formatted(easy, CURLOPT_PROXYUSERPWD, xformat("%s:%s", user, password));
+    curl_free(password);
+    curl_free(user);
 }
 
 /* libcurl's resolver would block when cancelled, so libcurl is told where the name leads. */
@@ -155,8 +157,8 @@ static void set_parent(struct parent_tunnel *tunnel, const struct parent_url *pa
     curl_easy_setopt(easy, CURLOPT_RESOLVE, tunnel->address);
     set_formatted(easy, CURLOPT_PROXY, xformat("%s://%s", parent->scheme, name.text));
     curl_easy_setopt(easy, CURLOPT_NOPROXY, "");
-    set_escaped(easy, CURLOPT_PROXYUSERNAME, parent->user);
-    set_escaped(easy, CURLOPT_PROXYPASSWORD, parent->password);
+    if (parent->user)
+        set_login(easy, parent);
     curl_easy_setopt(easy, CURLOPT_HTTPPROXYTUNNEL, (long)parent->speaks_http);
     curl_easy_setopt(easy, CURLOPT_PROXY_CAINFO, NULL);
     curl_easy_setopt(easy, CURLOPT_PROXY_CAPATH, NULL);
