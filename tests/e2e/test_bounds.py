@@ -82,6 +82,18 @@ def test_idle_clients_make_room_oldest_first(lab):
     assert proxy.metric("retryd_idle_evictions_total") > 20
 
 
+def test_an_http2_client_makes_no_room_while_its_answer_is_on_its_way(lab):
+    body = os.urandom(100_000)
+    origin, other, proxy = lab.origin(answer(200, body)), lab.origin(), with_descriptors(lab, 128)
+    client = proxy.http2(origin)
+    client.wire.sock.setsockopt(socket.SOL_SOCKET, socket.SO_RCVBUF, 4096)
+    stream = client.request()
+    eventually(lambda: proxy.metric("retryd_requests_total", outcome="ok"))
+    time.sleep(0.3)  # a client is safe for its first 200 ms of idleness
+    assert [proxy.towards(other).request().response().status for _ in range(150)] == [200] * 150
+    assert (stream.response().body == body) is True
+
+
 def test_a_crowd_at_the_admin_port_hinders_neither_the_proxy_nor_a_health_check(lab):
     origin, proxy = lab.origin(), with_descriptors(lab, 128)
     port = proxy.admin_port

@@ -36,7 +36,7 @@ def test_nghttp_and_h2load_at_a_base_url(tls_lab):
 def test_okhttp_uses_one_connection(tls_lab, java_classes):
     origin, log = tls_lab.origin(first_try_fails(answer(200, b"fine")), name="api.test"), tls_lab.scratch("log")
     result = tls_lab.retryd("run", "--intercept", f"--set=log.access={log}", "--set=log.format=json",
-                            f"--set=dns.servers={tls_lab.dns.address}", "--", *OKHTTP, "Fetch",
+                            "--set=tls.http2=on", f"--set=dns.servers={tls_lab.dns.address}", "--", *OKHTTP, "Fetch",
                             *(f"{origin.url}/{number}" for number in range(3)),
                             env={"SSL_CERT_FILE": str(tls_lab.identity.certificate), **java_classes})
     assert (result.stdout, log.read_text().count('"HTTP/2"'), log.read_text().count("CONNECT")) == ("200 4\n" * 3, 3, 1)

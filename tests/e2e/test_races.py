@@ -10,7 +10,7 @@ from lab.wire import chunk
 BODY = random.Random(1).randbytes(400_000)
 WHOLE = response_bytes(200, BODY)
 SLOW = sequence(after(6.5), answer(200, BODY))
-PAUSED = sequence(raw(WHOLE[:200_000]), after(6.5), raw(WHOLE[200_000:]))
+PAUSED = sequence(raw(WHOLE[:200_000]), after(9), raw(WHOLE[200_000:]))
 STALLED = download(BODY, None, 200_000, then=silence)
 
 # The method, path and headers of a request; what the server does; and how many requests it sees.

@@ -119,3 +119,12 @@ def test_the_source_builds_and_works_with_the_libcurl_and_nghttp2_of_ubuntu_22_0
     assert subprocess.check_output(["ldd", build / "retryd"], text=True).count(str(old)) == 2
     subprocess.run([sys.executable, "-m", "pytest", "-q", "-m", "not long", "-k", "test_parents or test_grpc",
                     Path(__file__).parent], check=True, env={**os.environ, "RETRYD": str(build / "retryd")})
+
+
+@pytest.mark.long
+def test_parents_work_with_the_newest_libcurl(lab):
+    libraries = from_conda_forge(lab.folder / "new", "libcurl>=8.13") / "lib"
+    wrapper = lab.scratch("retryd", f'#!/bin/sh\nLD_LIBRARY_PATH={libraries} exec {BINARY} "$@"\n')
+    wrapper.chmod(0o755)
+    subprocess.run([sys.executable, "-m", "pytest", "-q", Path(__file__).with_name("test_parents.py")], check=True,
+                   env={**os.environ, "RETRYD": str(wrapper)})

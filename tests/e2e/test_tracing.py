@@ -36,6 +36,7 @@ def test_a_request_and_its_attempts_are_spans(tls_lab):
 
 
 @pytest.mark.long
+@pytest.mark.named
 def test_opentelemetry_reads_them(tls_lab):
     collector, origin = tls_lab.origin(tls=None), tls_lab.origin(reset, 503, 200)
     proxy = tls_lab.proxy(trace_endpoint=collector.url)
