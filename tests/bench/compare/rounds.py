@@ -1,5 +1,6 @@
 """Interleaved rounds, so that a change in the machine's speed falls on every proxy alike."""
 import contextlib
+import operator
 import statistics
 import sys
 import time
@@ -80,7 +81,8 @@ def interleave(stage, names, make_load):
 
 
 def ratio(table, figure, name, *others):
-    """One median over the least of the others'; None unless all of them were measured."""
+    """Over the best of the others, as the median of each round's ratio; None unless all of them were measured."""
     if not all(each in table and table[each].runs for each in (name, *others)):
         return None
-    return table[name].median(figure) / min(table[other].median(figure) for other in others)
+    return max(statistics.median(map(operator.truediv, table[name].values(figure), table[other].values(figure)))
+               for other in others)
