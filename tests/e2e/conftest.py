@@ -22,9 +22,9 @@ def pytest_generate_tests(metafunc):
     if not marker("both_ways"):
         return
     ways = ["clear", "intercepted"]
-    # Only Proxy.fetch() has a form for HTTP/2.
+    # Only Proxy.fetch() has a form for HTTP/2. That form is intercepted too, so the other can wait for the long run.
     if "fetch" in metafunc.function.__code__.co_names and not marker("http1"):
-        ways.append("http2")
+        ways = ["clear", pytest.param("intercepted", marks=pytest.mark.long), "http2"]
     if marker("parents") and not marker("direct"):
         later = [] if marker("parents").kwargs.get("always") else pytest.mark.long
         ways += [pytest.param(way, marks=later) for way in ("clear-by-socks", "intercepted-by-parent")]
