@@ -29,6 +29,7 @@ if(RETRYD_SANITIZE)
     add_link_options(-fsanitize=${RETRYD_SANITIZE})
     add_compile_definitions(RETRYD_SANITIZED)
 endif()
+include(cmake/compile_options.cmake)
 include(cmake/hardening.cmake)
 include(cmake/optimization.cmake)
 

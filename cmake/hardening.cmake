@@ -3,7 +3,6 @@ if(RETRYD_SANITIZE)
     return()
 endif()
 
-include(CheckCCompilerFlag)
 include(CheckPIESupported)
 
 check_pie_supported()
@@ -17,13 +16,7 @@ endif()
 add_compile_options(-fstack-protector-strong)
 
 # The last two protect control flow, on x86 and on Arm.
-foreach(flag -fstack-clash-protection -fcf-protection=full -mbranch-protection=standard)
-    string(MAKE_C_IDENTIFIER HAVE${flag} supported)
-    check_c_compiler_flag("-Werror ${flag}" ${supported})
-    if(${supported})
-        add_compile_options(${flag})
-    endif()
-endforeach()
+add_supported_compile_options(-fstack-clash-protection -fcf-protection=full -mbranch-protection=standard)
 
 # It needs the optimizer, and level 3 needs GCC 12. A level that the packager has chosen stays.
 if(NOT CMAKE_BUILD_TYPE STREQUAL Debug AND NOT CMAKE_C_FLAGS MATCHES _FORTIFY_SOURCE)

@@ -4,7 +4,6 @@ if(NOT CMAKE_BUILD_TYPE MATCHES "^Rel")
     return()
 endif()
 
-include(CheckCCompilerFlag)
 include(CheckIPOSupported)
 
 # The code is made of small functions in many files, so it gains most from inlining across them.
@@ -13,13 +12,7 @@ if(NOT DEFINED CMAKE_INTERPROCEDURAL_OPTIMIZATION)
 endif()
 
 # x86's string instructions are slow to start, and the structures that they would clear are small.
-foreach(flag -fno-plt -mstringop-strategy=libcall)
-    string(MAKE_C_IDENTIFIER HAVE${flag} supported)
-    check_c_compiler_flag("-Werror ${flag}" ${supported})
-    if(${supported})
-        add_compile_options(${flag})
-    endif()
-endforeach()
+add_supported_compile_options(-fno-plt -mstringop-strategy=libcall)
 
 # The layers that every request passes through get these. For the rest they would only cost size.
 set(busy_layers base policy http http1 classify observe io http2 call upstream engine transport filters server)
