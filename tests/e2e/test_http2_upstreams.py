@@ -1,4 +1,5 @@
 """tls.http2 = on, with retryd's own client."""
+import collections
 import itertools
 import os
 import socket
@@ -36,11 +37,14 @@ def test_bodies_interim_responses_and_trailers_pass_both_ways(tls_lab, proxy):
 
 
 def test_requests_share_a_connection_up_to_the_servers_limit(tls_lab, proxy):
-    origin = tls_lab.origin(sequence(lambda _: eventually(lambda: len(origin.requests) == 12), 200),
+    origin = tls_lab.origin(200, sequence(lambda _: eventually(lambda: len(origin.requests) == 13), 200),
                             http2={"max_streams": 4})
+    # Requests wait only a second for a connection that is still being made, so the first is made beforehand.
+    assert ask(proxy, origin).response().status == 200
     wires = [ask(proxy, origin, "POST", body=b"1") for _ in range(12)]
     assert [wire.response().verdict for wire in wires] == [(200, 1, None)] * 12
-    assert max(sum(request.connection == number for request in origin.requests) for number in range(1, 13)) == 4
+    shares = collections.Counter(request.connection for request in origin.requests[1:])
+    assert shares[1] == max(shares.values()) == 4
 
 
 def test_a_client_that_does_not_read_holds_back_only_its_own_stream(tls_lab, proxy):

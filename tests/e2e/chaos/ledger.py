@@ -103,9 +103,10 @@ class Ledger:
                     continue
                 number = int(record["request_id"])
                 ending = ENDINGS[self.ending_of[number]]
-                assert not is_logged[number], f"request {number} has two records"
-                assert is_true(record, ending), f"{ending}, but logged {record}"
-                assert record["outcome"] not in ("failed", "rejected") or says_why(record), f"no reason in {record}"
+                self.require(not is_logged[number], number, "it has two records")
+                self.require(is_true(record, ending), number, f"{ending}, but logged {record}")
+                self.require(record["outcome"] not in ("failed", "rejected") or says_why(record), number,
+                             f"no reason in {record}")
                 is_logged[number] = True
         # A greeting that has taken a retry is a second record of its CONNECT.
         greetings = unnumbered["CONNECT"] - self.unnumbered["CONNECT"]
@@ -116,5 +117,6 @@ class Ledger:
             # A reset can destroy a request before the proxy has read it, and so can the close of an idle connection.
             ending = ENDINGS[self.ending_of[number]]
             may_be_unseen = ending in ("left", "unanswered", "torn") and not self.has_arrived[number]
-            assert is_logged[number] or may_be_unseen, f"request {number} has no record"
+            self.require(is_logged[number] or may_be_unseen, number, "it has no record")
+        assert not self.violations, "\n".join(self.violations)
         return sums
