@@ -3,6 +3,7 @@
 #pragma once
 
 #include "retryd/call/canned.h"
+#include "retryd/upstream/upstream.h"
 #include "rewrite.h"
 
 enum attempt_state {
@@ -19,6 +20,7 @@ struct attempt {
     struct steering steering;
     struct attempt_record record;
     int64_t waiting_since_ms; /* when it began; for a hedge, when the first copy did */
+    struct report report;     /* on its answer, while that waits for the exchange's conclusion */
     enum disposal disposal;
     bool stops_upload;
     bool gives_hints; /* its interim responses are those that the client gets */

@@ -95,17 +95,22 @@ void settle_permit(struct exchange *exchange)
 void finish(struct exchange *exchange, enum outcome outcome)
 {
     struct record *record = exchange->order->record;
-    settle_permit(exchange);
+    struct conclusion conclusion = {
+        .evidence = exchange->evidence,
+        .outcome = outcome,
+        .gave_up_waiting = record->gave_up_waiting,
+        .keeps_lease = exchange->order->request->is_connect && outcome <= OUTCOME_RECOVERED,
+    };
     record->last_wait = exchange->next_delay_cause;
     end_race(exchange);
     /* An attempt that has been relayed may still be uploading, so it is not freed yet. */
-    if (exchange->step == STEP_RELAY)
+    if (exchange->step == STEP_RELAY) {
+        conclusion.report = exchange->attempt->report;
         list_attempt(exchange, exchange->attempt);
-    else
+    } else {
         end_attempt(exchange, &exchange->attempt);
-    lease_conclude(&exchange->lease, (struct conclusion){outcome, record->gave_up_waiting,
-                                                         exchange->order->request->is_connect &&
-                                                             outcome <= OUTCOME_RECOVERED});
+    }
+    lease_conclude(&exchange->lease, conclusion);
     exchange->outcome = outcome;
     exchange->is_finished = true;
 }

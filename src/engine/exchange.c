@@ -7,7 +7,7 @@
 #define TO(step) (1U << STEP_##step)
 
 const unsigned step_successors[STEP_OVER] = {
-    [STEP_OPEN] = TO(ADMIT) | TO(OVER),
+    [STEP_OPEN] = TO(ADMIT) | TO(SEND) | TO(OVER),
     [STEP_ADMIT] = TO(SEND) | TO(JUDGE),
     [STEP_SEND] = TO(AWAIT),
     [STEP_AWAIT] = TO(JUDGE) | TO(GIVE_UP),
@@ -19,7 +19,8 @@ const unsigned step_successors[STEP_OVER] = {
     [STEP_HOLD] = TO(COMMIT) | TO(JUDGE),
     [STEP_COMMIT] = TO(RELAY),
     [STEP_JOIN] = TO(RELAY) | TO(JUDGE) | TO(AWAIT),
-    [STEP_RELAY] = TO(LINGER) | TO(JUDGE) | TO(AWAIT),
+    [STEP_RELAY] = TO(END) | TO(JUDGE) | TO(AWAIT),
+    [STEP_END] = TO(LINGER),
     [STEP_GIVE_UP] = TO(REPLAY) | TO(OVER),
     [STEP_REPLAY] = 0,
     [STEP_LINGER] = TO(OVER),
@@ -35,7 +36,7 @@ static struct call_event drive(struct call *call, struct demand demand)
         [STEP_HOLD] = step_hold,       [STEP_COMMIT] = step_commit,
         [STEP_JOIN] = step_join,       [STEP_RELAY] = step_relay,
         [STEP_GIVE_UP] = step_give_up, [STEP_REPLAY] = step_replay,
-        [STEP_LINGER] = step_linger,
+        [STEP_END] = step_end,         [STEP_LINGER] = step_linger,
     };
     struct exchange *exchange = CONTAINER_OF(call, struct exchange, call);
     assert(exchange->step != STEP_OVER);

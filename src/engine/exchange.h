@@ -30,6 +30,7 @@ enum step {
     STEP_RELAY,
     STEP_GIVE_UP,
     STEP_REPLAY, /* give the response that was kept */
+    STEP_END,    /* the client has all of the body, and is told so */
     STEP_LINGER, /* the client is served; let the upload finish */
     STEP_OVER,
 };
@@ -98,6 +99,7 @@ enum step step_join(struct exchange *exchange);
 enum step step_relay(struct exchange *exchange);
 enum step step_give_up(struct exchange *exchange);
 enum step step_replay(struct exchange *exchange);
+enum step step_end(struct exchange *exchange);
 enum step step_linger(struct exchange *exchange);
 
 /* exchange.c */
@@ -119,6 +121,9 @@ uint64_t exchange_app(const struct exchange *exchange);
 struct situation situation_of(const struct exchange *exchange, const struct result *result);
 /* `result` is NULL to ask for a copy. */
 struct verdict get_verdict(struct exchange *exchange, const struct result *result);
+
+/* Tells the upstream of the attempt's answer now, if that has been put off. */
+void pay_report(struct exchange *exchange);
 
 /* losers.c */
 

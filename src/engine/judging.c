@@ -30,22 +30,38 @@ struct situation situation_of(const struct exchange *exchange, const struct resu
     };
 }
 
+static void add_outlook(struct situation *situation, struct outlook outlook)
+{
+    situation->budget_has_room = outlook.budget_has_room;
+    situation->upstream_mostly_fails = outlook.mostly_fails;
+    situation->reachability = outlook.reachability;
+    situation->outage_ms = outlook.outage_ms;
+    situation->is_paced = outlook.is_paced;
+    /* A CONNECT names no path, so it goes by what its upstream has been asked for before. */
+    situation->traits.names_download |=
+        situation->traits.opens_for_requests && outlook.serves_downloads;
+}
+
+void pay_report(struct exchange *exchange)
+{
+    struct report *report = &exchange->attempt->report;
+    if (report->result)
+        lease_report(&exchange->lease, *report);
+    report->result = NULL;
+}
+
 struct verdict get_verdict(struct exchange *exchange, const struct result *result)
 {
-    const struct attempt *attempt = result ? exchange->attempt : NULL;
+    struct attempt *attempt = result ? exchange->attempt : NULL;
     bool is_first_answer = attempt && !result->failure && !exchange->committed;
-    struct outlook outlook = lease_report(
-        &exchange->lease, attempt ? result : NULL, attempt ? &attempt->steering.peer : NULL,
-        is_first_answer ? clock_now_ms() - attempt->waiting_since_ms : -1);
+    struct report report = {attempt ? result : NULL, attempt ? &attempt->steering.peer : NULL,
+                            is_first_answer ? clock_now_ms() - attempt->waiting_since_ms : -1};
     struct situation situation = situation_of(exchange, result);
-    situation.budget_has_room = outlook.budget_has_room;
-    situation.upstream_mostly_fails = outlook.mostly_fails;
-    situation.reachability = outlook.reachability;
-    situation.outage_ms = outlook.outage_ms;
-    situation.is_paced = outlook.is_paced;
-    /* A CONNECT names no path, so it goes by what its upstream has been asked for before. */
-    situation.traits.names_download |=
-        situation.traits.opens_for_requests && outlook.serves_downloads;
+    /* An answer that is simply taken needs no outlook, so one lock can serve for all of its end. */
+    if (is_first_answer && !worth_another_try(&situation, &exchange->retry_state))
+        attempt->report = report;
+    else
+        add_outlook(&situation, lease_report(&exchange->lease, report));
     situation.random = random_unit(&exchange->engine->random);
     struct verdict verdict = decide(&situation, &exchange->retry_state);
     if (verdict.draws_budget)
@@ -113,7 +129,7 @@ static enum step move_on(struct exchange *exchange)
     end_attempt(exchange, &exchange->attempt);
     if (verdict->action == ACTION_FALL_BACK) {
         count_for_upstream(exchange, METRIC_FALLBACKS, NULL);
-        lease_conclude(&exchange->lease, (struct conclusion){OUTCOME_FAILED});
+        lease_conclude(&exchange->lease, (struct conclusion){.outcome = OUTCOME_FAILED});
         exchange->next_kind = ATTEMPT_FALLBACK;
         exchange->wants_new_connection = false;
         return STEP_OPEN;

@@ -30,7 +30,7 @@ static void record_reason(struct exchange *exchange)
 
 /* ---- Taking an answer ---- */
 
-enum step step_hold(struct exchange *exchange)
+static enum step hold(struct exchange *exchange)
 {
     struct attempt *attempt = exchange->attempt;
     struct framing framing = attempt->response->framing;
@@ -44,6 +44,14 @@ enum step step_hold(struct exchange *exchange)
     return attempt->state == ATTEMPT_WHOLE || exchange_is_due(exchange, exchange->step_until_ms)
                ? STEP_COMMIT
                : STEP_HOLD;
+}
+
+enum step step_hold(struct exchange *exchange)
+{
+    enum step next = hold(exchange);
+    if (exchange->attempt->state != ATTEMPT_WHOLE)
+        pay_report(exchange);
+    return next;
 }
 
 enum step step_commit(struct exchange *exchange)
@@ -140,7 +148,7 @@ static void end_long_probe(struct exchange *exchange)
 }
 
 /* A gRPC call that has begun well tells how it went only in its trailers. */
-static void settle_whole_answer(struct exchange *exchange)
+static void finish_whole_answer(struct exchange *exchange)
 {
     const struct result *result = &exchange->attempt->result;
     struct record *record = exchange->order->record;
@@ -154,7 +162,9 @@ static void settle_whole_answer(struct exchange *exchange)
         record->advice =
             result->grpc_code == GRPC_DEADLINE_EXCEEDED ? ADVICE_TIME : ADVICE_GRPC_CODES;
     }
-    settle_permit(exchange);
+    finish(exchange, exchange->has_failed                              ? OUTCOME_FAILED
+                     : exchange->attempt->record.kind != ATTEMPT_FIRST ? OUTCOME_RECOVERED
+                                                                       : OUTCOME_OK);
 }
 
 enum step step_relay(struct exchange *exchange)
@@ -181,27 +191,26 @@ enum step step_relay(struct exchange *exchange)
     exchange->resume.next += attempt->spliced;
     attempt->body.len = resume_deliver(&exchange->resume, buffer_slice(&attempt->body)).len;
     notice_live_stream(exchange);
-    /* Settle before the last bytes go, or the client's next request could meet a stale breaker. */
+    /* Finish before the last bytes go, or the client's next request could meet a stale breaker. */
     if (has_all(exchange))
-        settle_whole_answer(exchange);
-    if (attempt->body.len || attempt->spliced) {
+        finish_whole_answer(exchange);
+    if (attempt->body.len || attempt->spliced)
         exchange->event =
             (struct call_event){EVENT_DATA, .data = &attempt->body, .spliced = attempt->spliced};
-        attempt->spliced = 0;
-        return STEP_RELAY;
-    }
-    if (has_all(exchange)) {
-        bool took_more = attempt->record.kind != ATTEMPT_FIRST;
-        finish(exchange, exchange->has_failed ? OUTCOME_FAILED
-                         : took_more          ? OUTCOME_RECOVERED
-                                              : OUTCOME_OK);
-        exchange->event = (struct call_event){EVENT_END, .trailers = &attempt->trailers,
-                                              .is_abrupt = attempt->ended_abruptly};
-        return STEP_LINGER;
-    }
+    attempt->spliced = 0;
+    if (exchange->is_finished || exchange->event.kind)
+        return exchange->is_finished ? STEP_END : STEP_RELAY;
     if (has_data)
         task_wake(exchange->order->owner);
     return await_more(exchange);
+}
+
+enum step step_end(struct exchange *exchange)
+{
+    struct attempt *attempt = exchange->attempt;
+    exchange->event = (struct call_event){EVENT_END, .trailers = &attempt->trailers,
+                                          .is_abrupt = attempt->ended_abruptly};
+    return STEP_LINGER;
 }
 
 /* An upstream may answer first and read on, so the upload may finish as long as it moves. */

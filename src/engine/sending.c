@@ -39,21 +39,23 @@ enum step step_open(struct exchange *exchange)
                             breaker->when_open == WHEN_OPEN_REJECT &&
                             !(route && route->fallback.text),
         .is_unlike_others = order->traits.opens_for_requests,
+        .is_paced = order->policy->retry.pace && !request->is_connect,
         .body = order->body,
     };
-    if (!lease_open(&exchange->lease, exchange->engine->upstreams,
-                    host_port_format(&url->host_port).text, has_scope ? scope : NULL,
-                    order->config->limits.max_upstreams)) {
+    enum admission admission = lease_open(
+        &exchange->lease, exchange->engine->upstreams, host_port_format(&url->host_port).text,
+        has_scope ? scope : NULL, order->config->limits.max_upstreams);
+    if (admission == REFUSED) {
         record_set_detail(order->record, table_full.explanation);
         return exchange_fail(exchange, OUTCOME_REJECTED, &table_full);
     }
-    if (order->policy->retry.pace && !request->is_connect)
+    if (exchange->lease.is_paced)
         lease_join_pace(&exchange->lease,
                         slice_hash(slice_of(route ? route->named.name : ""),
                                    slice_hash(slice_of(partition),
                                               request_credentials_hash(
                                                   request, &order->config->proxy.secret_names))));
-    return STEP_ADMIT;
+    return admission == ADMITTED ? STEP_SEND : STEP_ADMIT;
 }
 
 /* Books the time in a queue as a wait before the next attempt. */

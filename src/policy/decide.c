@@ -52,7 +52,7 @@ static bool status_is_retried(const struct situation *s, const struct retry_stat
            status_set_has(&s->policy->retry.any_method_statuses, result->status);
 }
 
-static bool worth_another_try(const struct situation *s, const struct retry_state *retry_state)
+bool worth_another_try(const struct situation *s, const struct retry_state *retry_state)
 {
     const struct result *result = s->result;
     if (result->failure == FAILURE_NO_SUCH_HOST)

@@ -8,8 +8,8 @@ static struct budget *budget_of(const struct lease *lease)
     return lease->has_own_budget ? &lease->partition->budget : &lease->upstream->budget;
 }
 
-bool lease_open(struct lease *lease, struct upstreams *upstreams, const char *name,
-                const char *scope, int64_t limit)
+enum admission lease_open(struct lease *lease, struct upstreams *upstreams, const char *name,
+                          const char *scope, int64_t limit)
 {
     const struct breaker_policy *policy = &lease->policy->breaker;
     bool has_endpoint = lease->method.len && policy->enabled && !lease->heeds_only_force &&
@@ -20,7 +20,7 @@ bool lease_open(struct lease *lease, struct upstreams *upstreams, const char *na
     HOLD(&upstreams->lock);
     lease->upstream = upstream_hold(upstreams, name, limit);
     if (!lease->upstream)
-        return false;
+        return REFUSED;
     lease->partition = upstream_partition(lease->upstream, scope);
     lease->partition->leases++;
     lease->partition->host.latest_request = lease->seniority;
@@ -29,12 +29,11 @@ bool lease_open(struct lease *lease, struct upstreams *upstreams, const char *na
         lease->endpoint->circuit.latest_request = lease->seniority;
     }
     budget_count_request(budget_of(lease), clock_now_ms());
-    return true;
+    return lease->is_paced ? WAITING : lease_pass_if_clear(lease);
 }
 
 static void let_go(struct lease *lease)
 {
-    lease_give_back(lease, (struct evidence){0});
     queue_leave(lease);
     if (lease->endpoint)
         endpoint_release(lease->endpoint);
@@ -50,6 +49,7 @@ void lease_close(struct lease *lease)
     if (!lease->upstream)
         return;
     HOLD(lock_of(lease));
+    lease_give_back(lease, (struct evidence){0});
     let_go(lease);
 }
 
@@ -78,22 +78,6 @@ void lease_count_retry(struct lease *lease)
 {
     HOLD(lock_of(lease));
     count(lease, (struct request_counts){.retries = 1});
-}
-
-void lease_conclude(struct lease *lease, struct conclusion conclusion)
-{
-    enum outcome outcome = conclusion.outcome;
-    if (!lease->upstream)
-        return;
-    HOLD(lock_of(lease));
-    count(lease, (struct request_counts){
-                     .requests = 1,
-                     .recovered = outcome == OUTCOME_RECOVERED,
-                     .failed = outcome == OUTCOME_FAILED || outcome == OUTCOME_REJECTED,
-                     .gave_up_waiting = conclusion.gave_up_waiting,
-                 });
-    if (!conclusion.keeps_lease)
-        let_go(lease);
 }
 
 static bool shows_failure(const struct lease *lease, const struct result *result)
@@ -127,27 +111,53 @@ static void remember(struct lease *lease, const struct result *result, const str
         avoided_remove(&upstream->avoided, peer);
 }
 
-struct outlook lease_report(struct lease *lease, const struct result *result,
-                            const struct address *peer, int64_t latency_ms)
+/* Returns how long the outage that the lease rides out has lasted, or 0. */
+static int64_t take_report(struct lease *lease, struct report report)
 {
-    HOLD(lock_of(lease));
-    if (latency_ms >= 0)
-        latency_add(&lease->upstream->latency, latency_ms);
+    const struct result *result = report.result;
+    if (result && report.latency_ms >= 0)
+        latency_add(&lease->upstream->latency, report.latency_ms);
     if (result)
-        remember(lease, result, peer);
+        remember(lease, result, report.peer);
     if (result && lease->pacer)
         pacer_note_result(lease, result);
     lease->partition->serves_downloads |= lease->is_for_download;
+    return lease->rides_outages ? outage_note_result(&lease->partition->outage, result,
+                                                     result && shows_failure(lease, result))
+                                : 0;
+}
+
+struct outlook lease_report(struct lease *lease, struct report report)
+{
+    HOLD(lock_of(lease));
+    int64_t outage_ms = take_report(lease, report);
     return (struct outlook){
         budget_has_room(budget_of(lease), &lease->policy->retry, clock_now_ms()),
         track_record_is_poor(&lease->upstream->attempts, clock_now_ms()),
         lease->pacer && pace_is_promising(&lease->pacer->pace, clock_now_ms()),
         lease->partition->reachability,
-        lease->rides_outages ? outage_note_result(&lease->partition->outage, result,
-                                                  result && shows_failure(lease, result))
-                             : 0,
+        outage_ms,
         lease->partition->serves_downloads,
     };
+}
+
+void lease_conclude(struct lease *lease, struct conclusion conclusion)
+{
+    enum outcome outcome = conclusion.outcome;
+    if (!lease->upstream)
+        return;
+    HOLD(lock_of(lease));
+    if (conclusion.report.result)
+        take_report(lease, conclusion.report);
+    lease_give_back(lease, conclusion.evidence);
+    count(lease, (struct request_counts){
+                     .requests = 1,
+                     .recovered = outcome == OUTCOME_RECOVERED,
+                     .failed = outcome == OUTCOME_FAILED || outcome == OUTCOME_REJECTED,
+                     .gave_up_waiting = conclusion.gave_up_waiting,
+                 });
+    if (!conclusion.keeps_lease)
+        let_go(lease);
 }
 
 void lease_spend_budget(struct lease *lease)

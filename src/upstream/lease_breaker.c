@@ -101,11 +101,9 @@ static bool endpoint_has_a_say(const struct lease *lease)
     return lease->endpoint && lease->partition->host.breaker.mode == BREAKER_AUTO;
 }
 
-enum admission lease_ask(struct lease *lease, struct application application)
+static enum admission ask(struct lease *lease, struct application application)
 {
     enum admission admission = ADMITTED;
-    HOLD(lock_of(lease));
-    lease_give_back(lease, (struct evidence){0});
     if (endpoint_has_a_say(lease))
         admission = ask_at(lease, &lease->endpoint->circuit, application);
     if (admission == ADMITTED && has_breaker(lease))
@@ -116,6 +114,25 @@ enum admission lease_ask(struct lease *lease, struct application application)
         queue_leave(lease);
     lease->dialled_ms = clock_now_ms();
     return admission;
+}
+
+enum admission lease_ask(struct lease *lease, struct application application)
+{
+    HOLD(lock_of(lease));
+    lease_give_back(lease, (struct evidence){0});
+    return ask(lease, application);
+}
+
+static bool is_clear(const struct circuit *circuit)
+{
+    return circuit->breaker.state == BREAKER_CLOSED && circuit->queue.length == 0;
+}
+
+enum admission lease_pass_if_clear(struct lease *lease)
+{
+    bool may_pass = is_clear(&lease->partition->host) &&
+                    (!lease->endpoint || is_clear(&lease->endpoint->circuit));
+    return may_pass && ask(lease, (struct application){0}) == ADMITTED ? ADMITTED : WAITING;
 }
 
 static void take_as_connected(struct lease *lease, struct circuit *circuit)

@@ -173,5 +173,8 @@ json_t *pacers_to_json(const struct upstream *upstream);
 int64_t outage_note_result(struct outage *outage, const struct result *result, bool is_failure);
 
 /* lease_breaker.c */
+/* Takes the permits if both breakers are closed and nobody waits at them. Otherwise it returns
+ * WAITING, and has changed nothing. */
+enum admission lease_pass_if_clear(struct lease *lease);
 void lease_give_back(struct lease *lease, struct evidence evidence);
 void lease_take_permits_as_connected(struct lease *lease);

@@ -76,6 +76,8 @@ struct verdict {
 };
 
 struct verdict decide(const struct situation *situation, struct retry_state *retry_state);
+/* If not, the verdict on the result is the same whatever is known of the upstream. */
+bool worth_another_try(const struct situation *s, const struct retry_state *retry_state);
 
 /* Returns the verdict that gives up on a retry which is still under way at `answer_by_ms`. */
 struct verdict verdict_on_leaving_app(void);

@@ -28,6 +28,7 @@ struct lease {
     bool is_for_download;
     bool heeds_only_force;    /* no breaker stops it, unless that was forced open */
     bool is_unlike_others;    /* no earlier failure says anything of it, whatever its URL */
+    bool is_paced;            /* it will join a pace queue, which comes before the breakers */
     const struct spool *body; /* or NULL */
 
     struct upstream *upstream;
@@ -68,16 +69,30 @@ enum standing upstreams_standing(struct upstreams *upstreams, const char *name);
 /* Ends the wait of every open breaker that is not forced. */
 void upstreams_invite_probes(struct upstreams *upstreams);
 
+enum admission { ADMITTED, REFUSED, WAITING };
+
 /* Opens a lease whose first group of members is set. Requests with the same `scope`, which may be
- * NULL, share breakers. Returns false if `limit` upstreams are known and all are in use. */
-bool lease_open(struct lease *lease, struct upstreams *upstreams, const char *name,
-                const char *scope, int64_t limit);
+ * NULL, share breakers. It is ADMITTED, with its permits, if nothing is in its way, and otherwise
+ * has yet to ask. It is REFUSED, and not open, if `limit` upstreams are known and all are in use.
+ */
+enum admission lease_open(struct lease *lease, struct upstreams *upstreams, const char *name,
+                          const char *scope, int64_t limit);
 /* Closes a lease, abandoning its permits and its place in a queue. */
 void lease_close(struct lease *lease);
 const char *lease_upstream_name(const struct lease *lease);
 
 void lease_count_retry(struct lease *lease);
+
+/* What an attempt has shown. Zeroed, it says nothing. */
+struct report {
+    const struct result *result;
+    const struct address *peer; /* may be unset */
+    int64_t latency_ms;         /* how long the answer took, or negative */
+};
+
 struct conclusion {
+    struct report report;     /* if one is still owed */
+    struct evidence evidence; /* for the permits that are still held */
     enum outcome outcome;
     bool gave_up_waiting;
     bool keeps_lease; /* as a tunnel does, which has yet to show whether it works */
@@ -87,8 +102,6 @@ struct conclusion {
 void lease_conclude(struct lease *lease, struct conclusion conclusion);
 
 /* ---- The breakers ---- */
-
-enum admission { ADMITTED, REFUSED, WAITING };
 
 /* How a request asks the breakers. Zeroed, it neither waits nor probes early. */
 struct application {
@@ -156,10 +169,7 @@ struct outlook {
     bool serves_downloads;
 };
 
-/* Records an attempt's `result`, unless NULL, and returns the outlook. `peer` may be unset.
- * `latency_ms` is how long the answer took, or negative. */
-struct outlook lease_report(struct lease *lease, const struct result *result,
-                            const struct address *peer, int64_t latency_ms);
+struct outlook lease_report(struct lease *lease, struct report report);
 void lease_spend_budget(struct lease *lease);
 void lease_note_unreachable(struct lease *lease, const struct address *address);
 /* Whether another of the upstream's connections may be given up for a new one; if so, counts it. */
