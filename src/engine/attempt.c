@@ -33,7 +33,8 @@ void attempt_free(struct attempt *attempt)
 {
     end_call(attempt, attempt->disposal);
     response_release(attempt->response);
-    free(attempt->steering.avoided);
+    recycle(attempt->steering.avoided);
+    recycle(attempt->steering.injected);
     buffer_clear(&attempt->body);
     buffer_clear(&attempt->filler);
     rejoin_fini(&attempt->rejoin);

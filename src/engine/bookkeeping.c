@@ -32,7 +32,7 @@ void send_attempt(struct exchange *exchange, struct attempt *attempt)
     struct rewrite rewrite = {order->is_fallback ? &order->route->fallback : NULL,
                               order->is_anonymous ? &order->config->proxy.secret_names : NULL,
                               exchange->added_key,
-                              exchange->committed ? &exchange->resume : NULL,
+                              exchange->committed ? &exchange->relay->resume : NULL,
                               exchange_age_ms(exchange),
                               exchange->retry_state.retries};
     steer(exchange, &attempt->steering);
@@ -69,7 +69,7 @@ static void list_attempt(struct exchange *exchange, struct attempt *attempt)
     entry->grpc_code = attempt->result.grpc_code;
     entry->failure = attempt->result.failure;
     entry->duration_ms = exchange_age_ms(exchange) - entry->start_ms;
-    memcpy(entry->injected, attempt->steering.injected, sizeof entry->injected);
+    entry->injected = attempt->steering.injected;
     exchange->order->progress->attempts_ended++;
     if (attempt->rejoin.fits && entry->kind == ATTEMPT_RESUME &&
         entry->failure != FAILURE_NOT_RESUMED)

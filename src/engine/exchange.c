@@ -105,7 +105,9 @@ static void free_exchange(struct call *call, struct parting parting)
     if (exchange->attempt)
         attempt_free(exchange->attempt);
     call_free(exchange->kept, DISPOSAL_KEEP);
-    resume_fini(&exchange->resume);
+    if (exchange->relay)
+        resume_fini(&exchange->relay->resume);
+    recycle(exchange->relay);
     free(exchange->tried);
     free(exchange->added_key);
     recycle_sized(exchange, sizeof *exchange);

@@ -37,6 +37,14 @@ enum step {
 
 enum { HOLD_MS = 1000 };
 
+/* The response that the client is getting. */
+struct relay {
+    struct resume resume;
+    struct address source; /* that has sent it */
+    int64_t resumed_at;    /* resume.next when the current attempt began, or -1 */
+    int64_t most_held;     /* by any attempt, when it last met trouble */
+};
+
 struct exchange {
     struct call call;
     struct engine *engine;
@@ -69,19 +77,15 @@ struct exchange {
     struct verdict verdict; /* the latest */
     struct result last;     /* of the latest attempt, or refusal by the breaker */
     struct result cause;    /* the result of the latest real attempt, which is retried */
-    enum attempt_kind next_kind;
     int64_t next_delay_ms;
+    enum attempt_kind next_kind;
     enum delay_cause next_delay_cause;
+    bool wants_new_connection;
     bool has_turn;         /* keeps its turn from retry.pace while it waits at a breaker */
     int64_t queued_ms;     /* time in a queue is booked up to this moment; 0 if not queued */
     struct call *kept;     /* the latest error response that was read whole, or its FAILURE */
     struct avoided *tried; /* replicas that have failed this request, or NULL */
-    bool wants_new_connection;
-
-    struct resume resume;
-    struct address source; /* the address that sent the response being relayed */
-    int64_t resumed_at;    /* resume.next when the current attempt began */
-    int64_t most_held;     /* by any attempt, when it last met trouble */
+    struct relay *relay;   /* NULL until it has committed */
 };
 
 /* Each step returns the next. A step that returns itself has set `event` or asked to be woken. */

@@ -15,8 +15,8 @@ void prepare_to_resume(struct exchange *exchange)
     const struct order *order = exchange->order;
     const struct attempt *attempt = exchange->attempt;
     const struct response *response = attempt->response;
-    exchange->source = attempt->steering.peer;
-    exchange->resumed_at = -1;
+    exchange->relay = xmalloc(sizeof *exchange->relay);
+    *exchange->relay = (struct relay){.source = attempt->steering.peer, .resumed_at = -1};
     exchange->has_length = response->framing.kind == FRAMING_LENGTH;
     if (attempt->state == ATTEMPT_WHOLE || !framing_has_content(response->framing))
         return;
@@ -25,9 +25,10 @@ void prepare_to_resume(struct exchange *exchange)
         return;
     bool takes_range = request_method_is(order->request, "GET") && !exchange->is_live;
     bool may_go_again = traits_allow_repeat(&order->traits) && order->traits.max_retries;
-    resume_init(&exchange->resume, response,
+    resume_init(&exchange->relay->resume, response,
                 (unsigned)takes_range << RESUME_BY_ETAG |
-                    (unsigned)(takes_range && address_is_set(&exchange->source)) << RESUME_BY_DATE |
+                    (unsigned)(takes_range && address_is_set(&exchange->relay->source))
+                        << RESUME_BY_DATE |
                     (unsigned)may_go_again << RESUME_BY_PREFIX);
 }
 
@@ -35,7 +36,7 @@ static bool accept_head(struct exchange *exchange, struct attempt *attempt)
 {
     const char *why = NULL;
     enum resume_fit fit =
-        resume_accept(&exchange->resume, &attempt->rejoin, attempt->response, &why);
+        resume_accept(&exchange->relay->resume, &attempt->rejoin, attempt->response, &why);
     if (fit != RESUME_FITS)
         attempt_fail(attempt, fit == RESUME_ASK_AGAIN ? FAILURE_CUT : FAILURE_NOT_RESUMED, why);
     return fit == RESUME_FITS;
@@ -49,13 +50,13 @@ static bool is_too_late(struct exchange *exchange, const struct attempt *attempt
                            ? attempt->started_ms +
                                  retry_window_ms(order->policy, traits_are_patient(&order->traits))
                            : order->started_ms + exchange->retry_state.retry_by_ms;
-    return exchange->resume.way == RESUME_BY_PREFIX && exchange_is_due(exchange, until_ms);
+    return exchange->relay->resume.way == RESUME_BY_PREFIX && exchange_is_due(exchange, until_ms);
 }
 
 bool catch_up(struct exchange *exchange, struct attempt *attempt)
 {
     struct rejoin *rejoin = &attempt->rejoin;
-    bool is_by_prefix = exchange->resume.way == RESUME_BY_PREFIX;
+    bool is_by_prefix = exchange->relay->resume.way == RESUME_BY_PREFIX;
     if (!rejoin->fits && !accept_head(exchange, attempt))
         return false;
     if (rejoin->skip == 0)
@@ -68,7 +69,7 @@ bool catch_up(struct exchange *exchange, struct attempt *attempt)
         task_wake(exchange->order->owner);
     attempt->was_paused = false;
     buffer_clear(&attempt->filler);
-    if (!resume_skip(&exchange->resume, rejoin, again)) {
+    if (!resume_skip(&exchange->relay->resume, rejoin, again)) {
         attempt_fail(attempt, FAILURE_NOT_RESUMED,
                      is_by_prefix ? "a new copy did not start the same"
                                   : "the upstream sent other bytes for the same range");

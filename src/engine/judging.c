@@ -19,7 +19,7 @@ struct situation situation_of(const struct exchange *exchange, const struct resu
         .result = result,
         .replayable = !order->body || !spool_why_not_replayable(order->body),
         .committed = exchange->committed,
-        .resumable = exchange->resume.way != RESUME_NEVER,
+        .resumable = exchange->committed && exchange->relay->resume.way != RESUME_NEVER,
         .has_length = exchange->has_length,
         .is_live = exchange->is_live,
         .could_have_held = exchange->could_have_held,

@@ -79,7 +79,7 @@ enum step step_join(struct exchange *exchange)
 {
     if (catch_up(exchange, exchange->attempt)) {
         end_race(exchange);
-        exchange->resumed_at = exchange->resume.next;
+        exchange->relay->resumed_at = exchange->relay->resume.next;
         return STEP_RELAY;
     }
     if (race(exchange))
@@ -93,12 +93,13 @@ enum step step_join(struct exchange *exchange)
 static bool has_all(const struct exchange *exchange)
 {
     const struct attempt *attempt = exchange->attempt;
-    const struct resume *resume = &exchange->resume;
+    const struct resume *resume = &exchange->relay->resume;
     bool is_by_range = resume->way && resume->way != RESUME_BY_PREFIX;
     /* A resumed answer may go on past what the client asked for. */
     return (attempt->state == ATTEMPT_WHOLE && !resume_is_short(resume)) ||
            (is_by_range && resume->next == resume->end &&
-            (attempt->response->framing.kind == FRAMING_LENGTH || exchange->resumed_at >= 0));
+            (attempt->response->framing.kind == FRAMING_LENGTH ||
+             exchange->relay->resumed_at >= 0));
 }
 
 /* What a live stream has said cannot be said again, so it is worth no hash from then on. */
@@ -106,17 +107,18 @@ static void notice_live_stream(struct exchange *exchange)
 {
     exchange->is_live |= exchange->attempt->has_paused && !exchange->has_length &&
                          !traits_are_of_download(&exchange->order->traits);
-    if (exchange->is_live && exchange->resume.way == RESUME_BY_PREFIX && exchange->resume.next)
-        resume_fini(&exchange->resume);
+    if (exchange->is_live && exchange->relay->resume.way == RESUME_BY_PREFIX &&
+        exchange->relay->resume.next)
+        resume_fini(&exchange->relay->resume);
 }
 
 /* A response that has moved on since its last trouble meets the next with all its retries again. */
 static void renew_after_progress(struct exchange *exchange)
 {
-    if (exchange->resume.next <= exchange->resumed_at &&
-        exchange->attempt->held <= exchange->most_held)
+    if (exchange->relay->resume.next <= exchange->relay->resumed_at &&
+        exchange->attempt->held <= exchange->relay->most_held)
         return;
-    exchange->most_held = MAX(exchange->most_held, exchange->attempt->held);
+    exchange->relay->most_held = MAX(exchange->relay->most_held, exchange->attempt->held);
     retry_state_renew(&exchange->retry_state);
     exchange->deadline_ms = clock_now_ms() + exchange->order->traits.total_ms;
 }
@@ -130,7 +132,7 @@ static enum step await_more(struct exchange *exchange)
     bool is_replaced = race(exchange);
     if (!is_replaced && (attempt->state != ATTEMPT_FAILED || exchange->event.kind))
         return STEP_RELAY;
-    if (exchange->resumed_at < 0 && !is_replaced)
+    if (exchange->relay->resumed_at < 0 && !is_replaced)
         exchange->could_have_held = exchange->has_length &&
                                     attempt->response->framing.length <= ADVISED_HOLD_BYTES &&
                                     clock_now_ms() < exchange->step_until_ms;
@@ -171,7 +173,7 @@ enum step step_relay(struct exchange *exchange)
 {
     struct attempt *attempt = exchange->attempt;
     struct demand demand = exchange->demand;
-    if (exchange->resumed_at >= 0 || resume_reads_body(&exchange->resume) ||
+    if (exchange->relay->resumed_at >= 0 || resume_reads_body(&exchange->relay->resume) ||
         attempt->response->framing.kind != FRAMING_LENGTH)
         demand.sink = NULL;
     if (attempt->state < ATTEMPT_WHOLE)
@@ -188,8 +190,8 @@ enum step step_relay(struct exchange *exchange)
         exchange->event = (struct call_event){EVENT_DATA, .data = &attempt->filler};
         return STEP_RELAY;
     }
-    exchange->resume.next += attempt->spliced;
-    attempt->body.len = resume_deliver(&exchange->resume, buffer_slice(&attempt->body)).len;
+    exchange->relay->resume.next += attempt->spliced;
+    attempt->body.len = resume_deliver(&exchange->relay->resume, buffer_slice(&attempt->body)).len;
     notice_live_stream(exchange);
     /* Finish before the last bytes go, or the client's next request could meet a stale breaker. */
     if (has_all(exchange))

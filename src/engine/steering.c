@@ -21,12 +21,13 @@ void steer(struct exchange *exchange, struct steering *steering)
         avoided_add_all(&avoided, exchange->tried);
     free(steering->avoided);
     steering->avoided = avoided.count ? xmemdup(&avoided, sizeof avoided) : NULL;
+    if (!exchange->committed)
+        return;
     /* Replicas may each have an ETag of their own for the same file. */
-    bool is_first_resume =
-        exchange->committed && exchange->retry_state.retries + exchange->retry_state.copies <= 1;
-    steering->takes_only_favourite = exchange->resume.way == RESUME_BY_DATE;
+    bool is_first_resume = exchange->retry_state.retries + exchange->retry_state.copies <= 1;
+    steering->takes_only_favourite = exchange->relay->resume.way == RESUME_BY_DATE;
     if (is_first_resume || steering->takes_only_favourite)
-        steering->favourite = &exchange->source;
+        steering->favourite = &exchange->relay->source;
 }
 
 void steering_note_connected(struct exchange *exchange, const struct attempt *attempt)

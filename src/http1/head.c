@@ -2,6 +2,8 @@
 
 #include <ctype.h>
 
+enum { USUAL_LINE_BYTES = 20 };
+
 static struct flaw bad(const char *why)
 {
     return (struct flaw){400, why};
@@ -153,7 +155,8 @@ static struct flaw take_field(struct slice *rest, enum head_kind kind, struct fi
 
 static struct flaw parse_fields(struct head *head, enum head_kind kind, struct slice rest)
 {
-    size_t room = kind == HEAD_REQUEST ? 6 : 12; /* enough for most */
+    /* That is enough for most, and a head stays in memory for as long as its request waits. */
+    size_t room = MIN(rest.len / USUAL_LINE_BYTES + 1, kind == HEAD_REQUEST ? 6U : 12U);
     head->fields = xmalloc(room * sizeof *head->fields);
     while (rest.len && !slice_is(slice_first(rest, 2), "\r\n") &&
            (kind == HEAD_REQUEST || !slice_is(slice_first(rest, 1), "\n"))) {

@@ -30,8 +30,10 @@ struct record record_copy(const struct record *record)
                       &copy.traceparent, &copy.detail};
     for (size_t i = 0; i < COUNT_OF(texts); i++)
         *texts[i] = *texts[i] ? xstrdup(*texts[i]) : NULL;
-    copy.attempts =
-        copy.listed ? xmemdup(copy.attempts, copy.listed * sizeof *copy.attempts) : NULL;
+    copy.attempts = NULL;
+    copy.listed = 0;
+    for (size_t i = 0; i < record->listed; i++)
+        record_add_attempt(&copy, &record->attempts[i]);
     return copy;
 }
 
@@ -47,6 +49,8 @@ void record_fini(struct record *record)
     recycle(record->request_id);
     recycle(record->traceparent);
     recycle(record->detail);
+    for (size_t i = 0; i < record->listed; i++)
+        recycle(record->attempts[i].injected);
     recycle(record->attempts);
     *record = (struct record){0};
 }
@@ -63,6 +67,7 @@ void record_add_attempt(struct record *record, const struct attempt_record *atte
     for (; at > 0 && record->attempts[at - 1].start_ms > attempt->start_ms; at--)
         record->attempts[at] = record->attempts[at - 1];
     record->attempts[at] = *attempt;
+    record->attempts[at].injected = attempt->injected ? xstrdup(attempt->injected) : NULL;
 }
 
 void record_set_detail(struct record *record, const char *detail)
@@ -107,7 +112,7 @@ static void write_attempt(const struct attempt_record *attempt, struct buffer *o
         write_number(out, "wait ", attempt->delay_ms, "ms, ");
     if (attempt->kind > ATTEMPT_RETRY)
         write_word(out, "", kind_names[attempt->kind], " ");
-    if (attempt->injected[0])
+    if (attempt->injected)
         buffer_add_text(out, "injected ");
     if (attempt->grpc_code)
         write_word(out, "", grpc_code_names[attempt->grpc_code], " ");
@@ -158,14 +163,14 @@ void record_write_text(const struct record *record, struct buffer *out)
 
 static json_t *attempt_to_json(const struct attempt_record *attempt)
 {
-    return must(json_pack(
-        "{so* so* ss* sI sI sI ss ss* ss*}", "status",
-        attempt->status ? json_integer(attempt->status) : NULL, "grpc_status",
-        attempt->grpc_code ? json_integer(attempt->grpc_code) : NULL, "error",
-        attempt_error_name(attempt), "duration_ms", (json_int_t)attempt->duration_ms, "delay_ms",
-        (json_int_t)attempt->delay_ms, "start_ms", (json_int_t)attempt->start_ms, "kind",
-        kind_names[attempt->kind], "injected", attempt->injected[0] ? attempt->injected : NULL,
-        "delay_cause", delay_cause_name(attempt->delay_cause)));
+    return must(json_pack("{so* so* ss* sI sI sI ss ss* ss*}", "status",
+                          attempt->status ? json_integer(attempt->status) : NULL, "grpc_status",
+                          attempt->grpc_code ? json_integer(attempt->grpc_code) : NULL, "error",
+                          attempt_error_name(attempt), "duration_ms",
+                          (json_int_t)attempt->duration_ms, "delay_ms",
+                          (json_int_t)attempt->delay_ms, "start_ms", (json_int_t)attempt->start_ms,
+                          "kind", kind_names[attempt->kind], "injected", attempt->injected,
+                          "delay_cause", delay_cause_name(attempt->delay_cause)));
 }
 
 json_t *record_to_json(const struct record *record)

@@ -35,14 +35,14 @@ struct client {
     struct affinity affinity;
     struct claim claim; /* of its request or tunnel */
     struct idler idler; /* while it has no claim, it may be closed to make room */
+    int64_t since_ms;   /* when it entered its state */
+    int64_t idle_ms;    /* how long this request's bodies, or the tunnel, may be silent */
     enum client_state state;
-    int64_t since_ms; /* when it entered this state */
-    int64_t idle_ms;  /* how long this request's bodies, or the tunnel, may be silent */
-    bool reset;       /* the connection is to end with a reset */
+    bool reset; /* the connection is to end with a reset */
 
-    size_t scanned;
     bool head_has_begun;
     bool owes_first_request; /* it has been shown our certificate, and has sent nothing since */
+    size_t scanned;
     struct request request;
     struct body_decoder decoder;
     struct buffer content; /* decoded, and not yet in the spool */

@@ -49,9 +49,9 @@ struct steering {
     bool is_resolving;
     bool has_other_addresses;
     bool reused;
-    struct address peer;                /* of the upstream itself, and so unset through a parent */
-    struct address passed_over;         /* an address that the dial tried first, in vain */
-    char injected[MAX_NAME_LENGTH + 1]; /* the fault or network that has struck, or empty */
+    struct address peer;        /* of the upstream itself, and so unset through a parent */
+    struct address passed_over; /* an address that the dial tried first, in vain */
+    char *injected;             /* the fault or network that has struck, or NULL */
 };
 
 /* What was learnt from the first MAX_INSPECTED_BYTES of a request's body. */

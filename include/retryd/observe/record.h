@@ -29,8 +29,8 @@ struct attempt_record {
     int64_t start_ms; /* since the request began */
     int64_t duration_ms;
     int64_t delay_ms; /* the wait before it */
+    char *injected;   /* the fault or network that struck it, or NULL */
     enum delay_cause delay_cause;
-    char injected[65]; /* the fault or network that struck it, or empty */
 };
 
 /* A download can be resumed without end. Later attempts are counted but not listed. */
@@ -41,20 +41,20 @@ struct record {
     uint64_t id;
     int64_t unix_ms;
     struct address client;
+    int status; /* 0 if the client got none */
     char *method, *url, *upstream, *route, *listener, *shard;
     char *request_id, *traceparent; /* as the client sent them */
     const char *version;            /* of the client's HTTP; not owned */
-    int status;                     /* 0 if the client got none */
+    enum outcome outcome;
     enum grpc_code grpc_code;
     bool has_grpc_code;
-    enum outcome outcome;
     bool is_cut;            /* the client stayed, but got no whole response */
     bool has_arrived;       /* with the rig on: the server got the whole request */
     bool gave_up_waiting;   /* the client left while retryd waited to retry */
-    const char *awaited;    /* if the client has left, what retryd was waiting for, as in "for an
-                               answer"; not owned */
     bool is_rescued;        /* the client got a success that it would not have had directly */
     bool is_stale;          /* the client got a stored answer, by retry.stale */
+    const char *awaited;    /* if the client has left, what retryd was waiting for, as in "for an
+                               answer"; not owned */
     int64_t retry_after_ms; /* the wait asked of the client; negative if none */
     enum reason reason;
     enum advice advice;
@@ -76,6 +76,7 @@ bool record_has_error_answer(const struct record *record);
 /* Returns a deep copy. */
 struct record record_copy(const struct record *record);
 void record_fini(struct record *record);
+/* Copies the attempt, with its text. */
 void record_add_attempt(struct record *record, const struct attempt_record *attempt);
 void record_set_detail(struct record *record, const char *detail);
 

@@ -11,12 +11,12 @@ struct retry_state {
     int64_t step;     /* of the schedule; ahead of `retries` if quick steps were left out */
     int64_t requeues; /* after a 429, by retry.pace; they are not among the retries */
     double previous_delay_ms;
+    int64_t retry_by_ms, connect_by_ms; /* ages, which hold once the next two are set */
+    int copies;                         /* that have raced another */
     bool has_failed, is_connecting;     /* the second, while it waits for a connection */
-    int64_t retry_by_ms, connect_by_ms; /* ages, which hold once those are set */
     bool sent;
     bool resent;
     bool name_was_missing;
-    int copies; /* that have raced another */
     bool fell_back;
 };
 

@@ -42,8 +42,10 @@ static void mark(const struct order *order, const char *name)
 {
     free(order->record->injected);
     order->record->injected = xstrdup(name);
-    if (order->steering)
-        snprintf(order->steering->injected, sizeof order->steering->injected, "%s", name);
+    if (!order->steering)
+        return;
+    free(order->steering->injected);
+    order->steering->injected = xstrdup(name);
 }
 
 /* Before the engine, what a fault does is the request's outcome. */
