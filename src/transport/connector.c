@@ -115,7 +115,7 @@ void connector_free(struct connector *connector)
     pending_dial_end(&connector->pending);
     dial_free(connector->dial);
     parent_tunnel_free(connector->tunnel);
-    tls_identity_free(connector->wishes.identity);
+    tls_wishes_fini(&connector->wishes);
     stream_free(connector->stream, false);
     free(connector);
 }
@@ -225,10 +225,10 @@ static bool secure(struct connector *connector)
     bool is_secured_spare = connector->state == CONNECTED && stream_is_tls(connector->stream);
     if (is_secured_spare || !(itinerary->is_forwarded ? itinerary->parent->tls : itinerary->tls))
         return true;
-    if (connector->state == CONNECTED && is_ready_for_tls(connector) &&
-        stream_connect_tls(connector->stream, connector->transport->tls, &connector->wishes,
-                           &connector->failure))
+    if (connector->state == CONNECTED && is_ready_for_tls(connector)) {
+        stream_connect_tls(connector->stream, connector->transport->tls, &connector->wishes);
         connector->state = SHAKING_HANDS;
+    }
     return connector->state == SHAKING_HANDS &&
            stream_finish_handshake(connector->stream, &connector->failure);
 }

@@ -31,9 +31,15 @@ struct tls_wishes {
     /* If this is set, a server that asks for a client certificate is listed here, and the
      * connection fails. Otherwise it goes on without one. */
     struct relayed_hosts *relayed;
-    struct tls_identity *identity; /* read from those two files; the caller frees it */
+
+    /* The rest starts zeroed, and is the client's own. */
+    struct tls_identity *identity; /* read from those two files */
     int64_t reading;               /* which reading of the trust store it has waited for */
+    struct task *waiter;           /* while that goes on */
+    LIST_ENTRY(tls_wishes) link;
 };
+
+void tls_wishes_fini(struct tls_wishes *wishes);
 
 struct tls_failure {
     enum failure failure;
@@ -47,12 +53,10 @@ bool tls_client_prepare(struct tls_client *client, struct tls_wishes *wishes, st
                         struct tls_failure *failure);
 /* Returns the trusted certificates. tls_client_prepare() must have returned true. */
 X509_STORE *tls_client_trust(const struct tls_client *client);
-/* Does nothing with NULL. */
-void tls_identity_free(struct tls_identity *identity);
 
-/* Starts TLS, so that the stream carries decrypted bytes. Returns false with `failure` set. */
-bool stream_connect_tls(struct stream *stream, struct tls_client *client,
-                        const struct tls_wishes *wishes, struct tls_failure *failure);
+/* Starts TLS, so that the stream carries decrypted bytes. `wishes` must outlive the handshake. */
+void stream_connect_tls(struct stream *stream, struct tls_client *client,
+                        const struct tls_wishes *wishes);
 /* Call this on each wake, until it returns true or sets `failure`. */
 bool stream_finish_handshake(struct stream *stream, struct tls_failure *failure);
 /* Whether a failed handshake was finished, so that the stream can be closed in good order. */

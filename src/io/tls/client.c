@@ -10,14 +10,13 @@
 #include <openssl/err.h>
 #include <openssl/x509v3.h>
 
-enum { READY_CHECK_MS = 10 };
-
 struct tls_client {
     const struct bundle *also_trusted;
     struct offload *offload;
     struct job job;
     enum { UNREAD, READING, READY } trust;
     int64_t readings; /* of the trusted certificates; one that finds no descriptor is repeated */
+    LIST_HEAD(, tls_wishes) waiting; /* for that reading */
     SSL_CTX *context;
     struct tls_sessions sessions;
 };
@@ -25,8 +24,9 @@ struct tls_client {
 /* The client's state for one connection. */
 struct role {
     struct tls_client *client;
+    const struct tls_wishes *wishes; /* valid only during the handshake */
     struct host_port host_port;
-    bool resumes;
+    bool resumes, lacks_identity;
     struct relayed_hosts *relayed; /* as in struct tls_wishes */
     bool is_polite, was_asked_for_certificate;
     long verdict;          /* the first that was bad, or X509_V_OK */
@@ -155,10 +155,27 @@ static void work_read_trust(struct job *job)
     SSL_CTX_sess_set_new_cb(context, on_session);
 }
 
+static void stop_waiting(struct tls_wishes *wishes)
+{
+    if (wishes->waiter)
+        LIST_REMOVE(wishes, link);
+    wishes->waiter = NULL;
+}
+
+void tls_wishes_fini(struct tls_wishes *wishes)
+{
+    stop_waiting(wishes);
+    tls_identity_free(wishes->identity);
+}
+
 static void on_trust_read(struct job *job)
 {
     struct tls_client *client = CONTAINER_OF(job, struct tls_client, job);
     client->trust = client->context ? READY : UNREAD;
+    while (!LIST_EMPTY(&client->waiting)) {
+        task_wake(LIST_FIRST(&client->waiting)->waiter);
+        stop_waiting(LIST_FIRST(&client->waiting));
+    }
 }
 
 struct tls_client *tls_client_new(const struct bundle *also_trusted, struct offload *offload)
@@ -195,8 +212,10 @@ bool tls_client_prepare(struct tls_client *client, struct tls_wishes *wishes, st
         offload_submit(client->offload, &client->job);
     }
     wishes->reading = client->readings;
-    if (client->trust == READING)
-        task_wake_at(owner, clock_now_ms() + READY_CHECK_MS);
+    if (client->trust == READING && !wishes->waiter) {
+        wishes->waiter = owner;
+        LIST_INSERT_HEAD(&client->waiting, wishes, link);
+    }
     if (client->trust == READY && wishes->client_cert && !wishes->identity)
         wishes->identity = tls_identity_read(client->context, client->offload, wishes->client_cert,
                                              wishes->client_key, owner);
@@ -210,36 +229,41 @@ X509_STORE *tls_client_trust(const struct tls_client *client)
 
 /* ---- A handshake ---- */
 
-bool stream_connect_tls(struct stream *stream, struct tls_client *client,
-                        const struct tls_wishes *wishes, struct tls_failure *failure)
+/* This waits for the handshake's turn. So a crowd takes no time or memory for it all at once, and
+ * later ones can resume the session of the first. */
+static bool begin_handshake(struct tls_layer *tls)
 {
-    struct tls_layer *tls =
-        tls_layer_attach(stream, client->context, host_port_format(wishes->host_port).text);
+    struct role *role = tls->role;
+    const struct tls_wishes *wishes = role->wishes;
     bool is_name = !host_port_address(wishes->host_port, &(struct address){0});
-    /* A session would outlast a replaced client certificate, and belongs to the name that was sent.
-     */
-    bool resumes = !wishes->client_cert && !(is_name && wishes->omits_server_name);
-    struct role *role = tls->role = xmemdup(
-        &(struct role){client, *wishes->host_port, resumes, wishes->relayed, wishes->is_polite},
-        sizeof *role);
+    tls_layer_make_ssl(tls, role->client->context);
     SSL_set_connect_state(tls->ssl);
     SSL_set_alpn_protos(tls->ssl, (const void *)wishes->protocols.ptr,
                         (unsigned)wishes->protocols.len);
     if (is_name && !wishes->omits_server_name)
         SSL_set_tlsext_host_name(tls->ssl, wishes->host_port->host);
+    /* A session would outlast a replaced client certificate, and belongs to the name that was sent.
+     */
+    role->resumes = !wishes->client_cert && !(is_name && wishes->omits_server_name);
     if (role->resumes) {
-        SSL_SESSION *session = tls_sessions_find(
-            &client->sessions, host_port_format(wishes->host_port).text, &role->until_unix_ms);
+        SSL_SESSION *session =
+            tls_sessions_find(&role->client->sessions, host_port_format(wishes->host_port).text,
+                              &role->until_unix_ms);
         SSL_set_session(tls->ssl, session);
         SSL_SESSION_free(session);
     }
-    if (!wishes->client_cert)
-        return true;
-    if (is_shortage(tls_identity_error(wishes->identity)))
-        return fail(failure, FAILURE_LOCAL, OUT_OF_DESCRIPTORS, NULL);
-    return tls_identity_give(wishes->identity, tls->ssl) ||
-           fail(failure, FAILURE_CERTIFICATE,
-                "the route's client_cert or client_key cannot be used", NULL);
+    role->lacks_identity = wishes->client_cert && !tls_identity_give(wishes->identity, tls->ssl);
+    return !role->lacks_identity;
+}
+
+void stream_connect_tls(struct stream *stream, struct tls_client *client,
+                        const struct tls_wishes *wishes)
+{
+    struct tls_layer *tls = tls_layer_attach(stream, host_port_format(wishes->host_port).text);
+    tls->begin = begin_handshake;
+    tls->role = xmemdup(&(struct role){client, wishes, *wishes->host_port,
+                                       .relayed = wishes->relayed, .is_polite = wishes->is_polite},
+                        sizeof(struct role));
 }
 
 static bool explain_certificate(long verdict, struct tls_failure *failure)
@@ -268,6 +292,11 @@ bool stream_finish_handshake(struct stream *stream, struct tls_failure *failure)
     if (result < 0 && errno == EAGAIN)
         return false;
     role->is_polite = false; /* to a renegotiation */
+    if (role->lacks_identity && is_shortage(tls_identity_error(role->wishes->identity)))
+        return fail(failure, FAILURE_LOCAL, OUT_OF_DESCRIPTORS, NULL);
+    if (role->lacks_identity)
+        return fail(failure, FAILURE_CERTIFICATE,
+                    "the route's client_cert or client_key cannot be used", NULL);
     if (role->verdict != X509_V_OK)
         return explain_certificate(role->verdict, failure);
     if (SSL_get_verify_result(tls->ssl) != X509_V_OK)

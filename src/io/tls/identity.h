@@ -10,6 +10,8 @@
 struct tls_identity *tls_identity_read(SSL_CTX *context, struct offload *offload,
                                        const char *certificate_path, const char *key_path,
                                        struct task *owner);
+/* Does nothing with NULL. */
+void tls_identity_free(struct tls_identity *identity);
 bool tls_identity_is_read(const struct tls_identity *identity);
 /* Returns the errno of a failed read, or 0. */
 int tls_identity_error(const struct tls_identity *identity);

@@ -127,6 +127,11 @@ static void run_handshake(struct task *task)
 {
     struct tls_layer *tls = CONTAINER_OF(task, struct tls_layer, handshake);
     tls->held_ms += clock_now_ms() - tls->queued_ms;
+    task_wake(tls->stream->owner);
+    if (!tls->ssl && !tls->begin(tls)) {
+        tls->state = FAILED_EARLY;
+        return;
+    }
     send_records(tls);
     forget_errors();
     int result = SSL_do_handshake(tls->ssl);
@@ -138,7 +143,6 @@ static void run_handshake(struct task *task)
         tls->stream->readable = false;
     else
         stream_suspect_input(tls->stream);
-    task_wake(tls->stream->owner);
 }
 
 ssize_t tls_layer_handshake(struct tls_layer *tls)
@@ -253,23 +257,28 @@ struct slice tls_protocols(bool with_http2)
     return with_http2 ? SLICE("\x02h2\x08http/1.1") : SLICE("\x08http/1.1");
 }
 
-struct tls_layer *tls_layer_attach(struct stream *stream, SSL_CTX *context, const char *lane_name)
+struct tls_layer *tls_layer_attach(struct stream *stream, const char *lane_name)
 {
-    static pthread_once_t once = PTHREAD_ONCE_INIT;
-    pthread_once(&once, make_socket_method);
     struct tls_layer *tls = xmalloc(sizeof *tls);
     *tls = (struct tls_layer){
-        {tls_read, tls_write, tls_shut, tls_free}, must(SSL_new(context)), stream, stream->layer};
+        {tls_read, tls_write, tls_shut, tls_free}, .stream = stream, stream->layer};
     task_init(&tls->handshake, stream->owner->loop, run_handshake);
     task_set_lane(&tls->handshake, lane_for(slice_of(lane_name)));
     buffer_move(&tls->early, &stream->in, stream->in.len);
+    stream_set_layer(stream, &tls->layer);
+    return tls;
+}
+
+void tls_layer_make_ssl(struct tls_layer *tls, SSL_CTX *context)
+{
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    pthread_once(&once, make_socket_method);
+    tls->ssl = must(SSL_new(context));
     BIO *socket = must(BIO_new(socket_method));
     BIO_set_data(socket, tls);
     BIO_set_init(socket, 1);
     SSL_set_bio(tls->ssl, socket, socket);
     SSL_set_app_data(tls->ssl, tls);
-    stream_set_layer(stream, &tls->layer);
-    return tls;
 }
 
 struct tls_layer *tls_layer_of(const struct stream *stream)

@@ -8,7 +8,9 @@
 
 struct tls_layer {
     struct stream_layer layer;
-    SSL *ssl;
+    SSL *ssl; /* NULL until tls_layer_make_ssl() */
+    /* If set, this makes `ssl` when the handshake has its first turn, or returns false. */
+    bool (*begin)(struct tls_layer *tls);
     struct stream *stream;
     struct stream_layer *below; /* the TLS to a parent proxy, or NULL */
     struct task handshake;
@@ -28,9 +30,11 @@ struct tls_layer {
 
 /* Makes a context with the options that the layer needs. */
 SSL_CTX *tls_context_new(const SSL_METHOD *method);
-/* Puts TLS on a stream, and takes what `in` holds as the start of the handshake. The layer is the
- * SSL's app data. Handshakes with the same `lane_name` queue behind one another. */
-struct tls_layer *tls_layer_attach(struct stream *stream, SSL_CTX *context, const char *lane_name);
+/* Puts TLS on a stream, and takes what `in` holds as the start of the handshake. Handshakes with
+ * the same `lane_name` queue behind one another. */
+struct tls_layer *tls_layer_attach(struct stream *stream, const char *lane_name);
+/* The layer is the SSL's app data. */
+void tls_layer_make_ssl(struct tls_layer *tls, SSL_CTX *context);
 /* Returns the stream's top layer if that is TLS, or else NULL. */
 struct tls_layer *tls_layer_of(const struct stream *stream);
 /* Goes on with the handshake, and wakes the stream's owner after each step. Returns 1 once it is

@@ -30,7 +30,8 @@ SSL_CTX *tls_server_context_new(void)
 void stream_accept_tls(struct stream *stream, SSL_CTX *context, const char *host,
                        const char *lane_name, struct slice protocols)
 {
-    struct tls_layer *tls = tls_layer_attach(stream, context, lane_name);
+    struct tls_layer *tls = tls_layer_attach(stream, lane_name);
+    tls_layer_make_ssl(tls, context);
     tls->role = xstrdup(host);
     tls->protocols = protocols;
     SSL_set_accept_state(tls->ssl);
