@@ -13,11 +13,13 @@
 /* A turn runs the prompt tasks that were ready, and this many more. Then the sockets are looked at,
  * so that a task that keeps waking itself holds nobody up. */
 enum { EXTRA_RUNS = 16 };
+enum { RECENT_TURNS = 8 };
 
 struct loop {
     struct event_base *base;
     bool is_stopped;
     struct lanes ready;
+    int64_t recent_prompt_ms; /* a running sum over about RECENT_TURNS */
     struct stalls stalls;
     struct task pulse; /* beats only while `timeouts` is above 0 */
     size_t timeouts;   /* how many tasks await a timeout */
@@ -49,10 +51,14 @@ static void run_task(struct task *task, int64_t now_ms)
     clock_release();
 }
 
+/* They keep their half under a lasting load, but do not double the delay of a burst. */
 static void run_slow_lanes(struct loop *loop, int64_t turn_began_ms)
 {
     int64_t now_ms = clock_now_ms();
-    int64_t until_ms = now_ms + MAX(1, now_ms - turn_began_ms);
+    int64_t prompt_ms = now_ms - turn_began_ms;
+    int64_t usual_ms = loop->recent_prompt_ms / RECENT_TURNS;
+    int64_t until_ms = now_ms + MAX(1, MIN(prompt_ms, usual_ms));
+    loop->recent_prompt_ms += prompt_ms - usual_ms;
     for (; now_ms < until_ms && loop->ready.slow_count; now_ms = clock_now_ms())
         run_task(lanes_next_slow(&loop->ready), now_ms);
 }
