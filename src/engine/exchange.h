@@ -51,7 +51,6 @@ struct exchange {
     const struct order *order;
     char *added_key;
 
-    enum step step;
     struct demand demand;
     struct call_event event; /* a step that sets this has the driver stop, and give it */
     int64_t deadline_ms;     /* when traits.total_ms runs out */
@@ -59,6 +58,8 @@ struct exchange {
     int64_t copied_ms;       /* when a copy was last asked for */
     int64_t opened_ms;       /* when it took its lease */
     int64_t step_until_ms;
+    enum step step;
+    enum outcome outcome; /* valid once `is_finished` is set */
 
     struct lease lease;
     struct evidence evidence; /* what the breakers are told if the exchange ends now */
@@ -71,7 +72,6 @@ struct exchange {
     bool has_given_hints; /* an interim response other than 100 */
     bool has_failed;      /* an error answer is passed on for want of a better one */
     bool has_met_refusal; /* as in struct call_event */
-    enum outcome outcome; /* valid once `is_finished` is set */
 
     struct retry_state retry_state;
     struct verdict verdict; /* the latest */

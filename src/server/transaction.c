@@ -93,6 +93,7 @@ void transaction_free(struct transaction *transaction, enum disposal disposal)
     if (transaction->owed_until_ms)
         transaction->worker->shared->owed_writes--;
     call_free(transaction->call, disposal);
+    recycle(transaction->unanswered);
     login_end(&transaction->login);
     order_fini(&transaction->order);
     recycle_sized(transaction, sizeof *transaction);
@@ -283,9 +284,10 @@ struct call_event transaction_next(struct transaction *transaction, struct deman
         return (struct call_event){EVENT_CLOSED};
     struct call_event event = call_next(transaction->call, demand);
     if (event.kind == EVENT_FAILURE && goes_unanswered(transaction, event.breakdown)) {
-        transaction->unanswered = *event.breakdown;
-        transaction->unanswered.problem = NULL;
-        event.breakdown = &transaction->unanswered;
+        free(transaction->unanswered);
+        transaction->unanswered = xmemdup(event.breakdown, sizeof *event.breakdown);
+        transaction->unanswered->problem = NULL;
+        event.breakdown = transaction->unanswered;
     }
     if (event.kind == EVENT_INTERIM)
         transaction->awaits_continue &= event.response->head.status != 100;

@@ -12,7 +12,7 @@ struct transaction {
     struct progress progress;
     struct record record;
     struct login login;
-    struct breakdown unanswered;  /* a FAILURE of the call, without its problem */
+    struct breakdown *unanswered; /* a FAILURE of the call, without its problem; or NULL */
     const struct problem *answer; /* that a FAILURE has given the client; it belongs to the call */
     struct call *call;            /* NULL until it has started, and once the call has been ended */
     int64_t idle_ms;              /* how long either body may be silent */

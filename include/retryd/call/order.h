@@ -100,14 +100,14 @@ struct order {
     struct traits traits;
     char *shard;           /* of the test rig, or NULL */
     const char *partition; /* names a separate set of breakers and budgets, or NULL */
-    bool is_left_alone;    /* it gets one attempt, and a tunnel is not looked into */
     int64_t started_ms;
     int64_t deadline_ms; /* when traits.total_ms runs out */
+    bool is_left_alone;  /* it gets one attempt, and a tunnel is not looked into */
 
     /* The engine sets these for each attempt. */
-    struct steering *steering;
     bool is_fallback;
     bool is_anonymous; /* shows no client certificate */
+    struct steering *steering;
 };
 
 /* Sets the route, the policy, the traits and the times from the request. */

@@ -22,8 +22,8 @@ struct lease {
     const struct policy *policy;
     struct task *owner;
     uint64_t seniority;        /* lower is older */
-    bool has_own_budget;       /* it uses its scope's budget, and not the upstream's */
     struct slice method, path; /* with no method, it is for the host alone, as CONNECT is */
+    bool has_own_budget;       /* it uses its scope's budget, and not the upstream's */
     bool rides_outages;        /* as traits_ride_outages() says */
     bool is_for_download;
     bool heeds_only_force;    /* no breaker stops it, unless that was forced open */
