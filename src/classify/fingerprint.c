@@ -37,9 +37,11 @@ static struct slice take_key(struct slice *rest)
     static const byte_set between = {
         [':'] = 1, ['='] = 1, ['"'] = 1, ['\\'] = 1, [' '] = 1, ['\r'] = 1, ['\n'] = 1};
     struct slice gap = slice_first(*rest, slice_span(*rest, between));
+    if (slice_find(gap, ":=\r") == gap.len)
+        return SLICE("");
     struct slice after = slice_skip(*rest, gap.len);
     struct slice value = slice_first(after, slice_find(after, "\"\\&,})$ \r\n"));
-    if (slice_find(gap, ":=\r") == gap.len || slice_is(value, "null"))
+    if (slice_is(value, "null"))
         return SLICE("");
     *rest = slice_skip(after, value.len);
     return value;

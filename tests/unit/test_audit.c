@@ -112,7 +112,20 @@ TEST(findings_are_bounded)
     audit_free(audit);
 }
 
+/* A search to the end of the text for each of these names would take many minutes. */
+TEST(names_of_keys_without_values_are_read_in_one_pass)
+{
+    struct buffer text = {0};
+    struct fingerprint fingerprint = {0};
+    for (int i = 0; i < 200000; i++)
+        buffer_add_text(&text, "/dedup");
+    fingerprint_add(&fingerprint, SLICE(""), buffer_slice(&text));
+    assert_int_equal(fingerprint.key, 0);
+    buffer_clear(&text);
+}
+
 RUN_TESTS(T(timing_is_judged_only_with_enough_evidence),
           T(a_wait_that_the_server_dictates_is_no_mistake),
           T(parallel_copies_and_long_pauses_are_no_retries),
-          T(fewer_than_one_in_a_hundred_jittered_runs_is_accused), T(findings_are_bounded))
+          T(fewer_than_one_in_a_hundred_jittered_runs_is_accused), T(findings_are_bounded),
+          T(names_of_keys_without_values_are_read_in_one_pass))
