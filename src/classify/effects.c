@@ -146,6 +146,14 @@ bool request_has_media_type(const struct request *request, const char *type)
     return slice_is_nocase(slice_trim(slice_first(value, slice_find(value, ";"))), type);
 }
 
+struct slice media_type_parameter(struct slice content_type, const char *prefix)
+{
+    for (struct slice item; slice_next_item(&content_type, ";", &item);)
+        if (slice_consume(&item, prefix))
+            return slice_consume(&item, "\"") ? slice_first(item, slice_find(item, "\"")) : item;
+    return SLICE("");
+}
+
 bool body_may_hold_nonce(const struct request *request)
 {
     return request->framing.length <= MAX_INSPECTED_BYTES &&

@@ -1,6 +1,6 @@
 #include "retryd/classify/fingerprint.h"
 
-#include "retryd/base/memory.h"
+#include "retryd/classify/effects.h"
 
 #include <ctype.h>
 #include <time.h>
@@ -91,14 +91,6 @@ static int64_t read_time(struct slice text, size_t *length)
                : 0;
 }
 
-static struct slice boundary_of(struct slice content_type)
-{
-    for (struct slice item; slice_next_item(&content_type, ";", &item);)
-        if (slice_consume(&item, "boundary="))
-            return slice_consume(&item, "\"") ? slice_first(item, slice_find(item, "\"")) : item;
-    return SLICE("");
-}
-
 static void add_words(struct fingerprint *fingerprint, struct slice rest, bool is_jsonrpc)
 {
     bool is_url = rest.len && rest.ptr[0] == '/';
@@ -132,7 +124,7 @@ static void add_words(struct fingerprint *fingerprint, struct slice rest, bool i
 
 void fingerprint_add(struct fingerprint *fingerprint, struct slice content_type, struct slice text)
 {
-    struct slice boundary = boundary_of(content_type);
+    struct slice boundary = media_type_parameter(content_type, "boundary=");
     bool is_jsonrpc =
         slice_glob(SLICE("*\"jsonrpc\"*"), text) && !slice_glob(SLICE("*\"id\"*\"id\"*"), text);
     while (text.len) {

@@ -16,6 +16,8 @@ struct effects effects_of(const struct request *request);
 
 /* Whether the request's Content-Type is `type`, ignoring parameters such as charset. */
 bool request_has_media_type(const struct request *request, const char *type);
+/* Returns the unquoted value that follows a prefix such as "charset=", or an empty slice. */
+struct slice media_type_parameter(struct slice content_type, const char *prefix);
 
 /* Whether the body is a form that is small enough to be searched for a nonce. */
 bool body_may_hold_nonce(const struct request *request);

@@ -3,6 +3,7 @@
 
 #include "retryd/base/file.h"
 #include "retryd/base/units.h"
+#include "retryd/classify/effects.h"
 #include "retryd/http/fields.h"
 #include "retryd/http/target.h"
 
@@ -114,22 +115,13 @@ static bool lacks_content(const json_t *response, int status)
     return json_number_value(size) < 0 && !json_object_get(content, "text");
 }
 
-static struct slice charset_of(struct slice type)
-{
-    for (struct slice item; slice_next_item(&type, ";", &item);)
-        if (slice_is_nocase(slice_first(item, strlen("charset=")), "charset=")) {
-            item = slice_skip(item, strlen("charset="));
-            slice_consume(&item, "\"");
-            return slice_first(item, slice_find(item, "\""));
-        }
-    return SLICE("utf-8");
-}
-
 /* A HAR file has text in UTF-8, whatever it was sent in. Browsers read ISO-8859-1 as windows-1252.
  */
-static const char *restore_charset(struct slice charset, struct buffer *body)
+static const char *restore_charset(struct slice content_type, struct buffer *body)
 {
-    if (body->len == 0 || slice_is_nocase(charset, "utf-8") || slice_is_nocase(charset, "utf8"))
+    struct slice charset = media_type_parameter(content_type, "charset=");
+    if (body->len == 0 || charset.len == 0 || slice_is_nocase(charset, "utf-8") ||
+        slice_is_nocase(charset, "utf8"))
         return NULL;
     char *name =
         slice_dup(slice_is_nocase(charset, "iso-8859-1") ? SLICE("windows-1252") : charset);
@@ -160,7 +152,7 @@ static size_t add_lines(struct slice name, struct slice rest, struct fields *fie
     for (bool has_more = true; has_more; count++) {
         struct slice line;
         has_more = slice_cut(&rest, '\n', &line);
-        char *value = xmemdup(line.len ? line.ptr : "", line.len + !line.len);
+        char *value = slice_dup(line);
         for (size_t i = 0; i < line.len; i++)
             if (has_control_character((struct slice){&value[i], 1}))
                 value[i] = ' ';
@@ -244,11 +236,8 @@ static const char *read_parts(struct reading *reading, const struct har_source *
         add_lines(SLICE("Content-Type"), text_at(content, "mimeType"), &reading->head);
     bool was_decoded =
         !source->is_ours && text_at(content, "text").len && !text_at(content, "encoding").len;
-    return why || !was_decoded
-               ? why
-               : restore_charset(
-                     charset_of(fields_find(fields_packed(&reading->head), SLICE("content-type"))),
-                     &reading->body);
+    struct slice type = fields_find(fields_packed(&reading->head), SLICE("content-type"));
+    return why || !was_decoded ? why : restore_charset(type, &reading->body);
 }
 
 static void add_answer(struct recording *recording, const struct reading *reading, int status)
