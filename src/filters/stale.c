@@ -5,7 +5,6 @@
 #include "retryd/classify/hints.h"
 
 #include <ctype.h>
-#include <event2/http.h>
 #include <inttypes.h>
 #include <openssl/sha.h>
 
@@ -28,12 +27,10 @@ struct stale_call {
 /* Hashes a URL without its query, and gives the same however the path is percent-encoded. */
 static uint64_t place_of(const struct url *url)
 {
-    char *sent = slice_dup(slice_first(url->path, slice_find(url->path, "?")));
-    char *decoded = must(evhttp_uridecode(sent, 0, NULL));
-    uint64_t place = slice_hash(
-        slice_of(decoded), slice_hash(slice_of(host_port_format(&url->host_port).text), url->tls));
-    free(decoded);
-    free(sent);
+    char *path = slice_dup(slice_first(url->path, slice_find(url->path, "?")));
+    uint64_t origin = slice_hash(slice_of(host_port_format(&url->host_port).text), url->tls);
+    uint64_t place = slice_hash(url_unescape(slice_of(path), path), origin);
+    free(path);
     return place;
 }
 

@@ -236,7 +236,7 @@ bool faults_single_out(struct faults *faults, const char *listener)
 {
     HOLD(&faults->lock);
     for (const struct rule *rule = TAILQ_FIRST(&faults->rules); rule; rule = TAILQ_NEXT(rule, link))
-        if (rule->fault->listener && strcmp(rule->fault->listener, listener) == 0)
+        if (same_text(rule->fault->listener, listener))
             return true;
     return false;
 }

@@ -167,7 +167,7 @@ bool networks_single_out(struct networks *networks, const char *listener)
     HOLD(&networks->lock);
     for (const struct active_network *network = LIST_FIRST(&networks->active); network;
          network = LIST_NEXT(network, link))
-        if (agrees(network->listener, listener, true))
+        if (same_text(network->listener, listener))
             return true;
     return false;
 }

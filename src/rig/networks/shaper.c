@@ -22,8 +22,7 @@ static int closeness(const struct active_network *network, const struct shaper *
 {
     struct slice path = slice_of(shaper->path ? shaper->path : "");
     if ((network->shard && !same_text(network->shard, shaper->shard)) ||
-        (network->listener &&
-         !(shaper->listener && strcmp(network->listener, shaper->listener) == 0)) ||
+        (network->listener && !same_text(network->listener, shaper->listener)) ||
         (network->match.count &&
          !pattern_list_matches(&network->match, shaper->host_port, shaper->path ? &path : NULL)))
         return 0;

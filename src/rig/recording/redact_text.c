@@ -2,6 +2,7 @@
 #include "redactor.h"
 
 #include <ctype.h>
+#include <event2/http.h>
 
 enum { SHORTEST_OAUTH_CODE = 6, MAX_RELATIVE_URL_BYTES = 2048, MAX_PHRASE_BYTES = 200 };
 
@@ -11,16 +12,8 @@ enum { SHORTEST_OAUTH_CODE = 6, MAX_RELATIVE_URL_BYTES = 2048, MAX_PHRASE_BYTES 
 
 static void replace_escaped(struct redactor *redactor, struct slice span, struct slice with)
 {
-    char *escaped = xmalloc(3 * with.len);
-    size_t length = 0;
-    for (size_t i = 0; i < with.len; i++) {
-        unsigned char c = (unsigned char)with.ptr[i];
-        bool is_plain = isalnum(c) || c == '-' || c == '_' || c == '.' || c == '~';
-        escaped[length++] = (char)(is_plain ? c : '%');
-        for (int shift = 4; !is_plain && shift >= 0; shift -= 4)
-            escaped[length++] = "0123456789ABCDEF"[c >> shift & 0xf];
-    }
-    redactor_replace(redactor, span, (struct slice){escaped, length});
+    char *escaped = must(evhttp_uriencode(with.ptr, (ev_ssize_t)with.len, 0));
+    redactor_replace(redactor, span, slice_of(escaped));
     free(escaped);
 }
 

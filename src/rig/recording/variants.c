@@ -44,14 +44,13 @@ struct blob *variant_of(struct slice request, int status, struct slice response)
 static bool is_about_asker(struct slice name)
 {
     return slice_is_nocase(name, "user-agent") || slice_is_nocase(name, "origin") ||
-           slice_is_nocase(name, "referer") || slice_is_nocase(name, "cookie") ||
-           slice_is_nocase(slice_first(name, strlen("sec-")), "sec-") ||
-           secrecy_of_header(NULL, name) >= SECRECY_ALWAYS;
+           slice_is_nocase(name, "referer") || header_is_secret(NULL, name) ||
+           slice_consume(&name, "sec-");
 }
 
 static bool takes_any(struct slice name, struct slice value)
 {
-    return slice_is_nocase(slice_first(name, strlen("accept")), "accept") &&
+    return slice_consume(&name, "accept") &&
            (value.len == 0 || slice_is(value, "*/*") || slice_is(value, "*"));
 }
 
