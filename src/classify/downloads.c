@@ -1,11 +1,8 @@
 #include "retryd/classify/downloads.h"
 
-#include "retryd/classify/effects.h"
-
 #include <ctype.h>
-#include <string.h>
 
-enum { LONGEST_EXTENSION = 10 };
+enum { LONGEST_EXTENSION = 11 };
 
 /* Each has a space on both sides. A playlist such as m3u8 is left out, since its server may hold
  * the answer until there is a new segment. */
@@ -47,8 +44,8 @@ static bool has_listed_extension(struct slice name)
 {
     const char *dot = slice_find_last(name, '.');
     struct slice extension = dot ? slice_skip(name, (size_t)(dot + 1 - name.ptr)) : SLICE("");
-    char word[LONGEST_EXTENSION + 4] = " ";
-    if (extension.len == 0 || extension.len > LONGEST_EXTENSION + 1)
+    char word[LONGEST_EXTENSION + 3] = " ";
+    if (extension.len == 0 || extension.len > LONGEST_EXTENSION)
         return false;
     for (size_t i = 0; i < extension.len; i++)
         word[i + 1] = (char)tolower((unsigned char)extension.ptr[i]);
@@ -107,9 +104,4 @@ bool request_names_download(const struct request *request)
     return !request->is_upgrade && !request->is_grpc &&
            (head_find(&request->head, HEADER_RANGE) || path_names_download(path) ||
             is_package_manager(head_value(&request->head, HEADER_USER_AGENT)));
-}
-
-bool request_fetches_pack(const struct request *request)
-{
-    return request_has_media_type(request, "application/x-git-upload-pack-request");
 }

@@ -47,7 +47,8 @@ static void add_effects(struct traits *traits, const struct request *request,
     traits->conditional = !traits->read && effects.has_precondition;
     traits->single_use = effects.has_nonce;
     traits->post = effects.post;
-    traits->fetches_pack = effects.post == POST_READ && request_fetches_pack(request);
+    traits->fetches_pack = effects.post == POST_READ &&
+                           request_has_media_type(request, "application/x-git-upload-pack-request");
     traits->names_download = traits->fetches_pack || request_names_download(request);
     traits->is_safe_post = is_harmless && effects.post == POST_READ;
     traits->needs_key = retry->idempotency_key == KEY_ADD && !request->is_connect &&

@@ -49,11 +49,14 @@ struct call *rig_entrance_start(struct service *service, struct order *order)
     struct rig_link *link = rig_link_of(order);
     struct subject subject = subject_of(order);
     shaper_attach(&link->shaper, &rig->networks, &subject, order->owner);
-    if (subject.shard)
+    if (subject.shard) {
         snprintf(link->partition, sizeof link->partition, SHARD_PARTITION, subject.shard);
-    order->partition = subject.shard                            ? link->partition
-                       : rig_singles_out(rig, subject.listener) ? subject.listener
-                                                                : NULL;
+        order->partition = link->partition;
+    } else if (subject.listener && (faults_single_out(&rig->faults, subject.listener) ||
+                                    networks_single_out(&rig->networks, subject.listener))) {
+        /* A listener with a fault or a network of its own needs breakers of its own. */
+        order->partition = subject.listener;
+    }
     if (rig->forbids_retries)
         traits_forbid_retries(&order->traits);
     if (order->body)

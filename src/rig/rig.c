@@ -93,9 +93,3 @@ void rig_reset(struct rig *rig, struct config *config, const char *shard, bool k
     else
         json_object_clear(rig->turns);
 }
-
-bool rig_singles_out(struct rig *rig, const char *listener)
-{
-    return listener && (faults_single_out(&rig->faults, listener) ||
-                        networks_single_out(&rig->networks, listener));
-}

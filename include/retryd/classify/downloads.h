@@ -7,5 +7,3 @@
 /* Its path names a package, an archive, a media file or a digest, or it has a Range, or it comes
  * from a package manager or git. It is a plain download if it also only reads. */
 bool request_names_download(const struct request *request);
-/* Whether the answer may be a git pack, which differs each time. */
-bool request_fetches_pack(const struct request *request);

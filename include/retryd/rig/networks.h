@@ -39,11 +39,11 @@ void networks_clear(struct networks *networks, const struct coverage *coverage);
 json_t *networks_to_json(const struct networks *networks);
 bool networks_single_out(struct networks *networks, const char *listener);
 
-/* Imposes networks on one client connection. Zeroed, it stands for a perfect network. */
+/* Imposes networks on one client connection. Zeroed, it is not yet attached. */
 struct shaper {
     struct networks *networks;
     struct task *owner;
-    struct host_port *host_port;
+    struct host_port host_port;
     char *path; /* NULL for a tunnel */
     const char *listener;
     char *shard;

@@ -31,5 +31,3 @@ void rig_follow_config(struct rig *rig, struct config *config);
 /* Clears the counts, the audit and the recording of a shard, or of all shards with NULL. Unless
  * `keeps_rules` is set, also goes back to the faults and networks of `config`. */
 void rig_reset(struct rig *rig, struct config *config, const char *shard, bool keeps_rules);
-/* Whether a listener has a fault or a network of its own, and so needs breakers of its own. */
-bool rig_singles_out(struct rig *rig, const char *listener);

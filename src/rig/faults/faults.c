@@ -1,9 +1,9 @@
 #include "retryd/rig/faults.h"
 
 #include "conditions.h"
+
 #include "retryd/config/options.h"
 #include "retryd/observe/clock.h"
-
 #include "retryd/rig/shards.h"
 
 #include <uthash.h>

@@ -6,8 +6,6 @@
 
 #include "retryd/call/canned.h"
 
-#include <stdio.h>
-
 static const char injected[] = "injected by the test rig";
 
 /* How long the part of an upload before its cut is given to leave our buffers. */

@@ -2,7 +2,6 @@
 
 #include <math.h>
 #include <stdio.h>
-#include <string.h>
 
 enum {
     /* Connections take turns on a link, each for this long. */
@@ -24,7 +23,7 @@ static int closeness(const struct active_network *network, const struct shaper *
     if ((network->shard && !same_text(network->shard, shaper->shard)) ||
         (network->listener && !same_text(network->listener, shaper->listener)) ||
         (network->match.count &&
-         !pattern_list_matches(&network->match, shaper->host_port, shaper->path ? &path : NULL)))
+         !pattern_list_matches(&network->match, &shaper->host_port, shaper->path ? &path : NULL)))
         return 0;
     return 1 + (network->match.count > 0) + 2 * (network->listener != NULL) +
            4 * (network->shard != NULL);
@@ -54,7 +53,6 @@ void shaper_detach(struct shaper *shaper)
         return;
     HOLD(&shaper->networks->lock);
     LIST_REMOVE(shaper, link);
-    free(shaper->host_port);
     free(shaper->path);
     free(shaper->shard);
     *shaper = (struct shaper){0};
@@ -66,7 +64,7 @@ void shaper_attach(struct shaper *shaper, struct networks *networks, const struc
     shaper_detach(shaper);
     shaper->networks = networks;
     shaper->owner = owner;
-    shaper->host_port = xmemdup(&subject->request->url.host_port, sizeof *shaper->host_port);
+    shaper->host_port = subject->request->url.host_port;
     shaper->path = subject_path(subject) ? slice_dup(*subject_path(subject)) : NULL;
     shaper->shard = subject->shard ? xstrdup(subject->shard) : NULL;
     shaper->listener = subject->listener;

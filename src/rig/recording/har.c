@@ -272,17 +272,16 @@ struct blob *har_copy_find(const struct har_copy *copy, uint64_t id)
 void har_write(const struct har_copy *copy, void (*take)(void *context, struct blob *piece),
                void *context)
 {
-    char *start = copy->dropped
-                      ? xformat("{\"log\":{\"comment\":\"The recording was full, and lacks %" PRId64
-                                " later entries.\",",
-                                copy->dropped)
-                      : xstrdup("{\"log\":{");
-    take(context, blob_new(slice_of(start)));
-    free(start);
-    take(context,
-         blob_new(SLICE(
-             "\"version\":\"1.2\",\"creator\":{\"name\":\"retryd\",\"version\":\"" RETRYD_VERSION
-             "\"},\"entries\":[\n")));
+    struct buffer start = {0};
+    buffer_add_text(&start, "{\"log\":{");
+    if (copy->dropped)
+        buffer_printf(
+            &start, "\"comment\":\"The recording was full, and lacks %" PRId64 " later entries.\",",
+            copy->dropped);
+    buffer_add_text(&start, "\"version\":\"1.2\",\"creator\":{\"name\":\"retryd\","
+                            "\"version\":\"" RETRYD_VERSION "\"},\"entries\":[\n");
+    take(context, blob_new(buffer_slice(&start)));
+    buffer_clear(&start);
     for (size_t i = 0, written = 0; i < copy->count; i++) {
         if (!copy->items[i].text)
             continue;

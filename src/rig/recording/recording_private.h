@@ -3,8 +3,6 @@
 
 #include "retryd/rig/recording.h"
 
-#include <jansson.h>
-
 struct har_source {
     const char *folder;
     bool is_ours; /* retryd has written it, so its text is the bytes that were sent */
