@@ -5,9 +5,12 @@
  * a pause, and then gives TUNNEL or FAILURE.
  *
  * A greeting follows the client's ClientHello, and shakes hands with the server. It gives one
- * event: TUNNEL with TLS      decrypt the client, in the protocol that the server has chosen TUNNEL
- * without TLS   relay the client untouched CLOSED               decrypt the client, though there is
- * no server for now FAILURE              end the client's connection, as the server's has ended */
+ * event, which says what to do:
+ *
+ * - TUNNEL with TLS: decrypt the client, in the protocol that the server has chosen.
+ * - TUNNEL without TLS: relay the client untouched.
+ * - CLOSED: decrypt the client, though there is no server for now.
+ * - FAILURE: end the client's connection, as the server's has ended. */
 #pragma once
 
 #include "retryd/call/call.h"
