@@ -159,6 +159,16 @@ TEST(a_body_loses_its_secrets_and_keeps_its_shape)
          "name=pwd\r\n\r\nx\r\n--y\r\n--b\r\n\r\n{\"otp\":1}\r\n--b--",
          "--b\r\ncontent-disposition: form-data; "
          "name=pwd\r\n\r\nREDACTED\r\n--b\r\n\r\n{\"otp\":0}\r\n--b--"},
+        {JSON,
+         "[{\"value\":\"x\",\"tags\":[{\"name\":\"a\"}],\"name\":\"password\"},{\"value\":\"y\"},{"
+         "\"name\":\"pwd\"}]",
+         "[{\"value\":\"REDACTED\",\"tags\":[{\"name\":\"a\"}],\"name\":\"password\"},{\"value\":"
+         "\"y\"},{\"name\":\"pwd\"}]"},
+        {"text/html", "<meta content=\"x\" name=\"csrf-token\"><meta content=y name=author>",
+         "<meta content=\"REDACTED\" name=\"csrf-token\"><meta content=y name=author>"},
+        {"text/xml",
+         "<a><Name>DB_PASSWORD</Name><Value>x</Value><Name>b</Name><Value>y</Value></a>",
+         "<a><Name>DB_PASSWORD</Name><Value>REDACTED</Value><Name>b</Name><Value>y</Value></a>"},
         {"application/zip", "\1\2 token=x"},
     };
     assert_bodies(cases, COUNT_OF(cases));

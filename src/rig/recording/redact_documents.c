@@ -86,6 +86,34 @@ static void scan_scalar(struct redactor *redactor, enum secrecy secrecy, struct 
                          redactor->how.is_for_matching ? SLICE("\"" REDACTED "\"") : SLICE("0"));
 }
 
+static struct slice take_word(struct slice *rest)
+{
+    return rest->ptr[0] == '"' || rest->ptr[0] == '\''
+               ? take_quoted(rest)
+               : take_bytes(rest, slice_find(*rest, "{[]},:\" \t\r\n"));
+}
+
+/* The secrecy that a label implies which comes a little later in the same object. */
+static enum secrecy later_label(const struct redactor *redactor, struct slice rest)
+{
+    enum { MOST_TOKENS = 64 }; /* so that the cost stays linear */
+    bool is_in_label = false;
+    for (int count = 0, depth = 0;
+         count < MOST_TOKENS && depth >= 0 && (rest = without_leading_blanks(rest)).len; count++) {
+        char c = rest.ptr[0];
+        depth += (c == '{' || c == '[') - (c == '}' || c == ']');
+        if (strchr("{[]},:", c)) {
+            rest = slice_skip(rest, 1);
+            continue;
+        }
+        struct slice word = take_word(&rest);
+        if (is_in_label && depth == 0)
+            return redactor_judge(redactor, SECRECY_UNKNOWN, word);
+        is_in_label = depth == 0 && is_label(word) && first_of(without_leading_blanks(rest)) == ':';
+    }
+    return SECRECY_UNKNOWN;
+}
+
 void scan_json(struct redactor *redactor, enum secrecy outer, struct slice rest)
 {
     struct levels levels = {0, {(uint8_t)outer}};
@@ -105,14 +133,16 @@ void scan_json(struct redactor *redactor, enum secrecy outer, struct slice rest)
             continue;
         }
         bool is_string = c == '"' || c == '\'';
-        struct slice word =
-            is_string ? take_quoted(&rest) : take_bytes(&rest, slice_find(rest, "{[]},:\" \t\r\n"));
+        struct slice word = take_word(&rest);
         json_t *unescaped = c == '"' ? unescape(word, rest) : NULL;
         struct slice text = text_of(unescaped, word);
         if (first_of(without_leading_blanks(rest)) == ':') {
             scan_string(redactor, SECRECY_UNKNOWN, word, unescaped);
             secrecy = redactor_judge(redactor, innermost(&levels), text);
-            secrecy = is_labelled(text) ? MAX(secrecy, label) : secrecy;
+            if (is_labelled(text)) {
+                enum secrecy later = later_label(redactor, rest);
+                secrecy = MAX(secrecy, MAX(label, later));
+            }
             is_in_label = is_label(text);
         } else if (is_string) {
             label = is_in_label ? redactor_judge(redactor, SECRECY_UNKNOWN, text) : label;
@@ -146,26 +176,37 @@ static void scan_content(struct redactor *redactor, enum secrecy secrecy, struct
         scan_value(redactor, secrecy, text);
 }
 
-/* Takes the attributes of a tag, up to its end, and gives the secrecy of the element. */
-static enum secrecy scan_attributes(struct redactor *redactor, enum secrecy element,
-                                    struct slice *rest)
+/* Takes a tag's next attribute that has a value. Returns false at the end of the tag. */
+static bool take_attribute(struct slice *rest, struct slice *name, struct slice *value)
 {
     while ((*rest = without_leading_blanks(*rest)).len && rest->ptr[0] != '>') {
-        struct slice name = take_bytes(rest, MAX(1, slice_find(*rest, "=> \t\r\n")));
+        *name = take_bytes(rest, MAX(1, slice_find(*rest, "=> \t\r\n")));
         *rest = without_leading_blanks(*rest);
         if (!slice_consume(rest, "="))
             continue;
         *rest = without_leading_blanks(*rest);
         char quote[] = {first_of(*rest), '\0'};
         bool is_quoted = slice_consume(rest, "\"") || slice_consume(rest, "'");
-        struct slice value = take_bytes(rest, slice_find(*rest, is_quoted ? quote : "> \t\r\n"));
+        *value = take_bytes(rest, slice_find(*rest, is_quoted ? quote : "> \t\r\n"));
         *rest = slice_skip(*rest, is_quoted);
+        return true;
+    }
+    return false;
+}
+
+/* Takes the attributes of a tag, up to its end, and gives the secrecy of the element. */
+static enum secrecy scan_attributes(struct redactor *redactor, enum secrecy element,
+                                    struct slice *rest)
+{
+    struct slice name;
+    struct slice value;
+    for (struct slice ahead = *rest; take_attribute(&ahead, &name, &value);)
+        if (is_label(name))
+            element = MAX(element, redactor_judge(redactor, SECRECY_UNKNOWN, value));
+    while (take_attribute(rest, &name, &value))
         scan_value(redactor,
                    redactor_judge(redactor, is_labelled(name) ? element : SECRECY_UNKNOWN, name),
                    value);
-        if (is_label(name))
-            element = MAX(element, redactor_judge(redactor, SECRECY_UNKNOWN, value));
-    }
     return element;
 }
 
@@ -173,6 +214,7 @@ static enum secrecy scan_attributes(struct redactor *redactor, enum secrecy elem
 void scan_markup(struct redactor *redactor, bool is_html, struct slice rest)
 {
     struct levels levels = {0};
+    enum secrecy label = SECRECY_UNKNOWN; /* the secrecy that the latest <Name> implies */
     while (rest.len) {
         if (slice_consume(&rest, "<![CDATA[")) {
             scan_content(redactor, innermost(&levels), take_until(&rest, "]]>"));
@@ -190,8 +232,13 @@ void scan_markup(struct redactor *redactor, bool is_html, struct slice rest)
                 is_html ? SECRECY_UNKNOWN : redactor_judge(redactor, innermost(&levels), name),
                 &rest);
             if (!is_html && rest.ptr[-1] != '/' && !strchr("?!", first_of(name)))
-                enter(&levels, secrecy);
+                enter(&levels, is_labelled(name) ? MAX(secrecy, label) : secrecy);
             rest = slice_skip(rest, 1);
+            if (is_label(name) || is_labelled(name))
+                label = is_labelled(name)
+                            ? SECRECY_UNKNOWN
+                            : redactor_judge(redactor, SECRECY_UNKNOWN,
+                                             slice_first(rest, slice_find(rest, "<")));
             if (slice_is_nocase(name, "script") && is_html)
                 scan_code(redactor, take_until(&rest, "</"));
         } else {
