@@ -41,6 +41,9 @@ static bool is_copy_due(struct exchange *exchange)
     int64_t silence_ms = silence_before_copy_ms(&situation, &exchange->retry_state);
     if (silence_ms == FOREVER_MS || attempt->was_paused || lease_is_probe(&exchange->lease))
         return false;
+    /* Progress renews the count of copies, though earlier ones may still run. */
+    if (exchange->copies[COUNT_OF(exchange->copies) - 1])
+        return false;
     if (silence_ms == SETTING_AUTO)
         return exchange_is_due(exchange,
                                attempt->waiting_since_ms + lease_hedge_after_ms(&exchange->lease));

@@ -226,6 +226,14 @@ TEST(a_stalled_body_is_raced_and_only_the_same_bytes_win)
     assert_ended(200, 3, REASON_NONE, 25 + 5000);
 }
 
+TEST(a_race_that_outlives_its_first_attempt_has_at_most_three_copies)
+{
+    BEGIN("retry.hold_response=0");
+    PLAY(GET, ANSWERS(200, .version = 1, .rest_ms = 12000, .cut_after = 50),
+         ANSWERS(200, .version = 1, .head_ms = 30000));
+    assert_true(world.is_whole && world.most_open_calls == MAX_COPIES);
+}
+
 TEST(a_body_with_no_validator_goes_on_only_from_a_copy_that_starts_the_same)
 {
     BEGIN("retry.hold_response=0");
@@ -396,6 +404,7 @@ RUN_TESTS(T(a_get_is_retried_until_it_is_answered), T(a_post_that_may_have_been_
           T(a_download_is_resumed_only_from_the_same_version),
           T(a_silent_download_is_raced_and_no_error_of_a_copy_wins),
           T(a_stalled_body_is_raced_and_only_the_same_bytes_win),
+          T(a_race_that_outlives_its_first_attempt_has_at_most_three_copies),
           T(a_body_with_no_validator_goes_on_only_from_a_copy_that_starts_the_same),
           T(a_job_pays_for_a_lasting_outage_once), T(a_job_pays_for_lasting_cuts_once),
           T(a_cut_after_commit_is_a_failure_and_a_long_probe_a_success),
