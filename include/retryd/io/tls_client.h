@@ -34,7 +34,7 @@ struct tls_wishes {
 
     /* The rest starts zeroed, and is the client's own. */
     struct tls_identity *identity; /* read from those two files */
-    int64_t reading;               /* which reading of the trust store it has waited for */
+    bool has_waited;               /* for a reading of the trust store */
     struct task *waiter;           /* while that goes on */
     LIST_ENTRY(tls_wishes) link;
 };

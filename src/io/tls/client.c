@@ -14,9 +14,8 @@ struct tls_client {
     const struct bundle *also_trusted;
     struct offload *offload;
     struct job job;
-    enum { UNREAD, READING, READY } trust;
-    int64_t readings; /* of the trusted certificates; one that finds no descriptor is repeated */
-    LIST_HEAD(, tls_wishes) waiting; /* for that reading */
+    enum { UNREAD, READING, READY } trust; /* a reading that finds no descriptor is repeated */
+    LIST_HEAD(, tls_wishes) waiting;       /* for the reading */
     SSL_CTX *context;
     struct tls_sessions sessions;
 };
@@ -202,17 +201,15 @@ static bool fail(struct tls_failure *out, enum failure failure, const char *what
 bool tls_client_prepare(struct tls_client *client, struct tls_wishes *wishes, struct task *owner,
                         struct tls_failure *failure)
 {
-    bool has_waited_in_vain =
-        wishes->reading && (client->trust == UNREAD || wishes->reading < client->readings);
-    if (has_waited_in_vain && client->trust != READY)
+    /* The reading that it has waited for is over, and has failed. */
+    if (wishes->has_waited && !wishes->waiter && client->trust != READY)
         return fail(failure, FAILURE_LOCAL, OUT_OF_DESCRIPTORS, NULL);
     if (client->trust == UNREAD) {
         client->trust = READING;
-        client->readings++;
         offload_submit(client->offload, &client->job);
     }
-    wishes->reading = client->readings;
     if (client->trust == READING && !wishes->waiter) {
+        wishes->has_waited = true;
         wishes->waiter = owner;
         LIST_INSERT_HEAD(&client->waiting, wishes, link);
     }
