@@ -101,10 +101,7 @@ static bool suits(struct stream *spare, const struct itinerary *itinerary)
     if (is_secured &&
         (!itinerary->tls || identity_of(itinerary) != itinerary->affinity->spare_identity))
         return false;
-    for (size_t i = 0; i < itinerary->preferred; i++)
-        if (address_same_ip(&itinerary->addresses->items[i], &peer))
-            return true;
-    return false;
+    return itinerary_prefers(itinerary, &peer);
 }
 
 struct stream *affinity_take_spare(const struct itinerary *itinerary)

@@ -8,6 +8,7 @@
 enum {
     YOUNG_MS = 1000,       /* a connection that has been idle for less is taken to be alive */
     MAX_IDLE_SECONDS = 30, /* after which a common one is closed */
+    MAX_INTERIM_RESPONSES = 100,
 };
 
 /* How one attempt is to reach its upstream. What it points to outlives the attempt. */
@@ -28,6 +29,14 @@ struct itinerary {
     struct affinity *affinity; /* has the client's own connections; NULL for the common ones */
     int64_t connect_ms;        /* to share out among the addresses */
 };
+
+static inline bool itinerary_prefers(const struct itinerary *itinerary, const struct address *peer)
+{
+    for (size_t i = 0; i < itinerary->preferred; i++)
+        if (address_same_ip(&itinerary->addresses->items[i], peer))
+            return true;
+    return false;
+}
 
 struct transport {
     struct service service;

@@ -3,8 +3,6 @@
 #include "parent/tunnel.h"
 #include "retryd/http1/tidy.h"
 
-enum { MAX_INTERIM_RESPONSES = 100 };
-
 static struct call_event fail(struct http1_call *call, enum failure failure, const char *why)
 {
     bool has_died = failure == FAILURE_CLOSED || failure == FAILURE_RESET;

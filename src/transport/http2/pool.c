@@ -23,20 +23,12 @@ void http2_pool_retire_all(struct http2_pool *pool)
     }
 }
 
-static bool is_preferred(const struct itinerary *itinerary, const struct address *peer)
-{
-    for (size_t i = 0; i < itinerary->preferred; i++)
-        if (address_same_ip(&itinerary->addresses->items[i], peer))
-            return true;
-    return false;
-}
-
 struct call *http2_pool_share(struct http2_pool *pool, const struct itinerary *itinerary)
 {
     struct http2_origin *origin = http2_origin_find(pool, itinerary, false);
     for (struct http2_session *session = origin ? LIST_FIRST(&origin->sessions) : NULL; session;
          session = LIST_NEXT(session, link))
-        if (is_preferred(itinerary, &session->peer) && http2_origin_has_quota(session) &&
+        if (itinerary_prefers(itinerary, &session->peer) && http2_origin_has_quota(session) &&
             http2_session_has_room(session, itinerary))
             return http2_call_new(session, itinerary);
     return NULL;

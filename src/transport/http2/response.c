@@ -1,8 +1,6 @@
 /* What nghttp2 has read, checked and stored in the calls. */
 #include "private.h"
 
-enum { MAX_INTERIM_RESPONSES = 100 };
-
 /* NULL if nobody wants what comes on that stream any more. */
 static struct http2_call *call_of(nghttp2_session *library, int32_t id)
 {
