@@ -1,7 +1,5 @@
 #include "exchange.h"
 
-#include "rewrite.h"
-
 #include <assert.h>
 
 #define TO(step) (1U << STEP_##step)

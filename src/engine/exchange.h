@@ -126,9 +126,6 @@ struct situation situation_of(const struct exchange *exchange, const struct resu
 /* `result` is NULL to ask for a copy. */
 struct verdict get_verdict(struct exchange *exchange, const struct result *result);
 
-/* Tells the upstream of the attempt's answer now, if that has been put off. */
-void pay_report(struct exchange *exchange);
-
 /* losers.c */
 
 /* Reads on in a response that may be kept. Returns whether more is to come that would still fit. */
@@ -137,7 +134,6 @@ bool read_aside(struct attempt *attempt);
 void keep_response(struct exchange *exchange, struct attempt *attempt);
 /* Whether a copy is a hedge by the user's own hedge_after, and so an equal of the first. */
 bool is_hedging(const struct exchange *exchange);
-/* Does nothing if `*loser` is NULL. */
 void drop_loser(struct exchange *exchange, struct attempt **loser);
 void end_race(struct exchange *exchange);
 

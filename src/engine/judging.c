@@ -42,14 +42,6 @@ static void add_outlook(struct situation *situation, struct outlook outlook)
         situation->traits.opens_for_requests && outlook.serves_downloads;
 }
 
-void pay_report(struct exchange *exchange)
-{
-    struct report *report = &exchange->attempt->report;
-    if (report->result)
-        lease_report(&exchange->lease, *report);
-    report->result = NULL;
-}
-
 struct verdict get_verdict(struct exchange *exchange, const struct result *result)
 {
     struct attempt *attempt = result ? exchange->attempt : NULL;

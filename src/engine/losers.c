@@ -35,9 +35,9 @@ bool is_hedging(const struct exchange *exchange)
 
 void drop_loser(struct exchange *exchange, struct attempt **loser)
 {
-    if (*loser && is_hedging(exchange))
+    if (is_hedging(exchange))
         keep_response(exchange, *loser);
-    else if (*loser)
+    else
         (*loser)->disposal = DISPOSAL_REPLACE;
     end_attempt(exchange, loser);
 }

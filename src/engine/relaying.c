@@ -48,9 +48,13 @@ static enum step hold(struct exchange *exchange)
 
 enum step step_hold(struct exchange *exchange)
 {
+    struct attempt *attempt = exchange->attempt;
     enum step next = hold(exchange);
-    if (exchange->attempt->state != ATTEMPT_WHOLE)
-        pay_report(exchange);
+    /* Only the report on a whole answer can wait for the conclusion. */
+    if (attempt->state != ATTEMPT_WHOLE && attempt->report.result) {
+        lease_report(&exchange->lease, attempt->report);
+        attempt->report.result = NULL;
+    }
     return next;
 }
 

@@ -50,7 +50,7 @@ static void set_option(int fd, int level, int name, int value)
     setsockopt(fd, level, name, &value, sizeof value);
 }
 
-void socket_tune(int fd)
+static void tune(int fd)
 {
     /* Megabytes of unsent data in the kernel would make a slow peer look like a silent one. */
     set_option(fd, IPPROTO_TCP, TCP_NOTSENT_LOWAT, MAX_UNSENT_BYTES);
@@ -61,7 +61,7 @@ void socket_tune(int fd)
 
 void stream_init(struct stream *stream, int fd, struct task *owner)
 {
-    socket_tune(fd);
+    tune(fd);
     int64_t now_ms = clock_now_ms();
     *stream = (struct stream){
         .fd = fd,

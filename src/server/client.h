@@ -61,11 +61,10 @@ struct client *client_new(struct worker *worker, const struct arrival *arrival,
                           _Atomic int64_t *count);
 /* Ends and frees it now. A request under way gets `problem`. */
 void client_close(struct client *client, const struct problem *problem);
+
 /* client_state.c: what all states use. */
 
 void client_enter(struct client *client, enum client_state state);
-/* Copies the scope. NULL leaves the client with none. */
-void client_set_scope(struct client *client, const struct scope *scope);
 /* Takes up its worker's configuration, before a request. */
 void client_follow_config(struct client *client);
 /* Makes a transaction of `request`, however little of that there is, and has it served. */

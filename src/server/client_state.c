@@ -9,7 +9,7 @@ void client_enter(struct client *client, enum client_state state)
     client->since_ms = clock_now_ms();
 }
 
-void client_set_scope(struct client *client, const struct scope *scope)
+static void set_scope(struct client *client, const struct scope *scope)
 {
     free(client->scope);
     client->scope = scope ? xmemdup(scope, sizeof *scope) : NULL;
@@ -28,7 +28,7 @@ void client_follow_config(struct client *client)
     struct scope scope = {SCOPE_BASE_URL, listener->upstream.url,
                           .keeps_host = listener->host == HOST_KEPT,
                           .rewrites_cookies = listener->cookies == COOKIES_REWRITTEN};
-    client_set_scope(client, listener->upstream.text ? &scope : NULL);
+    set_scope(client, listener->upstream.text ? &scope : NULL);
 }
 
 struct transaction *client_begin_transaction(struct client *client)
@@ -83,10 +83,10 @@ void client_absorb_connect(struct client *client)
 void client_look_inside(struct client *client, const struct host_port *name, bool tls)
 {
     if (!client->stream.layer)
-        client_set_scope(
-            client, &(struct scope){SCOPE_TUNNEL, .url = {tls, *name},
-                                    .dial = client->request.url.host_port,
-                                    .credentials = request_proxy_credentials(&client->request)});
+        set_scope(client,
+                  &(struct scope){SCOPE_TUNNEL, .url = {tls, *name},
+                                  .dial = client->request.url.host_port,
+                                  .credentials = request_proxy_credentials(&client->request)});
     client->affinity.is_exclusive = true;
     client->caller.is_reused = false;
     if (client->tunnel.upstream)

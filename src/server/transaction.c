@@ -284,7 +284,6 @@ struct call_event transaction_next(struct transaction *transaction, struct deman
         return (struct call_event){EVENT_CLOSED};
     struct call_event event = call_next(transaction->call, demand);
     if (event.kind == EVENT_FAILURE && goes_unanswered(transaction, event.breakdown)) {
-        free(transaction->unanswered);
         transaction->unanswered = xmemdup(event.breakdown, sizeof *event.breakdown);
         transaction->unanswered->problem = NULL;
         event.breakdown = transaction->unanswered;

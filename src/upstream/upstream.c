@@ -52,7 +52,7 @@ void upstreams_forget_idle(struct upstreams *table)
 
 void upstreams_free(struct upstreams *table)
 {
-    while (table && table->by_name)
+    while (table->by_name)
         // NOLINTNEXTLINE(clang-analyzer-unix.Malloc): it cannot follow HASH_DEL's new head
         forget(table, table->by_name);
     free(table);

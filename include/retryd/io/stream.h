@@ -46,9 +46,6 @@ struct stream {
     int64_t read_ms, written_ms; /* when bytes last moved */
 };
 
-/* Sets the options that every TCP connection of ours has. */
-void socket_tune(int fd);
-
 /* Takes the descriptor, which must be non-blocking. */
 void stream_init(struct stream *stream, int fd, struct task *owner);
 /* Closes the socket. With `reset`, the peer sees an error and not an end. */

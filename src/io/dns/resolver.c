@@ -58,8 +58,6 @@ void resolver_forget_all(struct resolver *resolver)
 
 void resolver_free(struct resolver *resolver)
 {
-    if (!resolver)
-        return;
     resolver->service->free(resolver->service);
     resolver_forget_all(resolver);
     free(resolver);

@@ -161,6 +161,7 @@ static void write_problem(struct reply *reply, const struct problem *problem,
     write_data(reply, &body);
     response_release(response);
 }
+
 static void write_failure(struct reply *reply, const struct breakdown *breakdown,
                           const struct record *record)
 {
