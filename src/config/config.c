@@ -82,7 +82,7 @@ void config_release(struct config *config)
 const struct named *named_list_find(const struct named_list *list, const char *name)
 {
     for (size_t i = 0; i < list->count; i++)
-        if (slice_is(slice_of(name), list->items[i]->name))
+        if (same_text(name, list->items[i]->name))
             return list->items[i];
     return NULL;
 }

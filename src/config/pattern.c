@@ -35,8 +35,7 @@ const char *pattern_list_add(struct pattern_list *list, struct slice text)
     struct slice path = slice_skip(text, authority.len);
     if (authority.len == 0)
         return "a pattern starts with a host; put * in front for every host";
-    if (slice_glob(SLICE("*:*"), authority) && authority.ptr[authority.len - 1] == '*' &&
-        authority.ptr[authority.len - 2] == ':')
+    if (authority.len >= 2 && slice_is(slice_skip(authority, authority.len - 2), ":*"))
         return "leave the port out to match every port";
     struct host_port host_port;
     const char *why = parse_authority(authority, &host_port);
@@ -172,16 +171,14 @@ bool pattern_list_covers(const struct pattern_list *list, const struct host_port
     return false;
 }
 
-bool pattern_is_bare_star(const struct pattern *pattern)
-{
-    return pattern->port == NO_PORT && same_text(pattern->host, "*");
-}
-
 bool pattern_list_names(const struct pattern_list *list, const struct host_port *host_port)
 {
-    for (size_t i = 0; i < list->count; i++)
-        if (!pattern_is_bare_star(&list->items[i]) && covers(&list->items[i], host_port))
+    for (size_t i = 0; i < list->count; i++) {
+        const struct pattern *pattern = &list->items[i];
+        bool is_bare_star = pattern->port == NO_PORT && same_text(pattern->host, "*");
+        if (!is_bare_star && covers(pattern, host_port))
             return !pattern_list_excepts(list, host_port);
+    }
     return false;
 }
 

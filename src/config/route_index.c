@@ -85,8 +85,6 @@ static void free_drawers(struct drawer *table)
 
 void route_index_free(struct route_index *index)
 {
-    if (!index)
-        return;
     free_drawers(index->hosts);
     free_drawers(index->paths);
     free(index->host_lengths.items);

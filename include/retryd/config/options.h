@@ -56,6 +56,10 @@ struct section_info {
 /* The table ends with a NULL name. Its first PART_COUNT rows are indexed by enum policy_part. */
 extern const struct section_info config_sections[];
 
+/* Both ignore case, and return NULL for an unknown name. */
+const struct section_info *section_named(struct slice name);
+const struct option_info *option_named(const struct section_info *section, struct slice key);
+
 extern const struct option_info rig_options[], fault_options[], network_options[];
 void fault_verify(const struct named *named, struct buffer *why);
 

@@ -32,9 +32,7 @@ bool pattern_list_includes(const struct pattern_list *wide, const struct pattern
 bool pattern_list_excepts(const struct pattern_list *list, const struct host_port *host_port);
 /* Whether the list matches the host with any path. */
 bool pattern_list_covers(const struct pattern_list *list, const struct host_port *host_port);
-/* Whether it is a `*` with no port. */
-bool pattern_is_bare_star(const struct pattern *pattern);
-/* Whether anything in the list but a bare `*` covers the host. */
+/* Whether anything in the list but a `*` with no port covers the host. */
 bool pattern_list_names(const struct pattern_list *list, const struct host_port *host_port);
 /* `path` may have a query, which counts only for a pattern that has one. A tunnel has no path: pass
  * NULL, and only patterns that cover every path match. */

@@ -283,7 +283,7 @@ static void finish(struct loader *loader)
 {
     FOR_EACH_TAKEN (instance, loader->instances) {
         check_instance(loader, instance);
-        if (same_text(instance->section->name, "route") && !loader->notes->errors)
+        if (section_is_route(instance->section) && !loader->notes->errors)
             warn_if_shadowed(loader->config, (const struct route *)instance->named, instance->first,
                              loader->notes);
         free(instance->id);

@@ -19,7 +19,7 @@ size_t section_offset_in_route(const struct section_info *section)
     return offsetof(struct route, policy) + section->offset - offsetof(struct config, policy);
 }
 
-static const struct section_info *find_section(struct slice name)
+const struct section_info *section_named(struct slice name)
 {
     for (const struct section_info *section = config_sections; section->name; section++)
         if (slice_is_nocase(name, section->name))
@@ -27,7 +27,7 @@ static const struct section_info *find_section(struct slice name)
     return NULL;
 }
 
-static const struct option_info *find_option(const struct section_info *section, struct slice key)
+const struct option_info *option_named(const struct section_info *section, struct slice key)
 {
     for (const struct option_info *option = section->options; option->key; option++)
         if (slice_is_nocase(key, option->key))
@@ -72,7 +72,7 @@ const struct section_info *lookup_section(const struct setting *setting, struct 
     *name = slice_trim(slice_skip(rest, kind.len));
     if (name->len > 2 && slice_glob(SLICE("\"*\""), *name))
         *name = (struct slice){name->ptr + 1, name->len - 2};
-    const struct section_info *section = find_section(kind);
+    const struct section_info *section = section_named(kind);
     if (section && (section->named_size ? is_section_name(*name) : name->len == 0))
         return section;
     if (notes) {
@@ -92,7 +92,7 @@ static void explain_key(const struct section_info *section, struct slice key, bo
     for (const struct option_info *option = section->options; option->key; option++)
         suggestion_offer(&near, option->key);
     for (const struct section_info *other = config_sections; other->name; other++) {
-        const struct option_info *option = find_option(other, key);
+        const struct option_info *option = option_named(other, key);
         if (!option || (near.best && near.distance <= 2))
             continue;
         if (in_route && section_is_policy(other))
@@ -126,12 +126,12 @@ const struct option_info *lookup_option(const struct setting *setting,
     struct slice prefix;
     bool in_route = section_is_route(*section);
     if (in_route && slice_cut(&rest, '.', &prefix)) {
-        const struct section_info *part = find_section(prefix);
+        const struct section_info *part = section_named(prefix);
         key = rest;
         if (part && section_is_policy(part))
             *section = part;
     }
-    const struct option_info *option = find_option(*section, key);
+    const struct option_info *option = option_named(*section, key);
     bool bad_prefix = section_is_route(*section) && key.len != strlen(setting->key);
     if (option && !bad_prefix && !(in_route && (option->flags & NOT_IN_ROUTES)))
         return option;

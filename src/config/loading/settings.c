@@ -34,14 +34,6 @@ void settings_clear(struct settings *settings)
     free(settings->items);
 }
 
-static bool is_plain_section(struct slice name)
-{
-    for (const struct section_info *section = config_sections; section->name; section++)
-        if (!section->named_size && slice_is_nocase(name, section->name))
-            return true;
-    return false;
-}
-
 /* Kubernetes sets variables with these names for any Service that is called retryd. */
 static bool is_service_link(struct slice name)
 {
@@ -61,7 +53,8 @@ void settings_read_environment(struct settings *settings, char *const *environme
         struct slice key = slice_skip(name, strlen("RETRYD_"));
         slice_cut(&key, '_', &section);
         char *origin = slice_dup(name);
-        if (is_plain_section(section)) {
+        const struct section_info *known = section_named(section);
+        if (known && !known->named_size) {
             settings_add(settings, SOURCE_ENVIRONMENT, origin, section, key, slice_trim(value));
             continue;
         }

@@ -2,15 +2,12 @@
  * and 4g are Chrome DevTools' nominal ones. */
 #include "retryd/config/config.h"
 
-#define UNLIMITED                                                                                  \
-    {                                                                                              \
-        SETTING_OFF, SETTING_OFF                                                                   \
-    }
 #define TIMELINE(again, ...)                                                                       \
     .timeline = {(struct timeline_step[]){__VA_ARGS__},                                            \
                  COUNT_OF(((struct timeline_step[]){__VA_ARGS__})), again}
 
 // clang-format off
+#define UNLIMITED {SETTING_OFF, SETTING_OFF}
 const struct network builtin_networks[] = {
     {{"none"},    {UNLIMITED}},
     {{"gprs"},    {{57600, 28800}, 118, 83}},

@@ -31,12 +31,9 @@ static bool parse_word(const struct option_info *option, struct slice text, void
 void format_text_list(const struct option_info *option, const void *field, struct buffer *out)
 {
     const struct text_list *list = field;
+    const char *separator = option->flags & ONE_ITEM_A_LINE ? "\n" : ", ";
     for (size_t i = 0; i < list->count; i++)
-        buffer_printf(out, "%s%s",
-                      i == 0                            ? ""
-                      : option->flags & ONE_ITEM_A_LINE ? "\n"
-                                                        : ", ",
-                      list->items[i]);
+        buffer_printf(out, "%s%s", i ? separator : "", list->items[i]);
 }
 
 void text_list_clear(void *field)
@@ -108,7 +105,7 @@ static bool parse_timeline(const struct option_info *option, struct slice text, 
             timeline->repeats = true;
             continue;
         }
-        if (item.len && (!duration_parse(item, &ms) || ms == 0 || ms > 24 * HOUR_MS))
+        if (item.len && (!duration_parse(item, &ms) || ms == 0 || ms > LONGEST_WAIT))
             return complain(why,
                             "expected steps between commas, as in `4g 20s, offline 15s, repeat`");
         if (count == MAX_TIMELINE_STEPS)
@@ -176,12 +173,9 @@ const struct value_type type_name = {"a name", parse_name, format_text, clear_te
 const struct value_type type_audit_ignore = {"a list of RULE[:PATTERN]", parse_audit_ignore,
                                              format_audit_ignore, clear_audit_ignore, true};
 const struct value_type type_timeline = {"steps such as `4g 20s, offline 15s, repeat`",
-                                         parse_timeline,
-                                         format_timeline,
-                                         clear_timeline,
-                                         false,
-                                         verify_timeline};
+                                         parse_timeline, format_timeline, clear_timeline,
+                                         .verify = verify_timeline};
 const struct value_type type_network_name = {"a network's name", parse_text, format_text,
-                                             clear_text,         false,      verify_network};
+                                             clear_text, .verify = verify_network};
 const struct value_type type_listener_name = {"a listener's name", parse_text, format_text,
-                                              clear_text,          false,      verify_listener};
+                                              clear_text, .verify = verify_listener};

@@ -1,7 +1,8 @@
 /* Keys that name other machines: the parent proxy, and aliases for hosts. */
 #include "types.h"
 
-#include <curl/curl.h>
+#include "retryd/http/credential.h"
+
 #include <openssl/evp.h>
 #include <string.h>
 #include <uthash.h>
@@ -13,13 +14,10 @@ struct alias {
     UT_hash_handle hh;
 };
 
-static const char *const hidden_password = "REDACTED";
-
 static char *percent_decode(struct slice text)
 {
-    char *decoded = must(curl_easy_unescape(NULL, text.len ? text.ptr : "", (int)text.len, NULL));
-    char *copy = xstrdup(decoded);
-    curl_free(decoded);
+    char *copy = slice_dup(text);
+    copy[url_unescape(text, copy).len] = '\0';
     return copy;
 }
 
@@ -74,9 +72,8 @@ static bool parse_parent(const struct option_info *option, struct slice text, vo
     const char *flaw = host_port_parse(text, port, &parent->host_port);
     if (flaw || parent->host_port.port == 0)
         return complain(why, "%s", flaw ? flaw : "port 0 cannot be dialled");
-    parent->text = xformat("%s://%.*s%s%s%s%s", parent->scheme, SLICE_ARG(user), at ? ":" : "",
-                           at ? hidden_password : "", at ? "@" : "",
-                           host_port_format(&parent->host_port).text);
+    parent->text = xformat("%s://%.*s%s%s", parent->scheme, SLICE_ARG(user),
+                           at ? ":" REDACTED "@" : "", host_port_format(&parent->host_port).text);
     return true;
 }
 
@@ -99,7 +96,7 @@ static void clear_parent(void *field)
 
 bool parent_password_is_placeholder(const struct parent_url *parent)
 {
-    return parent->password && strcmp(parent->password, hidden_password) == 0;
+    return same_text(parent->password, REDACTED);
 }
 
 /* Parses a host without a port. An IPv6 address may lack its brackets. */
@@ -188,6 +185,6 @@ bool alias_list_find(const struct alias_list *list, const char *host,
     return alias != NULL;
 }
 
-const struct value_type type_parent = {"a URL", parse_parent, format_parent, clear_parent, false};
+const struct value_type type_parent = {"a URL", parse_parent, format_parent, clear_parent};
 const struct value_type type_aliases = {"a list of HOST=ADDRESS", parse_alias, format_aliases,
                                         clear_aliases, true};

@@ -271,22 +271,21 @@ static bool parse_base_url(const struct option_info *option, struct slice text, 
     return !flaw || complain(why, "%s", flaw);
 }
 
-const struct value_type type_switch = {"on or off", parse_switch, format_switch, NULL, false};
-const struct value_type type_auto_switch = {"on or off", parse_auto_switch, format_auto_switch,
-                                            NULL, false};
-const struct value_type type_keyword = {"", parse_keyword, format_keyword, NULL, false};
-const struct value_type type_count = {"a whole number", parse_number, format_number, NULL, false};
-const struct value_type type_factor = {"a number", parse_number, format_number, NULL, false};
-const struct value_type type_percent = {"a share", parse_number, format_number, NULL, false};
-const struct value_type type_duration = {"a duration", parse_number, format_number, NULL, false};
-const struct value_type type_bandwidth = {"a bandwidth", parse_number, format_number, NULL, false};
-const struct value_type type_size = {"a size", parse_number, format_number, NULL, false};
-const struct value_type type_duration_range = {
-    "a duration, or two joined by `..`,", parse_duration_range, format_duration_range, NULL, false};
+const struct value_type type_switch = {"on or off", parse_switch, format_switch};
+const struct value_type type_auto_switch = {"on or off", parse_auto_switch, format_auto_switch};
+const struct value_type type_keyword = {"", parse_keyword, format_keyword};
+const struct value_type type_count = {"a whole number", parse_number, format_number};
+const struct value_type type_factor = {"a number", parse_number, format_number};
+const struct value_type type_percent = {"a share", parse_number, format_number};
+const struct value_type type_duration = {"a duration", parse_number, format_number};
+const struct value_type type_bandwidth = {"a bandwidth", parse_number, format_number};
+const struct value_type type_size = {"a size", parse_number, format_number};
+const struct value_type type_duration_range = {"a duration, or two joined by `..`,",
+                                               parse_duration_range, format_duration_range};
 const struct value_type type_hedge = {"a percentile such as p95, or a duration", parse_hedge,
-                                      format_hedge, NULL, false};
-const struct value_type type_path = {"a path", parse_path, format_text, clear_text, false};
-const struct value_type type_base_url = {"a URL", parse_base_url, format_text, clear_text, false};
+                                      format_hedge};
+const struct value_type type_path = {"a path", parse_path, format_text, clear_text};
+const struct value_type type_base_url = {"a URL", parse_base_url, format_text, clear_text};
 
 void option_describe(const struct option_info *option, struct buffer *out)
 {

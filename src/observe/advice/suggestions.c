@@ -16,12 +16,8 @@ struct current {
 static struct current current_of(const struct config *config, const struct record *record,
                                  const struct advice_info *advice)
 {
-    const struct section_info *section = config_sections;
-    while (!same_text(section->name, advice->section))
-        section++;
-    const struct option_info *option = section->options;
-    while (!same_text(option->key, advice->key))
-        option++;
+    const struct section_info *section = section_named(slice_of(advice->section));
+    const struct option_info *option = option_named(section, slice_of(advice->key));
     struct current current = {section < config_sections + PART_COUNT};
     const struct route *route =
         record->route ? (const struct route *)named_list_find(&config->routes, record->route)
@@ -38,21 +34,17 @@ static char *next_value(const struct advice_info *advice, const struct record *r
                         struct current *current)
 {
     const char *now = buffer_text(&current->value);
-    const char *comma = *now ? ", " : "";
+    if (advice->change == CHANGE_SET)
+        return xstrdup(advice->value);
+    if (advice->change == CHANGE_ADD_STATUS)
+        return xformat("%s%s%d", now, *now ? ", " : "", record->status);
+    /* Nothing shorter than the wait that the upstream has asked for would help. */
+    if (record->reason == REASON_RETRY_AFTER_TOO_LONG && record->retry_after_ms > MINUTE_MS)
+        return xformat("%" PRId64 "s", 2 * record->retry_after_ms / SECOND_MS);
     char *unit = NULL;
     long long number = strtoll(now, &unit, 10);
-    switch (advice->change) {
-    case CHANGE_ADD_STATUS:
-        return xformat("%s%s%d", now, comma, record->status);
-    case CHANGE_RAISE:
-        /* Nothing shorter than the wait that the upstream has asked for would help. */
-        if (record->reason == REASON_RETRY_AFTER_TOO_LONG && record->retry_after_ms > MINUTE_MS)
-            return xformat("%" PRId64 "s", 2 * record->retry_after_ms / SECOND_MS);
-        return number && !current->is_default ? xformat("%lld%s", 2 * number, unit)
-                                              : xstrdup(advice->value);
-    default:
-        return xstrdup(advice->value);
-    }
+    return number && !current->is_default ? xformat("%lld%s", 2 * number, unit)
+                                          : xstrdup(advice->value);
 }
 
 static void write_route_heading(const struct record *record, struct buffer *out)
