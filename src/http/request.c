@@ -2,11 +2,6 @@
 
 #include "retryd/http/grpc.h"
 
-static struct flaw bad(const char *why)
-{
-    return (struct flaw){why ? 400 : 0, why};
-}
-
 static const char *read_connect_target(struct request *request)
 {
     struct url *url = &request->url;
@@ -134,7 +129,9 @@ struct flaw request_interpret(struct request *request, const struct scope *scope
     const char *why = read_target(request, scope);
     if (why)
         request->url = (struct url){0};
-    return bad(why ? why : read_limits(request));
+    else
+        why = read_limits(request);
+    return why ? BAD_MESSAGE(why) : NO_FLAW;
 }
 
 void request_fini(struct request *request)

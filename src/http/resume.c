@@ -82,6 +82,14 @@ static char *list_encodings(const struct head *response)
     return buffer_take_text(&list);
 }
 
+static bool has_encodings(const struct head *response, const char *expected)
+{
+    char *list = list_encodings(response);
+    bool is_same = strcasecmp(list, expected) == 0;
+    free(list);
+    return is_same;
+}
+
 /* Whether the field belongs to one version of a body, so that it must not stand before another. */
 static bool describes_body(const struct field *field)
 {
@@ -91,14 +99,13 @@ static bool describes_body(const struct field *field)
                                         "x-goog-hash",        "x-goog-generation",
                                         "x-amz-version-id",   "x-ms-version-id",
                                         "content-disposition"};
+    struct slice name = field->name;
     for (size_t i = 0; i < COUNT_OF(names) && !field->header; i++)
-        if (slice_is_nocase(field->name, names[i]))
+        if (slice_is_nocase(name, names[i]))
             return true;
     return field->header == HEADER_CONTENT_TYPE || field->header == HEADER_CONTENT_RANGE ||
            field->header == HEADER_ETAG || field->header == HEADER_LAST_MODIFIED ||
-           slice_is_nocase(slice_first(field->name, strlen("x-amz-checksum-")),
-                           "x-amz-checksum-") ||
-           slice_is_nocase(slice_first(field->name, strlen("x-checksum-")), "x-checksum-");
+           slice_consume(&name, "x-amz-checksum-") || slice_consume(&name, "x-checksum-");
 }
 
 /* The fields' hashes are added up, since their order and the case of their names may differ. */
@@ -202,10 +209,8 @@ static const char *find_misfit(const struct resume *resume, const struct head *r
     if (!slice_is(validator_of(response), resume->validator) ||
         by_date == (head_find(response, HEADER_ETAG) != NULL))
         return by_date ? "Last-Modified has changed" : "the ETag has changed";
-    char *encoding = list_encodings(response);
-    bool same_encoding = strcasecmp(encoding, resume->encoding) == 0;
-    free(encoding);
-    if (!same_encoding && (!omits_encoding(resume, response) || resume->without_range))
+    if (!has_encodings(response, resume->encoding) &&
+        (!omits_encoding(resume, response) || resume->without_range))
         return "the Content-Encoding has changed";
     if (response->status == 206 && span->start != first_wanted(resume))
         return "the upstream sent another range than was asked for";
@@ -255,12 +260,9 @@ static const char *find_unlikeness(const struct resume *resume, const struct res
 {
     struct framing framing = response->framing;
     char *likeness = likeness_of(&response->head);
-    char *encoding = list_encodings(&response->head);
-    bool is_alike =
-        same_text(likeness, resume->validator) && strcasecmp(encoding, resume->encoding) == 0;
+    bool is_alike = same_text(likeness, resume->validator);
     free(likeness);
-    free(encoding);
-    if (!is_alike)
+    if (!is_alike || !has_encodings(&response->head, resume->encoding))
         return "a new copy had another status, type or version";
     if (resume->end != LENGTH_UNKNOWN &&
         (framing.kind != FRAMING_LENGTH || framing.length != resume->end))

@@ -152,9 +152,8 @@ bool host_port_known_addresses(const struct host_port *host_port, struct address
 bool host_header_is_local(struct slice value)
 {
     struct host_port host_port;
-    struct address address;
     return !host_port_parse(value, NO_PORT, &host_port) &&
-           (host_port_address(&host_port, &address) || strcmp(host_port.host, "localhost") == 0);
+           (address_is_set(&host_port.literal) || strcmp(host_port.host, "localhost") == 0);
 }
 
 struct host_port_text host_port_format(const struct host_port *host_port)

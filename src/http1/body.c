@@ -1,12 +1,9 @@
 #include "retryd/http1/body.h"
 
-#include "retryd/base/units.h"
-
 #include <ctype.h>
 
 enum {
     MAX_LINE_BYTES = 16 * 1024,
-    MAX_TRAILER_BYTES = 32 * 1024,
     MAX_OVERHEAD_BYTES = 64 * 1024,
     /* Room for a signature on every chunk, however small the chunk. */
     FREE_OVERHEAD_PER_CHUNK = 256,
@@ -21,9 +18,9 @@ static struct flaw read_length(const struct head *head, struct framing *framing)
             continue;
         int64_t length = 0;
         if (!slice_to_number(field->value, &length) || length > MAX_BODY_BYTES)
-            return (struct flaw){400, "Content-Length is not a plain number of sensible size"};
+            return BAD_MESSAGE("Content-Length is not a plain number of sensible size");
         if (framing->kind == FRAMING_LENGTH && length != framing->length)
-            return (struct flaw){400, "two Content-Length headers disagree"};
+            return BAD_MESSAGE("two Content-Length headers disagree");
         *framing = (struct framing){FRAMING_LENGTH, length};
     }
     return NO_FLAW;
@@ -35,11 +32,11 @@ static struct flaw read_framing(const struct head *head, struct framing *framing
     if (codings == 0)
         return read_length(head, framing);
     if (head_find(head, HEADER_CONTENT_LENGTH))
-        return (struct flaw){400, "there is both Content-Length and Transfer-Encoding"};
+        return BAD_MESSAGE("there is both Content-Length and Transfer-Encoding");
     if (head->minor_version == 0)
-        return (struct flaw){400, "HTTP/1.0 has no Transfer-Encoding"};
+        return BAD_MESSAGE("HTTP/1.0 has no Transfer-Encoding");
     if (codings > 1 || !slice_is_nocase(head_value(head, HEADER_TRANSFER_ENCODING), "chunked"))
-        return (struct flaw){400, "Transfer-Encoding is something other than just chunked"};
+        return BAD_MESSAGE("Transfer-Encoding is something other than just chunked");
     framing->kind = FRAMING_CHUNKED;
     return NO_FLAW;
 }
@@ -95,10 +92,7 @@ static void forgive_a_response(struct body_decoder *decoder, const char *why)
 
 static bool is_chunk_extension(struct slice text)
 {
-    for (size_t i = 0; i < text.len; i++)
-        if (iscntrl((unsigned char)text.ptr[i]) && text.ptr[i] != '\t')
-            return false;
-    return text.len == 0 || text.ptr[0] == ';';
+    return text.len == 0 || (text.ptr[0] == ';' && !has_control_character(text));
 }
 
 static void read_chunk_size(struct body_decoder *decoder, struct slice line)

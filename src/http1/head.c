@@ -4,11 +4,6 @@
 
 enum { USUAL_LINE_BYTES = 20 };
 
-static struct flaw bad(const char *why)
-{
-    return (struct flaw){400, why};
-}
-
 size_t head_measure(struct slice input, size_t *scanned)
 {
     size_t start = *scanned;
@@ -32,7 +27,7 @@ static struct flaw next_line(struct slice *rest, enum head_kind kind, struct sli
         line->len--;
     /* RFC 9112 2.2 leaves a bare LF to the recipient. Small embedded servers do send it. */
     else if (kind == HEAD_REQUEST)
-        return bad("a line ends with LF instead of CRLF");
+        return BAD_MESSAGE("a line ends with LF instead of CRLF");
     return NO_FLAW;
 }
 
@@ -41,7 +36,7 @@ static struct flaw parse_version(struct head *head, struct slice text)
     if (text.len != 8 || memcmp(text.ptr, "HTTP/", 5) != 0 ||
         !isdigit((unsigned char)text.ptr[5]) || text.ptr[6] != '.' ||
         !isdigit((unsigned char)text.ptr[7]))
-        return bad("the first line is not HTTP");
+        return BAD_MESSAGE("the first line is not HTTP");
     if (text.ptr[5] != '1')
         return (struct flaw){505, "only HTTP/1.0 and HTTP/1.1 are spoken here"};
     head->minor_version = text.ptr[7] != '0';
@@ -56,7 +51,7 @@ static struct flaw parse_request_line(struct head *head, struct slice line)
     slice_cut(&line, ' ', &target);
     if (!is_token(method) || target.len == 0 || has_control_character(target) ||
         slice_find(target, "\t") < target.len)
-        return bad("the request line is not METHOD TARGET VERSION");
+        return BAD_MESSAGE("the request line is not METHOD TARGET VERSION");
     head->method = method;
     head->target = target;
     return parse_version(head, line);
@@ -71,7 +66,7 @@ static struct flaw parse_status_line(struct head *head, struct slice line)
     slice_cut(&line, ' ', &code);
     if (code.len != 3 || !slice_to_number(code, &status) || status < 100 ||
         has_control_character(line))
-        return bad("the status line is not VERSION CODE PHRASE");
+        return BAD_MESSAGE("the status line is not VERSION CODE PHRASE");
     head->status = (int)status;
     head->phrase = line;
     return parse_version(head, version);
@@ -109,8 +104,8 @@ struct flaw field_parse(struct slice line, enum head_kind kind, struct field *fi
 {
     size_t length = scan_field(line, kind, field);
     if (length == 0)
-        return bad(what_is_wrong_with_name(line));
-    return length < line.len ? bad("a header value has a control character") : NO_FLAW;
+        return BAD_MESSAGE(what_is_wrong_with_name(line));
+    return length < line.len ? BAD_MESSAGE("a header value has a control character") : NO_FLAW;
 }
 
 static struct flaw mark_connection_options(struct head *head)

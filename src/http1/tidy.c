@@ -13,11 +13,6 @@ struct draft {
     int64_t length;
 };
 
-static struct flaw doubtful(const char *why)
-{
-    return (struct flaw){400, why};
-}
-
 static struct slice skip_blank_lines(struct slice input)
 {
     static const byte_set line_end = {['\r'] = 1, ['\n'] = 1};
@@ -53,9 +48,7 @@ static struct slice take_line(struct slice *rest)
 /* The text up to a colon, if there is one. */
 static struct slice name_in(struct slice line)
 {
-    struct slice name;
-    slice_cut(&line, ':', &name);
-    return name;
+    return slice_first(line, slice_find(line, ":"));
 }
 
 /* Whether a reader that is lax in its own way might take this for the name of a framing field. */
@@ -116,7 +109,7 @@ static struct flaw note_codings(struct draft *draft, struct slice list)
         if (slice_is_nocase(coding, "chunked"))
             draft->is_chunked = true;
         else if (draft->is_chunked || !slice_is_nocase(coding, "identity"))
-            return doubtful("Transfer-Encoding is something other than just chunked");
+            return BAD_MESSAGE("Transfer-Encoding is something other than just chunked");
     }
     return NO_FLAW;
 }
@@ -128,9 +121,9 @@ static struct flaw note_lengths(struct draft *draft, struct slice list)
         int64_t length = 0;
         more = slice_cut(&list, ',', &digits);
         if (!slice_to_number(slice_trim(digits), &length))
-            return doubtful("Content-Length is not a plain number of sensible size");
+            return BAD_MESSAGE("Content-Length is not a plain number of sensible size");
         if (draft->has_length && length != draft->length)
-            return doubtful("two Content-Length headers disagree");
+            return BAD_MESSAGE("two Content-Length headers disagree");
         draft->has_length = true;
         draft->length = length;
     }
@@ -142,14 +135,14 @@ static struct flaw add_line(struct draft *draft, struct slice line, bool was_one
     struct field field;
     if (field_parse(line, HEAD_TIDIED, &field).status)
         return resembles_framing(name_in(line))
-                   ? doubtful("an illegal line resembles Content-Length or Transfer-Encoding")
+                   ? BAD_MESSAGE("an illegal line resembles Content-Length or Transfer-Encoding")
                    : NO_FLAW;
     if (field.header != HEADER_CONTENT_LENGTH && field.header != HEADER_TRANSFER_ENCODING) {
         field_write(&draft->fields, field.name, field.value);
         return NO_FLAW;
     }
     if (!was_one_piece)
-        return doubtful("Content-Length or Transfer-Encoding is folded, or has a CR or NUL");
+        return BAD_MESSAGE("Content-Length or Transfer-Encoding is folded, or has a CR or NUL");
     return (field.header == HEADER_CONTENT_LENGTH ? note_lengths : note_codings)(draft,
                                                                                  field.value);
 }
@@ -161,7 +154,7 @@ static struct flaw add_field(struct draft *draft, struct slice field)
     struct flaw flaw =
         join_pieces(field, &line)
             ? add_line(draft, buffer_slice(&line), take_piece(&rest).len == field.len)
-            : doubtful("a folded line resembles Content-Length or Transfer-Encoding");
+            : BAD_MESSAGE("a folded line resembles Content-Length or Transfer-Encoding");
     buffer_clear(&line);
     return flaw;
 }
@@ -177,7 +170,7 @@ static struct flaw write_status_line(struct slice line, const struct draft *draf
     bool is_old = slice_is_nocase(version, "HTTP/1.0") || slice_is_nocase(version, "ICY");
     /* Some clients would frame this by its length, as in HTTP/1.0, and others by its chunks. */
     if (is_old && draft->is_chunked && draft->has_length)
-        return doubtful("HTTP/1.0 has both Content-Length and Transfer-Encoding");
+        return BAD_MESSAGE("HTTP/1.0 has both Content-Length and Transfer-Encoding");
     if (is_old || slice_is_nocase(version, "HTTP/1.1"))
         version = is_old && !draft->is_chunked ? SLICE("HTTP/1.0") : SLICE("HTTP/1.1");
     buffer_add(out, version);
@@ -189,7 +182,7 @@ static struct flaw write_status_line(struct slice line, const struct draft *draf
                                                             : (struct slice){line.ptr + i, 1});
     buffer_add_text(out, "\r\n");
     return memchr(line.ptr, '\r', line.len) && resembles_framing(line)
-               ? doubtful("the status line hides Content-Length or Transfer-Encoding")
+               ? BAD_MESSAGE("the status line hides Content-Length or Transfer-Encoding")
                : NO_FLAW;
 }
 

@@ -2,8 +2,6 @@
 
 #include "retryd/http1/body.h"
 
-enum { MAX_TRAILER_BYTES = 32 * 1024 };
-
 void field_list_add(struct field_list *list, struct slice name, struct slice value)
 {
     fields_add(&list->fields, name, value);
@@ -96,11 +94,11 @@ struct flaw http2_read_request(struct request *request, struct field_list *list,
     for (struct slice rest = all; !why && fields_next(&rest, &field);)
         why = take_request_field(head, field.name, field.value);
     if (why)
-        return (struct flaw){400, why};
+        return BAD_MESSAGE(why);
     if (request_method_is(request, "CONNECT"))
         return (struct flaw){501, "CONNECT is not carried over HTTP/2"};
     if (slice_is(head->target, "*") && !request_method_is(request, "OPTIONS"))
-        return (struct flaw){400, "only OPTIONS can have * as its :path"};
+        return BAD_MESSAGE("only OPTIONS can have * as its :path");
     if (head_find(head, HEADER_COOKIE))
         join_cookies(head, head->bytes + all.len);
     struct flaw flaw = framing_of_request(head, &request->framing);

@@ -4,7 +4,7 @@
 #include "retryd/base/buffer.h"
 #include "retryd/http/header.h"
 
-enum { MAX_FIELDS = 1000, MAX_CONNECTION_OPTIONS = 32 };
+enum { MAX_FIELDS = 1000, MAX_CONNECTION_OPTIONS = 32, MAX_TRAILER_BYTES = 32 * 1024 };
 
 struct field {
     struct slice name;
@@ -67,6 +67,7 @@ struct flaw {
 };
 
 #define NO_FLAW ((struct flaw){0, NULL})
+#define BAD_MESSAGE(why) ((struct flaw){400, why})
 
 /* The field's name and value must outlive the head. */
 void head_add(struct head *head, struct field field);

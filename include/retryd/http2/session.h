@@ -6,9 +6,7 @@
 #include "retryd/http2/message.h"
 #include "retryd/io/stream.h"
 
-enum {
-    MAX_UNSENT_FRAME_BYTES = 96 * 1024,
-};
+enum { MAX_UNSENT_FRAME_BYTES = 96 * 1024 };
 
 /* Makes options under which we reopen windows ourselves, and http2/check.h checks the messages. */
 nghttp2_option *http2_options_new(void);
