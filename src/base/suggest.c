@@ -3,7 +3,6 @@
 #include "retryd/base/memory.h"
 
 #include <ctype.h>
-#include <string.h>
 
 enum { LONGEST_WORD = 63 };
 
@@ -32,7 +31,7 @@ void suggestion_offer(struct suggestion *suggestion, const char *word)
     struct slice typed = slice_first(suggestion->typed, LONGEST_WORD);
     struct slice valid = slice_first(slice_of(word), LONGEST_WORD);
     size_t distance = edit_distance(typed, valid);
-    bool is_part = typed.len >= 3 && memmem(valid.ptr, valid.len, typed.ptr, typed.len);
+    bool is_part = typed.len >= 3 && slice_search(valid, typed) < valid.len;
     bool is_near = distance * 5 <= MAX(typed.len, valid.len) * 2 + 2;
     if ((is_part || is_near) && (!suggestion->best || distance < suggestion->distance)) {
         suggestion->best = word;

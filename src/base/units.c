@@ -1,7 +1,5 @@
 #include "retryd/base/units.h"
 
-#include "retryd/base/memory.h"
-
 #include <inttypes.h>
 #include <stdio.h>
 
@@ -60,12 +58,9 @@ bool decimal_parse(struct slice text, int64_t scale, int64_t *value)
 
 static bool parse_with_unit(struct slice text, const struct unit *units, int64_t *value)
 {
-    size_t digits = 0;
-    while (digits < text.len &&
-           slice_find(slice_first(slice_skip(text, digits), 1), "0123456789.") == 0)
-        digits++;
-    struct slice number = slice_first(text, digits);
-    struct slice name = slice_trim(slice_skip(text, digits));
+    static const byte_set in_number = {['0' ... '9'] = 1, ['.'] = 1};
+    struct slice number = slice_first(text, slice_span(text, in_number));
+    struct slice name = slice_trim(slice_skip(text, number.len));
     if (name.len == 0)
         return decimal_parse(number, 1, value) && *value == 0;
     for (const struct unit *unit = units; unit->name; unit++)

@@ -10,7 +10,6 @@
 #include <openssl/x509v3.h>
 #include <string.h>
 #include <sys/file.h>
-#include <sys/stat.h>
 #include <unistd.h>
 
 static const char *const start_over =

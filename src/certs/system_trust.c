@@ -1,6 +1,6 @@
 #include "retryd/certs/system_trust.h"
 
-#include "retryd/base/buffer.h"
+#include "retryd/base/memory.h"
 
 #include <curl/curl.h>
 #include <openssl/x509.h>

@@ -1,6 +1,6 @@
 #include "sink.h"
 
-#include "retryd/base/buffer.h"
+#include "retryd/base/memory.h"
 #include "retryd/base/thread.h"
 #include "retryd/observe/clock.h"
 

@@ -132,7 +132,7 @@ static void *run(void *context)
     for (char *url; (url = take_batch(tracer, &records)); free(url)) {
         json_t *spans = json_array();
         for (struct record record; records.len; record_fini(&record)) {
-            memcpy(&record, buffer_text(&records), sizeof record);
+            memcpy(&record, buffer_slice(&records).ptr, sizeof record);
             buffer_drop(&records, sizeof record);
             spans_add(spans, &record);
         }

@@ -2,7 +2,6 @@
 #include "retryd/os/process.h"
 
 #include <dirent.h>
-#include <stddef.h>
 #include <sys/resource.h>
 
 int64_t os_open_descriptors(void)

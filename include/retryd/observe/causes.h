@@ -17,7 +17,6 @@ struct causes {
     size_t count;
 };
 
-/* Ignores a request that has ended well. */
 void causes_add(struct causes *causes, const struct record *record);
 /* Drops the causes at that upstream whose advice has been followed. */
 void causes_forget(struct causes *causes, const char *upstream, enum advice advice);
