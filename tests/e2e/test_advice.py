@@ -31,6 +31,7 @@ def test_explain_the_record_status_and_run_say_the_same(lab):
 
 @pytest.mark.parametrize("failures, ini", [
     ([answer(503, b"", {"Retry-After": "2"})], "[retry]\nmax_retry_after = 1s"),
+    ([answer(503, b"", {"Retry-After": "1"})], "[retry]\nmax_retry_after = 100ms"),
     ([503, 503], "[retry]\nmax_retries = 1"),
     ([503, 503], "[route mine]\nmatch = *\nretry.max_retries = 1")])
 def test_a_suggestion_passes_check_and_mends_the_failure(lab, failures, ini):

@@ -39,8 +39,10 @@ static char *next_value(const struct advice_info *advice, const struct record *r
     if (advice->change == CHANGE_ADD_STATUS)
         return xformat("%s%s%d", now, *now ? ", " : "", record->status);
     /* Nothing shorter than the wait that the upstream has asked for would help. */
-    if (record->reason == REASON_RETRY_AFTER_TOO_LONG && record->retry_after_ms > MINUTE_MS)
-        return xformat("%" PRId64 "s", 2 * record->retry_after_ms / SECOND_MS);
+    int64_t limit_ms = MINUTE_MS; /* for `auto` */
+    duration_parse(slice_of(now), &limit_ms);
+    if (record->reason == REASON_RETRY_AFTER_TOO_LONG && record->retry_after_ms > limit_ms)
+        return xformat("%" PRId64 "s", MAX(1, 2 * record->retry_after_ms / SECOND_MS));
     char *unit = NULL;
     long long number = strtoll(now, &unit, 10);
     return number && !current->is_default ? xformat("%lld%s", 2 * number, unit)
