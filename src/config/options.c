@@ -69,7 +69,7 @@ static const struct option_info retry_options[] = {
     {"resume", &type_switch, AT(resume), "on",
      .help = "Continue a cut or stalled response: by a range if it has a strong validator, and else from a new "
              "copy that starts the same."},
-    {"hold_packs", &type_auto_switch, AT(hold_packs), "auto",
+    {"hold_packs", &type_auto_switch, AT(hold_packs), "auto", .flags = MAY_BE_AUTO,
      .help = "Hold a git pack on disk until it is whole, so that a cut one can be asked for again unseen. "
              "`auto` is on under `retryd run`."},
     {"hedge_after", &type_hedge, AT(hedge), "auto", 1, LONGEST_WAIT, .flags = MAY_BE_AUTO | MAY_BE_OFF,

@@ -59,6 +59,7 @@ def test_all_mistakes_come_at_once_each_with_line_and_fix(lab):
         ("strategy = exponental", "did you mean exponential?"), ("strategy = fixed", "already set at"),
         ("budget = 0.2", "write 20%"), ("statuses = 503, 99", "statuses = 99: expected"),
         ("connect = 1s", "it belongs in [timeouts]"), ("just words", "expected `key = value`"),
+        ("hold_packs = maybe", "expected on or off, or auto"),
         ("max_retries = 101", "from 0 to 100"), ("jitter =\u00a0none", "no-break space"),
         ("[braker]", "did you mean [breaker]?"),
         ("[route]", "needs a name"), ("[route a]", "`match` is missing"),
