@@ -207,11 +207,18 @@ static char *save_pem(const struct bundle *bundle, const char *folder, const cha
 static char *bundle_for(const char *variable, const struct bundle *bundle, const char *common,
                         const char *folder, enum audience audience, struct buffer *why)
 {
+    struct text_list files = own_trust_of_variable(variable, audience);
+    if (files.count == 0)
+        return xstrdup(common);
     struct bundle own = {0};
+    struct buffer ignored = {0};
     bundle_add_all(&own, bundle);
-    own_trust_of_variable(&own, variable, audience);
+    for (size_t i = 0; i < files.count; i++)
+        bundle_add_file(&own, files.items[i], &ignored);
     char *path = own.count > bundle->count ? save_pem(&own, folder, OWN_BUNDLE, why) : NULL;
+    buffer_clear(&ignored);
     bundle_clear(&own);
+    text_list_clear(&files);
     return path ? path : xstrdup(common);
 }
 

@@ -3,6 +3,7 @@
 #include "child_env.h"
 #include "retryd/base/file.h"
 
+#include <libgen.h>
 #include <unistd.h>
 
 /* Each of these files has lines of `key = path` or `key: path`. */
@@ -34,10 +35,9 @@ static char *expand(struct slice path)
     return start ? xformat("%s%.*s", start, SLICE_ARG(path)) : xstrdup("");
 }
 
-static void add_named_in(struct bundle *bundle, const char *file, const char *key)
+static void add_named_in(struct text_list *paths, const char *file, const char *key)
 {
     struct buffer content = {0};
-    struct buffer ignored = {0};
     file_read(file, &content);
     for (struct slice rest = buffer_slice(&content), line; slice_next_item(&rest, "\r\n", &line);) {
         size_t sign = slice_find(line, "=:");
@@ -47,41 +47,42 @@ static void add_named_in(struct bundle *bundle, const char *file, const char *ke
             !slice_next_item(&value, "\"'#;", &unquoted))
             continue;
         char *path = expand(unquoted);
-        bundle_add_file(bundle, path, &ignored);
+        text_list_add(paths, slice_of(path));
         free(path);
     }
-    buffer_clear(&ignored);
     buffer_clear(&content);
 }
 
 /* Takes the first file of that name in the current folder or above it. */
-static void add_of_project(struct bundle *bundle, const char *name, const char *key)
+static void add_of_project(struct text_list *paths, const char *name, const char *key)
 {
     char *folder = realpath(".", NULL);
     bool is_found = false;
     for (char *slash; folder && !is_found && (slash = strrchr(folder, '/')); *slash = '\0') {
         char *file = xformat("%s/%s", folder, name);
         is_found = file_exists(file);
-        add_named_in(bundle, file, key);
+        add_named_in(paths, file, key);
         free(file);
     }
     free(folder);
 }
 
-void own_trust_of_variable(struct bundle *bundle, const char *variable, enum audience audience)
+struct text_list own_trust_of_variable(const char *variable, enum audience audience)
 {
+    struct text_list paths = {0};
     for (size_t i = 0; i < COUNT_OF(settings); i++) {
         if (!is_one_of(variable, settings[i].variables))
             continue;
         for (struct slice rest = slice_of(settings[i].files), name;
              slice_next_item(&rest, " ", &name);) {
             char *file = expand(name);
-            add_named_in(bundle, file, settings[i].key);
+            add_named_in(&paths, file, settings[i].key);
             free(file);
         }
         if (settings[i].file_of_project && audience == FOR_A_COMMAND)
-            add_of_project(bundle, settings[i].file_of_project, settings[i].key);
+            add_of_project(&paths, settings[i].file_of_project, settings[i].key);
     }
+    return paths;
 }
 
 static void add_stores_of_home(struct bundle *bundle, const char *home, const char *password)
@@ -105,7 +106,7 @@ static char *find_java_home(void)
         free(link);
         if (!program)
             continue;
-        char *home = xformat("%.*s/..", (int)(strrchr(program, '/') - program), program);
+        char *home = xstrdup(dirname(dirname(program)));
         free(program);
         return home;
     }
@@ -130,13 +131,15 @@ void own_trust_of_java(struct bundle *bundle)
     char *store = find_java_option("-Djavax.net.ssl.trustStore=");
     char *given = find_java_option("-Djavax.net.ssl.trustStorePassword=");
     const char *password = given ? given : "changeit"; /* which every JDK comes with */
-    char *home = store ? NULL : find_java_home();
+    char *on_path = store ? NULL : find_java_home();
+    char *home = store ? NULL : realpath(env_or("JAVA_HOME", ""), NULL);
     if (store)
         bundle_add_keystore(bundle, store, password);
-    else
-        add_stores_of_home(bundle, env_or("JAVA_HOME", NULL), password);
     add_stores_of_home(bundle, home, password);
+    if (!same_text(on_path, home))
+        add_stores_of_home(bundle, on_path, password);
     free(home);
+    free(on_path);
     free(given);
     free(store);
 }

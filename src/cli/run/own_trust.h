@@ -3,11 +3,13 @@
 #pragma once
 
 #include "retryd/certs/bundle.h"
+#include "retryd/config/rig.h"
 
 /* A shell moves on to other folders, so it does not take the settings of the project that it is in.
  */
 enum audience { FOR_A_COMMAND, FOR_A_SHELL };
 
-/* Adds those of the settings that `variable` overrides, if there are any. */
-void own_trust_of_variable(struct bundle *bundle, const char *variable, enum audience audience);
+/* Lists the files of CAs that the settings which `variable` overrides name. The caller clears the
+ * list. */
+struct text_list own_trust_of_variable(const char *variable, enum audience audience);
 void own_trust_of_java(struct bundle *bundle);
