@@ -46,6 +46,15 @@ void print_json(json_t *json)
     json_decref(json);
 }
 
+void print_as_asked(const struct invocation *invocation, json_t *json,
+                    void (*print)(const json_t *))
+{
+    if (flag_given(invocation, FLAG_JSON))
+        print_json(json_incref(json));
+    else
+        print(json);
+}
+
 const char *plural(int64_t count)
 {
     return count == 1 ? "" : "s";

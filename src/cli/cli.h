@@ -2,7 +2,6 @@
 #pragma once
 
 #include "retryd/config/config.h"
-
 #include "retryd/observe/json.h"
 
 extern char **environ; // NOLINT(readability-redundant-declaration): only glibc declares it
@@ -111,3 +110,6 @@ void write_shell_word(struct buffer *out, const char *text);
 
 /* Prints `json` and releases it. */
 void print_json(json_t *json);
+/* Prints `json` as it is under --json, and otherwise with `print`. */
+void print_as_asked(const struct invocation *invocation, json_t *json,
+                    void (*print)(const json_t *));

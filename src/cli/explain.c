@@ -236,7 +236,7 @@ static json_t *describe(const struct subject *subject, const struct config *conf
 
 static struct short_text duration_at(const json_t *object, const char *key)
 {
-    return duration_format(json_integer_value(json_object_get(object, key)));
+    return duration_format(json_number_at(object, key));
 }
 
 static void print_cases(const json_t *cases)
@@ -332,10 +332,7 @@ static int explain(const struct invocation *invocation)
         request_traits(request, subject.policy, subject.route && subject.route->fallback.text);
     read_body(&subject, slice_of(flag_value(invocation, FLAG_DATA, "")));
     json_t *report = describe(&subject, config);
-    if (flag_given(invocation, FLAG_JSON))
-        print_json(json_incref(report));
-    else
-        print_report(report);
+    print_as_asked(invocation, report, print_report);
     if (!flag_given(invocation, FLAG_JSON) && request->url.tls &&
         !pattern_list_matches(&config->tls.intercept, &request->url.host_port, NULL))
         puts("note        this host is not in tls.intercept: unless a base URL or `run "

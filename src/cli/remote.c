@@ -45,12 +45,12 @@ static void warn_of_idle_settings(const struct invocation *invocation)
     }
 }
 
-bool remote_init(struct remote *remote, const struct invocation *invocation)
+/* Returns false after a message. */
+static bool remote_init(struct remote *remote, const struct invocation *invocation)
 {
     /* `device` can do without a daemon, unless one is named. */
     bool quiet = invocation->command == &command_device && !flag_given(invocation, FLAG_ADMIN);
-    *remote = (struct remote){
-        .status = EXIT_USAGE, .quiet = quiet, .shard = flag_value(invocation, FLAG_SHARD, NULL)};
+    *remote = (struct remote){.quiet = quiet, .shard = flag_value(invocation, FLAG_SHARD, NULL)};
     if (invocation->command != &command_device)
         warn_of_idle_settings(invocation);
     struct config_notes notes = {0};
@@ -68,7 +68,13 @@ bool remote_init(struct remote *remote, const struct invocation *invocation)
     else
         complain(&remote->why_no_token, "name its file with --set admin.token_file=FILE");
     config_release(config);
+    remote->status = remote->address ? EXIT_SUCCESS : EXIT_USAGE;
     return remote->address != NULL;
+}
+
+json_t *remote_open(struct remote *remote, const struct invocation *invocation, const char *path)
+{
+    return remote_init(remote, invocation) ? remote_call(remote, "GET", path, NULL) : NULL;
 }
 
 void remote_fini(struct remote *remote)
@@ -198,15 +204,12 @@ int remote_command(const struct invocation *invocation, const char *method, cons
     json_t *answer = remote_init(&remote, invocation)
                          ? remote_call(&remote, method, path, json_incref(body))
                          : NULL;
-    int status = answer ? EXIT_SUCCESS : remote.status;
-    if (answer && flag_given(invocation, FLAG_JSON))
-        print_json(json_incref(answer));
-    else if (answer)
-        print(answer);
+    if (answer)
+        print_as_asked(invocation, answer, print);
     json_decref(answer);
     json_decref(body);
     remote_fini(&remote);
-    return status;
+    return remote.status;
 }
 
 /* A header may be repeated, and a file is named as the daemon will find it. */

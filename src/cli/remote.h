@@ -12,12 +12,12 @@ struct remote {
     const char *shard; /* that each call is narrowed to, or NULL */
     struct loop *loop; /* if the daemon is in this process: it runs while a call waits */
     bool quiet;        /* print no message when a call fails */
-    int status;        /* for exit(), after a call has failed */
+    int status;        /* for exit(): 0 until something has failed */
 };
 
-/* Finds the admin port: --admin, or else the configuration's. Returns false after a message. Call
- * remote_fini() either way. */
-bool remote_init(struct remote *remote, const struct invocation *invocation);
+/* Finds the admin port, by --admin or else the configuration, and gets `path` as remote_call()
+ * does. Call remote_fini() either way. */
+json_t *remote_open(struct remote *remote, const struct invocation *invocation, const char *path);
 void remote_fini(struct remote *remote);
 
 /* Calls /api/v1/`path`. Takes `body`, which may be NULL. Returns NULL after a message. */

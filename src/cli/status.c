@@ -114,9 +114,9 @@ static void print_status(const json_t *status)
     print_advice(status);
 }
 
-static json_t *fetch_status(struct remote *remote)
+/* Takes the daemon's status, which may be NULL, and returns it with the upstreams; or NULL. */
+static json_t *with_upstreams(struct remote *remote, json_t *status)
 {
-    json_t *status = remote_call(remote, "GET", "status", NULL);
     json_t *upstreams = status ? remote_call(remote, "GET", "upstreams", NULL) : NULL;
     if (!upstreams) {
         json_decref(status);
@@ -151,20 +151,16 @@ static void show(const struct invocation *invocation, json_t *status)
 static int status(const struct invocation *invocation)
 {
     struct remote remote;
-    json_t *answer = remote_init(&remote, invocation) ? fetch_status(&remote) : NULL;
-    int exit_status = remote.status;
-    while (answer) {
+    json_t *answer = remote_open(&remote, invocation, "status");
+    while ((answer = with_upstreams(&remote, answer))) {
         show(invocation, answer);
-        if (!flag_given(invocation, FLAG_WATCH) || fflush(stdout) != 0) {
-            exit_status = EXIT_SUCCESS;
+        if (!flag_given(invocation, FLAG_WATCH) || fflush(stdout) != 0)
             break;
-        }
         sleep(1);
-        answer = fetch_status(&remote);
-        exit_status = remote.status;
+        answer = remote_call(&remote, "GET", "status", NULL);
     }
     remote_fini(&remote);
-    return exit_status;
+    return remote.status;
 }
 
 const struct command command_status = {

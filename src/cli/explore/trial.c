@@ -60,14 +60,12 @@ static int start_private_daemon(struct bench *bench)
 /* Sets only http_proxy and https_proxy. Java ignores them, so a build's own downloads go direct. */
 static int join_daemon(struct bench *bench)
 {
-    struct remote *remote = &bench->remote;
-    json_t *status =
-        remote_init(remote, bench->invocation) ? remote_call(remote, "GET", "status", NULL) : NULL;
+    json_t *status = remote_open(&bench->remote, bench->invocation, "status");
     const char *proxy = json_string_value(json_array_get(json_object_get(status, "proxy"), 0));
     const char *url = bench->proxy = xformat("http://%s", proxy ? proxy : "");
     setenv("http_proxy", env_or("http_proxy", url), 1);
     setenv("https_proxy", env_or("https_proxy", url), 1);
-    int exit_status = status ? 0 : remote->status;
+    int exit_status = bench->remote.status;
     if (status && !json_is_true(json_object_get(status, "rig")))
         exit_status = failure("that daemon's test rig is off; start it with --set rig.enabled=on");
     json_decref(status);

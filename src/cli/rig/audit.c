@@ -95,15 +95,11 @@ static int audit(const struct invocation *invocation)
     struct remote remote;
     struct junit junit = {"audit"};
     bool is_strict = flag_given(invocation, FLAG_STRICT);
-    json_t *report =
-        remote_init(&remote, invocation) ? remote_call(&remote, "GET", "audit", NULL) : NULL;
+    json_t *report = remote_open(&remote, invocation, "audit");
     json_t *faults = report && is_strict ? remote_call(&remote, "GET", "faults", NULL) : NULL;
     int status = remote.status;
-    if (report && (faults || !is_strict)) {
-        if (flag_given(invocation, FLAG_JSON))
-            print_json(json_incref(report));
-        else
-            print_report(report);
+    if (!status) {
+        print_as_asked(invocation, report, print_report);
         judge_rules(report, is_strict, &junit);
         if (is_strict)
             judge_coverage(report, faults, &junit);

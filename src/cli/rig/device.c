@@ -13,8 +13,7 @@
 static json_t *find_status(const struct invocation *invocation, struct remote *remote)
 {
     struct config_notes notes = {0};
-    json_t *status =
-        remote_init(remote, invocation) ? remote_call(remote, "GET", "status", NULL) : NULL;
+    json_t *status = remote_open(remote, invocation, "status");
     struct config *config =
         status || !remote->quiet ? NULL : load_config_quietly(invocation, NULL, &notes);
     config_notes_clear(&notes);
@@ -125,7 +124,7 @@ static int device(const struct invocation *invocation)
     if (!is_one_of(invocation->operands[0], "android ios"))
         return usage_error(invocation, "expected android or ios, not '%s'",
                            invocation->operands[0]);
-    struct remote remote = {0};
+    struct remote remote;
     const char *listener = flag_value(invocation, FLAG_LISTENER, NULL);
     json_t *status = find_status(invocation, &remote);
     int port = find_port(status, listener);

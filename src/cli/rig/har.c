@@ -25,8 +25,7 @@ static int print(const char *text)
 static int har(const struct invocation *invocation)
 {
     struct remote remote;
-    json_t *file =
-        remote_init(&remote, invocation) ? remote_call(&remote, "GET", "har", NULL) : NULL;
+    json_t *file = remote_open(&remote, invocation, "har");
     const char *path = flag_value(invocation, FLAG_OUTPUT, NULL);
     const char *comment = json_text_at(json_object_get(file, "log"), "comment");
     char *text = file ? must(json_dumps(file, JSON_INDENT(2))) : NULL;

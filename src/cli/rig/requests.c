@@ -118,7 +118,7 @@ static int check_for_unkept(struct remote *remote, const struct invocation *invo
 {
     char *path = path_of_list(invocation, true);
     json_t *unkept = remote_call(remote, "GET", path, NULL);
-    int status = unkept ? EXIT_SUCCESS : remote->status;
+    int status = remote->status;
     if (json_array_size(unkept))
         status = failure("the body of request %" PRId64
                          " was not kept, so --body cannot tell; --match can leave it out",
@@ -140,13 +140,10 @@ static int requests(const struct invocation *invocation)
         return usage_error(invocation, "it takes one --match");
     struct remote remote;
     char *path = path_of_list(invocation, false);
-    json_t *records =
-        remote_init(&remote, invocation) ? remote_call(&remote, "GET", path, NULL) : NULL;
-    int status = records ? EXIT_SUCCESS : remote.status;
-    if (records && flag_given(invocation, FLAG_JSON))
-        print_json(json_incref(records));
-    else
-        print_list(records);
+    json_t *records = remote_open(&remote, invocation, path);
+    int status = remote.status;
+    if (records)
+        print_as_asked(invocation, records, print_list);
     if (records && expect && (int64_t)json_array_size(records) != expected)
         status = failure("%" PRId64 " expected, and %zu found", expected, json_array_size(records));
     if (records && flag_given(invocation, FLAG_BODY) && check_for_unkept(&remote, invocation) &&

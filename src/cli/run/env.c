@@ -119,10 +119,9 @@ static int set_variables(const struct invocation *invocation)
 {
     struct remote remote;
     struct buffer why = {0};
-    json_t *status =
-        remote_init(&remote, invocation) ? remote_call(&remote, "GET", "status", NULL) : NULL;
+    json_t *status = remote_open(&remote, invocation, "status");
     const char *pem = json_text_at(status, "ca_certificate");
-    int exit_status = status ? EXIT_SUCCESS : remote.status;
+    int exit_status = remote.status;
     if (status &&
         !((!pem || trust_daemon(invocation, pem, &why)) && use_daemon(&remote, status, &why)))
         exit_status = failure("%s", buffer_text(&why));
