@@ -21,7 +21,6 @@ struct bench {
     const struct invocation *invocation;
     char **environment; /* as it was before it led to the proxy */
     struct session session;
-    struct wrapping wrapping;
     struct admin *admin; /* of a private daemon */
     struct remote remote;
     char *proxy; /* of a running daemon, as a URL */
@@ -49,7 +48,7 @@ static int start_private_daemon(struct bench *bench)
         return status;
     /* A replay stands in for every server but the command's own. */
     if (session->daemon.shared.config->rig.recording)
-        bench->wrapping.own_servers = own_servers_new();
+        session->wrapping.own_servers = own_servers_new();
     const struct ports *ports = &session->daemon.ports;
     bench->admin = daemon_open_admin_port(&session->daemon, NULL);
     bench->remote.address = xstrdup(address_format(&ports->items[ports->count - 1].address).text);
@@ -107,13 +106,11 @@ static int begin(struct bench *bench)
         count++;
     bench->environment = xmemdup(environ, (count + 1) * sizeof *environ);
     bench->has_begun = true;
-    int status = session_init(&bench->session);
-    bench->session.wrapping = &bench->wrapping;
-    status =
-        status ? status : session_read_exceptions(bench->invocation, &bench->wrapping.excepted);
-    return status ? status
-                  : (flag_given(bench->invocation, FLAG_ADMIN) ? join_daemon
-                                                               : start_private_daemon)(bench);
+    int status = session_init(&bench->session, bench->invocation);
+    if (status)
+        return status;
+    return flag_given(bench->invocation, FLAG_ADMIN) ? join_daemon(bench)
+                                                     : start_private_daemon(bench);
 }
 
 static void end(struct bench *bench)
@@ -124,8 +121,6 @@ static void end(struct bench *bench)
         start_afresh(&bench->remote, true);
     remote_fini(&bench->remote);
     session_fini(&bench->session);
-    own_servers_free(bench->wrapping.own_servers);
-    pattern_list_clear(&bench->wrapping.excepted);
     free(bench->environment);
     free(bench->proxy);
 }

@@ -96,12 +96,9 @@ static int run(const struct invocation *invocation)
     FILE *markdown = path ? fopen(path, "ae") : NULL;
     if (path && !markdown)
         return usage_error(invocation, "--summary: cannot write '%s': %s", path, strerror(errno));
-    struct wrapping wrapping = {
-        .own_servers = flag_given(invocation, FLAG_OWN_SERVERS) ? NULL : own_servers_new()};
-    int status = session_init(&session);
-    session.wrapping = &wrapping;
-    if (!status)
-        status = session_read_exceptions(invocation, &wrapping.excepted);
+    int status = session_init(&session, invocation);
+    if (!flag_given(invocation, FLAG_OWN_SERVERS))
+        session.wrapping.own_servers = own_servers_new();
     if (!status)
         status = session_start_proxy(&session, invocation, "admin.listen=off\nadmin.token_file=\n");
     if (!status)
@@ -109,8 +106,6 @@ static int run(const struct invocation *invocation)
     if (child.pid)
         summarise(&session, &summary);
     session_fini(&session);
-    own_servers_free(wrapping.own_servers);
-    pattern_list_clear(&wrapping.excepted);
     if (summary.len)
         fprintf(stderr, "retryd: %s\n", buffer_text(&summary));
     if (summary.len && markdown)

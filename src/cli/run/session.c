@@ -15,18 +15,14 @@
 /* The grace is for connections held by a process that has outlived the command. */
 enum { SURVIVORS_GRACE_MS = 300, DRAIN_CHECK_MS = 2 };
 
-int session_init(struct session *session)
+int session_init(struct session *session, const struct invocation *invocation)
 {
     *session = (struct session){xformat("%s/retryd-run-XXXXXX", env_or("TMPDIR", "/tmp"))};
     if (!mkdtemp(session->folder))
         return failure("cannot make %s: %s", session->folder, strerror(errno));
     chmod(session->folder, 0711); /* apt downloads as another user, who needs the bundle too */
     launcher_init(&session->launcher);
-    return 0;
-}
-
-int session_read_exceptions(const struct invocation *invocation, struct pattern_list *excepted)
-{
+    struct pattern_list *excepted = &session->wrapping.excepted;
     for (char **text = invocation->values[FLAG_EXCEPT]; text && *text; text++) {
         const char *why = pattern_list_add(excepted, slice_of(*text));
         if (why || excepted->items[excepted->count - 1].path) {
@@ -70,28 +66,24 @@ static struct config *load_private_config(const struct session *session,
                   settings);
     if (users)
         write_interception(&users->tls.intercept, flag_given(invocation, FLAG_INTERCEPT),
-                           session->wrapping, &lines);
+                           &session->wrapping, &lines);
     if (users)
         outer_proxy_write_settings(users, &lines);
     config_release(users);
     config_notes_clear(&notes);
 
-    char *text = buffer_take_text(&lines);
-    char **overrides = NULL;
-    size_t count = 0;
-    for (char *rest = text, *line = text; line; count++) {
-        line = rest && *rest ? strsep(&rest, "\n") : NULL;
-        overrides = array_extend(overrides, count, sizeof *overrides);
-        overrides[count] = line;
-    }
+    struct text_list overrides = {0};
+    for (struct slice rest = buffer_slice(&lines), line; slice_next_item(&rest, "\n", &line);)
+        text_list_add(&overrides, line);
+    overrides.items = array_extend(overrides.items, overrides.count, sizeof *overrides.items);
     /* The terminal is the command's, so stay quiet. A CA that nobody else trusts is temporary. */
     char *presets[] = {"log.access=off", "log.level=error",
                        xformat("tls.ca_dir=%s/ca", session->folder), "proxy.on_failure=close",
                        NULL};
-    struct config *config = load_config_within(invocation, presets, overrides);
+    struct config *config = load_config_within(invocation, presets, overrides.items);
     free(presets[2]);
-    free(overrides);
-    free(text);
+    text_list_clear(&overrides);
+    buffer_clear(&lines);
     return config;
 }
 
@@ -132,7 +124,7 @@ int session_start_proxy(struct session *session, const struct invocation *invoca
     ports_plan(&ports, config, false);
     child_env_collect_trust(&trusted_before);
     session->has_daemon = true;
-    if (daemon_init(daemon, config, ports, &trusted_before, session->wrapping, &why) &&
+    if (daemon_init(daemon, config, ports, &trusted_before, &session->wrapping, &why) &&
         (!config->tls.intercept.count ||
          make_child_trust_us(config, &trusted_before, session->folder, &why))) {
         server_keep_out_strangers(daemon->server);
@@ -154,6 +146,8 @@ void session_fini(struct session *session)
 {
     if (session->has_daemon)
         daemon_fini(&session->daemon);
+    own_servers_free(session->wrapping.own_servers);
+    pattern_list_clear(&session->wrapping.excepted);
     nftw(session->folder, remove_entry, 4, FTW_DEPTH | FTW_PHYS);
     free(session->folder);
 }

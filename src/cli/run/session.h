@@ -11,16 +11,14 @@ struct session {
     char *folder; /* which goes when it ends */
     struct launcher launcher;
     struct daemon daemon;
-    struct wrapping *wrapping; /* set it before the proxy is started */
+    struct wrapping wrapping; /* its `own_servers` may be set before the command starts */
     bool has_daemon, captures;
     int64_t cut;     /* captured connections that outlasted the command and the drain */
     int64_t escaped; /* connections that capture could not take */
 };
 
-/* The next three return 0, or an exit status after a message. Call session_fini()
- * either way. */
-int session_init(struct session *session);
-int session_read_exceptions(const struct invocation *invocation, struct pattern_list *excepted);
+/* The next two return 0, or an exit status after a message. Call session_fini() either way. */
+int session_init(struct session *session, const struct invocation *invocation);
 /* `settings` are lines of SECTION.KEY=VALUE that override all others. */
 int session_start_proxy(struct session *session, const struct invocation *invocation,
                         const char *settings);
