@@ -83,10 +83,9 @@ static void dispatch(struct api_call *call, const struct api_route *route, struc
     const char *query = evhttp_uri_get_query(evhttp_request_get_evhttp_uri(call->request));
     const char *star = strchr(route->path, '*');
     if (star) {
-        size_t size = 0;
         struct slice name = slice_skip(path, (size_t)(star - route->path));
         char *encoded = slice_dup(slice_first(name, name.len - strlen(star + 1)));
-        call->name = must(evhttp_uridecode(encoded, 0, &size));
+        call->name = must(evhttp_uridecode(encoded, 0, NULL));
         free(encoded);
     }
     if (evhttp_parse_query_str(query ? query : "", &call->query) != 0)
@@ -173,12 +172,11 @@ static void on_request(struct evhttp_request *request, void *context)
     route_call(&call, path, false);
 }
 
-struct admin *admin_new(struct shared *shared, struct loop *loop, const struct admin_hooks *hooks)
+struct admin *admin_new(struct shared *shared, struct server *server, struct loop *loop,
+                        const struct admin_hooks *hooks)
 {
-    struct admin *admin = xcalloc(sizeof *admin);
-    admin->shared = shared;
-    admin->hooks = *hooks;
-    admin->loop = loop;
+    struct admin *admin =
+        xmemdup(&(struct admin){shared, server, *hooks, .loop = loop}, sizeof *admin);
     admin->viewers = viewers_new(shared->recent, loop);
     admin->queries = queries_new(admin, serve_query);
     STAILQ_INIT(&admin->waiting);

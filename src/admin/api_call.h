@@ -6,11 +6,9 @@
 #include <event2/http.h>
 #include <event2/keyvalq_struct.h>
 
-struct viewers;
-struct connections;
-
 struct admin {
     struct shared *shared;
+    struct server *server;
     struct admin_hooks hooks;
     struct evhttp *http;
     struct loop *loop;

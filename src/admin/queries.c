@@ -32,10 +32,9 @@ static struct evhttp_request *take_first(struct queries *queries)
 static void run_queries(struct task *task)
 {
     struct queries *queries = CONTAINER_OF(task, struct queries, task);
-    const struct admin_hooks *hooks = &queries->admin->hooks;
     if (STAILQ_EMPTY(&queries->waiting))
         return;
-    uint64_t heard = hooks->call_roll(hooks->context, queries->last_number);
+    uint64_t heard = server_call_roll(queries->admin->server, queries->last_number);
     for (const struct query *query; (query = STAILQ_FIRST(&queries->waiting)) &&
                                     (query->number <= heard || clock_now_ms() >= query->until_ms);)
         queries->serve(take_first(queries), queries->admin);

@@ -3,8 +3,6 @@
 
 #include "retryd/upstream/upstream.h"
 
-#include <string.h>
-
 bool rig_is_on(struct api_call *call)
 {
     return call->shared->rig ||
@@ -76,9 +74,9 @@ static struct config *load_fault(struct api_call *call, const char *name,
     struct text_list settings = {0};
     const char *key = NULL;
     json_t *value = NULL;
-    add_settings(&settings, name, "rate",
-                 value = json_string("100%")); /* so that the section is there */
-    json_decref(value);
+    char *rate = xformat("fault %s.rate=100%%", name); /* so that the section is there */
+    text_list_add(&settings, slice_of(rate));
+    free(rate);
     json_object_foreach (call->body, key, value)
         if (!json_is_null(value) && !is_one_of(key, "name hits active hidden_by"))
             add_settings(&settings, name, key, value);
@@ -94,9 +92,10 @@ static struct config *load_fault(struct api_call *call, const char *name,
     return config;
 }
 
-static bool may_name_files(struct api_call *call)
+static bool may_use_body_file(struct api_call *call)
 {
-    return api_is_trusted(call) ||
+    const json_t *file = json_object_get(call->body, "body_file");
+    return !file || json_is_null(file) || api_is_trusted(call) ||
            api_fail(call, 403, "body_file is for retryd's own user, or needs admin.token_file");
 }
 
@@ -115,8 +114,7 @@ void serve_new_fault(struct api_call *call)
 {
     const char *name = member(call, "name");
     if (!rig_is_on(call) || !listener_exists(call, member(call, "listener")) ||
-        (json_object_get(call->body, "body_file") &&
-         !json_is_null(json_object_get(call->body, "body_file")) && !may_name_files(call)))
+        !may_use_body_file(call))
         return;
     struct faults *faults = &call->shared->rig->faults;
     if (!name || !is_section_name(slice_of(name))) {
@@ -179,7 +177,7 @@ void serve_new_network(struct api_call *call)
 {
     const char *profile = member(call, "profile");
     const char *side = member(call, "side");
-    struct coverage coverage = {side && strcmp(side, "client") == 0 ? SIDE_CLIENT : SIDE_UPSTREAM,
+    struct coverage coverage = {same_text(side, "client") ? SIDE_CLIENT : SIDE_UPSTREAM,
                                 member(call, "listener"), member(call, "match"),
                                 member(call, "shard")};
     struct buffer why = {0};
@@ -252,10 +250,9 @@ void serve_new_shard(struct api_call *call)
 
 void serve_shard_removal(struct api_call *call)
 {
-    const struct admin_hooks *hooks = &call->admin->hooks;
     if (!rig_is_on(call))
         return;
-    if (!hooks->close_shard_port(hooks->context, call->name)) {
+    if (!server_close_shard_port(call->admin->server, call->name)) {
         api_fail(call, 404, "no shard '%.*s' has a port", SHORT_ARG(call->name));
         return;
     }

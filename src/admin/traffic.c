@@ -131,7 +131,7 @@ void serve_forced_breaker(struct api_call *call)
 {
     struct host_port host_port;
     const char *flaw = host_port_parse(slice_of(call->name), NO_PORT, &host_port);
-    const char *wanted = json_string_value(json_object_get(call->body, "mode"));
+    const char *wanted = json_text_at(call->body, "mode");
     enum breaker_mode mode = BREAKER_AUTO;
     while (wanted && mode < BREAKER_MODE_COUNT && strcmp(wanted, breaker_mode_name(mode)) != 0)
         mode++;

@@ -95,22 +95,11 @@ static struct address open_shard_port(void *context, const char *shard, struct b
     return known;
 }
 
-static bool close_shard_port(void *context, const char *shard)
-{
-    return server_close_shard_port(((struct daemon *)context)->server, shard);
-}
-
-static uint64_t call_roll(void *context, uint64_t number)
-{
-    return server_call_roll(((struct daemon *)context)->server, number);
-}
-
 struct admin *daemon_open_admin_port(struct daemon *daemon, uint64_t (*reload)(void *daemon))
 {
     struct admin *admin =
-        admin_new(&daemon->shared, daemon->loop,
-                  &(struct admin_hooks){daemon, on_status_wanted, reload, open_shard_port,
-                                        close_shard_port, call_roll});
+        admin_new(&daemon->shared, daemon->server, daemon->loop,
+                  &(struct admin_hooks){daemon, on_status_wanted, reload, open_shard_port});
     for (size_t i = 0; i < daemon->ports.count; i++) {
         struct port *port = &daemon->ports.items[i];
         if (port->role != PORT_ADMIN)

@@ -2,7 +2,7 @@
  */
 #pragma once
 
-#include "retryd/server/shared.h"
+#include "retryd/server/server.h"
 
 struct admin;
 
@@ -15,12 +15,10 @@ struct admin_hooks {
     uint64_t (*reload)(void *context);
     /* Returns the address of the shard's port, which it opens if need be; or an unset one. */
     struct address (*open_shard_port)(void *context, const char *shard, struct buffer *why);
-    bool (*close_shard_port)(void *context, const char *shard);
-    /* As server_call_roll(). */
-    uint64_t (*call_roll)(void *context, uint64_t number);
 };
 
-struct admin *admin_new(struct shared *shared, struct loop *loop, const struct admin_hooks *hooks);
+struct admin *admin_new(struct shared *shared, struct server *server, struct loop *loop,
+                        const struct admin_hooks *hooks);
 void admin_free(struct admin *admin);
 
 /* Takes a listening socket. */
