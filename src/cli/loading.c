@@ -3,7 +3,6 @@
 #include "retryd/daemon/preflight.h"
 
 #include <stdio.h>
-#include <unistd.h>
 
 /* Adds the environment and the command line to `sources`, and the usual file if none is named. */
 static struct config *load(const struct invocation *invocation, struct config_sources sources,

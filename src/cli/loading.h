@@ -3,8 +3,6 @@
 
 #include "cli.h"
 
-#include "retryd/config/config.h"
-
 /* Loads from the file, the environment and --set. Without -c, the file is `path`, or the usual one
  * if `path` is NULL. Returns NULL on an error. */
 struct config *load_config_quietly(const struct invocation *invocation, const char *path,

@@ -13,7 +13,7 @@ static void print_reload(const json_t *answer)
     json_array_foreach (json_object_get(answer, "warnings"), i, line)
         fprintf(stderr, "%s\n", json_string_value(line));
     printf("Reloaded %s, with %" PRId64 " change%s\n", file ? file : "the defaults", count,
-           count == 1 ? "" : "s");
+           plural(count));
     json_array_foreach (json_object_get(answer, "changes"), i, line)
         printf("  %s\n", json_string_value(line));
 }

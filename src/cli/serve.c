@@ -74,8 +74,7 @@ static void run_drain(struct task *task)
     }
     if (left)
         log_message(serving->daemon.shared.log, LOG_LEVEL_WARNING,
-                    "stopping now, with %" PRId64 " connection%s still open", left,
-                    left == 1 ? "" : "s");
+                    "stopping now, with %" PRId64 " connection%s still open", left, plural(left));
     loop_stop(task->loop);
 }
 

@@ -7,16 +7,6 @@
 #include <fcntl.h>
 #include <unistd.h>
 
-static int socket_at(const struct address *address)
-{
-    int fd = os_socket(address->any.sa_family, SOCK_STREAM);
-    if (fd < 0 || (setsockopt(fd, SOL_SOCKET, SO_REUSEPORT, &(int){1}, sizeof(int)) == 0 &&
-                   bind(fd, &address->any, address_size(address)) == 0))
-        return fd;
-    close(fd);
-    return -1;
-}
-
 void gate_init(struct gate *gate, int family)
 {
     struct address loopback = address_loopback(family);
@@ -56,8 +46,11 @@ struct address gate_hold(const struct gate *gate, int fd)
 
 int gate_join(const struct gate *gate, const struct address *held)
 {
-    int fd = socket_at(&gate->address);
-    if (fd < 0 || connect(fd, &held->any, address_size(held)) == 0 || errno == EINPROGRESS)
+    const struct address *own = &gate->address;
+    int fd = os_socket(own->any.sa_family, SOCK_STREAM);
+    if (fd < 0 || (setsockopt(fd, SOL_SOCKET, SO_REUSEPORT, &(int){1}, sizeof(int)) == 0 &&
+                   bind(fd, &own->any, address_size(own)) == 0 &&
+                   (connect(fd, &held->any, address_size(held)) == 0 || errno == EINPROGRESS)))
         return fd;
     close(fd);
     return -1;

@@ -140,10 +140,9 @@ struct reloader *reloader_new(struct daemon *daemon, struct admin *admin, config
     struct offload *offload = offload_new(daemon->loop);
     if (!offload)
         return NULL;
-    struct reloader *reloader = xcalloc(sizeof *reloader);
-    *reloader = (struct reloader){daemon,  admin,   load,
-                                  context, offload, .job = {work_prepare, on_prepared}};
-    return reloader;
+    struct reloader reloader = {daemon,  admin,   load,
+                                context, offload, .job = {work_prepare, on_prepared}};
+    return xmemdup(&reloader, sizeof reloader);
 }
 
 void reloader_free(struct reloader *reloader)

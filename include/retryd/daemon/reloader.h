@@ -2,7 +2,6 @@
  * pointer. Requests that are under way keep the configuration that they began with. */
 #pragma once
 
-#include "retryd/admin/admin.h"
 #include "retryd/daemon/daemon.h"
 
 struct reloader;

@@ -172,8 +172,7 @@ static bool take_check(struct exploration *exploration, const struct cell *cell,
     char *log = log_of_check(cell);
     if (trial->status) {
         failure("the command now fails with no fault too, so no fault is blamed; if a run leaves "
-                "something "
-                "behind, --before can reset it; its output is in %s",
+                "something behind, --before can reset it; its output is in %s",
                 log);
     } else {
         rows_note_clean_run(&exploration->rows, trial->audit, false);

@@ -191,8 +191,7 @@ static bool learn(struct exploration *exploration, struct lesson *lesson)
         return false;
     if (rows->count == 0) {
         failure("the command sent no request that retryd could see; HTTPS needs --intercept, and a "
-                "program "
-                "that ignores http_proxy --capture");
+                "program that ignores http_proxy --capture");
         return false;
     }
     if (!run_clean(exploration, exploration->jobs,

@@ -156,8 +156,7 @@ static bool proves_little(const struct exploration *exploration, const struct ce
 }
 
 static const char resending[] = "Chromium and OkHttp send a request again by themselves after one "
-                                "reset, so this proves little of the "
-                                "app; try --lasting";
+                                "reset, so this proves little of the app; try --lasting";
 
 void report_read_end(const char *log, size_t most, struct buffer *out)
 {

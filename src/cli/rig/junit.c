@@ -13,16 +13,6 @@ static void add_as_xml(struct buffer *out, struct slice text)
     }
 }
 
-static struct buffer *begin_case(struct junit *junit, const char *name)
-{
-    struct buffer *out = &junit->cases;
-    buffer_printf(out, "  <testcase classname=\"retryd.%s\" name=\"", junit->name);
-    add_as_xml(out, slice_of(name));
-    buffer_add_text(out, "\">");
-    junit->count++;
-    return out;
-}
-
 static void add_element(struct buffer *out, const char *name, const char *message,
                         struct slice text)
 {
@@ -35,12 +25,16 @@ static void add_element(struct buffer *out, const char *name, const char *messag
 
 void junit_add(struct junit *junit, struct junit_case test)
 {
-    struct buffer *out = begin_case(junit, test.name);
+    struct buffer *out = &junit->cases;
+    buffer_printf(out, "  <testcase classname=\"retryd.%s\" name=\"", junit->name);
+    add_as_xml(out, slice_of(test.name));
+    buffer_add_text(out, "\">");
     if (test.message)
         add_element(out, test.is_skipped ? "skipped" : "failure", test.message, test.details);
     if (test.output.len)
         add_element(out, "system-out", NULL, test.output);
     buffer_add_text(out, "</testcase>\n");
+    junit->count++;
     junit->failures += test.message && !test.is_skipped;
     junit->skipped += test.is_skipped;
 }

@@ -23,7 +23,7 @@ struct slot {
 };
 
 struct outage_run {
-    char name[64];
+    const char *name;
     int64_t successes;
     int64_t calls;
     int64_t peak_per_second; /* of retries, in the busiest slot */

@@ -111,8 +111,7 @@ static int simulate(const struct invocation *invocation)
             if (variants[i].strategy == STRATEGY_AUTO)
                 policy.retry.max_retries = SETTING_AUTO;
         }
-        snprintf(runs[i].name, sizeof runs[i].name, "%s",
-                 is_variant ? variants[i].name : "your config");
+        runs[i].name = is_variant ? variants[i].name : "your config";
         outage_simulate(&outage, &policy, !is_variant || !variants[i].stands_alone, &runs[i]);
     }
     if (flag_given(invocation, FLAG_JSON))
