@@ -116,6 +116,11 @@ def test_but_not_if_a_parent_is_written_or_it_is_retryds_own_port(lab, setting):
     assert (len(outer.requests), len(origin.requests)) == (0, 1)
 
 
+def test_a_configuration_from_a_pipe_is_not_taken_for_an_empty_one(lab):
+    result = lab.retryd("run", "-c", "/dev/stdin", "--", "echo", "ran", input="[proxy]\ndeny_targets = loopback\n")
+    assert (result.returncode, result.stdout, "is a pipe" in result.stderr) == (2, "", True)
+
+
 def test_the_summary_names_what_failed_and_why(lab):
     url = lab.origin(503).url
     summary = lab.retryd("run", "--", "curl", "-sd", "x", f"{url}/pay?key=secret", f"{url}/pay").stderr
