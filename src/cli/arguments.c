@@ -93,13 +93,12 @@ static void add_value(struct invocation *invocation, int flag, char *value)
     invocation->values[flag] = values;
 }
 
-/* Returns the first word that is not understood, or NULL. */
-static const char *read_flags(struct invocation *invocation, int argc, char **argv,
-                              bool *lacks_value)
+/* Returns the first option that is not understood, or NULL. The caller frees it. */
+static char *read_flags(struct invocation *invocation, int argc, char **argv, bool *lacks_value)
 {
     struct option options[FLAG_COUNT + 1] = {0};
     struct buffer letters = {0};
-    const char *bad = NULL;
+    char *bad = NULL;
     buffer_add_text(&letters, ":");
     for (int flag = 0; flag < FLAG_COUNT; flag++) {
         const struct flag_info *info = &flag_table[flag];
@@ -112,7 +111,10 @@ static const char *read_flags(struct invocation *invocation, int argc, char **ar
             if (code == code_of(flag))
                 add_value(invocation, flag, optarg);
         if ((code == '?' || code == ':') && !bad) {
-            bad = argv[optind - 1];
+            /* Within a word of several letters, such as -sS, `optind` has not moved on yet. */
+            bool is_bad_letter =
+                optopt && optopt < FIRST_LONG_ONLY && !strchr(buffer_text(&letters), optopt);
+            bad = is_bad_letter ? xformat("-%c", optopt) : xstrdup(argv[optind - 1]);
             *lacks_value = code == ':';
         }
     }
@@ -178,7 +180,7 @@ bool invocation_parse(struct invocation *invocation, int argc, char **argv)
 {
     *invocation = (struct invocation){argv[0], &command_serve};
     bool lacks_value = false;
-    const char *bad = read_flags(invocation, argc, argv, &lacks_value);
+    char *bad = read_flags(invocation, argc, argv, &lacks_value);
     bool known = pick_command(invocation);
     if (bad)
         usage_error(invocation, lacks_value ? "%s needs a value%s" : "unknown option %s%s", bad,
@@ -186,7 +188,9 @@ bool invocation_parse(struct invocation *invocation, int argc, char **argv)
                                                                    : "");
     else if (!known)
         refuse_command(invocation);
-    return !bad && known && check_against_command(invocation) == 0;
+    bool is_good = !bad && known && check_against_command(invocation) == 0;
+    free(bad);
+    return is_good;
 }
 
 void invocation_fini(struct invocation *invocation)

@@ -26,7 +26,7 @@ def test_the_version_is_printed(lab):
 
 @pytest.mark.parametrize("arguments, message", [
     (["--nope"], "unknown option --nope"), (["chekc"], "unknown command 'chekc'; did you mean check?"),
-    (["a.ini"], "name a file with -c"),
+    (["a.ini"], "name a file with -c"), (["run", "curl", "-sS"], "unknown option -s; put -- before"),
     (["-c"], "-c needs a value"), (["--dump"], "--dump does not apply"),
     (["check", "a.ini"], "name a file with -c"), (["--set", "oops"], "expected section.key=value"),
     (["-c", "missing.ini"], "missing.ini: cannot read it: No such file"),
