@@ -3,7 +3,7 @@
 #pragma once
 
 #include "retryd/certs/bundle.h"
-#include "retryd/config/rig.h"
+#include "retryd/config/config.h"
 
 /* A shell moves on to other folders, so it does not take the settings of the project that it is in.
  */
