@@ -26,7 +26,8 @@ int main(int argc, char **argv)
     struct invocation invocation;
     int status = invocation_parse(&invocation, argc, argv) ? run(&invocation) : EXIT_USAGE;
     invocation_fini(&invocation);
-    if (fflush(stdout) != 0 && status == EXIT_SUCCESS)
+    /* A large write that has failed leaves nothing to flush. */
+    if ((fflush(stdout) != 0 || ferror(stdout)) && status == EXIT_SUCCESS)
         return failure("cannot write the output: %s", strerror(errno));
     return status;
 }

@@ -52,6 +52,7 @@ static void announce(struct daemon *daemon)
     else
         printf("export http_proxy=http://%s https_proxy=http://%s\n", address.text, address.text);
     fflush(stdout);
+    clearerr(stdout); /* a daemon needs no reader */
     systemd_notify("READY=1\nSTATUS=Serving");
 }
 

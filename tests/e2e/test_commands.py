@@ -4,7 +4,7 @@ import xml.etree.ElementTree as ElementTree
 
 import pytest
 
-from lab.proxy import ROOT
+from lab.proxy import BINARY, ROOT
 
 
 def dump(lab, text, *arguments, env=None):
@@ -18,6 +18,12 @@ def dump(lab, text, *arguments, env=None):
 def test_every_command_has_help(lab, command):
     result = lab.retryd(*command, "--help")
     assert (result.returncode, result.stdout.split()[:2 + len(command)]) == (0, ["Usage:", "retryd", *command])
+
+
+def test_a_long_output_that_cannot_be_written_is_a_failure(lab):
+    routes = [f"--set=route r{n}.match=h{n}.test" for n in range(100)]
+    result = lab.run("sh", "-c", '"$@" >/dev/full', "sh", BINARY, "check", "--dump", *routes)
+    assert (result.returncode, "No space left" in result.stderr) == (1, True)
 
 
 def test_the_version_is_printed(lab):

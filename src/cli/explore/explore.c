@@ -267,6 +267,7 @@ static int explore(const struct invocation *invocation)
     exploration_fini(&exploration);
     int stop_signal = exploration.launcher.stop_signal;
     fflush(stdout);
+    clearerr(stdout); /* the status tells of findings, also after `| head` */
     launcher_repeat_interrupt(&exploration.launcher, EXIT_SIGNALLED + stop_signal);
     return stop_signal ? EXIT_SIGNALLED + stop_signal : status;
 }
