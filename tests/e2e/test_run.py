@@ -117,8 +117,9 @@ def test_but_not_if_a_parent_is_written_or_it_is_retryds_own_port(lab, setting):
 
 
 def test_a_configuration_from_a_pipe_is_not_taken_for_an_empty_one(lab):
-    result = lab.retryd("run", "-c", "/dev/stdin", "--", "echo", "ran", input="[proxy]\ndeny_targets = loopback\n")
-    assert (result.returncode, result.stdout, "is a pipe" in result.stderr) == (2, "", True)
+    result = lab.retryd("run", "-c", "/dev/stdin", "--", "curl", "-sw", "%{http_code}", "-o", "/dev/null",
+                        lab.origin(200).url, input="[proxy]\ndeny_targets = loopback\n")
+    assert result.stdout == "403"
 
 
 def test_the_summary_names_what_failed_and_why(lab):

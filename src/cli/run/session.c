@@ -114,11 +114,6 @@ int session_start_proxy(struct session *session, const struct invocation *invoca
     const char *obstacle = session->captures ? capture_why_impossible() : NULL;
     if (obstacle)
         return failure("--capture is not possible, so the command was not started: %s", obstacle);
-    /* The file is read more than once, and a pipe would then pass for one with no settings. */
-    const char *path = flag_value(invocation, FLAG_CONFIG, "");
-    struct stat file;
-    if (stat(path, &file) == 0 && S_ISFIFO(file.st_mode))
-        return usage_error(invocation, "-c %s is a pipe; give a file, or use --set", path);
     struct config *config = load_private_config(session, invocation, settings);
     if (!config)
         return EXIT_USAGE;

@@ -8,6 +8,7 @@
 #include <ini.h>
 #include <stdio.h>
 #include <string.h>
+#include <sys/stat.h>
 
 struct reader {
     struct settings *settings;
@@ -136,10 +137,25 @@ void settings_read_text(struct settings *settings, const char *path, struct slic
     ini_parse_stream(on_line_wanted, &reader, on_pair, &reader);
 }
 
+/* Some commands read their file twice, and a daemon does at each reload. A pipe would then pass for
+ * a file with no settings, so what it has given is kept. */
+static const char *read_file_or_pipe(const char *path, struct buffer *content)
+{
+    static struct buffer piped;
+    static const char *why;
+    struct stat file;
+    if (stat(path, &file) != 0 || !S_ISFIFO(file.st_mode))
+        return file_read(path, content);
+    if (!piped.len && !why)
+        why = file_read(path, &piped);
+    buffer_add(content, buffer_slice(&piped));
+    return why;
+}
+
 void settings_read_file(struct settings *settings, const char *path)
 {
     struct buffer content = {0};
-    const char *why = file_read(path, &content);
+    const char *why = read_file_or_pipe(path, &content);
     if (!why && strlen(buffer_text(&content)) < content.len)
         why = "it has NUL bytes, as UTF-16 does; save it as UTF-8";
     if (why)
