@@ -23,6 +23,13 @@ def findings(runs):
             for run in runs if run["duplicate_writes"] or not run["passed"]}
 
 
+def test_under_nohup_a_hang_up_does_not_end_it(lab):
+    command = f"kill -HUP $PPID; curl -sf --retry 3 --retry-all-errors --retry-delay 0 {lab.origin().url}"
+    result = lab.run("nohup", BINARY, "explore", "--fault", "status 503", "--", "sh", "-c", command,
+                     env={"TMPDIR": str(lab.folder)})
+    assert result.returncode == 0, result.stderr
+
+
 def test_each_planted_mistake_is_found_and_can_be_reproduced(lab):
     origin = lab.origin()
     runs = explore(lab, "--junit", "out.xml", command=[sys.executable, EXAMPLE / "shop.py", origin.url])

@@ -16,6 +16,8 @@ static json_t *find_status(const struct invocation *invocation, struct remote *r
     json_t *status = remote_open(remote, invocation, "status");
     struct config *config =
         status || !remote->quiet ? NULL : load_config_quietly(invocation, NULL, &notes);
+    if (notes.errors)
+        print_notes(&notes);
     config_notes_clear(&notes);
     if (!config)
         return status;

@@ -99,6 +99,13 @@ static bool has_had_it(const struct child *child, struct caught_signal caught)
            !(caught.number == SIGHUP && getsid(0) == getpid());
 }
 
+/* Under nohup, a hang-up is ignored. It still comes, since it is blocked. */
+static bool is_ignored(int number)
+{
+    struct sigaction action;
+    return sigaction(number, NULL, &action) == 0 && action.sa_handler == SIG_IGN;
+}
+
 static void on_signal(evutil_socket_t fd, short what, void *context)
 {
     (void)what;
@@ -112,7 +119,8 @@ static void on_signal(evutil_socket_t fd, short what, void *context)
             loop_stop(child->loop);
         }
     }
-    if (!caught.number || caught.number == SIGCHLD)
+    if (!caught.number || caught.number == SIGCHLD ||
+        (child->output && caught.number == SIGHUP && is_ignored(SIGHUP)))
         return;
     if (child->output && caught.number != SIGUSR1 && caught.number != SIGUSR2) {
         if (!child->launcher->stop_signal)
