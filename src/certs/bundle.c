@@ -108,11 +108,17 @@ static bool add_all_in(struct bundle *bundle, BIO *pem, enum source source)
     unsigned char *bytes = NULL;
     long length = 0;
     bool has_any = false;
-    for (; PEM_bytes_read_bio(&bytes, &length, NULL, PEM_STRING_X509_TRUSTED, pem, NULL,
-                              (char[]){""});
-         OPENSSL_free(bytes))
-        has_any |= add_if_sound(bundle, (struct slice){(char *)bytes, (size_t)length}, source);
-    ERR_clear_error();
+    /* A damaged block does not hide those after it. */
+    for (bool is_at_end = false; !is_at_end; ERR_clear_error()) {
+        if (PEM_bytes_read_bio(&bytes, &length, NULL, PEM_STRING_X509_TRUSTED, pem, NULL,
+                               (char[]){""})) {
+            has_any |= add_if_sound(bundle, (struct slice){(char *)bytes, (size_t)length}, source);
+            OPENSSL_free(bytes);
+        } else {
+            is_at_end =
+                ERR_GET_REASON(ERR_peek_last_error()) == PEM_R_NO_START_LINE || BIO_eof(pem);
+        }
+    }
     BIO_free(pem);
     return has_any;
 }

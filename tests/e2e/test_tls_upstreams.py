@@ -28,6 +28,12 @@ def test_the_certificate_must_name_the_host(lab, common_name, names, host, statu
     assert (fetch(proxy, origin).verdict[:2], len(origin.requests)) == ((status, 1), status == 200)
 
 
+def test_a_damaged_certificate_does_not_hide_those_after_it(lab, identity):
+    bundle = lab.scratch("bundle.pem")
+    bundle.write_text(f"-----BEGIN CERTIFICATE-----\nMII?!\n-----END CERTIFICATE-----\n{identity.certificate.read_text()}")
+    assert fetch(lab.proxy(tls_trust=bundle), lab.origin(tls=identity.server_context())).status == 200
+
+
 def test_an_untrusted_certificate_names_the_cure(lab, identity):
     response = fetch(lab.proxy(), lab.origin(tls=identity.server_context()))
     assert response.verdict == (502, 1, "permanent_error") and b"tls.trust" in response.body
