@@ -194,6 +194,11 @@ void path_write_redacted(struct buffer *out, struct slice path)
     struct slice rest = slice_first(path, MAX_LOGGED_PATH);
     /* Parameters can also follow a semicolon in the path, as session ids do. */
     size_t plain = slice_find(rest, "?#;");
+    /* What the cut leaves of a credential may be too short to pass for one. */
+    const char *slash =
+        plain == MAX_LOGGED_PATH && path.len > plain ? slice_find_last(rest, '/') : NULL;
+    if (slash && slash > rest.ptr)
+        rest.len = plain = (size_t)(slash + 1 - rest.ptr);
     path_write_without_credentials(out, slice_first(rest, plain));
     buffer_add(out, slice_first(slice_skip(rest, plain), 1));
     rest = slice_skip(rest, plain + 1);

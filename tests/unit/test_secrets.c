@@ -37,6 +37,21 @@ static void assert_bodies(const char *const cases[][3], size_t count)
             cases[i][2] ? cases[i][2] : cases[i][1]);
 }
 
+TEST(the_cut_of_a_long_path_shows_no_part_of_a_credential)
+{
+    for (int padding = 1000; padding < 1030; padding++) {
+        struct buffer path = {0};
+        struct buffer out = {0};
+        for (int i = 0; i < padding; i++)
+            buffer_add_text(&path, "/a");
+        buffer_add_text(&path, "/" NOISE);
+        path_write_redacted(&out, buffer_slice(&path));
+        assert_null(strstr(buffer_text(&out), "q8Zr2"));
+        buffer_clear(&path);
+        buffer_clear(&out);
+    }
+}
+
 TEST(a_credential_in_a_path_keeps_four_characters)
 {
     static const char *const cases[][2] = {
@@ -336,6 +351,7 @@ TEST(any_jumble_of_syntax_can_be_redacted)
 }
 
 RUN_TESTS(T(a_credential_in_a_path_keeps_four_characters),
+          T(the_cut_of_a_long_path_shows_no_part_of_a_credential),
           T(the_paths_of_packages_and_apis_stay_whole),
           T(nearly_every_random_token_is_taken_for_one),
           T(a_body_loses_its_secrets_and_keeps_its_shape),
