@@ -159,7 +159,7 @@ static const struct option_info proxy_options[] = {
              "`Proxy-Authorization: Basic` gets 407, on listeners too."},
     {"deny_targets", &type_ranges, AT(deny_targets), "link-local", .flags = MAY_BE_OFF,
      .help = "Addresses that are never dialled, whatever name leads to them. The default keeps "
-             "clients from a cloud's metadata service."},
+             "clients from most clouds' metadata services."},
     {"remote_loopback", &type_switch, AT(remote_loopback), "off",
      .help = "Whether clients on other machines may reach this machine's loopback."},
     {"secret_names", &type_secret_names, AT(secret_names), "",

@@ -100,7 +100,7 @@ static void announce_outage(struct exchange *exchange)
     int64_t left_ms = MIN(exchange->order->started_ms + exchange->retry_state.retry_by_ms,
                           exchange->deadline_ms) -
                       clock_now_ms();
-    if (!exchange->lease.rides_outages ||
+    if (!exchange->lease.rides_outages || left_ms <= 0 ||
         !lease_takes_announcement(&exchange->lease,
                                   verdict->action == ACTION_RETRY ? verdict->delay_ms : 0, left_ms))
         return;

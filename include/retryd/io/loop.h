@@ -15,7 +15,8 @@
 struct loop;
 
 /* In each turn, the loop runs the tasks of the prompt lane. The other lanes then take turns for as
- * long again, or for a millisecond. So a crowd of costly work delays only other costly work. */
+ * long again, if that has lately been usual, or for a millisecond. So a crowd of costly work delays
+ * only other costly work. */
 enum {
     LANE_PROMPT,
     LANE_BULK,       /* tasks that move large bodies */

@@ -35,8 +35,6 @@ struct task *lanes_next_prompt(const struct lanes *lanes)
 
 struct task *lanes_next_slow(struct lanes *lanes)
 {
-    if (lanes->slow_count == 0)
-        return NULL;
     do
         lanes->last_slow = lanes->last_slow % (LANE_COUNT - 1) + 1;
     while (TAILQ_EMPTY(&lanes->queues[lanes->last_slow]));

@@ -14,4 +14,5 @@ void lanes_add(struct lanes *lanes, struct task *task, bool at_front);
 void lanes_remove(struct lanes *lanes, struct task *task);
 /* These return the next task, which stays queued, or NULL. The slow lanes take turns. */
 struct task *lanes_next_prompt(const struct lanes *lanes);
+/* There must be one. */
 struct task *lanes_next_slow(struct lanes *lanes);
