@@ -60,7 +60,7 @@ void lease_give_back(struct lease *lease, struct evidence evidence)
                   lease->endpoint_permit.probe
                       ? endpoint_probe_on_host(evidence, &lease->host_permit)
                       : evidence);
-    if (lease->endpoint_permit.held)
+    if (lease->endpoint && lease->endpoint_permit.held)
         settle_at(lease, &lease->endpoint->circuit, evidence);
 }
 

@@ -30,7 +30,8 @@ def test_the_certificate_must_name_the_host(lab, common_name, names, host, statu
 
 def test_a_damaged_certificate_does_not_hide_those_after_it(lab, identity):
     bundle = lab.scratch("bundle.pem")
-    bundle.write_text(f"-----BEGIN CERTIFICATE-----\nMII?!\n-----END CERTIFICATE-----\n{identity.certificate.read_text()}")
+    damaged = "-----BEGIN CERTIFICATE-----\nMII?!\n-----END CERTIFICATE-----\n"
+    bundle.write_text(damaged + identity.certificate.read_text())
     assert fetch(lab.proxy(tls_trust=bundle), lab.origin(tls=identity.server_context())).status == 200
 
 
