@@ -174,6 +174,14 @@ TEST(a_body_loses_its_secrets_and_keeps_its_shape)
          "name=pwd\r\n\r\nx\r\n--y\r\n--b\r\n\r\n{\"otp\":1}\r\n--b--",
          "--b\r\ncontent-disposition: form-data; "
          "name=pwd\r\n\r\nREDACTED\r\n--b\r\n\r\n{\"otp\":0}\r\n--b--"},
+        {"application/zip", "\1\2 token=x"},
+    };
+    assert_bodies(cases, COUNT_OF(cases));
+}
+
+TEST(a_label_counts_before_its_value_and_after_it)
+{
+    static const char *const cases[][3] = {
         {JSON,
          "[{\"value\":\"x\",\"tags\":[{\"name\":\"a\"}],\"name\":\"password\"},{\"value\":\"y\"},{"
          "\"name\":\"pwd\"}]",
@@ -184,7 +192,6 @@ TEST(a_body_loses_its_secrets_and_keeps_its_shape)
         {"text/xml",
          "<a><Name>DB_PASSWORD</Name><Value>x</Value><Name>b</Name><Value>y</Value></a>",
          "<a><Name>DB_PASSWORD</Name><Value>REDACTED</Value><Name>b</Name><Value>y</Value></a>"},
-        {"application/zip", "\1\2 token=x"},
     };
     assert_bodies(cases, COUNT_OF(cases));
 }
@@ -355,6 +362,7 @@ RUN_TESTS(T(a_credential_in_a_path_keeps_four_characters),
           T(the_paths_of_packages_and_apis_stay_whole),
           T(nearly_every_random_token_is_taken_for_one),
           T(a_body_loses_its_secrets_and_keeps_its_shape),
+          T(a_label_counts_before_its_value_and_after_it),
           T(protobuf_loses_its_tokens_and_still_parses), T(a_token_is_kept_at_no_depth_of_protobuf),
           T(what_only_resembles_a_secret_stays), T(a_secret_goes_wherever_its_name_says_so),
           T(only_what_nobody_can_guess_has_a_digest),
