@@ -139,7 +139,13 @@ static void client_run(struct task *task)
             return;
         }
     }
-    client_free(client);
+    /* Closing is costly, above all with TLS, so a crowd that leaves at once takes turns. */
+    if (task->lane == LANE_CLOSING || client->transaction) {
+        client_free(client);
+        return;
+    }
+    task_set_lane(task, LANE_CLOSING);
+    task_wake(task);
 }
 
 struct client *client_new(struct worker *worker, const struct arrival *arrival,
@@ -169,6 +175,10 @@ struct client *client_new(struct worker *worker, const struct arrival *arrival,
 
 void client_close(struct client *client, const struct problem *problem)
 {
+    if (client->state == CLIENT_GONE) {
+        client_free(client);
+        return;
+    }
     client->request.keep_alive = false;
     bool is_tunnel = client->state >= CLIENT_SNIFFING;
     if (client->http2)

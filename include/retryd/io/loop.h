@@ -20,6 +20,7 @@ struct loop;
 enum {
     LANE_PROMPT,
     LANE_BULK,       /* tasks that move large bodies */
+    LANE_CLOSING,    /* connections that are over */
     LANE_FIRST_PEER, /* from here on, dials and handshakes */
     LANE_COUNT = 64,
 };

@@ -64,9 +64,9 @@ static void make_room(void)
         task_wake_from_afar(&each->task);
 }
 
-static bool ask_again(struct task *task)
+static bool ask_again(struct task *task, int64_t after_ms)
 {
-    task_wake_at(task, clock_now_ms() + ASK_AGAIN_MS);
+    task_wake_at(task, clock_now_ms() + after_ms);
     return false;
 }
 
@@ -74,7 +74,7 @@ bool room_for_descriptor(struct task *task)
 {
     if (open_descriptors >= most_descriptors - margin)
         make_room();
-    return open_descriptors < most_descriptors || ask_again(task);
+    return open_descriptors < most_descriptors || ask_again(task, ASK_AGAIN_MS);
 }
 
 bool room_for_client(struct task *task)
@@ -82,7 +82,9 @@ bool room_for_client(struct task *task)
     if (open_descriptors < most_descriptors - margin && clients < most_clients)
         return true;
     make_room();
-    return ask_again(task);
+    /* Room comes a few clients at a time, and all that wait to be accepted wait for this one task.
+     */
+    return ask_again(task, 1);
 }
 
 bool room_is_ample(void)

@@ -20,6 +20,7 @@ struct loop {
     bool is_stopped;
     struct lanes ready;
     int64_t recent_prompt_ms; /* a running sum over about RECENT_TURNS */
+    int64_t rest_until_ms;    /* of the slow lanes */
     struct stalls stalls;
     struct task pulse; /* beats only while `timeouts` is above 0 */
     size_t timeouts;   /* how many tasks await a timeout */
@@ -61,6 +62,8 @@ static void run_slow_lanes(struct loop *loop, int64_t turn_began_ms)
     loop->recent_prompt_ms += prompt_ms - usual_ms;
     for (; now_ms < until_ms && loop->ready.slow_count; now_ms = clock_now_ms())
         run_task(lanes_next_slow(&loop->ready), now_ms);
+    /* After a step that has overrun, the requests that it has held up get a moment to finish. */
+    loop->rest_until_ms = now_ms + (now_ms - until_ms) / 3;
 }
 
 static void run_turn(struct loop *loop)
@@ -70,7 +73,7 @@ static void run_turn(struct loop *loop)
     size_t most = ready->prompt_count + EXTRA_RUNS;
     for (size_t runs = 0; runs < most && ready->prompt_count; runs++)
         run_task(lanes_next_prompt(ready), runs ? clock_now_ms() : began_ms);
-    if (ready->slow_count)
+    if (ready->slow_count && began_ms >= loop->rest_until_ms)
         run_slow_lanes(loop, began_ms);
 }
 
