@@ -149,6 +149,7 @@ def test_a_request_without_end_gets_400(lab, kind):
 
 
 @pytest.mark.named
+@pytest.mark.long
 def test_a_flood_of_names_to_intercept_overruns_only_the_cache(tls_lab):
     lab, numbers, context = tls_lab, itertools.count(), ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
     origin, proxy = lab.origin(), lab.proxy(log_access="off", env=LEAN)

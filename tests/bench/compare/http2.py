@@ -26,10 +26,14 @@ class H2Load:
     proxy: proxies.Proxy
     origin: NginxOrigin
 
-    def run(self, stage):
-        h2load = stage.start(["h2load", "-c", CONNECTIONS, "-m", STREAMS, "-D", stage.seconds + 1,
+    def start(self, stage, seconds=3600):
+        h2load = stage.start(["h2load", "-c", CONNECTIONS, "-m", STREAMS, "-D", seconds,
                               f"http://{LOOPBACK}:{self.proxy.port}/small"], LOAD_CORES)
         time.sleep(3 * WARM_UP_SECONDS)
+        return h2load
+
+    def run(self, stage):
+        h2load = self.start(stage, stage.seconds + 1)
         window = Window(self.proxy.process, self.origin.requests_seen)
         time.sleep(stage.seconds)
         run = window.close()

@@ -43,11 +43,14 @@ class Load:
         into timeouts, and the first of 8,000 connections would be closed as idle before the last was made."""
         for step in range(1, len(self.hosts) // RAMP_HOSTS + 1):
             part = replace(self, hosts=self.hosts[:step * RAMP_HOSTS])
-            before, wrk = self.origin.requests_seen(), stage.start(part.command(stage), LOAD_CORES)
-            part.warm_up(wrk, before)
-            wrk.stop(signal.SIGINT)
+            part.start(stage).stop(signal.SIGINT)
             self.proxy.process.settle()
         return self
+
+    def start(self, stage):
+        before, wrk = self.origin.requests_seen(), stage.start(self.command(stage), LOAD_CORES)
+        self.warm_up(wrk, before)
+        return wrk
 
     def run(self, stage):
         with contextlib.ExitStack() as stack:

@@ -65,6 +65,10 @@ class Process:
                     found.append(path)
         return found
 
+    def send(self, number):
+        for path in self.members():
+            os.kill(int(path.name), number)
+
     def cpu_seconds(self):
         """User and system time by the scheduler's own clock, threads that have ended included."""
         # The clock that clock_getcpuclockid(3) gives, which Python does not offer.

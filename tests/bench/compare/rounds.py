@@ -1,6 +1,7 @@
 """Interleaved rounds, so that a change in the machine's speed falls on every proxy alike."""
 import contextlib
 import operator
+import signal
 import statistics
 import sys
 import time
@@ -10,6 +11,7 @@ from .process import Failure, require
 from .proxies import is_rival
 
 WARM_UP_SECONDS = 0.2
+TURNS, TURN_SECONDS = 50, 0.08
 
 
 @dataclass
@@ -46,10 +48,11 @@ class Window:
 class Series:
     """The runs of one row of a table, or why it has none."""
     runs: list = field(default_factory=list)
+    turns: list = field(default_factory=list)  # runs that are too short to show more than the CPU
     failure: str = None
 
     def values(self, figure):
-        return [getattr(run, figure) for run in self.runs]
+        return [getattr(run, figure) for run in (figure == "cpu_us" and self.turns or self.runs)]
 
     def median(self, figure):
         return statistics.median(self.values(figure))
@@ -63,25 +66,50 @@ class Series:
             if not is_rival(name):
                 raise Failure(f"{name}: {error}") from error
             print(f"{name} did not finish: {error}", file=sys.stderr)
-            self.runs, self.failure = [], str(error)
+            self.runs, self.turns, self.failure = [], [], str(error)
 
 
-def interleave(stage, names, make_load):
+def in_rotation(table, count):
+    for number in range(count):
+        yield from (name for name in (reversed(table) if number % 2 else table) if table[name].failure is None)
+
+
+def take_turns(stage, table, loads):
+    """The machine's speed shifts within a round. So all loads stay connected, and each is let run for an instant."""
+    drivers = {}
+    for name in in_rotation(table, 1):
+        with table[name].noting_failure(name):
+            drivers[name] = loads[name].start(stage)
+            drivers[name].send(signal.SIGSTOP)
+            loads[name].proxy.process.settle()
+    for name in in_rotation(table, TURNS):
+        with table[name].noting_failure(name):
+            window = Window(loads[name].proxy.process, loads[name].origin.requests_seen)
+            drivers[name].send(signal.SIGCONT)
+            time.sleep(TURN_SECONDS)
+            drivers[name].send(signal.SIGSTOP)
+            window.process.settle()
+            table[name].turns.append(window.close())
+    for driver in drivers.values():
+        driver.stop()
+
+
+def interleave(stage, names, make_load, with_turns=True):
     """Returns a Series for each name. make_load(name) starts its proxy, which stays up through all rounds."""
     table, loads = {name: Series() for name in names}, {}
     for name in names:
         with table[name].noting_failure(name):
             loads[name] = make_load(name)
-    for number in range(stage.rounds):
-        for name in reversed(names) if number % 2 else names:
-            if table[name].failure is None:
-                with table[name].noting_failure(name):
-                    table[name].runs.append(loads[name].run(stage))
+    for name in in_rotation(table, stage.rounds):
+        with table[name].noting_failure(name):
+            table[name].runs.append(loads[name].run(stage))
+    if with_turns:
+        take_turns(stage, table, loads)
     return table
 
 
 def ratio(table, figure, name, *others):
-    """Over the best of the others, as the median of each round's ratio; None unless all of them were measured."""
+    """Over the best of the others, as the median of each round's or turn's ratio; None unless all were measured."""
     if not all(each in table and table[each].runs for each in (name, *others)):
         return None
     return max(statistics.median(map(operator.truediv, table[name].values(figure), table[other].values(figure)))

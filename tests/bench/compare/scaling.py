@@ -103,7 +103,7 @@ def secure_hosts(stage):
         # What the clients cannot need is left to idle connections.
         proxy = proxies.start(stage, "retryd", origin, settings={"limits.max_connections": 1000})
         return Load(proxy, origin, hosts=[f"h{index:04}.api.test" for index in range(counts[name])]).ramp(stage)
-    return within_15_percent(interleave(stage, list(counts), make_load))
+    return within_15_percent(interleave(stage, list(counts), make_load, with_turns=False))
 
 
 def parked(stage):

@@ -33,14 +33,15 @@ def secure(stage, size, clients, bound, terminates):
         proxy = proxies.start(stage, name, origin, work=size, base_url=not intercepts, terminates=terminates)
         ca_file = stage.ca_file if intercepts else origin.identity.certificate if terminates else None
         return Load(proxy, origin, f"/{size}", clients, ca_file=ca_file, base_url=not intercepts)
-    return against_rivals(interleave(stage, stage.chosen("retryd", "retryd-baseline", "nginx", "haproxy"), make_load),
-                          bound)
+    # A crowd's connections would be closed as idle while the next crowd shakes hands.
+    return against_rivals(interleave(stage, stage.chosen("retryd", "retryd-baseline", "nginx", "haproxy"), make_load,
+                                     with_turns=clients < 1000), bound)
 
 
 def tunnel(stage):
     source = Source(stage)
     table = interleave(stage, stage.chosen("retryd", "retryd-baseline", "squid", "tinyproxy"), lambda name: Streams(
-        proxies.start(stage, name, source, work="large"), source))
+        proxies.start(stage, name, source, work="large"), source), with_turns=False)
     share = ratio(table, "cpu_seconds", "retryd", "squid")
     return Result(figures(table, TUNNEL_COLUMNS), [at_most("CPU per GiB over Squid's", share, 0.5)])
 
@@ -56,7 +57,7 @@ def intercept(stage):
             ca_file = stage.folder / "mitmproxy/mitmproxy-ca-cert.pem"
             proxy = proxies.start(stage, name, origin)
         return Load(proxy, origin, clients=16, ca_file=ca_file)
-    table = interleave(stage, stage.chosen("retryd", "mitmproxy"), make_load)
+    table = interleave(stage, stage.chosen("retryd", "mitmproxy"), make_load, with_turns=False)
     times = ratio(table, "rate", "retryd", "mitmproxy")
     met = times is not None and times >= 10
     return Result(figures(table), [Target("Requests a second over mitmproxy's", times, "at least 10", met, "{:.1f}")])
