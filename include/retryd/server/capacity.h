@@ -23,7 +23,7 @@ struct capacity {
 };
 
 /* What a client connection, its request and an upstream connection cost besides limits.memory. */
-enum { CONNECTION_BYTES = 24 * 1024, TLS_CONNECTION_BYTES = 80 * 1024 };
+enum { CONNECTION_BYTES = 24 * 1024, TLS_CONNECTION_BYTES = 72 * 1024 };
 
 struct capacity capacity_of(const struct allowance *allowance, const struct config *config);
 int64_t capacity_of_admin_port(int64_t descriptor_limit);

@@ -19,7 +19,7 @@ from .report import Result, Target, markdown, number
 from .stage import LOAD_CORES, LOOPBACK, PROXY_CORE, free_port
 
 MIB = 1 << 20
-CONNECTION_KIB, TLS_CONNECTION_KIB = 24, 80  # as docs/limits.md has them
+CONNECTION_KIB, TLS_CONNECTION_KIB = 24, 72  # as docs/limits.md has them
 # The breaker and the budget would end a crowd of failing uploads at once.
 PATIENT_ROUTE = f"""
 [route patient]
