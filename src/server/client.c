@@ -152,8 +152,9 @@ struct client *client_new(struct worker *worker, const struct arrival *arrival,
                           _Atomic int64_t *count)
 {
     struct client *client = xcalloc(sizeof *client);
-    client->caller = (struct caller){arrival->listener, address_is_set(&arrival->target),
-                                     arrival->peer, &client->affinity, .claim = &client->claim};
+    client->caller =
+        (struct caller){arrival->listener, arrival->peer, address_is_set(&arrival->target),
+                        .affinity = &client->affinity, .claim = &client->claim};
     client->caller.port_shard = arrival->shard;
     client->worker = worker;
     task_init(&client->task, worker->task.loop, client_run);

@@ -51,14 +51,15 @@ def start():
     system = ssl.get_default_verify_paths().cafile
     variables = "SSL_CERT_FILE CURL_CA_BUNDLE GIT_SSL_CAINFO REQUESTS_CA_BUNDLE NODE_EXTRA_CA_CERTS PIP_CERT".split()
     print("| `run --intercept -- true`, with | Median of 21, ms |\n|---|---|")
-    for title, names in ("no CA variable", []), (f"{len(variables)} CA variables", variables):
-        times = []
-        for _ in range(21):
-            began = time.monotonic()
-            subprocess.run([BINARY, "run", "-c", "/dev/null", "--intercept", "--", "true"], check=True,
-                           capture_output=True, env={"PATH": os.environ["PATH"], **dict.fromkeys(names, system)})
-            times.append(time.monotonic() - began)
-        print(f"| {title} | {statistics.median(times) * 1000:.0f} |")
+    ways = {"no CA variable": [], f"{len(variables)} CA variables": variables}
+    times = {title: [] for title in ways}
+    for title in [*ways] * 21:
+        began = time.monotonic()
+        subprocess.run([BINARY, "run", "-c", "/dev/null", "--intercept", "--", "true"], check=True,
+                       capture_output=True, env={"PATH": os.environ["PATH"], **dict.fromkeys(ways[title], system)})
+        times[title].append(time.monotonic() - began)
+    for title in ways:
+        print(f"| {title} | {statistics.median(times[title]) * 1000:.0f} |")
 
 
 {"instructions": instructions, "start": start}[sys.argv[1]]()

@@ -14,15 +14,15 @@
 /* The client's connection, and what some services keep from one of its requests to the next. */
 struct caller {
     const char *listener; /* NULL for the main port */
-    bool is_captured;     /* the client does not know that there is a proxy */
     struct address address;
+    bool is_captured;           /* the client does not know that there is a proxy */
+    bool was_rescued;           /* its tunnel has taken a retry to open */
+    bool is_reused;             /* an earlier request has come on it */
+    bool has_logged_in;         /* has used NTLM or Negotiate, which bind the connection */
     struct affinity *affinity;  /* belongs to the transport */
     struct link *link;          /* set by a filter, or NULL */
     struct claim *claim;        /* this request's slot and descriptors */
     struct claim *shared_claim; /* the claim of a multiplexed client socket, or NULL */
-    bool was_rescued;           /* its tunnel has taken a retry to open */
-    bool is_reused;             /* an earlier request has come on it */
-    bool has_logged_in;         /* has used NTLM or Negotiate, which bind the connection */
     char *shard;                /* in the Retryd-Shard of its CONNECT, or NULL */
     char *port_shard;           /* whose port it has come through, or NULL */
     char *user;                 /* in its latest Proxy-Authorization, or NULL */
