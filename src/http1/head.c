@@ -2,7 +2,7 @@
 
 #include <ctype.h>
 
-enum { USUAL_LINE_BYTES = 20 };
+enum { SHORT_LINE_BYTES = 16 };
 
 size_t head_measure(struct slice input, size_t *scanned)
 {
@@ -151,7 +151,7 @@ static struct flaw take_field(struct slice *rest, enum head_kind kind, struct fi
 static struct flaw parse_fields(struct head *head, enum head_kind kind, struct slice rest)
 {
     /* That is enough for most, and a head stays in memory for as long as its request waits. */
-    size_t room = MIN(MAX(rest.len / USUAL_LINE_BYTES, 1), kind == HEAD_REQUEST ? 6U : 12U);
+    size_t room = MIN(MAX(rest.len / SHORT_LINE_BYTES, 1), kind == HEAD_REQUEST ? 6U : 12U);
     head->fields = xmalloc(room * sizeof *head->fields);
     while (rest.len && !slice_is(slice_first(rest, 2), "\r\n") &&
            (kind == HEAD_REQUEST || !slice_is(slice_first(rest, 1), "\n"))) {
