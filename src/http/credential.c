@@ -1,8 +1,7 @@
 #include "retryd/http/credential.h"
 
+#include "retryd/http/spelling.h"
 #include "retryd/http/target.h"
-
-#include <ctype.h>
 
 enum {
     SHOWN_CHARACTERS = 4,
@@ -24,96 +23,32 @@ static bool is_all(struct slice text, const byte_set set)
     return slice_span(text, set) == text.len;
 }
 
-/* ---- Telling words from noise ---- */
-
-/* For each letter, those that often follow it in English words and in the names of programs. They
- * make up 95% of the pairs in such words, and 40% of those in random letters. */
-static const char *const followers[26] = {"bcdgiklmnprstuvwxy",
-                                          "aeijlorsuy",
-                                          "acehiklorstu",
-                                          "adeilorsu",
-                                          "acdefgilmnopqrstvwxy",
-                                          "aefilorstu",
-                                          "aehilnorsu",
-                                          "aeiort",
-                                          "abcdefglmnoprstvxz",
-                                          "os",
-                                          "aeis",
-                                          "adefilostuy",
-                                          "abeimopsu",
-                                          "acdefgiklnostuv",
-                                          "abcdfgiklmnoprstuvw",
-                                          "aeiloprstuy",
-                                          "u",
-                                          "acdefgiklmnoprstuvy",
-                                          "acehiklopstuy",
-                                          "acdefhilmoprstuy",
-                                          "abcefilmnprst",
-                                          "aeio",
-                                          "aehinor",
-                                          "ceipt",
-                                          "npst",
-                                          "aei"};
-
-/* Counts of adjacent characters: all pairs, and those rare in words. Digit pairs are skipped. */
-struct pairs {
-    size_t all, odd;
-};
-
-static bool is_odd_pair(struct slice word, size_t at)
+/* A token in base64url may have dashes of its own, and a prefix of words, as in `glpat-...`. The
+ * fewest last words that are long enough are then all token. */
+static bool ends_in_base64url(struct slice text)
 {
-    unsigned char left = (unsigned char)word.ptr[at];
-    unsigned char right = (unsigned char)word.ptr[at + 1];
-    if (isdigit(left) || isdigit(right))
-        return true;
-    /* In CamelCase, a capital begins a word. */
-    if (isupper(right) && at + 3 < word.len && islower((unsigned char)word.ptr[at + 2]) &&
-        islower((unsigned char)word.ptr[at + 3]))
-        return false;
-    return (islower(left) && isupper(right)) ||
-           !strchr(followers[tolower(left) - 'a'], tolower(right));
+    static const byte_set no_upper = {[0 ... 'A' - 1] = 1, ['Z' + 1 ... 0xff] = 1};
+    static const byte_set no_lower = {[0 ... 'a' - 1] = 1, ['z' + 1 ... 0xff] = 1};
+    size_t start = text.len - MIN(text.len, SHORTEST_RANDOM_SEGMENT);
+    while (start && alphanumeric[(unsigned char)text.ptr[start - 1]])
+        start--;
+    struct slice tail = slice_skip(text, start);
+    return start && is_all(tail, base64url) && !is_all(tail, no_upper) && !is_all(tail, no_lower) &&
+           !is_spelt_like_words(tail);
 }
 
-static struct pairs pairs_of(struct slice word)
+/* Whether one word of the text is random, or all together are. `is_secret_hex` judges hex words. */
+static bool is_random(struct slice text, size_t shortest, bool (*is_secret_hex)(size_t length))
 {
-    struct pairs pairs = {0};
-    for (size_t at = 0; at + 1 < word.len; at++) {
-        if (is_all((struct slice){word.ptr + at, 2}, digits))
-            continue;
-        pairs.all++;
-        pairs.odd += is_odd_pair(word, at);
-    }
-    return pairs;
-}
-
-static bool is_noise(struct pairs pairs, size_t shortest)
-{
-    return 5 * pairs.odd >= 2 * MAX(pairs.all, shortest);
-}
-
-/* Words are seldom run together to such a length in one case, so fewer rare pairs are enough. */
-static bool is_noise_in_one_case(struct slice word, struct pairs pairs)
-{
-    return word.len >= SHORTEST_RANDOM_SEGMENT && 5 * pairs.odd > pairs.all &&
-           (is_all(word, (const byte_set){['a' ... 'z'] = 1}) ||
-            is_all(word, (const byte_set){['A' ... 'Z'] = 1}));
-}
-
-/* Whether one word of the text is noise, or all together are. `is_secret_hex` judges hex words. */
-static bool is_random(struct slice rest, size_t shortest, bool (*is_secret_hex)(size_t length))
-{
-    struct pairs sum = {0};
-    for (struct slice word; rest.len; rest = slice_skip(rest, word.len + 1)) {
+    for (struct slice rest = text, word; rest.len; rest = slice_skip(rest, word.len + 1)) {
         word = slice_first(rest, slice_span(rest, alphanumeric));
-        bool is_hex = is_all(word, hex_digits);
-        struct pairs pairs = is_hex ? (struct pairs){0} : pairs_of(word);
-        if (is_hex ? !is_all(word, digits) && is_secret_hex(word.len)
-                   : (word.len >= shortest && is_noise(pairs, shortest)) ||
-                         is_noise_in_one_case(word, pairs))
+        if (word.len < shortest || is_all(word, digits))
+            continue;
+        if (is_all(word, hex_digits) ? is_secret_hex(word.len) : !is_spelt_like_words(word))
             return true;
-        sum = (struct pairs){sum.all + pairs.all, sum.odd + pairs.odd};
     }
-    return is_noise(sum, shortest);
+    return text.len >= shortest && !is_all(text, alphanumeric) &&
+           (!is_spelt_like_words(text) || ends_in_base64url(text));
 }
 
 /* ---- Shapes ---- */
@@ -174,6 +109,15 @@ static bool is_conda_token(struct slice before, struct slice text)
            slice_glob(SLICE("*-*-*-*-*-*"), text);
 }
 
+/* The name of a gRPC method may be little but acronyms, which are spelt like a token. */
+static bool ends_service_name(struct slice before)
+{
+    struct slice end = slice_skip(before, before.len - MIN(before.len, MAX_CONTEXT_BYTES));
+    const char *dot = slice_find_last(end, '.');
+    struct slice name = dot ? slice_skip(end, (size_t)(dot - end.ptr)) : SLICE("");
+    return slice_glob(SLICE(".*Service/"), name) && slice_find(name, "/") == name.len - 1;
+}
+
 /* Hex is secret unless it has the length of a SHA digest. */
 static bool is_secret_hex_in_path(size_t length)
 {
@@ -205,6 +149,7 @@ bool segment_is_credential(struct slice before, struct slice segment)
         return true;
     return text.len >= SHORTEST_RANDOM_SEGMENT && !is_file_name(segment) &&
            !slice_glob(SLICE("sha*-*="), text) && !ends_split_digest(before, text) &&
+           !ends_service_name(before) &&
            is_random(text, SHORTEST_RANDOM_SEGMENT, is_secret_hex_in_path);
 }
 

@@ -9,6 +9,9 @@
 #define CLAIMS "eyJhbGciOiJIUzI1NiJ9.eyJzdWIiOiJmYWtlIn0."
 #define JWT CLAIMS "ZmFrZS1zaWduYXR1cmU"
 #define SHA1 "3f786850e387550fdab836ed7e6dc881de23001b"
+#define DIGITS "0123456789"
+#define LOWER "abcdefghijklmnopqrstuvwxyz"
+#define UPPER "ABCDEFGHIJKLMNOPQRSTUVWXYZ"
 #define JSON "application/json"
 #define FORM "application/x-www-form-urlencoded"
 
@@ -95,31 +98,42 @@ TEST(the_paths_of_packages_and_apis_stay_whole)
         "/wiki/%E6%9D%B1%E4%BA%AC%E9%83%BD%E5%BA%81/Donaudampfschifffahrtsgesellschaft",
         "/repo.git/objects/3f/2a9c1b7d4e3f2a9c1b7d4e3f2a9c1b7d4e3f2a",
         "/api/recurringapplicationcharges/internationalization/datenschutzerklaerung",
+        "/apis/apiextensions.k8s.io/v1/customresourcedefinitions/horizontalpodautoscalers",
+        "/v1/validatingwebhookconfigurations/persistentvolumeclaims/certificatesigningrequests",
         "/images/" NOISE ".png",
     };
     for (size_t i = 0; i < COUNT_OF(cases); i++)
         assert_logged(cases[i], cases[i]);
 }
 
-TEST(nearly_every_random_token_is_taken_for_one)
+/* Counts the tokens of 24 random characters that pass for words after the prefix. */
+static int count_missed(const char *prefix, struct slice alphabet, int rounds)
 {
-    static const char letters[] =
-        "0123456789abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ-_";
-    static const struct {
-        size_t first;
-        int64_t count;
-    } alphabets[] = {{0, 16}, {10, 26}, {36, 26}, {0, 36}, {0, 62}, {0, 64}};
     struct random random = {25};
-    for (size_t kind = 0; kind < COUNT_OF(alphabets); kind++) {
-        int missed = 0;
-        for (int round = 0; round < 5000; round++) {
-            char token[24];
-            for (size_t i = 0; i < sizeof token; i++)
-                token[i] =
-                    (letters + alphabets[kind].first)[random_below(&random, alphabets[kind].count)];
-            missed += !segment_is_credential(SLICE("/"), (struct slice){token, sizeof token});
-        }
-        assert_in_range(missed, 0, 15);
+    char token[64];
+    size_t start = (size_t)(stpcpy(token, prefix) - token);
+    int missed = 0;
+    for (int round = 0; round < rounds; round++) {
+        for (size_t i = start; i < start + 24; i++)
+            token[i] = alphabet.ptr[random_below(&random, (int64_t)alphabet.len)];
+        missed += !segment_is_credential(SLICE("/"), (struct slice){token, start + 24});
+    }
+    return missed;
+}
+
+TEST(random_tokens_are_taken_for_credentials)
+{
+    static const char *const alphabets[] = {DIGITS "abcdef",
+                                            LOWER,
+                                            UPPER,
+                                            UPPER "234567",
+                                            LOWER DIGITS,
+                                            LOWER UPPER,
+                                            LOWER UPPER DIGITS,
+                                            LOWER UPPER DIGITS "-_"};
+    for (size_t i = 0; i < COUNT_OF(alphabets); i++) {
+        assert_int_equal(count_missed("", slice_of(alphabets[i]), 20000), 0);
+        assert_int_equal(count_missed("invitation-for-the-team_", slice_of(alphabets[i]), 5000), 0);
     }
 }
 
@@ -359,8 +373,7 @@ TEST(any_jumble_of_syntax_can_be_redacted)
 
 RUN_TESTS(T(a_credential_in_a_path_keeps_four_characters),
           T(the_cut_of_a_long_path_shows_no_part_of_a_credential),
-          T(the_paths_of_packages_and_apis_stay_whole),
-          T(nearly_every_random_token_is_taken_for_one),
+          T(the_paths_of_packages_and_apis_stay_whole), T(random_tokens_are_taken_for_credentials),
           T(a_body_loses_its_secrets_and_keeps_its_shape),
           T(a_label_counts_before_its_value_and_after_it),
           T(protobuf_loses_its_tokens_and_still_parses), T(a_token_is_kept_at_no_depth_of_protobuf),
