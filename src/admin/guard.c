@@ -50,5 +50,6 @@ bool api_is_trusted(const struct api_call *call)
     struct evhttp_connection *connection = evhttp_request_get_connection(call->request);
     return call->config->secrets.admin_token ||
            (connection &&
-            !os_peer_is_stranger(bufferevent_getfd(evhttp_connection_get_bufferevent(connection))));
+            !os_peer_is_other_user(bufferevent_getfd(evhttp_connection_get_bufferevent(connection)),
+                                   &(uint64_t){0}));
 }

@@ -2,12 +2,12 @@
 
 #include "retryd/base/account.h"
 #include "retryd/os/memory.h"
-#include "retryd/os/peers.h"
 #include "retryd/os/process.h"
 #include "retryd/os/sockets.h"
 #include "retryd/server/capacity.h"
 
 #include "access/access.h"
+#include "access/strangers.h"
 #include "client.h"
 
 #include <errno.h>
@@ -44,7 +44,7 @@ struct server {
     int shard_ports;
     struct task resume_accepting;
     int64_t next_warning_ms;
-    bool keeps_out_strangers;
+    struct strangers *strangers; /* NULL if any user may connect */
 };
 
 static void warn_now_and_then(struct server *server, const char *message)
@@ -148,25 +148,19 @@ static bool has_room(struct server *server)
     return room_for_client(&server->resume_accepting);
 }
 
-static void on_accepted(struct evconnlistener *socket, evutil_socket_t fd, struct sockaddr *peer,
-                        int peer_size, void *context)
+static void admit(void *context, const struct arrival *arrival, bool is_stranger)
 {
-    (void)socket, (void)peer_size;
     static const struct problem too_many = {503,
                                             "Too Many Connections",
                                             "connection_limit_reached",
                                             "limits.max_connections is reached",
                                             ADVICE_ROOM,
                                             SECOND_MS};
-    const struct acceptor *acceptor = context;
-    struct server *server = acceptor->server;
+    struct server *server = context;
     const struct config *config = server->shared->config;
-    struct arrival arrival = {fd, address_from(peer), acceptor->listener,
-                              .shard = acceptor->shard ? xstrdup(acceptor->shard) : NULL};
     struct short_text words;
-    struct problem problem = access_check_client(config, &arrival.peer, &words);
-    room_count_clients(+1);
-    if (server->keeps_out_strangers && os_peer_is_stranger(fd))
+    struct problem problem = access_check_client(config, &arrival->peer, &words);
+    if (is_stranger)
         problem = (struct problem){403, "Client Not Allowed", "http_request_denied",
                                    "this port serves another user's command", ADVICE_DENIED};
     if (!problem.status && server_client_count(server) >= config->limits.max_connections) {
@@ -175,9 +169,24 @@ static void on_accepted(struct evconnlistener *socket, evutil_socket_t fd, struc
                     (struct labels){.value = bound_name(BOUND_CONNECTIONS)}, 1);
     }
     if (problem.status)
-        turn_away(server, &arrival, &problem);
+        turn_away(server, arrival, &problem);
     else
-        worker_hand_over(pick_worker(server), &arrival);
+        worker_hand_over(pick_worker(server), arrival);
+}
+
+static void on_accepted(struct evconnlistener *socket, evutil_socket_t fd, struct sockaddr *peer,
+                        int peer_size, void *context)
+{
+    (void)socket, (void)peer_size;
+    const struct acceptor *acceptor = context;
+    struct server *server = acceptor->server;
+    struct arrival arrival = {fd, address_from(peer), acceptor->listener,
+                              .shard = acceptor->shard ? xstrdup(acceptor->shard) : NULL};
+    room_count_clients(+1);
+    if (server->strangers)
+        strangers_check(server->strangers, &arrival);
+    else
+        admit(server, &arrival, false);
     if (!has_room(server))
         set_accepting(server, false);
 }
@@ -192,7 +201,7 @@ void server_take_captured(struct server *server, int fd, int upstream, const str
 
 void server_keep_out_strangers(struct server *server)
 {
-    server->keeps_out_strangers = true;
+    server->strangers = strangers_new(server->resume_accepting.loop, admit, server);
 }
 
 /* Out of descriptors, the socket would stay readable and the loop would spin. */
@@ -374,6 +383,7 @@ void server_free(struct server *server)
     if (!server)
         return;
     server_drain(server);
+    strangers_free(server->strangers);
     /* All stop first: a permit given back by one would let another's request go out. */
     for (size_t i = 0; i < server->worker_count; i++)
         worker_stop(server->workers[i]);

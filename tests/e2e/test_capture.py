@@ -228,6 +228,19 @@ def test_it_needs_no_root_and_other_users_are_kept_off_the_port(lab):
         assert lab.run(*NOBODY, *ask).stdout == "ok"
 
 
+@pytest.mark.threads
+@pytest.mark.skipif(os.geteuid() != 0, reason="it takes root to be another user")
+def test_another_user_gets_in_only_as_a_descendant_of_the_command(lab):
+    origin = lab.origin()
+    script = f'echo $http_proxy; read go; curl -qsZ --parallel-immediate --noproxy "" "{origin.url}/[1-30]"'
+    with subprocess.Popen([BINARY, "run", "--", *NOBODY, "sh", "-c", script], cwd="/", env={"PATH": os.defpath},
+                          stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True) as process:
+        outsider = lab.run(*NOBODY, "curl", "-qsx", process.stdout.readline().strip(), origin.url)
+        assert "another user's command" in outsider.stdout
+        assert (process.communicate("\n")[0], process.returncode) == ("ok" * 30, 0)
+    assert [request["CDN-Loop"] is not None for request in origin.requests] == [True] * 30
+
+
 @pytest.mark.parametrize("greeting", [b"CONNECT /_goRPC_ HTTP/1.0\r\n\r\n", b"GET / HTTP/1.0\n\n"])
 def test_what_only_begins_like_http_is_relayed(lab, greeting):
     origin = lab.origin(talk=lambda wire: wire.send(wire.read(len(greeting))))

@@ -1,12 +1,15 @@
 """No secret is written down or sent elsewhere. Every secret here is made up."""
+import base64
 import gzip
 import json
 import subprocess
 import zlib
 
+import grpc
 import pytest
 
-from lab.origin import answer, sequence, close, raw
+from lab.grpc_peers import GrpcServer, call, channel
+from lab.origin import answer, sequence, close, raw, silence
 from lab.proxy import BINARY, ROOT
 
 JSON = {"Content-Type": "application/json"}
@@ -185,3 +188,74 @@ def test_a_file_from_version_0_1_is_replayed(lab):
         ("GET", f"/docs/{NOISE}2"), ("GET", f"/docs/{NOISE}1"), ("GET", "/items?key=colour&access_token=x"),
         ("POST", "/login", JSON, b'{"user": "bob", "password": 2}'),
         ("POST", "/login", JSON, b'{"user": "ann", "password": "x"}')]] == [b"two", b"one", b"items", b"bob", b"ann"]
+
+
+def protobuf(*strings):
+    return b"".join(bytes([10, len(string)]) + string for string in strings)
+
+
+def frame(flags, message):
+    return bytes([flags]) + len(message).to_bytes(4, "big") + message
+
+
+def bodies_of(recorder):
+    """The request's and the response's, of the only entry."""
+    entry, = recorder.api("har")["log"]["entries"]
+    return [base64.b64decode(each["text"]) if "base64" in each.values() else each.get("text", "").encode()
+            for each in (entry["request"].get("postData", {}), entry["response"]["content"])]
+
+
+SECRET_MESSAGE = protobuf((NOISE + "b3Gk9RzE").encode(), *[b"a note that is kept"] * 9)
+REDACTED_MESSAGE = protobuf(b"REDACTED", *[b"a note that is kept"] * 9)
+
+
+@pytest.mark.parametrize("kind, compression", [("lab", grpc.Compression.Deflate), ("tls_lab", grpc.Compression.Gzip)])
+def test_compressed_grpc_messages_are_redacted_and_replayed(request, kind, compression):
+    lab = request.getfixturevalue(kind)
+    server = GrpcServer(lab, *[lambda context: context.set_compression(compression)] * 2)
+    recorder = lab.stock_proxy(rig_enabled="on", rig_record="on", tls_intercept_grpc="on")
+    ca_file = lab.ca_file if lab.intercepts else None
+    recorded = channel(lab, server.authority, recorder.url, ca_file)
+    assert call(recorded, data=SECRET_MESSAGE, compression=compression) == SECRET_MESSAGE
+    assert bodies_of(recorder) == [frame(0, REDACTED_MESSAGE)] * 2
+    assert call(recorded, data=protobuf(b"a" * 99), compression=compression) == protobuf(b"a" * 99)
+    replay = lab.stock_proxy(rig_enabled="on", tls_intercept_grpc="on",
+                             rig_replay=lab.scratch("a.har", recorder.command("har").stdout))
+    replayed = channel(lab, server.authority, replay.url, ca_file)
+    assert call(replayed, data=protobuf(b"a" * 99)) == protobuf(b"a" * 99)
+    assert call(replayed, data=SECRET_MESSAGE, compression=compression) == REDACTED_MESSAGE
+    assert len(server.calls) == 2
+
+
+@pytest.mark.parametrize("type_, header, encode", [
+    ("application/connect+proto", "Connect-Content-Encoding", bytes),
+    ("application/grpc-web+proto", "Grpc-Encoding", bytes),
+    ("application/grpc-web-text", "Grpc-Encoding", base64.b64encode)])
+def test_compressed_frames_of_each_protocol_are_redacted(lab, type_, header, encode):
+    body = encode(frame(1, gzip.compress(SECRET_MESSAGE)) + frame(0, b"") + frame(0x81, gzip.compress(b"token: x")))
+    origin, recorder = lab.origin(answer(200, body, {"Content-Type": type_, header: "gzip"})), recorder_of(lab)
+    assert recorder.fetch(origin).body == body
+    assert bodies_of(recorder)[1] == encode(frame(0, REDACTED_MESSAGE) + frame(0, b"") + frame(0x80, b"token: REDACTED"))
+
+
+@pytest.mark.parametrize("coding, message", [("snappy", SECRET_MESSAGE), ("gzip", gzip.compress(bytes(3 << 20))),
+                                             ("gzip", gzip.compress(SECRET_MESSAGE)[:-9])], ids=["unknown", "huge", "cut"])
+def test_messages_that_cannot_be_read_are_left_out(lab, coding, message):
+    headers = {"Content-Type": "application/grpc-web", "Grpc-Encoding": coding}
+    origin, recorder = lab.origin(answer(200, frame(1, message) * 2, headers)), recorder_of(lab)
+    recorder.fetch(origin)
+    response = recorder.api("har")["log"]["entries"][0]["response"]
+    assert ("text" in response["content"], "could not be decoded" in response["_error"]) == (False, True)
+
+
+def test_a_stream_that_its_app_leaves_keeps_its_whole_messages_redacted(lab):
+    whole = frame(0, SECRET_MESSAGE + protobuf(b"theLastWordOfIt"))
+    sent = whole + whole[:60]
+    head = b"HTTP/1.1 200 OK\r\nContent-Type: application/grpc-web\r\nTransfer-Encoding: chunked\r\n\r\n"
+    origin, recorder = lab.origin(sequence(raw(head, b"%x\r\n%b\r\n" % (len(sent), sent)), silence)), recorder_of(lab)
+    wire = recorder.towards(origin).request()
+    wire.head()
+    assert wire.read(int(wire.line(), 16)) == sent
+    wire.close()
+    recorder.records(1)
+    assert bodies_of(recorder)[1] == frame(0, REDACTED_MESSAGE + protobuf(b"theLastWordOfIt"))

@@ -206,6 +206,70 @@ TEST(a_label_counts_before_its_value_and_after_it)
         {"text/xml",
          "<a><Name>DB_PASSWORD</Name><Value>x</Value><Name>b</Name><Value>y</Value></a>",
          "<a><Name>DB_PASSWORD</Name><Value>REDACTED</Value><Name>b</Name><Value>y</Value></a>"},
+        {"text/xml",
+         "<a><v:Value>x</v:Value><v:Name> <![CDATA[pwd]]> "
+         "</v:Name><v:Value>y</v:Value><v:Name>b</v:Name></a>",
+         "<a><v:Value>REDACTED</v:Value><v:Name> <![CDATA[pwd]]> "
+         "</v:Name><v:Value>y</v:Value><v:Name>b</v:Name></a>"},
+        {"text/xml",
+         "<l><p><Name>pwd</Name><Value>x</Value><Value>y</Value></p><p><Value>z</Value></p></l>",
+         "<l><p><Name>pwd</Name><Value>REDACTED</Value><Value>REDACTED</Value></p><p><Value>z</"
+         "Value></p></l>"},
+        {"text/xml",
+         "<dict><key>Password</key><true/><key>a</key><string>x</string><key>Token</key><string>y</"
+         "string></dict>",
+         "<dict><key>Password</key><true/><key>a</key><string>x</string><key>Token</"
+         "key><string>REDACTED</string></dict>"},
+        {JSON, "{\"ParameterValue\":\"x\",\"ParameterKey\":\"DBPassword\"}",
+         "{\"ParameterValue\":\"REDACTED\",\"ParameterKey\":\"DBPassword\"}"},
+        {JSON,
+         "{\"name\":\"pwd\",\"a\":{},\"b\":[{\"value\":1},{\"name\":\"c\",\"value\":2}],\"value\":"
+         "3}",
+         "{\"name\":\"pwd\",\"a\":{},\"b\":[{\"value\":0},{\"name\":\"c\",\"value\":2}],\"value\":"
+         "0}"},
+    };
+    assert_bodies(cases, COUNT_OF(cases));
+}
+
+TEST(a_label_counts_however_far_from_its_value)
+{
+    static const char *const cases[][4] = {
+        {JSON, "{\"value\":\"plum\",", "\"a\":[{\"name\":\"b\",\"value\":1}],",
+         "\"name\":\"pwd\"}"},
+        {"text/xml", "<a><Value>plum</Value>", "<b><Name>c</Name><Value>1</Value></b>",
+         "<Name>pwd</Name></a>"},
+    };
+    for (size_t i = 0; i < COUNT_OF(cases); i++) {
+        struct buffer body = {0};
+        buffer_add_text(&body, cases[i][1]);
+        for (int count = 0; count < 5000; count++)
+            buffer_add_text(&body, cases[i][2]);
+        buffer_add_text(&body, cases[i][3]);
+        struct blob *kept =
+            redact_body((struct redaction){0}, slice_of(cases[i][0]), buffer_slice(&body));
+        assert_false(slice_glob(SLICE("*plum*"), blob_slice(kept)));
+        assert_int_equal(blob_slice(kept).len, body.len - strlen("plum") + strlen(REDACTED));
+        blob_release(kept);
+        buffer_clear(&body);
+    }
+}
+
+TEST(a_document_within_a_document_loses_its_secrets)
+{
+    static const char *const cases[][3] = {
+        {JSON, "{\"a\":\"<r><pwd>x</pwd></r>\"}", "{\"a\":\"<r><pwd>REDACTED</pwd></r>\"}"},
+        {JSON, "{\"a\":\"<p><code>" SHA1 "</code></p>\"}"},
+        {JSON, "[\"<b>1</b> < 2 token=x <https://h/?sig=y|z>\"]",
+         "[\"<b>1</b> < 2 token=REDACTED <https://h/?sig=REDACTED>\"]"},
+        {FORM, "a=%3Cpwd%3Ex%3C%2Fpwd%3E", "a=%3Cpwd%3EREDACTED%3C%2Fpwd%3E"},
+        {"text/xml", "<a><![CDATA[<pwd>x</pwd>]]></a>", "<a><![CDATA[<pwd>REDACTED</pwd>]]></a>"},
+        {"text/xml", "<a>&lt;b&gt;&amp;amp;&lt;/b&gt;&lt;pwd&gt;x&lt;/pwd&gt;</a>",
+         "<a>&lt;b&gt;&amp;amp;&lt;/b&gt;&lt;pwd&gt;REDACTED&lt;/pwd&gt;</a>"},
+        {"text/html", "<div data-a=\"{&#34;token&#34;:&#34;x&#34;,&#34;b&#34;:&#34;&nbsp;&#34;}\">",
+         "<div "
+         "data-a=\"{&quot;token&quot;:&quot;REDACTED&quot;,&quot;b&quot;:&quot;&nbsp;&quot;}\">"},
+        {"text/html", "<div data-a=\"{&#34;a&#34;:1}\">"},
+        {"application/grpc", "bad gateway: token=x", "bad gateway: token=REDACTED"},
     };
     assert_bodies(cases, COUNT_OF(cases));
 }
@@ -235,7 +299,8 @@ TEST(protobuf_loses_its_tokens_and_still_parses)
     assert_bodies(cases, COUNT_OF(cases));
     struct blob *frames =
         redact_body((struct redaction){0}, SLICE("application/grpc"),
-                    SLICE("\0\0\0\0\x22\x0a\x20" NOISE "b3Gk9RzE\0\0\0\0\2\x08\x01"));
+                    SLICE("\0\0\0\0\x22\x0a\x20" NOISE "b3Gk9RzE\0\0\0\0\2\x08\x01"
+                          "\0\0\0\0\x7f\x0a\x3c" JWT));
     assert_true(
         slice_equal(blob_slice(frames), SLICE("\0\0\0\0\x0a\x0a\x08REDACTED\0\0\0\0\2\x08\x01")));
     blob_release(frames);
@@ -345,13 +410,22 @@ TEST(a_header_loses_its_secrets_and_keeps_its_shape)
 /* The sanitizers are the judge here. */
 TEST(any_jumble_of_syntax_can_be_redacted)
 {
-    static const char *const types[] = {"",     JSON,         FORM,           "xml",
-                                        "html", "multipart/", "event-stream", "script"};
+    static const char *const types[] = {"",
+                                        JSON,
+                                        FORM,
+                                        "xml",
+                                        "html",
+                                        "multipart/",
+                                        "event-stream",
+                                        "script",
+                                        "application/grpc",
+                                        "application/grpc-web-text"};
     struct slice pieces[64];
     int64_t piece_count = 0;
     struct slice rest =
         SLICE("{|}|[|]|\"|'|\\|\\\"|:|,|=|&|?|#|;|/|%|%3D|%22|<|>|</|/>|<![CDATA[|<!--|"
-              "<script>|--b|\r\n|\n| |@|12|token|key|name|value|cursor|http|://|/api/|"
+              "<script>|&lt;|&quot;|<name>|</name>|<value>|--b|\r\n|\n| "
+              "|@|12|token|key|name|value|cursor|http|://|/api/|"
               "Bearer |eyJ|.|\xff|content-type:multipart/|" JWT "|" NOISE);
     while (rest.len)
         slice_cut(&rest, '|', &pieces[piece_count++]);
@@ -376,6 +450,8 @@ RUN_TESTS(T(a_credential_in_a_path_keeps_four_characters),
           T(the_paths_of_packages_and_apis_stay_whole), T(random_tokens_are_taken_for_credentials),
           T(a_body_loses_its_secrets_and_keeps_its_shape),
           T(a_label_counts_before_its_value_and_after_it),
+          T(a_label_counts_however_far_from_its_value),
+          T(a_document_within_a_document_loses_its_secrets),
           T(protobuf_loses_its_tokens_and_still_parses), T(a_token_is_kept_at_no_depth_of_protobuf),
           T(what_only_resembles_a_secret_stays), T(a_secret_goes_wherever_its_name_says_so),
           T(only_what_nobody_can_guess_has_a_digest),

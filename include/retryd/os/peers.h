@@ -7,9 +7,9 @@
 
 /* Whether the peer has closed its socket, and not just its sending side. True if unknown. */
 bool os_peer_has_closed(int fd);
-/* Whether the peer belongs to a user other than ours and root, and is none of our descendants.
- * Returns false if that cannot be told. */
-bool os_peer_is_stranger(int fd);
+/* Whether the peer belongs to a user other than ours and root, or to no program any more. Returns
+ * false if that cannot be told. Gives the inode of its socket, or 0 if no program holds that. */
+bool os_peer_is_other_user(int fd, uint64_t *inode);
 
 /* Returns the inode of the socket that would take a connection to this local address, or 0. */
 uint64_t os_listener_at(const struct sockaddr *address);

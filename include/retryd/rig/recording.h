@@ -3,6 +3,7 @@
 
 #include "retryd/config/rig.h"
 #include "retryd/observe/json.h"
+#include "retryd/rig/content_coding.h"
 #include "retryd/rig/redact.h"
 
 struct recorded_answer {
@@ -24,7 +25,8 @@ struct recorded_answers {
 struct recorded_request {
     struct slice method;
     const struct url *url;
-    struct slice content_type, content_encoding, body;
+    struct content_format format;
+    struct slice body;
     bool takes_304;
     struct slice fields; /* packed */
 };

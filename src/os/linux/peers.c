@@ -126,13 +126,10 @@ void os_adopt_orphans(void)
     prctl(PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0);
 }
 
-bool os_peer_is_stranger(int fd)
+bool os_peer_is_other_user(int fd, uint64_t *inode)
 {
     struct inet_diag_msg peer;
-    if (!describe_peer(fd, &peer))
-        return false;
-    if (peer.idiag_inode == 0 || peer.idiag_uid == geteuid() || peer.idiag_uid == 0)
-        return peer.idiag_inode == 0;
-    /* Another user's process may still be our descendant: under root, apt downloads as one. */
-    return !os_descendant_holds_socket(peer.idiag_inode);
+    bool is_told = describe_peer(fd, &peer);
+    *inode = is_told ? peer.idiag_inode : 0;
+    return is_told && (*inode == 0 || (peer.idiag_uid != geteuid() && peer.idiag_uid != 0));
 }

@@ -6,9 +6,10 @@ bool os_peer_has_closed(int fd)
     return true;
 }
 
-bool os_peer_is_stranger(int fd)
+bool os_peer_is_other_user(int fd, uint64_t *inode)
 {
     (void)fd;
+    *inode = 0;
     return false;
 }
 

@@ -2,6 +2,7 @@
 
 #include "retryd/classify/safe_posts.h"
 #include "retryd/rig/content_coding.h"
+#include "retryd/rig/frames.h"
 #include "retryd/rig/redact.h"
 
 #include <openssl/evp.h>
@@ -186,8 +187,12 @@ static bool add_body(json_t *message, bool is_request, const struct secret_names
 {
     char *codings = header_of(message, "content-encoding");
     char *type = header_of(message, "content-type");
-    struct blob *decoded = content_decode(
-        slice_of(codings), body, is_request ? MAX_INSPECTED_BYTES : MAX_RECORDED_BODY_BYTES);
+    char *grpc_coding = header_of(message, GRPC_ENCODING);
+    char *connect_coding = header_of(message, CONNECT_ENCODING);
+    struct content_format format = {slice_of(type), slice_of(codings), slice_of(grpc_coding),
+                                    slice_of(connect_coding)};
+    struct blob *decoded =
+        content_decode(format, body, is_request ? MAX_INSPECTED_BYTES : MAX_RECORDED_BODY_BYTES);
     struct digests digests = {0};
     struct redaction how = {names, .digests = is_request ? &digests : NULL};
     struct blob *redacted = decoded && !is_wide_text(type, blob_slice(decoded))
@@ -208,6 +213,8 @@ static bool add_body(json_t *message, bool is_request, const struct secret_names
         json_object_set_new(message, is_request ? "postData" : "content", content);
     }
     blob_release(redacted);
+    free(connect_coding);
+    free(grpc_coding);
     free(type);
     free(codings);
     return is_readable;
@@ -245,9 +252,11 @@ static struct slice without_cut_word(struct slice body)
 
 void har_entry_add_response_body(json_t *entry, const struct secret_names *names, struct slice body)
 {
-    if (json_object_get(json_object_get(entry, "response"), "_leftAfter"))
+    json_t *response = json_object_get(entry, "response");
+    const char *type = json_text_or_empty(json_object_get(response, "content"), "mimeType");
+    if (json_object_get(response, "_leftAfter") && frame_form_of(slice_of(type)) == NOT_FRAMED)
         body = without_cut_word(body);
-    if (body.len && !add_body(json_object_get(entry, "response"), false, names, body))
+    if (body.len && !add_body(response, false, names, body))
         har_entry_omit_response_body(entry, unreadable);
 }
 

@@ -246,11 +246,13 @@ static void add_answer(struct recording *recording, const struct reading *readin
     struct slice phrase =
         status == reading->status ? text_at(reading->response, "statusText") : SLICE("OK");
     json_int_t open_ms = json_integer_value(json_object_get(reading->response, "_leftAfter"));
+    struct content_format format = {text_at(json_object_get(request, "postData"), "mimeType"),
+                                    header_at(request, "content-encoding"),
+                                    header_at(request, GRPC_ENCODING),
+                                    header_at(request, CONNECT_ENCODING)};
     recording_add(
         recording,
-        &(struct recorded_request){text_at(request, "method"), &reading->url,
-                                   text_at(json_object_get(request, "postData"), "mimeType"),
-                                   header_at(request, "content-encoding"),
+        &(struct recorded_request){text_at(request, "method"), &reading->url, format,
                                    buffer_slice(&reading->sent), status == 304},
         (struct recorded_answer){
             status, blob_new(has_control_character(phrase) ? SLICE("") : phrase),

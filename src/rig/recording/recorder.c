@@ -4,6 +4,7 @@
 #include "retryd/call/problem.h"
 #include "retryd/classify/safe_posts.h"
 #include "retryd/io/stash.h"
+#include "retryd/rig/content_coding.h"
 
 /* Bodies of up to this many bytes are redacted on the loop, unless they are compressed. */
 enum { MAX_QUICK_BYTES = 8 * 1024 };
@@ -100,7 +101,7 @@ static void leave_out(struct body *body, const char *why)
 static bool is_quick(const struct body *body, const struct head *head)
 {
     return !body->stash || (body->size <= MAX_QUICK_BYTES && stash_peek(body->stash).ptr &&
-                            !head_find(head, HEADER_CONTENT_ENCODING));
+                            !content_may_be_compressed(content_format_of(head)));
 }
 
 /* Makes the call's entry, once. `error` says why there is no whole response, or is NULL. */

@@ -3,7 +3,6 @@
 
 #include "retryd/classify/fingerprint.h"
 #include "retryd/classify/safe_posts.h"
-#include "retryd/rig/content_coding.h"
 
 #include <event2/http.h>
 #include <uthash.h>
@@ -267,7 +266,7 @@ static struct blob *hash_body(const struct recording *recording,
 {
     struct slice body = request->body.len > MAX_INSPECTED_BYTES ? SLICE("") : request->body;
     /* A file may have the body decoded already, and still list the header. */
-    struct blob *decoded = content_decode(request->content_encoding, body, MAX_INSPECTED_BYTES);
+    struct blob *decoded = content_decode(request->format, body, MAX_INSPECTED_BYTES);
     struct buffer operations = {0};
     struct fingerprint fingerprint = {0};
     body = decoded ? blob_slice(decoded) : body;
@@ -275,9 +274,9 @@ static struct blob *hash_body(const struct recording *recording,
     hashes[BY_OPERATION] = slice_hash(buffer_slice(&operations), slice_hash(SLICE("\n"), 0));
     struct blob *text =
         redact_body((struct redaction){recording->secret_names, true, .digests = digests},
-                    request->content_type, body);
+                    request->format.type, body);
     /* Encoders of forms differ in what they escape. */
-    if (slice_glob(SLICE("*urlencoded*"), request->content_type)) {
+    if (slice_glob(SLICE("*urlencoded*"), request->format.type)) {
         char *encoded = slice_dup(blob_slice(text));
         size_t size = 0;
         char *plain = must(evhttp_uridecode(encoded, 1, &size));
@@ -286,7 +285,7 @@ static struct blob *hash_body(const struct recording *recording,
         free(plain);
         free(encoded);
     }
-    fingerprint_add(&fingerprint, request->content_type, blob_slice(text));
+    fingerprint_add(&fingerprint, request->format.type, blob_slice(text));
     hashes[BY_BODY] = fingerprint.hash;
     buffer_clear(&operations);
     blob_release(decoded);

@@ -122,8 +122,14 @@ static void on_searched(struct job *job)
 static void copy_texts(struct search *search)
 {
     struct recorded_request *wanted = &search->wanted;
-    struct slice *texts[] = {&wanted->method, &wanted->content_type,  &wanted->content_encoding,
-                             &wanted->body,   &search->url.authority, &search->url.path};
+    struct slice *texts[] = {&wanted->method,
+                             &wanted->format.type,
+                             &wanted->format.codings,
+                             &wanted->format.grpc_coding,
+                             &wanted->format.connect_coding,
+                             &wanted->body,
+                             &search->url.authority,
+                             &search->url.path};
     for (size_t i = 0; i < COUNT_OF(texts); i++)
         buffer_add(&search->texts, *texts[i]);
     struct slice rest = buffer_slice(&search->texts);
@@ -141,8 +147,7 @@ static void start_search(struct replay_call *call)
     *search = (struct search){{run_search, on_searched},
                               call,
                               config_hold((struct config *)order->config),
-                              {head->method, &search->url, head_value(head, HEADER_CONTENT_TYPE),
-                               head_value(head, HEADER_CONTENT_ENCODING),
+                              {head->method, &search->url, content_format_of(head),
                                order->content ? buffer_slice(order->content) : SLICE(""),
                                head_value_named(head, "if-none-match").len ||
                                    head_value_named(head, "if-modified-since").len},
@@ -150,8 +155,8 @@ static void start_search(struct replay_call *call)
     FOR_EACH_FIELD (field, head)
         fields_add(&search->fields, field->name, field->value);
     search->wanted.fields = fields_packed(&search->fields);
-    /* A compressed body may be large however small it looks. */
-    if (search->wanted.body.len > SMALL_BLOCK_BYTES || search->wanted.content_encoding.len) {
+    if (search->wanted.body.len > SMALL_BLOCK_BYTES ||
+        content_may_be_compressed(search->wanted.format)) {
         copy_texts(search);
         offload_submit(call->filter->spools->offload, &search->job);
         return;

@@ -3,11 +3,10 @@
  */
 #include "redactor.h"
 
-#include <arpa/inet.h>
-#include <openssl/evp.h>
+#include "retryd/rig/frames.h"
 
 /* The ids of common databases, which a replay needs, are shorter than a nameless token. */
-enum { SHORTEST_NAMELESS_TOKEN = 30, MAX_VARINT_BYTES = 10, FRAME_HEAD_BYTES = 5 };
+enum { SHORTEST_NAMELESS_TOKEN = 30, MAX_VARINT_BYTES = 10 };
 
 enum wire_type { WIRE_VARINT, WIRE_FIXED64, WIRE_DELIMITED, WIRE_FIXED32 = 5 };
 
@@ -142,41 +141,36 @@ bool scan_protobuf(struct redactor *redactor, struct slice rest)
     return true;
 }
 
+/* A frame that is not whole cannot be read, and is dropped. A gateway's error has no frames. */
 void scan_frames(struct redactor *redactor, struct slice rest)
 {
-    while (rest.len >= FRAME_HEAD_BYTES) {
-        struct slice length = slice_skip(take_bytes(&rest, FRAME_HEAD_BYTES), 1);
-        uint32_t number = 0;
-        memcpy(&number, length.ptr, sizeof number);
-        struct slice message = take_bytes(&rest, ntohl(number));
-        struct blob *changed = scan_delimited(redactor, 0, message);
+    char room[FRAME_HEAD_BYTES];
+    for (struct frame frame; frame_take(&rest, &frame);) {
+        struct blob *changed = scan_delimited(redactor, 0, frame.message);
         if (!changed)
             continue;
-        number = htonl((uint32_t)blob_slice(changed).len);
-        redactor_replace(redactor, length, (struct slice){(char *)&number, sizeof number});
-        redactor_replace(redactor, message, blob_slice(changed));
+        redactor_replace(redactor, frame.head,
+                         frame_write_head(frame.flags, blob_slice(changed).len, room));
+        redactor_replace(redactor, frame.message, blob_slice(changed));
         blob_release(changed);
     }
+    if (is_text(rest))
+        scan_value(redactor, SECRECY_UNKNOWN, rest);
+    else
+        redactor_replace(redactor, rest, SLICE(""));
 }
 
-/* A server encodes each piece that it sends, so there may be padding anywhere. */
 void scan_frames_in_base64(struct redactor *redactor, struct slice text)
 {
-    unsigned char *bytes = xmalloc(text.len + 1);
-    size_t length = 0;
-    for (struct slice rest = text, group; (group = take_bytes(&rest, 4)).len == 4;)
-        if (EVP_DecodeBlock(bytes + length, (const unsigned char *)group.ptr, 4) == 3)
-            length += 3U - (group.ptr[2] == '=') - (group.ptr[3] == '=');
-    struct slice frames = {(char *)bytes, length};
-    struct redactor inner = {redactor->how, redactor->depth, .copied = frames.ptr};
-    scan_frames(&inner, frames);
+    struct blob *frames = frames_from_base64(text);
+    struct redactor inner = {redactor->how, redactor->depth, .copied = blob_slice(frames).ptr};
+    scan_frames(&inner, blob_slice(frames));
     if (inner.out) {
-        struct blob *changed = redactor_finish(&inner, frames);
-        frames = blob_slice(changed);
-        bytes = xrealloc(bytes, frames.len / 3 * 4 + 5);
-        length = (size_t)EVP_EncodeBlock(bytes, (const unsigned char *)frames.ptr, (int)frames.len);
-        redactor_replace(redactor, text, (struct slice){(char *)bytes, length});
+        struct blob *changed = redactor_finish(&inner, blob_slice(frames));
+        struct blob *encoded = frames_to_base64(blob_slice(changed));
+        redactor_replace(redactor, text, blob_slice(encoded));
+        blob_release(encoded);
         blob_release(changed);
     }
-    free(bytes);
+    blob_release(frames);
 }

@@ -18,6 +18,8 @@ struct redactor {
 /* Returns the input with all replacements made. */
 struct blob *redactor_finish(struct redactor *redactor, struct slice input);
 void redactor_replace(struct redactor *redactor, struct slice span, struct slice with);
+/* Adds to the latest replacement. */
+void redactor_append(struct redactor *redactor, struct slice bytes);
 /* Returns the secrecy of a name that is nested in something of the secrecy `outer`. */
 enum secrecy redactor_judge(const struct redactor *redactor, enum secrecy outer, struct slice name);
 bool redactor_is_secret(const struct redactor *redactor, enum secrecy secrecy, struct slice value);
@@ -42,10 +44,15 @@ void scan_code(struct redactor *redactor, struct slice code);
 /* redact_body.c */
 void scan_body(struct redactor *redactor, struct slice content_type, struct slice body);
 
-/* redact_documents.c */
+/* redact_json.c */
+/* Takes a number, a literal, or a word that lacks its quotes. */
+void scan_scalar(struct redactor *redactor, enum secrecy secrecy, struct slice scalar);
 void scan_json(struct redactor *redactor, enum secrecy outer, struct slice rest);
 void scan_events(struct redactor *redactor, struct slice rest);
-void scan_markup(struct redactor *redactor, bool is_html, struct slice rest);
+
+/* redact_markup.c */
+void scan_xml(struct redactor *redactor, struct slice rest);
+void scan_html(struct redactor *redactor, struct slice rest);
 
 /* redact_protobuf.c */
 /* Returns false, and does nothing, unless all of `rest` is one message or a series of them. */

@@ -1,6 +1,8 @@
 /* Picks the scanner for a body, and for each part of a multipart one. */
 #include "redactor.h"
 
+#include "retryd/rig/frames.h"
+
 enum { MAX_BOUNDARY_BYTES = 200 };
 
 /* ---- Multipart ---- */
@@ -66,9 +68,9 @@ void scan_body(struct redactor *redactor, struct slice content_type, struct slic
     redactor->is_oauth = has_part(body, "authorization_code");
     if (type_has(content_type, "multipart/"))
         scan_parts(redactor, body);
-    else if (type_has(content_type, "/grpc-web-text"))
+    else if (frame_form_of(content_type) == FRAMED_IN_BASE64)
         scan_frames_in_base64(redactor, body);
-    else if (type_has(content_type, "/grpc") || type_has(content_type, "/connect+"))
+    else if (frame_form_of(content_type) == FRAMED)
         scan_frames(redactor, body);
     else if ((may_be_protobuf && scan_protobuf(redactor, body)) ||
              (is_binary && !is_json && !is_form))
@@ -78,7 +80,7 @@ void scan_body(struct redactor *redactor, struct slice content_type, struct slic
     else if (looks_like_json(body) || (is_json && has_part(body, "\"")))
         scan_json(redactor, SECRECY_UNKNOWN, body);
     else if (first_of(without_leading_blanks(body)) == '<' || type_has(content_type, "xml"))
-        scan_markup(redactor, type_has(content_type, "html"), body);
+        (type_has(content_type, "html") ? scan_html : scan_xml)(redactor, body);
     else if (is_form)
         scan_parameters(redactor, body, "&");
     else if (type_has(content_type, "event-stream"))

@@ -6,7 +6,7 @@ enum { MAX_DEPTH = 8, SHORTEST_NESTING_VALUE = 6 };
 
 /* ---- The output ---- */
 
-static void add(struct redactor *redactor, struct slice bytes)
+void redactor_append(struct redactor *redactor, struct slice bytes)
 {
     if (redactor->len + bytes.len >= redactor->capacity) {
         redactor->capacity = redactor->len + bytes.len + redactor->len / 2 + 1;
@@ -19,8 +19,9 @@ static void add(struct redactor *redactor, struct slice bytes)
 
 void redactor_replace(struct redactor *redactor, struct slice span, struct slice with)
 {
-    add(redactor, (struct slice){redactor->copied, (size_t)(span.ptr - redactor->copied)});
-    add(redactor, with);
+    redactor_append(redactor,
+                    (struct slice){redactor->copied, (size_t)(span.ptr - redactor->copied)});
+    redactor_append(redactor, with);
     redactor->copied = span.ptr + span.len;
 }
 

@@ -215,11 +215,30 @@ bool looks_like_json(struct slice text)
     return next == '{' || (next == '"' && has_part(start, "["));
 }
 
+/* A URL in angle brackets, as the Link header has, is no element. */
+static bool looks_like_markup(struct slice text)
+{
+    text = without_leading_blanks(text);
+    return first_of(text) == '<' && slice_find(text, " >") < slice_find(text, "/") &&
+           (has_part(text, "</") || has_part(text, "/>"));
+}
+
+static bool has_html_tag(struct slice text)
+{
+    struct slice tags = SLICE("</p> </a> </div> </li> </td> </span> </pre> <br");
+    for (struct slice tag; slice_next_item(&tags, " ", &tag);)
+        if (slice_search(text, tag) < text.len)
+            return true;
+    return false;
+}
+
 static void scan_inside(struct redactor *redactor, enum secrecy secrecy, struct slice value)
 {
     redactor->depth++;
     if (looks_like_json(value) && has_part(value, "\""))
         scan_json(redactor, secrecy, value);
+    else if (looks_like_markup(value) && !redactor->is_code)
+        (has_html_tag(value) ? scan_html : scan_xml)(redactor, value);
     else
         scan_text(redactor, value);
     redactor->depth--;
