@@ -217,3 +217,9 @@ void path_write_redacted(struct buffer *out, struct slice path)
     if (path.len > MAX_LOGGED_PATH)
         buffer_add_text(out, "...");
 }
+
+struct host_port url_named_host(const struct url *url)
+{
+    struct host_port named;
+    return host_port_parse(url->authority, url->tls ? 443 : 80, &named) ? url->host_port : named;
+}

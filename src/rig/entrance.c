@@ -4,6 +4,7 @@
 
 #include "retryd/call/canned.h"
 #include "retryd/classify/traits.h"
+#include "retryd/rig/recording.h"
 
 /* Sets the order's shard. Returns false if the name is invalid, or there are too many shards. */
 static bool find_shard(struct rig *rig, struct order *order)
@@ -59,6 +60,10 @@ struct call *rig_entrance_start(struct service *service, struct order *order)
     }
     if (rig->forbids_retries)
         traits_forbid_retries(&order->traits);
+    /* An emulator asks for an address, so only the port tells what the tunnel will carry. */
+    order->needs_no_server = order->request->is_connect && order->config->rig.recording &&
+                             recording_has_cleartext(order->config->rig.recording,
+                                                     (uint16_t)order->request->url.host_port.port);
     if (order->body)
         ask_for_facts(rig, order, &subject);
     return call_start(filter->next, order);

@@ -123,6 +123,18 @@ def test_a_replay_lets_no_tunnel_through_to_the_real_server(lab):
     assert (origin.connections, "tls.intercept" in proxy.records()[0]["detail"]) == (0, True)
 
 
+@pytest.mark.parametrize("kind", ["lab", "tls_lab"])
+@pytest.mark.parametrize("name", ["127.0.0.1", "virtual.test"])
+def test_what_was_recorded_inside_a_tunnel_is_replayed_inside_one(request, kind, name):
+    lab = request.getfixturevalue(kind)
+    origin, recorder = lab.origin(answer(200, b"recorded")), lab.stock_proxy(rig_enabled="on", rig_record="on")
+    host = "-H", f"Host: {name}:{origin.port}"
+    assert lab.run("curl", "-skpx", recorder.url, *host, origin.url).stdout == "recorded"
+    replay = lab.stock_proxy(rig_enabled="on", rig_replay=lab.scratch("a.har", recorder.command("har").stdout))
+    assert lab.run("curl", "-skpx", replay.url, *host, origin.url).stdout == "recorded"
+    assert len(origin.requests) == 1
+
+
 def test_a_304_answers_only_a_conditional_request_and_head_keeps_its_length(lab):
     head = entry("http://a.test/", {}, [("Content-Length", "30000")])
     head["request"]["method"] = "HEAD"

@@ -218,11 +218,11 @@ def test_compressed_grpc_messages_are_redacted_and_replayed(request, kind, compr
     recorded = channel(lab, server.authority, recorder.url, ca_file)
     assert call(recorded, data=SECRET_MESSAGE, compression=compression) == SECRET_MESSAGE
     assert bodies_of(recorder) == [frame(0, REDACTED_MESSAGE)] * 2
-    assert call(recorded, data=protobuf(b"a" * 99), compression=compression) == protobuf(b"a" * 99)
+    assert call(recorded, data=protobuf(b"word " * 20), compression=compression) == protobuf(b"word " * 20)
     replay = lab.stock_proxy(rig_enabled="on", tls_intercept_grpc="on",
                              rig_replay=lab.scratch("a.har", recorder.command("har").stdout))
     replayed = channel(lab, server.authority, replay.url, ca_file)
-    assert call(replayed, data=protobuf(b"a" * 99)) == protobuf(b"a" * 99)
+    assert call(replayed, data=protobuf(b"word " * 20)) == protobuf(b"word " * 20)
     assert call(replayed, data=SECRET_MESSAGE, compression=compression) == REDACTED_MESSAGE
     assert len(server.calls) == 2
 
@@ -235,11 +235,13 @@ def test_compressed_frames_of_each_protocol_are_redacted(lab, type_, header, enc
     body = encode(frame(1, gzip.compress(SECRET_MESSAGE)) + frame(0, b"") + frame(0x81, gzip.compress(b"token: x")))
     origin, recorder = lab.origin(answer(200, body, {"Content-Type": type_, header: "gzip"})), recorder_of(lab)
     assert recorder.fetch(origin).body == body
-    assert bodies_of(recorder)[1] == encode(frame(0, REDACTED_MESSAGE) + frame(0, b"") + frame(0x80, b"token: REDACTED"))
+    kept = frame(0, REDACTED_MESSAGE) + frame(0, b"") + frame(0x80, b"token: REDACTED")
+    assert bodies_of(recorder)[1] == encode(kept)
 
 
-@pytest.mark.parametrize("coding, message", [("snappy", SECRET_MESSAGE), ("gzip", gzip.compress(bytes(3 << 20))),
-                                             ("gzip", gzip.compress(SECRET_MESSAGE)[:-9])], ids=["unknown", "huge", "cut"])
+@pytest.mark.parametrize("coding, message", [
+    ("snappy", SECRET_MESSAGE), ("gzip", gzip.compress(bytes(3 << 20))), ("gzip", gzip.compress(SECRET_MESSAGE)[:-9])],
+    ids=["unknown", "huge", "cut"])
 def test_messages_that_cannot_be_read_are_left_out(lab, coding, message):
     headers = {"Content-Type": "application/grpc-web", "Grpc-Encoding": coding}
     origin, recorder = lab.origin(answer(200, frame(1, message) * 2, headers)), recorder_of(lab)

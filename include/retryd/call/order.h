@@ -101,8 +101,9 @@ struct order {
     char *shard;           /* of the test rig, or NULL */
     const char *partition; /* names a separate set of breakers and budgets, or NULL */
     int64_t started_ms;
-    int64_t deadline_ms; /* when traits.total_ms runs out */
-    bool is_left_alone;  /* it gets one attempt, and a tunnel is not looked into */
+    int64_t deadline_ms;  /* when traits.total_ms runs out */
+    bool is_left_alone;   /* it gets one attempt, and a tunnel is not looked into */
+    bool needs_no_server; /* a CONNECT whose requests the rig will answer */
 
     /* The engine sets these for each attempt. */
     bool is_fallback;

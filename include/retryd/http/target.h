@@ -28,6 +28,10 @@ const char *url_parse(struct slice text, struct url *url);
 /* As url_parse(), for a request's target: a user name and password are dropped, not refused. */
 const char *url_parse_target(struct slice text, struct url *url);
 
+/* The host that the authority names, which in a tunnel need not be the one that is dialled. It is
+ * the dialled one if the authority is no valid host, as gRPC's may be. */
+struct host_port url_named_host(const struct url *url);
+
 /* Gives the host's IP address, with the port. Returns false if the host is a name. */
 bool host_port_address(const struct host_port *host_port, struct address *address);
 

@@ -44,6 +44,8 @@ void recording_free(struct recording *recording);
  * A value recorded as redacted matches any value, but its own value first. */
 struct recorded_answers recording_find(const struct recording *recording,
                                        const struct recorded_request *request);
+/* Whether an entry is for an http URL with that port. */
+bool recording_has_cleartext(const struct recording *recording, uint16_t port);
 /* The method and URL of the entry most like the request, or NULL if the recording is empty. */
 const char *recording_nearest(const struct recording *recording,
                               const struct recorded_request *request);

@@ -30,6 +30,8 @@ static bool is_answered_at_once(const struct tunnel_filter *filter, const struct
     const struct host_port *target = &order->request->url.host_port;
     if (order->is_left_alone)
         return false;
+    if (order->needs_no_server)
+        return true;
     if (!pattern_list_matches(patterns, target, NULL))
         return may_turn_out_named(patterns, target);
     if (filter->has_rig || is_provided_for(order))

@@ -92,8 +92,13 @@ static json_t *request_of(struct redaction how, const struct request *request,
     json_t *json =
         message_of(how, &request->head, framing.kind == FRAMING_CHUNKED ? -1 : framing.length);
     struct buffer text = {0};
-    buffer_printf(&text, "%s://%.*s", request->url.tls ? "https" : "http",
-                  SLICE_ARG(request->url.authority));
+    struct slice authority = request->url.authority;
+    bool is_host = !host_port_parse(authority, NO_PORT, &(struct host_port){0});
+    buffer_add_text(&text, request->url.tls ? "https://" : "http://");
+    if (is_host)
+        buffer_add(&text, authority);
+    else
+        buffer_add_text(&text, host_port_format(&request->url.host_port).text);
     request_write_target(request, &text);
     struct digests digests = {0};
     struct blob *url =

@@ -39,6 +39,7 @@ struct recording {
     const struct text_list *ignored;
     const struct secret_names *secret_names;
     struct name *names;
+    uint8_t cleartext_ports[(UINT16_MAX + 1) / 8]; /* a bit for each */
     struct group *groups;
 };
 
@@ -146,10 +147,11 @@ static char *name_of(const struct recording *recording, const struct recorded_re
     }
     if (count)
         sort_parameters(parameters, count, digests);
+    struct host_port host = url_named_host(url);
     buffer_printf(&name, "%.*s %s://%s", SLICE_ARG(request->method), url->tls ? "https" : "http",
-                  url->host_port.host);
-    if (url->host_port.port != (url->tls ? 443 : 80))
-        buffer_printf(&name, ":%d", url->host_port.port);
+                  host.host);
+    if (host.port != (url->tls ? 443 : 80))
+        buffer_printf(&name, ":%d", host.port);
     buffer_add(&name, path.len ? path : SLICE("/"));
     for (size_t i = 0; i < count; i++)
         buffer_printf(&name, "%c%.*s", i ? '&' : '?', SLICE_ARG(parameters[i]));
@@ -355,8 +357,15 @@ void recording_add(struct recording *recording, const struct recorded_request *r
         if (is_new_body)
             add_pattern(operation, blob_slice(body), id);
     }
+    uint16_t port = (uint16_t)request->url->host_port.port;
+    recording->cleartext_ports[port / 8] |= (uint8_t)(!request->url->tls << port % 8);
     blob_release(body);
     release_answer(&answer);
+}
+
+bool recording_has_cleartext(const struct recording *recording, uint16_t port)
+{
+    return recording->cleartext_ports[port / 8] >> port % 8 & 1;
 }
 
 static const struct group *match_body(const struct recording *recording, struct slice body,
