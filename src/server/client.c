@@ -139,7 +139,8 @@ static void client_run(struct task *task)
             return;
         }
     }
-    /* Closing is costly, above all with TLS, so a crowd that leaves at once takes turns. */
+    /* Closing is costly, above all with TLS, so a crowd that leaves at once takes turns. A request
+     * that is still under way cannot wait, since it would go on meanwhile. */
     if (task->lane == LANE_CLOSING || client->transaction) {
         client_free(client);
         return;

@@ -181,3 +181,16 @@ def test_explain_says_when_https_is_out_of_reach(lab):
 def test_a_setting_that_cannot_reach_the_daemon_draws_a_warning(lab):
     result = lab.proxy().command("reload", "--set=retry.max_retries=9")
     assert result.returncode == 0 and "--set retry.max_retries does not reach the daemon" in result.stderr
+
+
+@pytest.mark.linux
+def test_explore_fails_if_its_report_cannot_be_written(lab):
+    explore = BINARY, "explore", "--json", "--fault=status 503", "--", "curl", "-sf", "--retry", "1", lab.origin().url
+    assert lab.run(*explore, env={"TMPDIR": str(lab.folder)}).returncode == 0
+    result = lab.run("sh", "-c", '"$@" >/dev/full', "sh", *explore, env={"TMPDIR": str(lab.folder)})
+    assert (result.returncode > 0, "cannot write the output" in result.stderr) == (True, True)
+
+
+def test_device_names_a_flaw_of_the_configuration(lab):
+    result = lab.retryd("device", "android", "-c", lab.scratch("a.ini", "[retry]\nmax_retries = many\n"))
+    assert (result.returncode > 0, "max_retries" in result.stderr, result.stdout) == (True, True, "")

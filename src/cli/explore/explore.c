@@ -6,6 +6,7 @@
 #include <errno.h>
 #include <signal.h>
 #include <stdio.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 enum { USUAL_MAX_RUNS = 300, SHOWN_OUTPUT_BYTES = 2000 };
@@ -267,7 +268,10 @@ static int explore(const struct invocation *invocation)
     exploration_fini(&exploration);
     int stop_signal = exploration.launcher.stop_signal;
     fflush(stdout);
-    clearerr(stdout); /* the status tells of findings, also after `| head` */
+    /* The status tells of findings, also after `| head`. A full disk is an error. */
+    struct stat output;
+    if (fstat(fileno(stdout), &output) == 0 && S_ISFIFO(output.st_mode))
+        clearerr(stdout);
     launcher_repeat_interrupt(&exploration.launcher, EXIT_SIGNALLED + stop_signal);
     return stop_signal ? EXIT_SIGNALLED + stop_signal : status;
 }

@@ -12,7 +12,6 @@ struct lanes {
 void lanes_init(struct lanes *lanes);
 void lanes_add(struct lanes *lanes, struct task *task, bool at_front);
 void lanes_remove(struct lanes *lanes, struct task *task);
-/* These return the next task, which stays queued, or NULL. The slow lanes take turns. */
+/* These return the next task, which stays queued. There must be one. The slow lanes take turns. */
 struct task *lanes_next_prompt(const struct lanes *lanes);
-/* There must be one. */
 struct task *lanes_next_slow(struct lanes *lanes);
