@@ -1,6 +1,10 @@
 file(GLOB target_sources CONFIGURE_DEPENDS fuzz*.c)
 add_library(fuzz_targets OBJECT libfuzzer.c ${target_sources})
-target_link_libraries(fuzz_targets PUBLIC config http2)
+# The rest of the rig would take long to build once more with clang.
+file(GLOB redaction_sources CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/src/rig/redaction/*.c)
+add_library(redaction STATIC ${redaction_sources} ${PROJECT_SOURCE_DIR}/src/rig/recording/frames.c)
+target_link_libraries(redaction PUBLIC config)
+target_link_libraries(fuzz_targets PUBLIC config http2 redaction)
 if(RETRYD_SANITIZE MATCHES fuzzer)
     # Steering by the checks' own branches would only dilute the corpus.
     target_compile_options(fuzz_targets PRIVATE -fno-sanitize=fuzzer-no-link)

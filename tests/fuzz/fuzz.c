@@ -12,7 +12,7 @@ fuzz_target *fuzz_find(const char *name)
     } targets[] = {
         {"body", fuzz_body},   {"config", fuzz_config}, {"head", fuzz_head},
         {"hello", fuzz_hello}, {"http2", fuzz_http2},   {"post", fuzz_post},
-        {"range", fuzz_range}, {"url", fuzz_url},
+        {"range", fuzz_range}, {"redact", fuzz_redact}, {"url", fuzz_url},
     };
     for (size_t i = 0; i < COUNT_OF(targets); i++)
         if (strcmp(targets[i].name, name) == 0)

@@ -9,7 +9,7 @@
 typedef void fuzz_target(struct slice input);
 
 fuzz_target fuzz_body, fuzz_config, fuzz_head, fuzz_hello, fuzz_http2, fuzz_post, fuzz_range,
-    fuzz_url;
+    fuzz_redact, fuzz_url;
 
 /* NULL if there is none of that name. */
 fuzz_target *fuzz_find(const char *name);
