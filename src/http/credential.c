@@ -3,6 +3,8 @@
 #include "retryd/http/spelling.h"
 #include "retryd/http/target.h"
 
+#include <ctype.h>
+
 enum {
     SHOWN_CHARACTERS = 4,
     SHORTEST_RANDOM_SEGMENT = 20,
@@ -37,6 +39,15 @@ static bool ends_in_base64url(struct slice text)
            !is_spelt_like_words(tail);
 }
 
+/* A key in hex may have a few letters in front, as Twilio's has. */
+static struct slice hex_end_of(struct slice word)
+{
+    size_t start = word.len;
+    while (start && hex_digits[(unsigned char)word.ptr[start - 1]])
+        start--;
+    return slice_skip(word, start);
+}
+
 /* Whether one word of the text is random, or all together are. `is_secret_hex` judges hex words. */
 static bool is_random(struct slice text, size_t shortest, bool (*is_secret_hex)(size_t length))
 {
@@ -44,7 +55,10 @@ static bool is_random(struct slice text, size_t shortest, bool (*is_secret_hex)(
         word = slice_first(rest, slice_span(rest, alphanumeric));
         if (word.len < shortest || is_all(word, digits))
             continue;
-        if (is_all(word, hex_digits) ? is_secret_hex(word.len) : !is_spelt_like_words(word))
+        struct slice hex = hex_end_of(word);
+        bool has_long_hex =
+            hex.len == word.len || (hex.len >= SHORTEST_RANDOM_SEGMENT && !is_all(hex, digits));
+        if (has_long_hex ? is_secret_hex(hex.len) : !is_spelt_like_words(word))
             return true;
     }
     return text.len >= shortest && !is_all(text, alphanumeric) &&
@@ -110,12 +124,13 @@ static bool is_conda_token(struct slice before, struct slice text)
 }
 
 /* The name of a gRPC method may be little but acronyms, which are spelt like a token. */
-static bool ends_service_name(struct slice before)
+static bool is_grpc_method(struct slice before, struct slice segment)
 {
     struct slice end = slice_skip(before, before.len - MIN(before.len, MAX_CONTEXT_BYTES));
     const char *dot = slice_find_last(end, '.');
     struct slice name = dot ? slice_skip(end, (size_t)(dot - end.ptr)) : SLICE("");
-    return slice_glob(SLICE(".*Service/"), name) && slice_find(name, "/") == name.len - 1;
+    return slice_glob(SLICE(".*Service/"), name) && slice_find(name, "/") == name.len - 1 &&
+           isupper((unsigned char)segment.ptr[0]);
 }
 
 /* Hex is secret unless it has the length of a SHA digest. */
@@ -149,7 +164,7 @@ bool segment_is_credential(struct slice before, struct slice segment)
         return true;
     return text.len >= SHORTEST_RANDOM_SEGMENT && !is_file_name(segment) &&
            !slice_glob(SLICE("sha*-*="), text) && !ends_split_digest(before, text) &&
-           !ends_service_name(before) &&
+           !is_grpc_method(before, text) &&
            is_random(text, SHORTEST_RANDOM_SEGMENT, is_secret_hex_in_path);
 }
 

@@ -43,7 +43,6 @@ static const char letter_bits[LETTERS + 1][LETTERS + 1] = {
 /* The bits for everything else. */
 enum {
     DIGIT_BITS = 4,
-    HEX_ID_BITS = 2,        /* to say that a word is hex digits */
     PUNCTUATION_BITS = 5,   /* between two words */
     TURN_BITS = 4,          /* to a number, from one, or to a capital that begins a word */
     FIRST_CAPITAL_BITS = 1, /* after punctuation, or at the start */
@@ -51,7 +50,7 @@ enum {
     MIXED_CASE_BITS = 4,    /* once */
 };
 
-enum { SHORTEST_HEX_ID = 6 };
+enum { SHORTEST_HEX_ID = 4, FEWEST_GROUPS = 3, SHORTEST_GROUP = 4 };
 
 enum kind { LOWER = 1, UPPER = 2, MIXED_CASE = LOWER | UPPER, DIGIT = 4, OTHER = 8 };
 
@@ -83,28 +82,30 @@ static int character_bits(unsigned char before, unsigned char c, bool is_mixed)
 
 static int64_t word_bits(struct slice word, bool is_mixed)
 {
-    static const byte_set lower_hex = {['0' ... '9'] = 1, ['a' ... 'f'] = 1};
-    static const byte_set upper_hex = {['0' ... '9'] = 1, ['A' ... 'F'] = 1};
     int64_t bits = 0;
     for (size_t i = 0; i < word.len; i++)
         bits += character_bits(i ? (unsigned char)word.ptr[i - 1] : 0, (unsigned char)word.ptr[i],
                                is_mixed);
-    bool is_hex_id = word.len >= SHORTEST_HEX_ID &&
-                     MAX(slice_span(word, lower_hex), slice_span(word, upper_hex)) == word.len;
-    return is_hex_id ? MIN(bits, HEX_ID_BITS + DIGIT_BITS * (int64_t)word.len) : bits;
+    return bits;
 }
 
-/* What is not ASCII is a word of some language, and costs nothing. */
-static int64_t text_bits(struct slice rest, bool is_mixed)
+static bool is_hex_id(struct slice word)
 {
-    int64_t bits = is_mixed ? MIXED_CASE_BITS : 0;
-    for (struct slice word; rest.len; rest = slice_skip(rest, word.len + 1)) {
-        word = slice_first(rest, slice_span(rest, alphanumeric));
-        bits += word_bits(word, is_mixed);
-        if (word.len < rest.len && (unsigned char)rest.ptr[word.len] < 0x80)
-            bits += PUNCTUATION_BITS;
-    }
-    return bits;
+    static const byte_set lower_hex = {['0' ... '9'] = 1, ['a' ... 'f'] = 1};
+    static const byte_set upper_hex = {['0' ... '9'] = 1, ['A' ... 'F'] = 1};
+    return word.len >= SHORTEST_HEX_ID &&
+           MAX(slice_span(word, lower_hex), slice_span(word, upper_hex)) == word.len;
+}
+
+/* Whether the text is groups of one length between dashes, as keys that people type are. */
+static bool is_grouped(struct slice rest)
+{
+    size_t length = slice_span(rest, alphanumeric);
+    size_t count = 0;
+    for (struct slice group; slice_next_item(&rest, "-", &group); count++)
+        if (group.len != length || slice_span(group, alphanumeric) != length)
+            return false;
+    return length >= SHORTEST_GROUP && count >= FEWEST_GROUPS;
 }
 
 /* The tenths of a bit in each character of a token with these kinds. The alphabets are base64,
@@ -125,10 +126,23 @@ static int64_t bits_to_save(int64_t length)
     return MIN((length - EVEN_LENGTH) * 3 / 2, MOST_BITS);
 }
 
+/* Numbers and hex ids are left out, lest what they save hide a random word beside them. What is not
+ * ASCII is a word of some language, and costs nothing. */
 bool is_spelt_like_words(struct slice text)
 {
-    unsigned kinds = kinds_in(text);
-    int64_t length = (int64_t)text.len;
-    return text_bits(text, (kinds & MIXED_CASE) == MIXED_CASE) + bits_to_save(length) <=
-           length * alphabet_tenths(kinds) / 10;
+    bool has_groups = is_grouped(text);
+    unsigned kinds = kinds_in(text) & (has_groups ? ~(unsigned)OTHER : ~0U);
+    bool is_mixed = (kinds & MIXED_CASE) == MIXED_CASE;
+    int64_t bits = is_mixed ? MIXED_CASE_BITS : 0;
+    int64_t length = 0;
+    for (struct slice rest = text, word; rest.len; rest = slice_skip(rest, word.len + 1)) {
+        word = slice_first(rest, slice_span(rest, alphanumeric));
+        if (is_hex_id(word))
+            continue;
+        bool has_mark = word.len < rest.len && !has_groups;
+        bits += word_bits(word, is_mixed);
+        bits += has_mark && (unsigned char)rest.ptr[word.len] < 0x80 ? PUNCTUATION_BITS : 0;
+        length += (int64_t)word.len + has_mark;
+    }
+    return bits + bits_to_save(length) <= length * alphabet_tenths(kinds) / 10;
 }

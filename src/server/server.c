@@ -162,7 +162,7 @@ static void admit(void *context, const struct arrival *arrival, bool is_stranger
     struct problem problem = access_check_client(config, &arrival->peer, &words);
     if (is_stranger)
         problem = (struct problem){403, "Client Not Allowed", "http_request_denied",
-                                   "this port serves another user's command", ADVICE_DENIED};
+                                   "this port serves another user's command", ADVICE_STRANGER};
     if (!problem.status && server_client_count(server) >= config->limits.max_connections) {
         problem = too_many;
         metrics_add(server->shared->metrics, METRIC_REFUSALS,

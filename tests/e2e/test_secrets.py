@@ -250,14 +250,33 @@ def test_messages_that_cannot_be_read_are_left_out(lab, coding, message):
     assert ("text" in response["content"], "could not be decoded" in response["_error"]) == (False, True)
 
 
-def test_a_stream_that_its_app_leaves_keeps_its_whole_messages_redacted(lab):
-    whole = frame(0, SECRET_MESSAGE + protobuf(b"theLastWordOfIt"))
-    sent = whole + whole[:60]
-    head = b"HTTP/1.1 200 OK\r\nContent-Type: application/grpc-web\r\nTransfer-Encoding: chunked\r\n\r\n"
+def leave_stream(lab, headers, sent):
+    """Returns a recorder whose only app has read `sent` of a response, and has left."""
+    head = f"HTTP/1.1 200 OK\r\n{headers}\r\nTransfer-Encoding: chunked\r\n\r\n".encode()
     origin, recorder = lab.origin(sequence(raw(head, b"%x\r\n%b\r\n" % (len(sent), sent)), silence)), recorder_of(lab)
     wire = recorder.towards(origin).request()
     wire.head()
     assert wire.read(int(wire.line(), 16)) == sent
     wire.close()
     recorder.records(1)
+    return recorder
+
+
+def test_a_stream_that_its_app_leaves_keeps_its_whole_messages_redacted(lab):
+    whole = frame(0, SECRET_MESSAGE + protobuf(b"theLastWordOfIt"))
+    recorder = leave_stream(lab, "Content-Type: application/grpc-web", whole + whole[:60])
     assert bodies_of(recorder)[1] == frame(0, REDACTED_MESSAGE + protobuf(b"theLastWordOfIt"))
+
+
+def flushed_gzip(data):
+    coder = zlib.compressobj(wbits=31)
+    return coder.compress(data) + coder.flush(zlib.Z_SYNC_FLUSH)
+
+
+@pytest.mark.parametrize("coding, encode", [
+    ("gzip", flushed_gzip), ("br", lambda data: stored_brotli(data)[:-1]),
+    ("zstd", lambda data: b"\x28\xb5\x2f\xfd\0\0" + (len(data) << 3).to_bytes(3, "little") + data)])
+def test_a_compressed_stream_that_its_app_leaves_is_kept_as_far_as_it_went(lab, coding, encode):
+    sent = encode(b'data: {"token": "hunter2"}\n\ndata: %b' % NOISE[:12].encode())
+    recorder = leave_stream(lab, f"Content-Type: text/event-stream\r\nContent-Encoding: {coding}", sent)
+    assert bodies_of(recorder)[1] == b'data: {"token": "REDACTED"}\n\ndata: '

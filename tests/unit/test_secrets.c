@@ -65,6 +65,10 @@ TEST(a_credential_in_a_path_keeps_four_characters)
          "/api/webhooks/123456789012345678/not--REDACTED/github"},
         {"/bot123:AAfakefakefakefake/getMe", "/bot1-REDACTED/getMe"},
         {"/file/bot123%3AAAfakefakefakefake/a.jpg", "/file/bot1-REDACTED/a.jpg"},
+        {"/a/patq8Zr2LmN4xKp7V." SHA1 "0123456789abcdef01234567", "/a/patq-REDACTED"},
+        {"/a/SK0123456789012345678901234567890a", "/a/SK01-REDACTED"},
+        {"/a/mlnz-ykta-besh-afiq-wuxo", "/a/mlnz-REDACTED"},
+        {"/v1.UserService/" NOISE, "/v1.UserService/q8Zr-REDACTED"},
         {"/verify/" JWT, "/verify/eyJh-REDACTED"},
         {"/v3/0123456789abcdef0123456789abcdef", "/v3/0123-REDACTED"},
         {"/a/%71%38Zr%32LmN4xKp7VwT1sYd6HcJ/b", "/a/%71%38Zr-REDACTED/b"},
@@ -100,6 +104,7 @@ TEST(the_paths_of_packages_and_apis_stay_whole)
         "/api/recurringapplicationcharges/internationalization/datenschutzerklaerung",
         "/apis/apiextensions.k8s.io/v1/customresourcedefinitions/horizontalpodautoscalers",
         "/v1/validatingwebhookconfigurations/persistentvolumeclaims/certificatesigningrequests",
+        "/blog/read-only-user-role-list/fix-1234567-in-the-2026-release",
         "/images/" NOISE ".png",
     };
     for (size_t i = 0; i < COUNT_OF(cases); i++)
@@ -223,10 +228,15 @@ TEST(a_label_counts_before_its_value_and_after_it)
         {JSON, "{\"ParameterValue\":\"x\",\"ParameterKey\":\"DBPassword\"}",
          "{\"ParameterValue\":\"REDACTED\",\"ParameterKey\":\"DBPassword\"}"},
         {JSON,
-         "{\"name\":\"pwd\",\"a\":{},\"b\":[{\"value\":1},{\"name\":\"c\",\"value\":2}],\"value\":"
-         "3}",
-         "{\"name\":\"pwd\",\"a\":{},\"b\":[{\"value\":0},{\"name\":\"c\",\"value\":2}],\"value\":"
-         "0}"},
+         "{\"name\":\"pwd\",\"a\":{\"key\":null,\"value\":1},\"b\":[{\"content\":2}],"
+         "\"\\u0076alue\":3}",
+         "{\"name\":\"pwd\",\"a\":{\"key\":null,\"value\":0},\"b\":[{\"content\":2}],"
+         "\"\\u0076alue\":0}"},
+        {"text/xml", "<r><value>a</value><name>pwd</name><value>x</value></r>",
+         "<r><value>REDACTED</value><name>pwd</name><value>REDACTED</value></r>"},
+        {"text/xml",
+         "<r><name>a</name><key>b</key><value>x</value><key>pwd</key><value>y</value></r>",
+         "<r><name>a</name><key>b</key><value>x</value><key>pwd</key><value>REDACTED</value></r>"},
     };
     assert_bodies(cases, COUNT_OF(cases));
 }
@@ -269,7 +279,54 @@ TEST(a_document_within_a_document_loses_its_secrets)
          "<div "
          "data-a=\"{&quot;token&quot;:&quot;REDACTED&quot;,&quot;b&quot;:&quot;&nbsp;&quot;}\">"},
         {"text/html", "<div data-a=\"{&#34;a&#34;:1}\">"},
+        {JSON, "[\"<t><pwd>x</pwd>if i<n use a://u:p@h/</t>\"]",
+         "[\"<t><pwd>x</pwd>if i<n use a://u:REDACTED@h/</t>\"]"},
+        {JSON, "[\"<r><pwd>x</pwd><branch a='1' " JWT "/></r>\"]",
+         "[\"<r><pwd>REDACTED</pwd><branch a='1' " CLAIMS "REDACTED/></r>\"]"},
+        {JSON, "[\"<3 you />\",\"<b>Hi</b> type <password> then retry\"]"},
+        {"text/xml", "<r><a>a://u:b&lt;c@h/</a><2fa_secret>x</2fa_secret></r>",
+         "<r><a>a://u:REDACTED@h/</a><2fa_secret>REDACTED</2fa_secret></r>"},
+        {"text/html", "<a b='{\"n\":\"5&quot; &lt;\",\"pwd\":\"x\"}'>",
+         "<a b='{\"n\":\"5&quot; &lt;\",\"pwd\":\"REDACTED\"}'>"},
         {"application/grpc", "bad gateway: token=x", "bad gateway: token=REDACTED"},
+    };
+    assert_bodies(cases, COUNT_OF(cases));
+}
+
+TEST(a_secret_is_found_in_text_of_any_layout)
+{
+    static const char *const cases[][3] = {
+        {"text/plain", "AccountName=a;AccountKey=" NOISE "==;Suffix=b",
+         "AccountName=a;AccountKey=REDACTED;Suffix=b"},
+        {"text/plain", "key=colour;c=d"},
+        {"text/html",
+         "<script>f([1,\"{\\\"a\\\":\\\"b\\\",\\\"accessToken\\\":\\\"" NOISE "\\\"}\"])</script>",
+         "<script>f([1,\"{\\\"a\\\":\\\"b\\\",\\\"accessToken\\\":\\\"REDACTED\\\"}\"])</script>"},
+        {"text/html", "<script type=\"application/json\">{\"a\":{\"pwd\":\"x\"}}</script>",
+         "<script type=\"application/json\">{\"a\":{\"pwd\":\"REDACTED\"}}</script>"},
+        {"text/html",
+         "<textarea name=pwd>x</textarea><input type=password name=p "
+         "value=x><textarea>y</textarea>",
+         "<textarea name=pwd>REDACTED</textarea><input type=password name=p "
+         "value=REDACTED><textarea>y</textarea>"},
+        {"text/html", "<a href=\"/cb?code=abc123&state=x\">",
+         "<a href=\"/cb?code=REDACTED&state=x\">"},
+        {"application/yaml",
+         "a:\n- pwd: >-\n    x: y\n\n    z\n  b: c\ncredentials:\n  type: t\n  value: v\nd: e",
+         "a:\n- pwd: >-\n    REDACTED\n\n    REDACTED\n  b: c\ncredentials:\n  type: t\n  value: "
+         "REDACTED\nd: e"},
+        {"text/plain",
+         "-----BEGIN EC PRIVATE KEY-----\n" NOISE "\n" NOISE "\n-----END EC PRIVATE KEY-----",
+         "-----BEGIN EC PRIVATE KEY-----\nREDACTED\n-----END EC PRIVATE KEY-----"},
+        {"text/plain",
+         "-----BEGIN CERTIFICATE-----\n" NOISE "\n" NOISE "\n-----END CERTIFICATE-----"},
+        {"text/event-stream", "data: {\"pwd\":\r\ndata: \"x\"}\r\n\r\ndata: a\ndata: b\n\n",
+         "data: {\"pwd\":\r\ndata: \"REDACTED\"}\r\n\r\ndata: a\ndata: b\n\n"},
+        {JSON,
+         "{\"features\":{\"password-hash\":[\"rand\"],\"a\":{\"pwd\":\"x\"}},\"exports\":{\"./"
+         "cookie\":\"./c.js\"}}",
+         "{\"features\":{\"password-hash\":[\"rand\"],\"a\":{\"pwd\":\"REDACTED\"}},\"exports\":{"
+         "\"./cookie\":\"./c.js\"}}"},
     };
     assert_bodies(cases, COUNT_OF(cases));
 }
@@ -395,6 +452,8 @@ TEST(a_header_loses_its_secrets_and_keeps_its_shape)
         {"Link", "</hooks/" NOISE "?cursor=" NOISE ">; rel=next",
          "</hooks/q8Zr-REDACTED?cursor=" NOISE ">; rel=next"},
         {"X-Callback", "https://h/?api_key=x", "https://h/?api_key=REDACTED"},
+        {"Sec-WebSocket-Protocol", "graphql-transport-ws, " NOISE,
+         "graphql-transport-ws, REDACTED"},
         {"X-Next-Page-Token", NOISE, NOISE},
         {"Idempotency-Key", NOISE, NOISE},
         {"X-Ratelimit-Remaining-Tokens", "9", "9"},
@@ -452,8 +511,8 @@ RUN_TESTS(T(a_credential_in_a_path_keeps_four_characters),
           T(a_label_counts_before_its_value_and_after_it),
           T(a_label_counts_however_far_from_its_value),
           T(a_document_within_a_document_loses_its_secrets),
-          T(protobuf_loses_its_tokens_and_still_parses), T(a_token_is_kept_at_no_depth_of_protobuf),
-          T(what_only_resembles_a_secret_stays), T(a_secret_goes_wherever_its_name_says_so),
-          T(only_what_nobody_can_guess_has_a_digest),
+          T(a_secret_is_found_in_text_of_any_layout), T(protobuf_loses_its_tokens_and_still_parses),
+          T(a_token_is_kept_at_no_depth_of_protobuf), T(what_only_resembles_a_secret_stays),
+          T(a_secret_goes_wherever_its_name_says_so), T(only_what_nobody_can_guess_has_a_digest),
           T(a_header_loses_its_secrets_and_keeps_its_shape),
           T(any_jumble_of_syntax_can_be_redacted))

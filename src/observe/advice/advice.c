@@ -66,6 +66,8 @@ static const struct advice_info table[ADVICE_COUNT] = {
                       "the client_cert that it wants."},
     [ADVICE_DENIED] = {"If this is meant to pass, change proxy.deny_targets, "
                        "proxy.remote_loopback, proxy.allow_clients or a listener's names."},
+    [ADVICE_STRANGER] =
+        {"Have the wrapped command start that program, or give it a daemon of its own."},
     [ADVICE_LOGIN] = {"Send Proxy-Authorization for a user in proxy.auth_file."},
     [ADVICE_HEAD_SIZE] = {"Send fewer headers, or raise limits.max_header_size.", "limits",
                           "max_header_size", CHANGE_RAISE, "256KiB"},

@@ -29,10 +29,12 @@ bool content_may_be_compressed(struct content_format format)
     return format.codings.len || message_coding(format).len;
 }
 
-/* In the functions below, `size` is the room at `out`, and becomes the length of the result. */
+/* In the functions below, `size` is the room at `out`, and becomes the length of the result. A body
+ * that decodes to more than that counts as unreadable. */
+enum decoded { UNREADABLE, CUT, WHOLE };
 
 /* A gzip body may have several members. */
-static bool inflate_all(int format, struct slice body, char *out, size_t *size)
+static enum decoded inflate_all(int format, struct slice body, char *out, size_t *size)
 {
     z_stream stream = {(const Bytef *)body.ptr, (uInt)body.len, .next_out = (Bytef *)out,
                        .avail_out = (uInt)*size};
@@ -41,30 +43,62 @@ static bool inflate_all(int format, struct slice body, char *out, size_t *size)
            stream.avail_in)
         result = inflateReset(&stream);
     inflateEnd(&stream);
-    *size -= result == Z_STREAM_END ? stream.avail_out : 0;
-    return result == Z_STREAM_END;
+    enum decoded decoded = result == Z_STREAM_END                      ? WHOLE
+                           : result == Z_BUF_ERROR && stream.avail_out ? CUT
+                                                                       : UNREADABLE;
+    *size -= decoded ? stream.avail_out : 0;
+    return decoded;
 }
 
-static bool decode(struct slice coding, struct slice body, char *out, size_t *size)
+static enum decoded decode_brotli(struct slice body, char *out, size_t *size)
 {
-    if (slice_is_nocase(coding, "br"))
-        return BrotliDecoderDecompress(body.len, (const uint8_t *)body.ptr, size, (uint8_t *)out) ==
-               BROTLI_DECODER_RESULT_SUCCESS;
-    if (slice_is_nocase(coding, "zstd"))
-        return !ZSTD_isError(*size = ZSTD_decompress(out, *size, body.ptr, body.len));
-    /* Some servers leave zlib's wrapper off what they call deflate. */
-    if (slice_is_nocase(coding, "deflate"))
-        return inflate_all(GZIP_OR_ZLIB, body, out, size) ||
-               inflate_all(BARE_DEFLATE, body, out, size);
-    return (slice_is_nocase(coding, "gzip") || slice_is_nocase(coding, "x-gzip")) &&
-           inflate_all(GZIP_OR_ZLIB, body, out, size);
+    BrotliDecoderState *state = must(BrotliDecoderCreateInstance(NULL, NULL, NULL));
+    size_t room = *size;
+    BrotliDecoderResult result = BrotliDecoderDecompressStream(
+        state, &body.len, &(const uint8_t *){(const uint8_t *)body.ptr}, &room,
+        &(uint8_t *){(uint8_t *)out}, NULL);
+    BrotliDecoderDestroyInstance(state);
+    *size -= room;
+    return result == BROTLI_DECODER_RESULT_SUCCESS                    ? WHOLE
+           : result == BROTLI_DECODER_RESULT_NEEDS_MORE_INPUT && room ? CUT
+                                                                      : UNREADABLE;
 }
 
-static struct blob *decode_body(struct slice codings, struct slice body, size_t most)
+static enum decoded decode_zstd(struct slice body, void *out, size_t *size)
+{
+    ZSTD_DCtx *context = must(ZSTD_createDCtx());
+    ZSTD_inBuffer input = {body.ptr, body.len};
+    ZSTD_outBuffer output = {out, *size};
+    size_t wanted = 0;
+    do
+        wanted = ZSTD_decompressStream(context, &output, &input);
+    while (wanted == 0 && input.pos < input.size);
+    ZSTD_freeDCtx(context);
+    *size = output.pos;
+    return wanted == 0                                         ? WHOLE
+           : !ZSTD_isError(wanted) && output.pos < output.size ? CUT
+                                                               : UNREADABLE;
+}
+
+static enum decoded decode(struct slice coding, struct slice body, char *out, size_t *size)
+{
+    bool is_deflate = slice_is_nocase(coding, "deflate");
+    if (slice_is_nocase(coding, "br"))
+        return decode_brotli(body, out, size);
+    if (slice_is_nocase(coding, "zstd"))
+        return decode_zstd(body, out, size);
+    if (!is_deflate && !slice_is_nocase(coding, "gzip") && !slice_is_nocase(coding, "x-gzip"))
+        return UNREADABLE;
+    enum decoded decoded = inflate_all(GZIP_OR_ZLIB, body, out, size);
+    /* Some servers leave zlib's wrapper off what they call deflate. */
+    return decoded || !is_deflate ? decoded : inflate_all(BARE_DEFLATE, body, out, size);
+}
+
+static struct blob *decode_body(struct content_format format, struct slice body, size_t most)
 {
     struct slice list[MAX_CODINGS];
     size_t count = 0;
-    for (struct slice coding; body.len && slice_next_item(&codings, ",", &coding);) {
+    for (struct slice coding; body.len && slice_next_item(&format.codings, ",", &coding);) {
         if (count == MAX_CODINGS)
             return NULL;
         list[count] = coding;
@@ -75,7 +109,7 @@ static struct blob *decode_body(struct slice codings, struct slice body, size_t 
     while (count && is_sound) {
         char *out = xmalloc(most);
         size_t size = most;
-        is_sound = decode(list[--count], body, out, &size);
+        is_sound = decode(list[--count], body, out, &size) >= (format.may_be_cut ? CUT : WHOLE);
         free(decoded);
         body = (struct slice){decoded = out, size};
     }
@@ -112,9 +146,10 @@ static struct blob *decode_frames(struct slice coding, struct slice rest, size_t
         char *head = out + length;
         length += FRAME_HEAD_BYTES;
         size_t size = most - length;
-        is_sound = length <= most && (frame.flags & FRAME_IS_COMPRESSED && frame.message.len
-                                          ? decode(coding, frame.message, out + length, &size)
-                                          : copy(frame.message, out + length, &size));
+        is_sound =
+            length <= most && (frame.flags & FRAME_IS_COMPRESSED && frame.message.len
+                                   ? decode(coding, frame.message, out + length, &size) == WHOLE
+                                   : copy(frame.message, out + length, &size));
         if (is_sound)
             frame_write_head((unsigned char)(frame.flags & ~FRAME_IS_COMPRESSED), size, head);
         length += size;
@@ -141,7 +176,7 @@ static struct blob *decode_messages(struct content_format format, struct blob *b
 
 struct blob *content_decode(struct content_format format, struct slice body, size_t most)
 {
-    struct blob *whole = decode_body(format.codings, body, most);
+    struct blob *whole = decode_body(format, body, most);
     if (!whole || frame_form_of(format.type) == NOT_FRAMED)
         return whole;
     struct blob *result = decode_messages(format, whole, most);

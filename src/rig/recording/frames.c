@@ -38,7 +38,7 @@ struct slice frame_write_head(unsigned char flags, size_t length, char room[FRAM
     return (struct slice){room, FRAME_HEAD_BYTES};
 }
 
-static struct blob *take_bytes(unsigned char *bytes, size_t length)
+static struct blob *into_blob(unsigned char *bytes, size_t length)
 {
     struct blob *blob = blob_new((struct slice){(char *)bytes, length});
     free(bytes);
@@ -53,12 +53,12 @@ struct blob *frames_from_base64(struct slice text)
     for (; text.len >= 4; text = slice_skip(text, 4))
         if (EVP_DecodeBlock(bytes + length, (const unsigned char *)text.ptr, 4) == 3)
             length += 3U - (text.ptr[2] == '=') - (text.ptr[3] == '=');
-    return take_bytes(bytes, length);
+    return into_blob(bytes, length);
 }
 
 struct blob *frames_to_base64(struct slice frames)
 {
     unsigned char *text = xmalloc(frames.len / 3 * 4 + 5);
-    return take_bytes(
+    return into_blob(
         text, (size_t)EVP_EncodeBlock(text, (const unsigned char *)frames.ptr, (int)frames.len));
 }

@@ -186,23 +186,52 @@ static bool is_wide_text(const char *type, struct slice bytes)
            (is_marked && (strcasestr(type, "json") || strcasestr(type, "xml")));
 }
 
-/* Adds the body, decoded and redacted. False if it cannot be read, and so may hide a secret. */
-static bool add_body(json_t *message, bool is_request, const struct secret_names *names,
-                     struct slice body)
+/* What is left of a credential that was cut may no longer look like one. */
+static struct slice without_cut_word(struct slice body)
+{
+    enum { LONGEST_HARMLESS = 8 };
+    static const byte_set in_token = {
+        ['a' ... 'z'] = 1, ['A' ... 'Z'] = 1, ['0' ... '9'] = 1, ['-'] = 1,
+        ['_'] = 1,         ['.'] = 1,         ['+'] = 1,         ['/'] = 1};
+    size_t kept = body.len;
+    while (kept && in_token[(unsigned char)body.ptr[kept - 1]])
+        kept--;
+    return body.len - kept > LONGEST_HARMLESS ? slice_first(body, kept) : body;
+}
+
+/* Returns NULL if the body cannot be read, and so may hide a secret. */
+static struct blob *decoded_body(const json_t *message, const char *type, struct slice body,
+                                 size_t most)
 {
     char *codings = header_of(message, "content-encoding");
-    char *type = header_of(message, "content-type");
     char *grpc_coding = header_of(message, GRPC_ENCODING);
     char *connect_coding = header_of(message, CONNECT_ENCODING);
     struct content_format format = {slice_of(type), slice_of(codings), slice_of(grpc_coding),
-                                    slice_of(connect_coding)};
-    struct blob *decoded =
-        content_decode(format, body, is_request ? MAX_INSPECTED_BYTES : MAX_RECORDED_BODY_BYTES);
+                                    slice_of(connect_coding),
+                                    json_object_get(message, "_leftAfter") != NULL};
+    struct blob *decoded = content_decode(format, body, most);
+    struct slice bytes = blob_slice(decoded);
+    struct blob *result = !decoded || is_wide_text(type, bytes) ? NULL
+                          : format.may_be_cut && frame_form_of(format.type) == NOT_FRAMED
+                              ? blob_new(without_cut_word(bytes))
+                              : blob_hold(decoded);
+    blob_release(decoded);
+    free(connect_coding);
+    free(grpc_coding);
+    free(codings);
+    return result;
+}
+
+/* Adds the body, decoded and redacted. Returns false if it cannot be read. */
+static bool add_body(json_t *message, bool is_request, const struct secret_names *names,
+                     struct slice body)
+{
+    char *type = header_of(message, "content-type");
+    struct blob *decoded = decoded_body(message, type, body,
+                                        is_request ? MAX_INSPECTED_BYTES : MAX_RECORDED_BODY_BYTES);
     struct digests digests = {0};
     struct redaction how = {names, .digests = is_request ? &digests : NULL};
-    struct blob *redacted = decoded && !is_wide_text(type, blob_slice(decoded))
-                                ? redact_body(how, slice_of(type), blob_slice(decoded))
-                                : NULL;
+    struct blob *redacted = decoded ? redact_body(how, slice_of(type), blob_slice(decoded)) : NULL;
     bool is_readable = redacted != NULL;
     if (is_readable && !slice_equal(blob_slice(decoded), blob_slice(redacted)))
         json_object_set_new(message, "_isBodyRedacted", json_true());
@@ -218,15 +247,12 @@ static bool add_body(json_t *message, bool is_request, const struct secret_names
         json_object_set_new(message, is_request ? "postData" : "content", content);
     }
     blob_release(redacted);
-    free(connect_coding);
-    free(grpc_coding);
     free(type);
-    free(codings);
     return is_readable;
 }
 
 static const char unreadable[] =
-    "the body could not be decoded within the limit, and so not redacted";
+    "the body could not be decoded, or decodes to too much, and so was not redacted";
 
 void har_entry_add_request_body(json_t *entry, const struct secret_names *names, struct slice body)
 {
@@ -242,26 +268,9 @@ void har_entry_note_leaving(json_t *entry, int64_t after_ms)
                                      "It is not whole: the app left while it was still open."));
 }
 
-/* What is left of a credential that was cut may no longer look like one. */
-static struct slice without_cut_word(struct slice body)
-{
-    enum { LONGEST_HARMLESS = 8 };
-    static const byte_set in_token = {
-        ['a' ... 'z'] = 1, ['A' ... 'Z'] = 1, ['0' ... '9'] = 1, ['-'] = 1,
-        ['_'] = 1,         ['.'] = 1,         ['+'] = 1,         ['/'] = 1};
-    size_t kept = body.len;
-    while (kept && in_token[(unsigned char)body.ptr[kept - 1]])
-        kept--;
-    return body.len - kept > LONGEST_HARMLESS ? slice_first(body, kept) : body;
-}
-
 void har_entry_add_response_body(json_t *entry, const struct secret_names *names, struct slice body)
 {
-    json_t *response = json_object_get(entry, "response");
-    const char *type = json_text_or_empty(json_object_get(response, "content"), "mimeType");
-    if (json_object_get(response, "_leftAfter") && frame_form_of(slice_of(type)) == NOT_FRAMED)
-        body = without_cut_word(body);
-    if (body.len && !add_body(response, false, names, body))
+    if (body.len && !add_body(json_object_get(entry, "response"), false, names, body))
         har_entry_omit_response_body(entry, unreadable);
 }
 

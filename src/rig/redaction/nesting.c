@@ -41,6 +41,8 @@ static const struct {
     {"attributevalue", ROLE_VALUE},
 };
 
+_Static_assert(COUNT_OF(roles) <= 16, "each name has a bit in `leaders`");
+
 /* A namespace's prefix does not count. */
 static uint8_t index_of(struct slice name)
 {
@@ -65,7 +67,7 @@ static struct open_pair *open_pair(struct pairs *pairs)
 void pairs_enter(struct pairs *pairs)
 {
     const struct open_pair *outer = open_pair(pairs);
-    uint8_t secrecy = outer->number ? pairs->secrecies[outer->number - 1] : outer->outer_secrecy;
+    uint8_t secrecy = outer->has_label ? pairs->secrecies[outer->number - 1] : SECRECY_UNKNOWN;
     pairs->depth++;
     *open_pair(pairs) = (struct open_pair){.outer_secrecy = secrecy};
 }
@@ -75,17 +77,28 @@ void pairs_leave(struct pairs *pairs)
     pairs->depth -= pairs->depth > 0;
 }
 
-/* One element may hold many pairs in a row. The next begins where the first name comes again. */
+/* A last value with no label behind it may belong to the label before it. */
+static void begin_pair(struct pairs *pairs, struct open_pair *pair)
+{
+    uint8_t secrecy = pair->number ? pairs->secrecies[pair->number - 1] : pair->outer_secrecy;
+    pairs->secrecies = array_extend(pairs->secrecies, pairs->count, sizeof *pairs->secrecies);
+    pairs->secrecies[pairs->count++] = secrecy;
+    *pair = (struct open_pair){(uint32_t)pairs->count};
+}
+
+/* One element may hold many pairs in a row. The next begins where a leading name comes again. */
 enum pair_role pairs_meet(struct pairs *pairs, struct slice name)
 {
     uint8_t index = index_of(name);
     struct open_pair *pair = open_pair(pairs);
-    if (index && (!pair->number || (pair->opener == index && pair->has_label))) {
-        pairs->secrecies = array_extend(pairs->secrecies, pairs->count, sizeof *pairs->secrecies);
-        pairs->secrecies[pairs->count++] = pair->outer_secrecy;
-        *pair = (struct open_pair){(uint32_t)pairs->count, index, false, pair->outer_secrecy};
-    }
+    if (index == 0)
+        return ROLE_NONE;
+    if (!pair->number || (pair->has_label && pair->leaders >> index & 1))
+        begin_pair(pairs, pair);
+    if (!pair->leaders || (roles[index].role == ROLE_LABEL && !pair->has_value))
+        pair->leaders |= (uint16_t)(1 << index);
     if (roles[index].role == ROLE_VALUE) {
+        pair->has_value = true;
         pairs->numbers = array_extend(pairs->numbers, pairs->value_count, sizeof *pairs->numbers);
         pairs->numbers[pairs->value_count++] = pair->number;
     }

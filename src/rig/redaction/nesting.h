@@ -25,10 +25,10 @@ enum pair_role pair_role_of(struct slice name);
 
 /* The pair that is being read in an object or an element. */
 struct open_pair {
-    uint32_t number;       /* from 1; or 0 before there is one */
-    uint8_t opener;        /* the index of the name that came first in it */
-    bool has_label;        /* a label of its own has come */
-    uint8_t outer_secrecy; /* of a label further out, which holds until then */
+    uint32_t number;  /* from 1; or 0 before there is one */
+    uint16_t leaders; /* a bit for its first name, and for that of each label before a value */
+    bool has_label, has_value;
+    uint8_t outer_secrecy; /* of the label one level out, which holds until it has its own */
 };
 
 /* Zeroed, it is ready for the first pass. */

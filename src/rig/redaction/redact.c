@@ -35,6 +35,10 @@ struct blob *redact_field(struct redaction how, struct slice name, struct slice 
     } else if (slice_is_nocase(name, "location") || slice_is_nocase(name, "content-location") ||
                slice_is_nocase(name, "referer")) {
         scan_url(&redactor, value);
+    } else if (slice_is_nocase(name, "sec-websocket-protocol")) {
+        /* It is the only header in which a page's script can give a WebSocket a token. */
+        for (struct slice item; slice_next_item(&rest, ",", &item);)
+            scan_value(&redactor, SECRECY_DOUBTFUL, item);
     } else {
         scan_value(&redactor, secrecy, value);
     }

@@ -71,6 +71,11 @@ static bool take_token(struct slice *rest, struct token *token)
     return true;
 }
 
+static bool is_string(struct token token)
+{
+    return token.first == '"' || token.first == '\'';
+}
+
 static void find_pairs(const struct redactor *redactor, struct pairs *pairs, struct slice rest)
 {
     bool is_in_label = false;
@@ -79,14 +84,15 @@ static void find_pairs(const struct redactor *redactor, struct pairs *pairs, str
             pairs_enter(pairs);
         } else if (token.first == '}' || token.first == ']') {
             pairs_leave(pairs);
-        } else if (is_in_label && !token.is_mark && !token.is_name) {
+        } else if (token.is_name || (is_in_label && is_string(token))) {
             json_t *unescaped = token.first == '"' ? unescape(token.word, rest) : NULL;
-            pairs_label(pairs,
-                        redactor_judge(redactor, SECRECY_UNKNOWN, text_of(unescaped, token.word)));
+            struct slice text = text_of(unescaped, token.word);
+            if (!token.is_name)
+                pairs_label(pairs, redactor_judge(redactor, SECRECY_UNKNOWN, text));
+            is_in_label = token.is_name && pairs_meet(pairs, text) == ROLE_LABEL;
             json_decref(unescaped);
         }
-        if (token.first != ':')
-            is_in_label = token.is_name && pairs_meet(pairs, token.word) == ROLE_LABEL;
+        is_in_label &= token.is_name || token.first == ':';
     }
 }
 
@@ -105,12 +111,12 @@ void scan_json(struct redactor *redactor, enum secrecy outer, struct slice rest)
         if (token.is_mark) {
             secrecy = token.first == ':' ? secrecy : levels_innermost(&levels);
         } else if (token.is_name) {
-            enum secrecy labelled = pairs_take(&pairs, token.word);
+            enum secrecy labelled = pairs_take(&pairs, text_of(unescaped, token.word));
             scan_string(redactor, SECRECY_UNKNOWN, token.word, unescaped);
             secrecy =
                 redactor_judge(redactor, levels_innermost(&levels), text_of(unescaped, token.word));
             secrecy = MAX(secrecy, labelled);
-        } else if (token.first == '"' || token.first == '\'') {
+        } else if (is_string(token)) {
             scan_string(redactor, secrecy, token.word, unescaped);
         } else {
             scan_scalar(redactor, secrecy, token.word);
@@ -120,10 +126,42 @@ void scan_json(struct redactor *redactor, enum secrecy outer, struct slice rest)
     pairs_clear(&pairs);
 }
 
+#define NEXT_DATA "\ndata:"
+
+static struct blob *with_each_replaced(struct slice text, const char *part, const char *with)
+{
+    struct redactor copy = {.copied = text.ptr};
+    for (struct slice rest = text; take_until(&rest, part), rest.len;)
+        redactor_replace(&copy, take_bytes(&rest, strlen(part)), slice_of(with));
+    return redactor_finish(&copy, text);
+}
+
+/* The lines of an event's data are one text. */
+static void scan_lines_of_data(struct redactor *redactor, struct slice lines)
+{
+    struct blob *joined = with_each_replaced(lines, NEXT_DATA, "\n");
+    struct blob *changed = scan_copy(redactor, SECRECY_UNKNOWN, blob_slice(joined));
+    struct blob *split = changed ? with_each_replaced(blob_slice(changed), "\n", NEXT_DATA) : NULL;
+    if (split)
+        redactor_replace(redactor, lines, blob_slice(split));
+    blob_release(split);
+    blob_release(changed);
+    blob_release(joined);
+}
+
 void scan_events(struct redactor *redactor, struct slice rest)
 {
-    for (struct slice line; slice_next_item(&rest, "\r\n", &line);) {
-        slice_consume(&line, "data:");
-        scan_value(redactor, SECRECY_UNKNOWN, line);
+    while ((rest = without_leading_blanks(rest)).len) {
+        bool is_data = slice_consume(&rest, "data:");
+        struct slice lines = rest;
+        do
+            take_bytes(&rest, slice_find(rest, "\r\n"));
+        while (is_data &&
+               (slice_consume(&rest, NEXT_DATA) || slice_consume(&rest, "\r" NEXT_DATA)));
+        lines.len -= rest.len;
+        if (has_part(lines, "\n"))
+            scan_lines_of_data(redactor, lines);
+        else
+            scan_value(redactor, SECRECY_UNKNOWN, lines);
     }
 }

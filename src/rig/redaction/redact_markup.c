@@ -51,14 +51,6 @@ static struct slice take_through(struct slice *rest, const char *mark)
     return text;
 }
 
-static struct slice trimmed(struct slice text)
-{
-    text = without_leading_blanks(text);
-    while (text.len && isspace((unsigned char)text.ptr[text.len - 1]))
-        text.len--;
-    return text;
-}
-
 static struct token take_token(struct slice *rest)
 {
     if (slice_consume(rest, "<![CDATA["))
@@ -67,9 +59,7 @@ static struct token take_token(struct slice *rest)
         return (struct token){COMMENT, .text = take_through(rest, "-->")};
     if (slice_consume(rest, "</"))
         return (struct token){END_TAG, take_through(rest, ">")};
-    /* Prose has "a < b" and "<3" too. */
-    unsigned char second = (unsigned char)first_of(slice_skip(*rest, 1));
-    if (!isspace(second) && !isdigit(second) && slice_consume(rest, "<"))
+    if (!isspace((unsigned char)first_of(slice_skip(*rest, 1))) && slice_consume(rest, "<"))
         return take_tag(rest);
     size_t length = 1 + slice_search(slice_skip(*rest, 1), SLICE("<"));
     return (struct token){TEXT, .text = trimmed(take_bytes(rest, length))};
@@ -84,52 +74,60 @@ static const struct {
 } entities[] = {{"&quot;", '"'}, {"&#34;", '"'},  {"&#x22;", '"'},  {"&lt;", '<'},
                 {"&gt;", '>'},   {"&#39;", '\''}, {"&#x27;", '\''}, {"&apos;", '\''}};
 
-/* Other entities stay, `&amp;` too, so that the text can be escaped again as it was. */
-static struct slice unescape(struct slice rest, char *room)
+/* Marks the characters that the text has only as entities. Those alone can be escaped again as they
+ * were. Returns false if there is none. */
+static bool find_escaped(struct slice text, byte_set is_escaped)
 {
-    size_t length = 0;
-    while (rest.len) {
-        size_t i = rest.ptr[0] == '&' ? 0 : COUNT_OF(entities);
-        while (i < COUNT_OF(entities) && !slice_consume(&rest, entities[i].entity))
-            i++;
-        room[length++] =
-            (char)(i < COUNT_OF(entities) ? entities[i].character : first_of(take_bytes(&rest, 1)));
-    }
-    return (struct slice){room, length};
+    bool has_one = false;
+    for (size_t i = 0; i < COUNT_OF(entities); i++)
+        if (has_part(text, entities[i].entity) &&
+            !memchr(text.ptr, entities[i].character, text.len))
+            has_one = is_escaped[(unsigned char)entities[i].character] = true;
+    return has_one;
 }
 
-static void replace_escaped(struct redactor *redactor, struct slice span, struct slice with)
+static struct blob *unescape(struct slice text, const byte_set is_escaped)
 {
-    redactor_replace(redactor, span, SLICE(""));
-    while (with.len) {
-        redactor_append(redactor, take_bytes(&with, slice_find(with, "\"'<>")));
-        char special = first_of(take_bytes(&with, 1));
+    struct redactor copy = {.copied = text.ptr};
+    for (struct slice rest = text; take_until(&rest, "&"), rest.len; rest = slice_skip(rest, 1))
+        for (size_t i = 0; i < COUNT_OF(entities); i++) {
+            struct slice start = slice_first(rest, strlen(entities[i].entity));
+            if (is_escaped[(unsigned char)entities[i].character] &&
+                slice_is(start, entities[i].entity))
+                redactor_replace(&copy, start, (struct slice){&entities[i].character, 1});
+        }
+    return redactor_finish(&copy, text);
+}
+
+static struct blob *escape(struct slice text, const byte_set is_escaped)
+{
+    struct redactor copy = {.copied = text.ptr};
+    for (const char *at = text.ptr; at < text.ptr + text.len; at++) {
+        if (!is_escaped[(unsigned char)*at])
+            continue;
         size_t i = 0;
-        while (i < COUNT_OF(entities) && entities[i].character != special)
+        while (entities[i].character != *at)
             i++;
-        redactor_append(redactor, slice_of(i < COUNT_OF(entities) ? entities[i].entity : ""));
+        redactor_replace(&copy, (struct slice){at, 1}, slice_of(entities[i].entity));
     }
+    return redactor_finish(&copy, text);
 }
 
-// NOLINTBEGIN(misc-no-recursion): the redactor stops at a depth of 8
 /* Pages put JSON into attributes, and SOAP puts XML into elements. */
 static void scan_escaped_value(struct redactor *redactor, enum secrecy secrecy, struct slice value)
 {
-    if (!has_part(value, "&")) {
-        scan_value(redactor, secrecy, value);
-        return;
-    }
-    char *room = xmalloc(value.len);
-    struct slice plain = unescape(value, room);
-    if (plain.len == value.len) {
+    byte_set is_escaped = {0};
+    if (!has_part(value, "&") || !find_escaped(value, is_escaped)) {
         scan_value(redactor, secrecy, value);
     } else if (!redactor_settle(redactor, secrecy, value)) {
-        struct blob *changed = scan_copy(redactor, secrecy, plain);
-        if (changed)
-            replace_escaped(redactor, value, blob_slice(changed));
+        struct blob *plain = unescape(value, is_escaped);
+        struct blob *changed = scan_copy(redactor, secrecy, blob_slice(plain));
+        struct blob *draft = changed ? escape(blob_slice(changed), is_escaped) : NULL;
+        scan_again(redactor, secrecy, value, draft);
+        blob_release(draft);
         blob_release(changed);
+        blob_release(plain);
     }
-    free(room);
 }
 
 /* ---- Elements ---- */
@@ -146,16 +144,14 @@ static void scan_content(struct redactor *redactor, enum secrecy secrecy, struct
         scan_escaped_value(redactor, secrecy, token.text);
 }
 
-/* Returns the secrecy of the element, which a label among its attributes may raise. What only looks
- * like a tag may be a URL in angle brackets. */
+/* Returns the secrecy of the element, which a label among its attributes may raise. */
 static enum secrecy scan_tag(struct redactor *redactor, enum secrecy element, struct token tag)
 {
     struct slice name;
     struct slice value;
-    if (has_part(tag.name, "/"))
-        scan_text(redactor, tag.name);
     for (struct slice rest = tag.text; take_attribute(&rest, &name, &value);)
-        if (pair_role_of(name) == ROLE_LABEL)
+        if (pair_role_of(name) == ROLE_LABEL ||
+            (slice_is_nocase(name, "type") && slice_is_nocase(value, "password")))
             element = MAX(element, redactor_judge(redactor, SECRECY_UNKNOWN, value));
     for (struct slice rest = tag.text; take_attribute(&rest, &name, &value);) {
         enum secrecy outer = pair_role_of(name) == ROLE_VALUE ? element : SECRECY_UNKNOWN;
@@ -215,14 +211,37 @@ void scan_html(struct redactor *redactor, struct slice rest)
 {
     while (rest.len) {
         struct token token = take_token(&rest);
+        enum secrecy secrecy = SECRECY_UNKNOWN;
         if (token.kind <= CDATA)
-            scan_content(redactor, SECRECY_UNKNOWN, token);
+            scan_content(redactor, secrecy, token);
         else if (token.kind == COMMENT)
             scan_text(redactor, token.text);
         else if (token.kind != END_TAG)
-            scan_tag(redactor, SECRECY_UNKNOWN, token);
-        if (token.kind == START_TAG && slice_is_nocase(token.name, "script"))
+            secrecy = scan_tag(redactor, secrecy, token);
+        if (token.kind != START_TAG)
+            continue;
+        if (slice_is_nocase(token.name, "textarea"))
+            scan_escaped_value(redactor, secrecy, trimmed(take_until(&rest, "</")));
+        else if (slice_is_nocase(token.name, "script") &&
+                 (has_part(token.text, "/json") || has_part(token.text, "+json")))
+            scan_value(redactor, secrecy, take_until(&rest, "</"));
+        else if (slice_is_nocase(token.name, "script"))
             scan_code(redactor, take_until(&rest, "</"));
     }
 }
-// NOLINTEND(misc-no-recursion)
+
+bool fragment_is_xml(struct slice rest)
+{
+    rest = without_leading_blanks(rest);
+    struct slice html = SLICE("p div span pre ul ol li table tr h1 h2 h3 blockquote code html");
+    struct slice first = slice_skip(slice_first(rest, slice_find(rest, " >")), 1);
+    for (struct slice name; slice_next_item(&html, " ", &name);)
+        if (slice_equal_nocase(first, name))
+            return false;
+    int64_t depth = 0;
+    while (rest.len && depth >= 0) {
+        struct token token = take_token(&rest);
+        depth += (token.kind == START_TAG) - (token.kind == END_TAG);
+    }
+    return depth == 0;
+}

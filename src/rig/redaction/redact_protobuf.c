@@ -90,7 +90,7 @@ static struct blob *scan_delimited(const struct redactor *outer, int nesting, st
 {
     /* Protobuf's own parsers stop here too. A message that lies deeper is emptied unseen. */
     enum { MAX_NESTING = 100 };
-    struct redactor inner = {outer->how, outer->depth, .copied = value.ptr};
+    struct redactor inner = redactor_within(outer, value);
     if (is_string(value))
         scan_value(&inner, is_nameless_token(value) ? SECRECY_ALWAYS : SECRECY_UNKNOWN, value);
     else if (!is_message(value))
@@ -99,7 +99,7 @@ static struct blob *scan_delimited(const struct redactor *outer, int nesting, st
         redactor_replace(&inner, value, SLICE(""));
     else
         scan_message(&inner, nesting + 1, value);
-    return inner.out ? redactor_finish(&inner, value) : NULL;
+    return redactor_changes(&inner, value);
 }
 
 static void scan_field(struct redactor *redactor, int nesting, struct wire_field field)
@@ -163,7 +163,7 @@ void scan_frames(struct redactor *redactor, struct slice rest)
 void scan_frames_in_base64(struct redactor *redactor, struct slice text)
 {
     struct blob *frames = frames_from_base64(text);
-    struct redactor inner = {redactor->how, redactor->depth, .copied = blob_slice(frames).ptr};
+    struct redactor inner = redactor_within(redactor, blob_slice(frames));
     scan_frames(&inner, blob_slice(frames));
     if (inner.out) {
         struct blob *changed = redactor_finish(&inner, blob_slice(frames));

@@ -1,12 +1,14 @@
 /* Decides which values are secret, and builds the output with their replacements. */
 #include "redactor.h"
 
+#include <ctype.h>
+
 /* A value that lies within more texts than this is replaced unseen. */
 enum { MAX_DEPTH = 8, SHORTEST_NESTING_VALUE = 6 };
 
 /* ---- The output ---- */
 
-void redactor_append(struct redactor *redactor, struct slice bytes)
+static void add(struct redactor *redactor, struct slice bytes)
 {
     if (redactor->len + bytes.len >= redactor->capacity) {
         redactor->capacity = redactor->len + bytes.len + redactor->len / 2 + 1;
@@ -19,9 +21,8 @@ void redactor_append(struct redactor *redactor, struct slice bytes)
 
 void redactor_replace(struct redactor *redactor, struct slice span, struct slice with)
 {
-    redactor_append(redactor,
-                    (struct slice){redactor->copied, (size_t)(span.ptr - redactor->copied)});
-    redactor_append(redactor, with);
+    add(redactor, (struct slice){redactor->copied, (size_t)(span.ptr - redactor->copied)});
+    add(redactor, with);
     redactor->copied = span.ptr + span.len;
 }
 
@@ -33,6 +34,17 @@ struct blob *redactor_finish(struct redactor *redactor, struct slice input)
     struct blob *result = blob_new((struct slice){redactor->out, redactor->len});
     free(redactor->out);
     return result;
+}
+
+struct blob *redactor_changes(struct redactor *redactor, struct slice input)
+{
+    return redactor->out ? redactor_finish(redactor, input) : NULL;
+}
+
+struct redactor redactor_within(const struct redactor *outer, struct slice text)
+{
+    return (struct redactor){outer->how,      outer->depth,        outer->is_code,
+                             outer->is_oauth, outer->is_rereading, text.ptr};
 }
 
 /* ---- Digests ---- */
@@ -80,6 +92,14 @@ struct slice without_leading_blanks(struct slice text)
     return slice_skip(text, slice_span(text, blanks));
 }
 
+struct slice trimmed(struct slice text)
+{
+    text = without_leading_blanks(text);
+    while (text.len && isspace((unsigned char)text.ptr[text.len - 1]))
+        text.len--;
+    return text;
+}
+
 enum secrecy redactor_judge(const struct redactor *redactor, enum secrecy outer, struct slice name)
 {
     enum secrecy own = secrecy_of_name(redactor->how.names, name);
@@ -87,6 +107,8 @@ enum secrecy redactor_judge(const struct redactor *redactor, enum secrecy outer,
         return outer;
     if (own == SECRECY_DOUBTFUL && redactor->is_oauth && slice_is(name, "code"))
         return SECRECY_ALWAYS;
+    if (outer == SECRECY_FEATURES)
+        return MIN(own, SECRECY_DOUBTFUL);
     if (own == SECRECY_DETAIL)
         return MIN(outer, SECRECY_DOUBTFUL);
     if (own >= SECRECY_ALWAYS && (outer == SECRECY_PACKAGES || outer == SECRECY_PACKAGE))

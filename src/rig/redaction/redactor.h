@@ -9,6 +9,7 @@ struct redactor {
     int depth;          /* of texts within texts, such as JSON in a parameter of a URL */
     bool is_code;       /* a script, in which a name alone proves nothing */
     bool is_oauth;      /* the text at hand is a step of OAuth, in which `code` is a secret */
+    bool is_rereading;  /* the text at hand has been read as markup already */
     const char *copied; /* the input up to here is in `out` */
     char *out;          /* NULL until something is replaced */
     size_t len, capacity;
@@ -18,8 +19,10 @@ struct redactor {
 /* Returns the input with all replacements made. */
 struct blob *redactor_finish(struct redactor *redactor, struct slice input);
 void redactor_replace(struct redactor *redactor, struct slice span, struct slice with);
-/* Adds to the latest replacement. */
-void redactor_append(struct redactor *redactor, struct slice bytes);
+/* Returns a redactor for a text that lies within, or is a copy of, a part of the input. */
+struct redactor redactor_within(const struct redactor *outer, struct slice text);
+/* Like redactor_finish(), but returns NULL if nothing has been replaced. */
+struct blob *redactor_changes(struct redactor *redactor, struct slice input);
 /* Returns the secrecy of a name that is nested in something of the secrecy `outer`. */
 enum secrecy redactor_judge(const struct redactor *redactor, enum secrecy outer, struct slice name);
 bool redactor_is_secret(const struct redactor *redactor, enum secrecy secrecy, struct slice value);
@@ -30,14 +33,25 @@ void redactor_hide(struct redactor *redactor, struct slice value);
 /* Replaces the value if it is secret. Returns false if it still needs to be looked into. */
 bool redactor_settle(struct redactor *redactor, enum secrecy secrecy, struct slice value);
 
-/* redact_text.c */
+/* redact_values.c */
 /* Replaces the value if it is secret, or else looks for secrets inside it. */
 void scan_value(struct redactor *redactor, enum secrecy secrecy, struct slice value);
 /* Looks inside a value whose escapes have been undone in a copy. NULL if it holds no secret. */
 struct blob *scan_copy(const struct redactor *redactor, enum secrecy secrecy, struct slice copy);
+/* Replaces `span` with `draft`, which is what reading it as markup has made of it, or is NULL if
+ * that has found nothing. Markup may only seem so, and therefore the text is read once more as
+ * plain. */
+void scan_again(struct redactor *redactor, enum secrecy secrecy, struct slice span,
+                const struct blob *draft);
 bool looks_like_json(struct slice text);
+
+/* redact_urls.c */
+/* As scan_value(), for a value that may have percent-escapes. */
+void scan_parameter_value(struct redactor *redactor, enum secrecy secrecy, struct slice value);
 void scan_url(struct redactor *redactor, struct slice url);
 void scan_parameters(struct redactor *redactor, struct slice rest, const char *separators);
+
+/* redact_text.c */
 void scan_text(struct redactor *redactor, struct slice text);
 void scan_code(struct redactor *redactor, struct slice code);
 
@@ -51,6 +65,8 @@ void scan_json(struct redactor *redactor, enum secrecy outer, struct slice rest)
 void scan_events(struct redactor *redactor, struct slice rest);
 
 /* redact_markup.c */
+/* Whether every element is closed, and the first is not one with which a piece of HTML begins. */
+bool fragment_is_xml(struct slice rest);
 void scan_xml(struct redactor *redactor, struct slice rest);
 void scan_html(struct redactor *redactor, struct slice rest);
 
@@ -88,4 +104,6 @@ static inline struct slice take_until(struct slice *rest, const char *mark)
 /* Takes a text in the quotes that `rest` starts with, and gives what is between them. */
 struct slice take_quoted(struct slice *rest);
 struct slice without_leading_blanks(struct slice text);
+/* Unlike slice_trim(), it takes off newlines too. */
+struct slice trimmed(struct slice text);
 bool is_text(struct slice bytes);
