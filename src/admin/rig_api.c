@@ -221,6 +221,7 @@ static void forget_traffic_of(struct shared *shared, const char *shard)
 {
     char *partition = xformat(SHARD_PARTITION, shard);
     upstreams_reset_partition(shared->upstreams, partition);
+    stale_store_clear(shared->stale, shard);
     recent_forget_shard(shared->recent, shard);
     free(partition);
 }
@@ -277,7 +278,7 @@ void serve_reset(struct api_call *call)
         if (shared->rig)
             shared->rig->forbids_retries = json_is_false(json_object_get(call->body, "retries"));
         upstreams_reset(shared->upstreams);
-        stale_store_clear(shared->stale);
+        stale_store_clear(shared->stale, NULL);
         recent_clear(shared->recent);
         forget_delays(call->admin);
     }

@@ -25,22 +25,28 @@ static const struct sign header_signs[] = {
     SIGN("*-forbid-overwrite", PRECONDITION, "true"), /* Alibaba, Tencent */
     SIGN("overwrite", PRECONDITION, "f"),             /* WebDAV, RFC 4918 10.6 */
     SIGN("if", PRECONDITION),                         /* WebDAV, RFC 4918 10.4 */
+    SIGN("if-schedule-tag-match", PRECONDITION),      /* CalDAV, RFC 6638 8.3 */
     SIGN("x-wp-nonce", 0),                            /* WordPress's serves for hours */
     SIGN("*nonce", NONCE),                            /* Alibaba's x-acs-signature-nonce */
 };
 
 /* The signs among the parameters of a query or a form. */
 static const struct sign parameter_signs[] = {
-    SIGN("comp", APPENDS, "appendblock"),    /* Azure */
-    SIGN("ifGeneration*", PRECONDITION),     /* Google Cloud Storage */
-    SIGN("ifMetageneration*", PRECONDITION), /* Google Cloud Storage */
-    SIGN("if_seq_no", PRECONDITION),         /* Elasticsearch */
-    SIGN("op_type", PRECONDITION, "create"), /* Elasticsearch */
-    SIGN("cas", PRECONDITION),               /* Consul */
-    SIGN("*annonce", 0),                     /* French for a notice */
-    SIGN("nonce_str", NONCE),                /* WeChat Pay */
-    SIGN("_wpnonce", 0),                     /* WordPress's serves for hours */
-    SIGN("*nonce", NONCE),                   /* OAuth 1, RFC 5849 3.3; Alibaba's SignatureNonce */
+    SIGN("comp", APPENDS, "appendblock"),           /* Azure */
+    SIGN("comp", APPENDS, "snapshot"),              /* Azure */
+    SIGN("comp", PRECONDITION, "lease"),            /* Azure */
+    SIGN("x-goog-if-*", PRECONDITION),              /* Google Cloud Storage's signed URLs */
+    SIGN("ifSource*", PRECONDITION),                /* Google Cloud Storage */
+    SIGN("ifGeneration*", PRECONDITION),            /* Google Cloud Storage */
+    SIGN("ifMetageneration*", PRECONDITION),        /* Google Cloud Storage */
+    SIGN("if_seq_no", PRECONDITION),                /* Elasticsearch */
+    SIGN("op_type", PRECONDITION, "create"),        /* Elasticsearch */
+    SIGN("version_type", PRECONDITION, "external"), /* Elasticsearch */
+    SIGN("cas", PRECONDITION),                      /* Consul */
+    SIGN("*annonce", 0),                            /* French for a notice */
+    SIGN("nonce_str", NONCE),                       /* WeChat Pay */
+    SIGN("_wpnonce", 0),                            /* WordPress's serves for hours */
+    SIGN("*nonce", NONCE), /* OAuth 1, RFC 5849 3.3; Alibaba's SignatureNonce */
 };
 
 /* A registry or a repository may lie under any prefix, so each path begins with a star. */
@@ -70,16 +76,15 @@ ALWAYS_INLINE bool name_fits(struct slice pattern, struct slice name)
                : slice_equal_nocase(name, pattern);
 }
 
-/* The first sign with that name decides. */
+/* The first sign that fits decides. */
 ALWAYS_INLINE unsigned look_up(const struct sign *signs, size_t count, struct slice name,
                                struct slice value)
 {
 #pragma GCC unroll 16
     for (size_t i = 0; i < count; i++)
-        if (name_fits(signs[i].name, name))
-            return (signs[i].value ? slice_is_nocase(value, signs[i].value) : value.len > 0)
-                       ? signs[i].effect
-                       : 0;
+        if (name_fits(signs[i].name, name) &&
+            (signs[i].value ? slice_is_nocase(value, signs[i].value) : value.len > 0))
+            return signs[i].effect;
     return 0;
 }
 
@@ -126,15 +131,23 @@ static enum protocol_post find_protocol_post(const struct request *request)
     return POST_UNKNOWN;
 }
 
+/* Elasticsearch's path for `op_type=create`. */
+static bool creates_document(const struct request *request)
+{
+    struct slice path = slice_first(request->url.path, slice_find(request->url.path, "?"));
+    return slice_glob(SLICE("*/_create/*"), path) || slice_glob(SLICE("*/_create"), path);
+}
+
 struct effects effects_of(const struct request *request)
 {
     struct slice query = path_query(request->url.path);
     unsigned effects = query.len ? effects_of_parameters(query, "&") : 0;
     FOR_EACH_FIELD (field, &request->head)
         effects |= effects_of_field(field);
+    bool is_put = request_method_is(request, "PUT");
     return (struct effects){
-        .appends = (effects & APPENDS) && request_method_is(request, "PUT"),
-        .has_precondition = effects & PRECONDITION,
+        .appends = is_put && (effects & APPENDS),
+        .has_precondition = (effects & PRECONDITION) || (is_put && creates_document(request)),
         .has_nonce = effects & NONCE,
         .post = request_method_is(request, "POST") ? find_protocol_post(request) : POST_UNKNOWN,
     };

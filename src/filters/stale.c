@@ -278,6 +278,7 @@ struct call *stale_filter_start(struct service *service, struct order *order)
         stale_note_write(filter->store, call->place);
     } else {
         call->reading.key = key_of(order);
+        call->reading.shard = stale_shard_of(order->shard);
         stale_begin(filter->store, &call->reading, call->place);
         if (has_one_to_serve(call))
             order->traits.connect_ms = connect_timeout_ms(&order->policy->timeouts, true);

@@ -8,12 +8,13 @@
 struct resource {
     uint64_t place;
     LIST_HEAD(, entry) entries;
-    int64_t readings, writes;
+    LIST_HEAD(, stale_reading) readings;
     UT_hash_handle hh;
 };
 
 struct entry {
     struct stale_key key;
+    uint64_t shard;
     struct stale_answer answer;
     struct resource *resource;
     LIST_ENTRY(entry) link;
@@ -42,7 +43,7 @@ static int64_t size_of(struct stale_answer answer)
 
 static void forget_if_unused(struct stale_store *store, struct resource *resource)
 {
-    if (resource->readings || !LIST_EMPTY(&resource->entries))
+    if (!LIST_EMPTY(&resource->readings) || !LIST_EMPTY(&resource->entries))
         return;
     HASH_DEL(store->resources, resource);
     store->resource_count--;
@@ -61,16 +62,38 @@ static void drop(struct stale_store *store, struct entry *entry)
     free(entry);
 }
 
-void stale_store_clear(struct stale_store *store)
+/* Takes one shard's entries and readings from the resource, or all if `shard` is NULL. */
+static void empty(struct stale_store *store, struct resource *resource, const uint64_t *shard)
 {
+    for (struct stale_reading *reading = LIST_FIRST(&resource->readings); reading;
+         reading = LIST_NEXT(reading, link))
+        reading->is_spoilt |= !shard || reading->shard == *shard;
+    /* The resource may go with its last entry. */
+    for (struct entry *entry = LIST_FIRST(&resource->entries), *next = NULL; entry; entry = next) {
+        next = LIST_NEXT(entry, link);
+        if (!shard || entry->shard == *shard)
+            drop(store, entry);
+    }
+}
+
+uint64_t stale_shard_of(const char *name)
+{
+    return name ? slice_hash(slice_of(name), 0) : 0;
+}
+
+void stale_store_clear(struct stale_store *store, const char *shard)
+{
+    uint64_t hash = stale_shard_of(shard);
     HOLD(&store->lock);
-    while (store->entries)
-        drop(store, store->entries);
+    for (struct resource *resource = store->resources, *next = NULL; resource; resource = next) {
+        next = resource->hh.next;
+        empty(store, resource, shard ? &hash : NULL);
+    }
 }
 
 void stale_store_free(struct stale_store *store)
 {
-    stale_store_clear(store);
+    stale_store_clear(store, NULL);
     free(store);
 }
 
@@ -88,14 +111,13 @@ void stale_begin(struct stale_store *store, struct stale_reading *reading, uint6
         HASH_ADD(hh, store->resources, place, sizeof place, reading->resource);
         store->resource_count++;
     }
-    reading->resource->readings++;
-    reading->writes = reading->resource->writes;
+    LIST_INSERT_HEAD(&reading->resource->readings, reading, link);
 }
 
 void stale_end(struct stale_store *store, struct stale_reading *reading)
 {
     HOLD(&store->lock);
-    reading->resource->readings--;
+    LIST_REMOVE(reading, link);
     forget_if_unused(store, reading->resource);
 }
 
@@ -113,12 +135,13 @@ void stale_replace(struct stale_store *store, const struct stale_reading *readin
     struct entry *entry = find(store, reading);
     if (entry)
         drop(store, entry);
-    if (!answer.head || reading->writes != reading->resource->writes) {
+    if (!answer.head || reading->is_spoilt) {
         blob_release(answer.head);
         blob_release(answer.body);
         return;
     }
-    entry = xmemdup(&(struct entry){reading->key, answer, reading->resource}, sizeof *entry);
+    entry = xmemdup(&(struct entry){reading->key, reading->shard, answer, reading->resource},
+                    sizeof *entry);
     LIST_INSERT_HEAD(&reading->resource->entries, entry, link);
     HASH_ADD(hh, store->entries, key, sizeof entry->key, entry);
     for (store->bytes += size_of(answer); store->entries && store->bytes > limit;)
@@ -145,13 +168,7 @@ void stale_note_write(struct stale_store *store, uint64_t place)
     HOLD(&store->lock);
     struct resource *resource = NULL;
     HASH_FIND(hh, store->resources, &place, sizeof place, resource);
-    if (!resource)
-        return;
-    resource->writes++;
-    resource->readings++;
-    while (!LIST_EMPTY(&resource->entries))
-        drop(store, LIST_FIRST(&resource->entries));
-    resource->readings--;
-    forget_if_unused(store, resource);
+    if (resource)
+        empty(store, resource, NULL);
 }
 // NOLINTEND(clang-analyzer-unix.Malloc)

@@ -14,13 +14,18 @@ struct stale_answer {
     int64_t age_ms;  /* at that time */
 };
 
-/* A GET under way. A write to its resource spoils it, since its answer may be from before that. */
+/* A GET under way. A write to its resource spoils it, since its answer may be from before that. So
+ * does a reset of its shard. */
 struct stale_reading {
     struct resource *resource;
-    int64_t writes;
+    bool is_spoilt;
+    uint64_t shard; /* as stale_shard_of() gives it */
     struct stale_key key;
+    LIST_ENTRY(stale_reading) link;
 };
 
+/* A hash of the name, which may be NULL. */
+uint64_t stale_shard_of(const char *name);
 /* `place` is a hash of the URL without its query. */
 void stale_begin(struct stale_store *store, struct stale_reading *reading, uint64_t place);
 void stale_end(struct stale_store *store, struct stale_reading *reading);

@@ -213,7 +213,10 @@ bool value_is_credential(struct slice value)
         return is_all(text, in_token) && !is_all(text, (const byte_set){['a' ... 'z'] = 1});
     if (jwt_signature(text).len || (text.len >= SHORTEST_RANDOM_SEGMENT && is_all(text, in_uuid)))
         return true;
-    return is_all(text, in_token) && !is_file_name(value) &&
+    /* An error's code may be words in capitals that are run together, such as ENOTEMPTYDIR. */
+    bool is_constant = text.len < SHORTEST_RANDOM_SEGMENT &&
+                       is_all(text, (const byte_set){['A' ... 'Z'] = 1, ['_'] = 1});
+    return is_all(text, in_token) && !is_file_name(value) && !is_constant &&
            is_random(text, SHORTEST_RANDOM_VALUE, is_secret_hex_in_value);
 }
 

@@ -30,7 +30,12 @@ bool backoff_is_past_end(const struct retry_policy *policy, int64_t step, int64_
     return count_quick_steps(policy) == QUICK_STEPS && step > MAX(most, INT64_C(2) * QUICK_STEPS);
 }
 
-bool backoff_is_quick(const struct retry_policy *policy, int64_t step)
+bool backoff_next_is_early(const struct retry_policy *policy, int64_t previous)
+{
+    return policy->strategy == STRATEGY_AUTO && previous < MAX(1, count_quick_steps(policy));
+}
+
+static bool is_quick_step(const struct retry_policy *policy, int64_t step)
 {
     return step <= count_quick_steps(policy);
 }
@@ -62,7 +67,7 @@ struct delay_range backoff_range(const struct retry_policy *policy, int64_t step
     double base = (double)policy->base_delay_ms;
     double cap = (double)policy->max_delay_ms;
     double delay = fmin(plain_delay_ms(policy, step), cap);
-    bool is_quick = backoff_is_quick(policy, step);
+    bool is_quick = is_quick_step(policy, step);
     /* The cap narrows the range and not the draw, or clients would pile up on the cap itself. */
     switch (is_quick && policy->jitter == JITTER_DECORRELATED ? JITTER_PROPORTIONAL
                                                               : policy->jitter) {

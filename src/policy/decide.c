@@ -42,8 +42,7 @@ static bool status_is_retried(const struct situation *s, const struct retry_stat
         return result->grpc_code == GRPC_UNAVAILABLE || has_listed_code(s);
     if (is_doubtful_500(s))
         return traits_allow_repeat(&s->traits) && s->replayable &&
-               backoff_is_quick(&s->policy->retry,
-                                backoff_next_step(&s->policy->retry, retry_state->step, true));
+               backoff_next_is_early(&s->policy->retry, retry_state->step);
     /* To a repeated keyed request, 409 means that our earlier copy is still being worked on. */
     if (result->status == 409 && s->traits.keyed && retry_state->sent)
         return true;

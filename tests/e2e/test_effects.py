@@ -32,11 +32,23 @@ def test_a_put_that_appends_is_a_write_like_a_post(lab):
     assert [copies(lab, proxy, failure, "PUT", path, body=b"line") for failure in (reset, 503)] == [1, 1]
     assert copies(lab, proxy, reset, "PUT", path, {"Idempotency-Key": "k"}, b"line") == 2
     assert copies(lab, proxy, reset, "PUT", "/c/log?comp=block", body=b"line") == 2
+    assert copies(lab, proxy, reset, "PUT", "/c/log?comp=snapshot") == 1
+
+
+def test_the_advice_for_a_put_that_appends_works(lab):
+    proxy, path = lab.stock_proxy(), "/c/log?comp=appendblock"
+    assert copies(lab, proxy, 503, "PUT", path, body=b"line") == 1
+    assert "add POST to retry.methods" in proxy.records()[0]["advice"]
+    proxy = lab.stock_proxy("[route log]\nmatch = */c/log*\nretry.methods = POST")
+    assert copies(lab, proxy, 503, "PUT", path, body=b"line") == 2
 
 
 @pytest.mark.parametrize("path, headers", [
     ("/", {"If-Match": '"1"'}), ("/", {"X-Goog-If-Generation-Match": "0"}), ("/", {"x-ms-blob-condition-maxsize": "9"}),
-    ("/o?name=a&ifGenerationMatch=0", {}), ("/o?ifMetagenerationNotMatch=3", {}), ("/", {"Overwrite": "F"})])
+    ("/o?name=a&ifGenerationMatch=0", {}), ("/o?ifMetagenerationNotMatch=3", {}), ("/", {"Overwrite": "F"}),
+    ("/o?ifSourceGenerationMatch=3", {}), ("/o?x-goog-if-generation-match=0", {}), ("/c/b?comp=lease", {}),
+    ("/index/_create/1?refresh=true", {}), ("/index/_doc/1?version=2&version_type=external", {}),
+    ("/", {"If-Schedule-Tag-Match": '"1"'})])
 def test_a_conditional_write_is_not_repeated_once_its_answer_is_lost(lab, path, headers):
     proxy = lab.stock_proxy(retry_statuses="500-524")
     for failure in reset, 500, 502, 520, 524, 503, 522:

@@ -33,6 +33,11 @@ def test_a_500_gets_the_quick_retries_and_no_more(lab, method, headers, attempts
     assert lab.stock_proxy().fetch(lab.origin(500), method, headers=headers).verdict[:2] == (500, attempts)
 
 
+@pytest.mark.parametrize("count, attempts", [(0, 1), (1, 2), (2, 2), (8, 2)])
+def test_a_500_keeps_its_first_retry_under_a_written_count(lab, count, attempts):
+    assert lab.stock_proxy(retry_max_retries=count).fetch(lab.origin(500)).verdict[:2] == (500, attempts)
+
+
 @pytest.mark.parametrize("status", [520, 524])
 def test_a_conditional_write_whose_answer_a_cdn_has_lost_is_not_repeated(lab, status):
     origin, proxy = lab.origin(status, 412), lab.proxy()

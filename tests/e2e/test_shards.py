@@ -1,7 +1,11 @@
 """Shards that come and go."""
 import json
+import threading
 
 import pytest
+
+from lab.origin import after, sequence
+from lab.wire import eventually
 
 JSON = {"Content-Type": "application/json"}
 
@@ -17,6 +21,22 @@ def test_a_shard_that_was_reset_leaves_nothing_behind(lab):
         assert wire.request(headers={"Retryd-Shard": shard}).response().status == 200
         assert post(f"reset?shard={shard}") == 200
     assert proxy.api("upstreams") == []
+
+
+@pytest.mark.parametrize("reset", [["--shard", "w1"], []])
+def test_a_reset_drops_the_stale_answers_of_its_shards_alone(lab, reset):
+    go_on, mine, other = threading.Event(), {"Retryd-Shard": "w1"}, {"Retryd-Shard": "w2"}
+    origin = lab.origin(200, 200, sequence(after(go_on), 200), 503)
+    proxy = lab.stock_proxy(rig_enabled="on", retry_stale="1h", retry_max_retries=0)
+    assert [proxy.fetch(origin, headers=shard).status for shard in (mine, other)] == [200, 200]
+    under_way = proxy.towards(origin).request(path="/late", headers=mine)
+    eventually(lambda: len(origin.requests) == 3)
+    proxy.command("reset", *reset)
+    go_on.set()
+    assert under_way.response().status == 200
+    asked = ("/", mine), ("/late", mine), ("/", other)
+    assert [proxy.fetch(origin, path=path, headers=shard).status for path, shard in asked] == [
+        503, 503, 200 if reset else 503]
 
 
 def test_a_proxy_user_still_stands_for_its_shard_after_a_reset(lab):

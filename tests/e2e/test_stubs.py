@@ -76,6 +76,20 @@ def test_a_condition_picks_its_requests(lab, condition, struck, spared):
 
 
 @pytest.mark.both_ways
+def test_among_many_faults_the_one_that_fits_a_long_request_strikes(lab):
+    conditions = [f"operation = op{n}\n" if n % 2 else f"when_query = p{n}=*x y\n" for n in range(1000)]
+    proxy = lab.proxy("".join(f"[fault f{n}]\nside = client\n{condition}action = status 201\nbody = {n}\n"
+                              for n, condition in enumerate(conditions)), rig_enabled="on")
+    origin, query = lab.origin(), "&".join(f"p{n}=x+z" for n in range(3000))
+
+    def batch(*more):
+        methods = [*(f"op{n}x" for n in range(4000)), *more]
+        return json.dumps([{"jsonrpc": "2.0", "id": 1, "method": method} for method in methods]).encode()
+    assert proxy.fetch(origin, "POST", f"/?{query}", JSON, batch()).body == b"ok"
+    assert proxy.fetch(origin, "POST", f"/?{query}", JSON, batch("op777")).body == b"777"
+    assert proxy.fetch(origin, path=f"/?{query}&p998=ax%20y").body == b"998"
+
+
 def test_a_delayed_response_comes_late_from_a_server_that_has_acted(lab):
     arrived = []
     origin = lab.origin(lambda request: (arrived.append(time.monotonic()), answer()(request)))

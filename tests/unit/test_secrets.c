@@ -299,6 +299,7 @@ TEST(a_secret_is_found_in_text_of_any_layout)
         {"text/plain", "AccountName=a;AccountKey=" NOISE "==;Suffix=b",
          "AccountName=a;AccountKey=REDACTED;Suffix=b"},
         {"text/plain", "key=colour;c=d"},
+        {JSON, "{\"code\":\"ESHRINKWRAPGLOBAL\"}"},
         {"text/html",
          "<script>f([1,\"{\\\"a\\\":\\\"b\\\",\\\"accessToken\\\":\\\"" NOISE "\\\"}\"])</script>",
          "<script>f([1,\"{\\\"a\\\":\\\"b\\\",\\\"accessToken\\\":\\\"REDACTED\\\"}\"])</script>"},

@@ -7,7 +7,8 @@
 /* All workers share one. */
 struct stale_store *stale_store_new(void);
 void stale_store_free(struct stale_store *store);
-void stale_store_clear(struct stale_store *store);
+/* Drops the answers of that shard, or all if it is NULL. */
+void stale_store_clear(struct stale_store *store, const char *shard);
 int64_t stale_store_bytes(const struct stale_store *store);
 
 struct stale_filter {

@@ -25,7 +25,9 @@ struct delay_range backoff_range(const struct retry_policy *policy, int64_t step
 /* Returns the delay in `range` that `random`, in [0, 1), picks. */
 double delay_draw_ms(struct delay_range range, double random);
 
-bool backoff_is_quick(const struct retry_policy *policy, int64_t step);
+/* Whether the step after `previous` is a quick one, or the first of an `auto` schedule that has
+ * none. */
+bool backoff_next_is_early(const struct retry_policy *policy, int64_t previous);
 
 /* In these, `is_patient` says that the request is a plain download under `retryd run`. */
 

@@ -3,6 +3,8 @@
 static const struct advice_info table[ADVICE_COUNT] = {
     [ADVICE_KEY] = {"Have the app send an Idempotency-Key header, or if a repeat does no harm, add "
                     "the method to retry.methods in a route."},
+    [ADVICE_APPEND] = {"This PUT appends, and so counts as a POST. If a second copy does no harm, "
+                       "add POST to retry.methods in a route."},
     [ADVICE_GRPC_CODES] = {"If the call may run twice, list its status in retry.grpc_codes in a "
                            "route, or send an idempotency-key."},
     [ADVICE_CONDITIONAL] = {"Have the app read the resource again before it retries, since a "
@@ -104,7 +106,9 @@ static enum advice for_unsafe(const struct situation *s)
         return ADVICE_SINGLE_USE;
     if (s->traits.grpc)
         return ADVICE_GRPC_CODES;
-    return s->traits.repeatable ? ADVICE_CONDITIONAL : ADVICE_KEY;
+    if (s->traits.repeatable)
+        return ADVICE_CONDITIONAL;
+    return s->traits.appends ? ADVICE_APPEND : ADVICE_KEY;
 }
 
 static enum advice for_cut(const struct situation *s)

@@ -22,21 +22,112 @@ static bool has_header(const struct head *head, struct slice pattern)
     return false;
 }
 
-/* Whether a query parameter matches the pattern, either as it was sent or decoded. */
-static bool has_parameter(struct slice path, struct slice pattern)
+/* ---- Lists of a candidate ---- */
+
+void candidate_fini(struct candidate *candidate)
 {
-    struct slice rest = path_query(path);
-    bool has = false;
-    for (struct slice item; !has && slice_next_item(&rest, "&", &item);) {
-        item = slice_find(pattern, "=") < pattern.len ? item
-                                                      : slice_first(item, slice_find(item, "="));
-        char *sent = slice_dup(item);
-        char *decoded = must(evhttp_uridecode(sent, 1, NULL));
-        has = slice_glob(pattern, item) || slice_glob(pattern, slice_of(decoded));
-        free(decoded);
-        free(sent);
+    buffer_clear(&candidate->parameters);
+    buffer_clear(&candidate->parameter_names);
+    buffer_clear(&candidate->operations);
+    free(candidate->endpoint);
+    free(candidate->kind);
+}
+
+static void add_item(struct buffer *list, struct slice item)
+{
+    buffer_add(list, SLICE("\0"));
+    buffer_add(list, item);
+}
+
+static struct slice longest_literal(struct slice pattern)
+{
+    struct slice longest = SLICE("");
+    while (pattern.len) {
+        struct slice literal;
+        slice_cut(&pattern, '*', &literal);
+        longest = literal.len > longest.len ? literal : longest;
     }
+    return longest;
+}
+
+/* Only the items that hold the pattern's longest literal are tried, since there may be thousands.
+ */
+static bool list_matches(const struct buffer *list, struct slice pattern)
+{
+    struct slice literal = longest_literal(pattern);
+    for (struct slice rest = buffer_slice(list); rest.len;) {
+        size_t at = literal.len ? slice_search(rest, literal) : 1;
+        if (at >= rest.len)
+            return false;
+        while (rest.ptr[at - 1])
+            at--;
+        rest = slice_skip(rest, at);
+        struct slice item = slice_first(rest, strnlen(rest.ptr, rest.len));
+        if (slice_glob(pattern, item))
+            return true;
+        rest = slice_skip(rest, item.len);
+    }
+    return false;
+}
+
+/* A parameter may match either as it was sent or decoded. */
+static void add_parameter(struct buffer *list, struct slice item)
+{
+    add_item(list, item);
+    if (slice_find(item, "%+") == item.len)
+        return;
+    char *sent = slice_dup(item);
+    char *decoded = must(evhttp_uridecode(sent, 1, NULL));
+    add_item(list, slice_of(decoded));
+    free(decoded);
+    free(sent);
+}
+
+static bool has_parameter(struct candidate *candidate, struct slice pattern)
+{
+    struct slice rest =
+        candidate->parameters.len ? SLICE("") : path_query(candidate->subject->request->url.path);
+    for (struct slice item; slice_next_item(&rest, "&", &item);) {
+        add_parameter(&candidate->parameters, item);
+        add_parameter(&candidate->parameter_names, slice_first(item, slice_find(item, "=")));
+    }
+    bool has_value = slice_find(pattern, "=") < pattern.len;
+    return list_matches(has_value ? &candidate->parameters : &candidate->parameter_names, pattern);
+}
+
+static bool has_operation(struct candidate *candidate, const char *pattern)
+{
+    if (candidate->operations.len == 0) {
+        struct buffer names = {0};
+        call_write_operations(candidate->subject->request, candidate->subject->facts, &names);
+        for (struct slice rest = buffer_slice(&names), name; slice_next_item(&rest, " ", &name);)
+            add_item(&candidate->operations, name);
+        add_item(&candidate->operations, SLICE("")); /* so that the list counts as made */
+        buffer_clear(&names);
+    }
+    char *parameter = xformat("operationName=%s", pattern);
+    bool has = has_parameter(candidate, slice_of(parameter)) ||
+               list_matches(&candidate->operations, slice_of(pattern));
+    free(parameter);
     return has;
+}
+
+/* ---- Conditions ---- */
+
+static bool is_at_endpoint(struct candidate *candidate, const char *endpoint)
+{
+    const struct request *request = candidate->subject->request;
+    if (!candidate->endpoint)
+        candidate->endpoint =
+            xstrdup(path_template_of(request->head.method, request->url.path).text);
+    return same_text(endpoint, candidate->endpoint);
+}
+
+static bool is_of_kind(struct candidate *candidate, const char *pattern)
+{
+    if (!candidate->kind)
+        candidate->kind = call_kind_of(candidate->subject->request, candidate->subject->facts);
+    return call_kind_matches(pattern, candidate->kind);
 }
 
 /* At a base URL, the app has sent another URL than the server gets. A pasted one may be either. */
@@ -56,8 +147,9 @@ static bool fits_url(const struct pattern_list *patterns, const struct subject *
     return fits;
 }
 
-bool fault_fits_head(const struct fault *fault, const struct subject *subject)
+bool fault_fits_head(const struct fault *fault, struct candidate *candidate)
 {
+    const struct subject *subject = candidate->subject;
     const struct request *request = subject->request;
     struct slice method = request->head.method;
     return (!fault->listener || same_text(fault->listener, subject->listener)) &&
@@ -65,40 +157,18 @@ bool fault_fits_head(const struct fault *fault, const struct subject *subject)
            (fault->methods.names[0] ? method_set_has(&fault->methods, method)
                                     : !request_is_preflight(request)) &&
            fits_url(&fault->match, subject) &&
-           (!fault->endpoint ||
-            same_text(fault->endpoint, path_template_of(method, request->url.path).text)) &&
+           (!fault->endpoint || is_at_endpoint(candidate, fault->endpoint)) &&
            (!fault->when_header || has_header(&request->head, slice_of(fault->when_header))) &&
-           (!fault->when_query || has_parameter(request->url.path, slice_of(fault->when_query)));
+           (!fault->when_query || has_parameter(candidate, slice_of(fault->when_query)));
 }
 
-static bool has_operation(const struct subject *subject, const char *pattern)
+bool fault_fits_content(const struct fault *fault, struct candidate *candidate)
 {
-    struct buffer operations = {0};
-    char *parameter = xformat("operationName=%s", pattern);
-    bool has = has_parameter(subject->request->url.path, slice_of(parameter));
-    call_write_operations(subject->request, subject->facts, &operations);
-    for (struct slice rest = buffer_slice(&operations), name;
-         !has && slice_next_item(&rest, " ", &name);)
-        has = slice_glob(slice_of(pattern), name);
-    buffer_clear(&operations);
-    free(parameter);
-    return has;
-}
-
-static bool is_of_kind(const struct subject *subject, const char *pattern)
-{
-    char *kind = call_kind_of(subject->request, subject->facts);
-    bool matches = call_kind_matches(pattern, kind);
-    free(kind);
-    return matches;
-}
-
-bool fault_fits_content(const struct fault *fault, const struct subject *subject)
-{
-    const json_t *texts = subject->facts ? subject->facts->texts : NULL;
+    const struct body_facts *facts = candidate->subject->facts;
+    const json_t *texts = facts ? facts->texts : NULL;
     return (!fault->when_body || json_is_true(json_object_get(texts, fault->when_body))) &&
-           (!fault->operation || has_operation(subject, fault->operation)) &&
-           (!fault->call || is_of_kind(subject, fault->call));
+           (!fault->operation || has_operation(candidate, fault->operation)) &&
+           (!fault->call || is_of_kind(candidate, fault->call));
 }
 
 /* ---- One fault before another ---- */

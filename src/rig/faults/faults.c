@@ -254,30 +254,32 @@ json_t *faults_wanted_texts(struct faults *faults, const struct subject *subject
 {
     HOLD(&faults->lock);
     json_t *texts = NULL;
+    struct candidate candidate = {subject};
     for (const struct rule *rule = TAILQ_FIRST(&faults->rules); rule;
          rule = TAILQ_NEXT(rule, link)) {
         const struct fault *fault = rule->fault;
         bool needs_body =
             fault->when_body || fault->operation || (fault->call && !subject->request->is_grpc);
-        if (!needs_body || !fault_fits_head(fault, subject))
+        if (!needs_body || !fault_fits_head(fault, &candidate))
             continue;
         texts = texts ? texts : must(json_object());
         if (fault->when_body)
             json_object_set_new_nocheck(texts, fault->when_body, json_false());
     }
+    candidate_fini(&candidate);
     return texts;
 }
 
-struct injection faults_draw(struct faults *faults, enum side side, const struct subject *subject,
+static struct injection draw(struct faults *faults, enum side side, struct candidate *candidate,
                              unsigned kinds)
 {
     HOLD(&faults->lock);
     for (struct rule *rule = TAILQ_FIRST(&faults->rules); rule; rule = TAILQ_NEXT(rule, link)) {
         const struct fault *fault = rule->fault;
-        if (fault->side != side || !fault_fits_head(fault, subject) ||
-            !fault_fits_content(fault, subject))
+        if (fault->side != side || !fault_fits_head(fault, candidate) ||
+            !fault_fits_content(fault, candidate))
             continue;
-        struct rule_progress *progress = get_progress(faults, rule, subject->shard);
+        struct rule_progress *progress = get_progress(faults, rule, candidate->subject->shard);
         struct fault_action action = action_at(fault, progress->step);
         if ((kinds & KIND(action.kind)) && progress->spared < fault->after) {
             progress->spared++;
@@ -293,4 +295,13 @@ struct injection faults_draw(struct faults *faults, enum side side, const struct
         return (struct injection){action, fault, config_hold(rule->config)};
     }
     return (struct injection){0};
+}
+
+struct injection faults_draw(struct faults *faults, enum side side, const struct subject *subject,
+                             unsigned kinds)
+{
+    struct candidate candidate = {subject};
+    struct injection injection = draw(faults, side, &candidate, kinds);
+    candidate_fini(&candidate);
+    return injection;
 }
