@@ -3,7 +3,7 @@
 
 struct blob *redact_url(struct redaction how, struct slice url)
 {
-    struct redactor redactor = {how, .copied = url.ptr};
+    struct redactor redactor = {how, scan_nested, .copied = url.ptr};
     scan_url(&redactor, url);
     return redactor_finish(&redactor, url);
 }
@@ -22,7 +22,7 @@ static void scan_cookie(struct redactor *redactor, struct slice cookie)
 
 struct blob *redact_field(struct redaction how, struct slice name, struct slice value)
 {
-    struct redactor redactor = {how, .copied = value.ptr};
+    struct redactor redactor = {how, scan_nested, .copied = value.ptr};
     enum secrecy secrecy = secrecy_of_header(how.names, name);
     struct slice rest = value;
     if (secrecy == SECRECY_ALWAYS && slice_is_nocase(name, "cookie")) {
@@ -47,7 +47,7 @@ struct blob *redact_field(struct redaction how, struct slice name, struct slice 
 
 struct blob *redact_body(struct redaction how, struct slice content_type, struct slice body)
 {
-    struct redactor redactor = {how, .copied = body.ptr};
+    struct redactor redactor = {how, scan_nested, .copied = body.ptr};
     scan_body(&redactor, content_type, body);
     return redactor_finish(&redactor, body);
 }

@@ -1,9 +1,45 @@
-/* Picks the scanner for a body, and for each part of a multipart one. */
+/* Picks the scanner for a body, for each part of a multipart one, and for a text in a value. */
 #include "redactor.h"
 
 #include "retryd/rig/frames.h"
 
+#include <ctype.h>
+
 enum { MAX_BOUNDARY_BYTES = 200 };
+
+/* ---- A text within a value ---- */
+
+/* Prose that starts with a bracket, such as "[error] token=1", is not JSON. */
+static bool looks_like_json(struct slice text)
+{
+    static const byte_set openers = {['['] = 1,  [' '] = 1,  ['\t'] = 1, ['\r'] = 1,
+                                     ['\n'] = 1, [0xef] = 1, [0xbb] = 1, [0xbf] = 1};
+    struct slice start = slice_first(text, slice_span(text, openers));
+    char next = first_of(slice_skip(text, start.len));
+    return next == '{' || (next == '"' && has_part(start, "["));
+}
+
+static bool looks_like_markup(struct slice text)
+{
+    text = without_leading_blanks(text);
+    unsigned char second = (unsigned char)first_of(slice_skip(text, 1));
+    return first_of(text) == '<' && (isalpha(second) || second == '?' || second == '!');
+}
+
+void scan_nested(struct redactor *redactor, enum secrecy secrecy, struct slice value)
+{
+    if (looks_like_json(value) && has_part(value, "\"")) {
+        scan_json(redactor, secrecy, value);
+    } else if (looks_like_markup(value) && !redactor->is_code && !redactor->is_rereading) {
+        struct redactor inner = redactor_within(redactor, value);
+        (fragment_is_xml(value) ? scan_xml : scan_html)(&inner, value);
+        struct blob *draft = redactor_changes(&inner, value);
+        scan_again(redactor, secrecy, value, draft);
+        blob_release(draft);
+    } else {
+        scan_text(redactor, value);
+    }
+}
 
 /* ---- Multipart ---- */
 

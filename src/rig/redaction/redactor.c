@@ -43,7 +43,7 @@ struct blob *redactor_changes(struct redactor *redactor, struct slice input)
 
 struct redactor redactor_within(const struct redactor *outer, struct slice text)
 {
-    return (struct redactor){outer->how,      outer->depth,        outer->is_code,
+    return (struct redactor){outer->how,      outer->scan_nested,  outer->depth, outer->is_code,
                              outer->is_oauth, outer->is_rereading, text.ptr};
 }
 

@@ -6,6 +6,8 @@
 
 struct redactor {
     struct redaction how;
+    /* Any syntax may lie within any other. This reads the inner text, in whichever it has. */
+    void (*scan_nested)(struct redactor *redactor, enum secrecy secrecy, struct slice value);
     int depth;          /* of texts within texts, such as JSON in a parameter of a URL */
     bool is_code;       /* a script, in which a name alone proves nothing */
     bool is_oauth;      /* the text at hand is a step of OAuth, in which `code` is a secret */
@@ -43,7 +45,6 @@ struct blob *scan_copy(const struct redactor *redactor, enum secrecy secrecy, st
  * plain. */
 void scan_again(struct redactor *redactor, enum secrecy secrecy, struct slice span,
                 const struct blob *draft);
-bool looks_like_json(struct slice text);
 
 /* redact_urls.c */
 /* As scan_value(), for a value that may have percent-escapes. */
@@ -56,6 +57,7 @@ void scan_text(struct redactor *redactor, struct slice text);
 void scan_code(struct redactor *redactor, struct slice code);
 
 /* redact_body.c */
+void scan_nested(struct redactor *redactor, enum secrecy secrecy, struct slice value);
 void scan_body(struct redactor *redactor, struct slice content_type, struct slice body);
 
 /* redact_json.c */
