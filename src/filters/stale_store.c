@@ -45,6 +45,7 @@ static void forget_if_unused(struct stale_store *store, struct resource *resourc
 {
     if (!LIST_EMPTY(&resource->readings) || !LIST_EMPTY(&resource->entries))
         return;
+    // NOLINTNEXTLINE(clang-analyzer-core.NullDereference): a table with a member is not NULL
     HASH_DEL(store->resources, resource);
     store->resource_count--;
     free(resource);
