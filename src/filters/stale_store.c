@@ -134,7 +134,8 @@ void stale_replace(struct stale_store *store, const struct stale_reading *readin
 {
     HOLD(&store->lock);
     struct entry *entry = find(store, reading);
-    if (entry)
+    /* An answer that may not be kept for its age leaves a later one in place. */
+    if (entry && !(answer.head && reading->is_spoilt))
         drop(store, entry);
     if (!answer.head || reading->is_spoilt) {
         blob_release(answer.head);

@@ -39,6 +39,19 @@ def test_a_reset_drops_the_stale_answers_of_its_shards_alone(lab, reset):
         503, 503, 200 if reset else 503]
 
 
+def test_an_answer_from_before_a_reset_leaves_a_later_stale_answer_in_place(lab):
+    go_on = threading.Event()
+    origin = lab.origin(sequence(after(go_on), 200), 200, 503)
+    proxy = lab.stock_proxy(rig_enabled="on", retry_stale="1h", retry_max_retries=0)
+    under_way = proxy.towards(origin).request()
+    eventually(lambda: len(origin.requests) == 1)
+    proxy.command("reset")
+    assert proxy.fetch(origin).status == 200
+    go_on.set()
+    assert under_way.response().status == 200
+    assert (proxy.fetch(origin).status, len(origin.requests)) == (200, 3)
+
+
 def test_a_proxy_user_still_stands_for_its_shard_after_a_reset(lab):
     origin, proxy = lab.origin(), lab.stock_proxy(rig_enabled="on")
     proxy.command("fault", "add", "f", "shard=w1", "action=reset")
