@@ -32,20 +32,21 @@ static const struct sign header_signs[] = {
 
 /* The signs among the parameters of a query or a form. */
 static const struct sign parameter_signs[] = {
-    SIGN("comp", APPENDS, "appendblock"),           /* Azure */
-    SIGN("comp", APPENDS, "snapshot"),              /* Azure */
-    SIGN("comp", PRECONDITION, "lease"),            /* Azure */
-    SIGN("x-goog-if-*", PRECONDITION),              /* Google Cloud Storage's signed URLs */
-    SIGN("ifSource*", PRECONDITION),                /* Google Cloud Storage */
-    SIGN("ifGeneration*", PRECONDITION),            /* Google Cloud Storage */
-    SIGN("ifMetageneration*", PRECONDITION),        /* Google Cloud Storage */
-    SIGN("if_seq_no", PRECONDITION),                /* Elasticsearch */
-    SIGN("op_type", PRECONDITION, "create"),        /* Elasticsearch */
-    SIGN("version_type", PRECONDITION, "external"), /* Elasticsearch */
-    SIGN("cas", PRECONDITION),                      /* Consul */
-    SIGN("*annonce", 0),                            /* French for a notice */
-    SIGN("nonce_str", NONCE),                       /* WeChat Pay */
-    SIGN("_wpnonce", 0),                            /* WordPress's serves for hours */
+    SIGN("comp", APPENDS, "appendblock"),              /* Azure */
+    SIGN("comp", APPENDS, "snapshot"),                 /* Azure */
+    SIGN("comp", PRECONDITION, "lease"),               /* Azure */
+    SIGN("x-goog-if-*", PRECONDITION),                 /* Google Cloud Storage's signed URLs */
+    SIGN("ifSource*", PRECONDITION),                   /* Google Cloud Storage */
+    SIGN("ifGeneration*", PRECONDITION),               /* Google Cloud Storage */
+    SIGN("ifMetageneration*", PRECONDITION),           /* Google Cloud Storage */
+    SIGN("if_seq_no", PRECONDITION),                   /* Elasticsearch */
+    SIGN("op_type", PRECONDITION, "create"),           /* Elasticsearch */
+    SIGN("version_type", PRECONDITION, "external"),    /* Elasticsearch */
+    SIGN("version_type", PRECONDITION, "external_gt"), /* Elasticsearch */
+    SIGN("cas", PRECONDITION),                         /* Consul */
+    SIGN("*annonce", 0),                               /* French for a notice */
+    SIGN("nonce_str", NONCE),                          /* WeChat Pay */
+    SIGN("_wpnonce", 0),                               /* WordPress's serves for hours */
     SIGN("*nonce", NONCE), /* OAuth 1, RFC 5849 3.3; Alibaba's SignatureNonce */
 };
 

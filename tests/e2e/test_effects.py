@@ -48,6 +48,7 @@ def test_the_advice_for_a_put_that_appends_works(lab):
     ("/o?name=a&ifGenerationMatch=0", {}), ("/o?ifMetagenerationNotMatch=3", {}), ("/", {"Overwrite": "F"}),
     ("/o?ifSourceGenerationMatch=3", {}), ("/o?x-goog-if-generation-match=0", {}), ("/c/b?comp=lease", {}),
     ("/index/_create/1?refresh=true", {}), ("/index/_doc/1?version=2&version_type=external", {}),
+    ("/index/_doc/1?version=2&version_type=external_gt", {}),
     ("/", {"If-Schedule-Tag-Match": '"1"'})])
 def test_a_conditional_write_is_not_repeated_once_its_answer_is_lost(lab, path, headers):
     proxy = lab.stock_proxy(retry_statuses="500-524")
