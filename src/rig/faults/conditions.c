@@ -50,10 +50,22 @@ static struct slice longest_literal(struct slice pattern)
     return longest;
 }
 
-/* Only the items that hold the pattern's longest literal are tried, since there may be thousands.
- */
+static bool has_every_literal(struct slice text, struct slice pattern)
+{
+    while (pattern.len) {
+        struct slice literal;
+        slice_cut(&pattern, '*', &literal);
+        if (literal.len && slice_search(text, literal) == text.len)
+            return false;
+    }
+    return true;
+}
+
+/* There may be thousands of items, so only those with the pattern's longest literal are tried. */
 static bool list_matches(const struct buffer *list, struct slice pattern)
 {
+    if (!has_every_literal(buffer_slice(list), pattern))
+        return false;
     struct slice literal = longest_literal(pattern);
     for (struct slice rest = buffer_slice(list); rest.len;) {
         size_t at = literal.len ? slice_search(rest, literal) : 1;
