@@ -81,7 +81,7 @@ static const struct row table[] = {
     PACKAGES("packages", WHOLE), PACKAGES("require", WHOLE), PACKAGES("requires", WHOLE),
     PACKAGES("requiredev", WHOLE), PACKAGES("overrides", WHOLE), PACKAGES("resolutions", WHOLE),
     PACKAGES("bin", WHOLE), PACKAGES("exports", WHOLE),
-    ROW("features", WHOLE, FEATURES, UNKNOWN), ROW("features2", WHOLE, FEATURES, UNKNOWN),
+    PACKAGES("features", WHOLE), PACKAGES("features2", WHOLE),
 
     IN_HEADER("auth"), IN_HEADER("cookie"), IN_HEADER("token"), IN_HEADER("session"),
     IN_HEADER("credential"), IN_HEADER("signature"), IN_HEADER("apikey"), IN_HEADER("accesskey"),

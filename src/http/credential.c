@@ -214,7 +214,7 @@ bool value_is_credential(struct slice value)
     if (jwt_signature(text).len || (text.len >= SHORTEST_RANDOM_SEGMENT && is_all(text, in_uuid)))
         return true;
     /* An error's code may be words in capitals that are run together, such as ENOTEMPTYDIR. */
-    bool is_constant = text.len < SHORTEST_RANDOM_SEGMENT &&
+    bool is_constant = text.len < SHORTEST_RANDOM_SEGMENT && slice_glob(SLICE("E*"), text) &&
                        is_all(text, (const byte_set){['A' ... 'Z'] = 1, ['_'] = 1});
     return is_all(text, in_token) && !is_file_name(value) && !is_constant &&
            is_random(text, SHORTEST_RANDOM_VALUE, is_secret_hex_in_value);

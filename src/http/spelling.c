@@ -144,5 +144,7 @@ bool is_spelt_like_words(struct slice text)
         bits += has_mark && (unsigned char)rest.ptr[word.len] < 0x80 ? PUNCTUATION_BITS : 0;
         length += (int64_t)word.len + has_mark;
     }
-    return bits + bits_to_save(length) <= length * alphabet_tenths(kinds) / 10;
+    /* A slug's words may happen to be of one length. Few keys in groups are lower case alone. */
+    int64_t margin = has_groups && kinds == LOWER ? 0 : bits_to_save(length);
+    return bits + margin <= length * alphabet_tenths(kinds) / 10;
 }

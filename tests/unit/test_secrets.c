@@ -105,6 +105,7 @@ TEST(the_paths_of_packages_and_apis_stay_whole)
         "/apis/apiextensions.k8s.io/v1/customresourcedefinitions/horizontalpodautoscalers",
         "/v1/validatingwebhookconfigurations/persistentvolumeclaims/certificatesigningrequests",
         "/blog/read-only-user-role-list/fix-1234567-in-the-2026-release",
+        "/blog/best-jazz-club-near-kyiv/react-hooks-guide-quick-start/next-auth-with-http-only",
         "/images/" NOISE ".png",
     };
     for (size_t i = 0; i < COUNT_OF(cases); i++)
@@ -230,7 +231,7 @@ TEST(a_label_counts_before_its_value_and_after_it)
         {JSON,
          "{\"name\":\"pwd\",\"a\":{\"key\":null,\"value\":1},\"b\":[{\"content\":2}],"
          "\"\\u0076alue\":3}",
-         "{\"name\":\"pwd\",\"a\":{\"key\":null,\"value\":0},\"b\":[{\"content\":2}],"
+         "{\"name\":\"pwd\",\"a\":{\"key\":null,\"value\":0},\"b\":[{\"content\":0}],"
          "\"\\u0076alue\":0}"},
         {"text/xml", "<r><value>a</value><name>pwd</name><value>x</value></r>",
          "<r><value>REDACTED</value><name>pwd</name><value>REDACTED</value></r>"},
@@ -280,7 +281,7 @@ TEST(a_document_within_a_document_loses_its_secrets)
          "data-a=\"{&quot;token&quot;:&quot;REDACTED&quot;,&quot;b&quot;:&quot;&nbsp;&quot;}\">"},
         {"text/html", "<div data-a=\"{&#34;a&#34;:1}\">"},
         {JSON, "[\"<t><pwd>x</pwd>if i<n use a://u:p@h/</t>\"]",
-         "[\"<t><pwd>x</pwd>if i<n use a://u:REDACTED@h/</t>\"]"},
+         "[\"<t><pwd>REDACTED</pwd>if i<n use a://u:REDACTED@h/</t>\"]"},
         {JSON, "[\"<r><pwd>x</pwd><branch a='1' " JWT "/></r>\"]",
          "[\"<r><pwd>REDACTED</pwd><branch a='1' " CLAIMS "REDACTED/></r>\"]"},
         {JSON, "[\"<3 you />\",\"<b>Hi</b> type <password> then retry\"]"},
@@ -300,6 +301,7 @@ TEST(a_secret_is_found_in_text_of_any_layout)
          "AccountName=a;AccountKey=REDACTED;Suffix=b"},
         {"text/plain", "key=colour;c=d"},
         {JSON, "{\"code\":\"ESHRINKWRAPGLOBAL\"}"},
+        {JSON, "{\"key\":\"QZXKVJWPBNMTRHGF\"}", "{\"key\":\"REDACTED\"}"},
         {"text/html",
          "<script>f([1,\"{\\\"a\\\":\\\"b\\\",\\\"accessToken\\\":\\\"" NOISE "\\\"}\"])</script>",
          "<script>f([1,\"{\\\"a\\\":\\\"b\\\",\\\"accessToken\\\":\\\"REDACTED\\\"}\"])</script>"},
@@ -316,20 +318,78 @@ TEST(a_secret_is_found_in_text_of_any_layout)
          "a:\n- pwd: >-\n    x: y\n\n    z\n  b: c\ncredentials:\n  type: t\n  value: v\nd: e",
          "a:\n- pwd: >-\n    REDACTED\n\n    REDACTED\n  b: c\ncredentials:\n  type: t\n  value: "
          "REDACTED\nd: e"},
-        {"text/plain",
-         "-----BEGIN EC PRIVATE KEY-----\n" NOISE "\n" NOISE "\n-----END EC PRIVATE KEY-----",
-         "-----BEGIN EC PRIVATE KEY-----\nREDACTED\n-----END EC PRIVATE KEY-----"},
-        {"text/plain",
-         "-----BEGIN CERTIFICATE-----\n" NOISE "\n" NOISE "\n-----END CERTIFICATE-----"},
         {"text/event-stream", "data: {\"pwd\":\r\ndata: \"x\"}\r\n\r\ndata: a\ndata: b\n\n",
          "data: {\"pwd\":\r\ndata: \"REDACTED\"}\r\n\r\ndata: a\ndata: b\n\n"},
         {JSON,
-         "{\"features\":{\"password-hash\":[\"rand\"],\"a\":{\"pwd\":\"x\"}},\"exports\":{\"./"
+         "{\"features\":{\"password-hash\":[\"rand\"],\"a\":{\"pwd\":\"y\"}},\"exports\":{\"./"
          "cookie\":\"./c.js\"}}",
          "{\"features\":{\"password-hash\":[\"rand\"],\"a\":{\"pwd\":\"REDACTED\"}},\"exports\":{"
          "\"./cookie\":\"./c.js\"}}"},
     };
     assert_bodies(cases, COUNT_OF(cases));
+}
+
+#define BEGIN "-----BEGIN EC PRIVATE KEY-----"
+#define END "-----END EC PRIVATE KEY-----"
+#define LINE NOISE NOISE
+
+TEST(a_private_key_goes_in_any_layout)
+{
+    static const char *const cases[][3] = {
+        {"text/plain", BEGIN "\n" LINE "\nab==\n" END, BEGIN "\nREDACTED\n" END},
+        {"text/plain", BEGIN "\n" LINE "\nab", BEGIN "\nREDACTED"},
+        {"text/plain", "PRIVATE_KEY=" BEGIN "\n" LINE "\n" END,
+         "PRIVATE_KEY=" BEGIN "\nREDACTED\n" END},
+        {"text/plain", "private_key: " BEGIN "\n" LINE "\n" END,
+         "private_key: " BEGIN "\nREDACTED\n" END},
+        {"text/plain", BEGIN "\nProc-Type: 4,ENCRYPTED\n\n" LINE "\n" END,
+         BEGIN "\nREDACTED\n" END},
+        {"text/xml", "<a>" BEGIN "&#xD;\n\t" NOISE "&#43;" NOISE "&#xD;\n\tab" END "</a>",
+         "<a>" BEGIN "REDACTED" END "</a>"},
+        {"text/javascript", "f('a\\n" BEGIN "\\n' + '" LINE "\\n" END "')",
+         "f('a\\n" BEGIN "REDACTED" END "')"},
+        {"text/javascript", "f('" BEGIN "\\n' + key + '\\n" END "')"},
+        {"text/javascript", "is('" BEGIN "'); g('" LINE "')"},
+        {"text/plain", "-----BEGIN CERTIFICATE-----\n" LINE "\n-----END CERTIFICATE-----"},
+    };
+    assert_bodies(cases, COUNT_OF(cases));
+}
+
+/* Each `@` is a password. */
+TEST(a_password_goes_where_one_syntax_resembles_another)
+{
+    static const char *const cases[][2] = {
+        {"text/event-stream", "data: {\"a\":1}\ndata: password=@\n\n"},
+        {"text/event-stream", "data: a\ndata: {\"credentials\":{\"a\":\"@\"}}\n\n"},
+        {"text/plain", "<https://h/?password=@>; rel=\"next\""},
+        {"text/plain", "</hooks/a?password=@>; rel=\"next\""},
+        {"text/html", "<p>See <https://h/?password=@></p>"},
+        {"text/html", "<p>If i<n see https://h/?password=@&a=b now</p>"},
+        {"text/html", "<pre>Got \"200\": {&quot;password&quot;:&quot;@&quot;}</pre>"},
+        {JSON, "[\"<Login><password>@</password><user>an...\"]"},
+        {JSON, "[\"<table><password>@</password></table>\"]"},
+        {JSON, "[\"<table><name>pwd</name><value>@</value></table>\"]"},
+        {JSON, "{\"features\":[{\"password\":\"@\"}]}"},
+        {JSON, "{\"features\":{\"smtp_password\":\"@\"}}"},
+        {JSON, "{\"exports\":{\"sftp\":{\"password\":\"@\"}}}"},
+        {JSON, "{\"name\":\"DB_PASSWORD\",\"versions\":[{\"id\":1,\"value\":\"@\"}]}"},
+        {"application/yaml", "api_key:\n- @\na:\n- b"},
+        {"application/yaml", "a:\n- password: | # \n    @\n- b"},
+    };
+    for (size_t i = 0; i < COUNT_OF(cases); i++) {
+        struct slice after = slice_of(cases[i][1]);
+        struct slice before;
+        slice_cut(&after, '@', &before);
+        char *body = xformat("%.*s4821%.*s", SLICE_ARG(before), SLICE_ARG(after));
+        struct blob *kept =
+            redact_body((struct redaction){0}, slice_of(cases[i][0]), slice_of(body));
+        struct slice value = slice_skip(blob_slice(kept), before.len);
+        assert_true(slice_equal(slice_first(blob_slice(kept), before.len), before));
+        assert_true(slice_consume(&value, REDACTED) || slice_consume(&value, "0"));
+        assert_slice(value, after.ptr);
+        blob_release(kept);
+        free(body);
+    }
 }
 
 TEST(protobuf_loses_its_tokens_and_still_parses)
@@ -512,8 +572,10 @@ RUN_TESTS(T(a_credential_in_a_path_keeps_four_characters),
           T(a_label_counts_before_its_value_and_after_it),
           T(a_label_counts_however_far_from_its_value),
           T(a_document_within_a_document_loses_its_secrets),
-          T(a_secret_is_found_in_text_of_any_layout), T(protobuf_loses_its_tokens_and_still_parses),
-          T(a_token_is_kept_at_no_depth_of_protobuf), T(what_only_resembles_a_secret_stays),
-          T(a_secret_goes_wherever_its_name_says_so), T(only_what_nobody_can_guess_has_a_digest),
+          T(a_secret_is_found_in_text_of_any_layout), T(a_private_key_goes_in_any_layout),
+          T(a_password_goes_where_one_syntax_resembles_another),
+          T(protobuf_loses_its_tokens_and_still_parses), T(a_token_is_kept_at_no_depth_of_protobuf),
+          T(what_only_resembles_a_secret_stays), T(a_secret_goes_wherever_its_name_says_so),
+          T(only_what_nobody_can_guess_has_a_digest),
           T(a_header_loses_its_secrets_and_keeps_its_shape),
           T(any_jumble_of_syntax_can_be_redacted))

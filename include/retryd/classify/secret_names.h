@@ -21,8 +21,7 @@ enum secrecy {
     SECRECY_NEVER,    /* it only resembles that of a secret, or has been taken out */
     SECRECY_CURSOR,   /* it says where a list goes on, which a replay must know */
     SECRECY_DETAIL,   /* it describes a secret that it stands within, as `expiry` does */
-    SECRECY_PACKAGES, /* the names within it are those of packages */
-    SECRECY_FEATURES, /* the names right within it are those of features, such as a crate has */
+    SECRECY_PACKAGES, /* the names within it are those of packages, or of their features */
     SECRECY_DOUBTFUL, /* its value is secret if that looks like a credential */
     SECRECY_ALWAYS,
     SECRECY_PACKAGE,  /* as `jsonwebtoken` is: its value is secret unless it names a release */

@@ -67,7 +67,7 @@ static struct open_pair *open_pair(struct pairs *pairs)
 void pairs_enter(struct pairs *pairs)
 {
     const struct open_pair *outer = open_pair(pairs);
-    uint8_t secrecy = outer->has_label ? pairs->secrecies[outer->number - 1] : SECRECY_UNKNOWN;
+    uint8_t secrecy = outer->has_label ? pairs->secrecies[outer->number - 1] : outer->outer_secrecy;
     pairs->depth++;
     *open_pair(pairs) = (struct open_pair){.outer_secrecy = secrecy};
 }
@@ -83,7 +83,7 @@ static void begin_pair(struct pairs *pairs, struct open_pair *pair)
     uint8_t secrecy = pair->number ? pairs->secrecies[pair->number - 1] : pair->outer_secrecy;
     pairs->secrecies = array_extend(pairs->secrecies, pairs->count, sizeof *pairs->secrecies);
     pairs->secrecies[pairs->count++] = secrecy;
-    *pair = (struct open_pair){(uint32_t)pairs->count};
+    *pair = (struct open_pair){(uint32_t)pairs->count, .outer_secrecy = pair->outer_secrecy};
 }
 
 /* One element may hold many pairs in a row. The next begins where a leading name comes again. */

@@ -28,7 +28,7 @@ struct open_pair {
     uint32_t number;  /* from 1; or 0 before there is one */
     uint16_t leaders; /* a bit for its first name, and for that of each label before a value */
     bool has_label, has_value;
-    uint8_t outer_secrecy; /* of the label one level out, which holds until it has its own */
+    uint8_t outer_secrecy; /* of the nearest label further out, which holds until it has its own */
 };
 
 /* Zeroed, it is ready for the first pass. */

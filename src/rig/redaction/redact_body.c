@@ -32,7 +32,7 @@ void scan_nested(struct redactor *redactor, enum secrecy secrecy, struct slice v
         scan_json(redactor, secrecy, value);
     } else if (looks_like_markup(value) && !redactor->is_code && !redactor->is_rereading) {
         struct redactor inner = redactor_within(redactor, value);
-        (fragment_is_xml(value) ? scan_xml : scan_html)(&inner, value);
+        (fragment_is_xml(redactor, value) ? scan_xml : scan_html)(&inner, value);
         struct blob *draft = redactor_changes(&inner, value);
         scan_again(redactor, secrecy, value, draft);
         blob_release(draft);

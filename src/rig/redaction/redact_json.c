@@ -96,6 +96,15 @@ static void find_pairs(const struct redactor *redactor, struct pairs *pairs, str
     }
 }
 
+/* Packages are named in maps, so a list holds records. A list under a package's name holds the
+ * features that a crate turns on. */
+static enum secrecy secrecy_in_list(enum secrecy secrecy)
+{
+    return secrecy == SECRECY_PACKAGES  ? SECRECY_UNKNOWN
+           : secrecy == SECRECY_PACKAGE ? SECRECY_DOUBTFUL
+                                        : secrecy;
+}
+
 void scan_json(struct redactor *redactor, enum secrecy outer, struct slice rest)
 {
     struct levels levels = {0, {(uint8_t)outer}};
@@ -105,7 +114,7 @@ void scan_json(struct redactor *redactor, enum secrecy outer, struct slice rest)
     for (struct token token; take_token(&rest, &token);) {
         json_t *unescaped = token.first == '"' ? unescape(token.word, rest) : NULL;
         if (token.first == '{' || token.first == '[')
-            levels_enter(&levels, secrecy);
+            levels_enter(&levels, token.first == '[' ? secrecy_in_list(secrecy) : secrecy);
         if (token.first == '}' || token.first == ']')
             levels_leave(&levels);
         if (token.is_mark) {
@@ -136,16 +145,21 @@ static struct blob *with_each_replaced(struct slice text, const char *part, cons
     return redactor_finish(&copy, text);
 }
 
-/* The lines of an event's data are one text. */
+/* The lines of an event's data are one text, yet each may be a document of its own. */
 static void scan_lines_of_data(struct redactor *redactor, struct slice lines)
 {
     struct blob *joined = with_each_replaced(lines, NEXT_DATA, "\n");
-    struct blob *changed = scan_copy(redactor, SECRECY_UNKNOWN, blob_slice(joined));
-    struct blob *split = changed ? with_each_replaced(blob_slice(changed), "\n", NEXT_DATA) : NULL;
-    if (split)
-        redactor_replace(redactor, lines, blob_slice(split));
+    struct blob *draft = scan_copy(redactor, SECRECY_UNKNOWN, blob_slice(joined));
+    struct slice text = blob_slice(draft ? draft : joined);
+    struct redactor each = redactor_within(redactor, text);
+    for (struct slice rest = text; rest.len; rest = slice_skip(rest, 1))
+        scan_value(&each, SECRECY_UNKNOWN, take_bytes(&rest, slice_find(rest, "\r\n")));
+    struct blob *changed = redactor_finish(&each, text);
+    struct blob *split = with_each_replaced(blob_slice(changed), "\n", NEXT_DATA);
+    redactor_replace(redactor, lines, blob_slice(split));
     blob_release(split);
     blob_release(changed);
+    blob_release(draft);
     blob_release(joined);
 }
 

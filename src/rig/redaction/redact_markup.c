@@ -6,17 +6,26 @@
 
 /* ---- Tokens ---- */
 
+/* A comment is PLAIN, and so is a URL in angle brackets. */
 struct token {
-    enum { TEXT, CDATA, COMMENT, START_TAG, EMPTY_TAG, END_TAG } kind;
+    enum { TEXT, CDATA, PLAIN, START_TAG, EMPTY_TAG, END_TAG } kind;
     struct slice name;
     struct slice text; /* of a tag, its attributes */
 };
 
-/* Takes a tag's next attribute that has a value. Returns false at the end of the tag. */
+/* Takes a tag's next attribute that has a value. Returns false at the end of the tag. Prose with a
+ * stray `<` reads as a tag, so a URL counts as a value with no name. */
 static bool take_attribute(struct slice *rest, struct slice *name, struct slice *value)
 {
     while ((*rest = without_leading_blanks(*rest)).len && rest->ptr[0] != '>') {
+        struct slice start = *rest;
         *name = take_bytes(rest, MAX(1, slice_find(*rest, "=> \t\r\n")));
+        if (has_part(*name, "://")) {
+            *rest = start;
+            *name = SLICE("");
+            *value = take_bytes(rest, slice_find(start, "> \t\r\n"));
+            return true;
+        }
         *rest = without_leading_blanks(*rest);
         if (!slice_consume(rest, "="))
             continue;
@@ -51,12 +60,25 @@ static struct slice take_through(struct slice *rest, const char *mark)
     return text;
 }
 
+/* A tag has a slash only at either end of its name. */
+static bool starts_bracketed_url(struct slice text)
+{
+    struct slice name = slice_skip(text, 2);
+    if (first_of(text) != '<' || isspace((unsigned char)first_of(slice_skip(text, 1))))
+        return false;
+    name.len = slice_find(name, "<> \t\r\n");
+    return slice_find(name, "/?") + 1 < name.len;
+}
+
 static struct token take_token(struct slice *rest)
 {
     if (slice_consume(rest, "<![CDATA["))
         return (struct token){CDATA, .text = trimmed(take_through(rest, "]]>"))};
     if (slice_consume(rest, "<!--"))
-        return (struct token){COMMENT, .text = take_through(rest, "-->")};
+        return (struct token){PLAIN, .text = take_through(rest, "-->")};
+    if (starts_bracketed_url(*rest))
+        return (struct token){PLAIN,
+                              .text = take_bytes(rest, 1 + slice_find(slice_skip(*rest, 1), "<>"))};
     if (slice_consume(rest, "</"))
         return (struct token){END_TAG, take_through(rest, ">")};
     if (!isspace((unsigned char)first_of(slice_skip(*rest, 1))) && slice_consume(rest, "<"))
@@ -191,7 +213,7 @@ void scan_xml(struct redactor *redactor, struct slice rest)
         enum secrecy outer = levels_innermost(&levels);
         if (token.kind <= CDATA) {
             scan_content(redactor, outer, token);
-        } else if (token.kind == COMMENT) {
+        } else if (token.kind == PLAIN) {
             scan_text(redactor, token.text);
         } else if (token.kind == END_TAG) {
             levels_leave(&levels);
@@ -214,7 +236,7 @@ void scan_html(struct redactor *redactor, struct slice rest)
         enum secrecy secrecy = SECRECY_UNKNOWN;
         if (token.kind <= CDATA)
             scan_content(redactor, secrecy, token);
-        else if (token.kind == COMMENT)
+        else if (token.kind == PLAIN)
             scan_text(redactor, token.text);
         else if (token.kind != END_TAG)
             secrecy = scan_tag(redactor, secrecy, token);
@@ -230,18 +252,29 @@ void scan_html(struct redactor *redactor, struct slice rest)
     }
 }
 
-bool fragment_is_xml(struct slice rest)
+static bool starts_as_html(struct slice text)
 {
-    rest = without_leading_blanks(rest);
     struct slice html = SLICE("p div span pre ul ol li table tr h1 h2 h3 blockquote code html");
-    struct slice first = slice_skip(slice_first(rest, slice_find(rest, " >")), 1);
+    struct slice first = slice_skip(slice_first(text, slice_find(text, " >")), 1);
     for (struct slice name; slice_next_item(&html, " ", &name);)
         if (slice_equal_nocase(first, name))
-            return false;
+            return true;
+    return false;
+}
+
+/* No element of HTML has the name of a secret, of a label or of its value. */
+bool fragment_is_xml(const struct redactor *redactor, struct slice fragment)
+{
     int64_t depth = 0;
-    while (rest.len && depth >= 0) {
+    bool is_nested = true;
+    for (struct slice rest = fragment; rest.len;) {
         struct token token = take_token(&rest);
+        if (token.kind == END_TAG &&
+            (pair_role_of(token.name) != ROLE_NONE ||
+             redactor_judge(redactor, SECRECY_UNKNOWN, token.name) >= SECRECY_ALWAYS))
+            return true;
         depth += (token.kind == START_TAG) - (token.kind == END_TAG);
+        is_nested &= depth >= 0;
     }
-    return depth == 0;
+    return is_nested && depth == 0 && !starts_as_html(without_leading_blanks(fragment));
 }

@@ -5,6 +5,7 @@
 
 enum { MAX_RELATIVE_URL_BYTES = 2048, MAX_PHRASE_BYTES = 200 };
 
+#define PEM_BEGIN "-----BEGIN"
 #define ENDS_OF_URL " \t\r\n\"'`<>\\)"
 
 /* Base64 can start with a slash too, but hardly with a word before the next or before a query. */
@@ -46,15 +47,21 @@ static void scan_line_and_block(struct redactor *redactor, enum secrecy secrecy,
     static const byte_set in_name = {
         ['0' ... '9'] = 1, ['a' ... 'z'] = 1, ['A' ... 'Z'] = 1, ['-'] = 1, ['_'] = 1};
     struct slice value = take_bytes(rest, slice_find(*rest, "\r\n"));
-    bool is_mapping = value.len == 0;
-    if (value.len > 2 || slice_span(value, indicators) < value.len) {
+    size_t marks = slice_span(slice_first(value, 2), indicators);
+    struct slice comment = without_leading_blanks(slice_skip(value, marks));
+    bool is_mapping = marks == 0;
+    if (comment.len && !slice_consume(&comment, "# ")) {
         scan_value(redactor, secrecy, value);
         return;
     }
+    scan_value(redactor, secrecy, comment);
     for (;;) {
         struct slice next =
             slice_skip(*rest, slice_span(*rest, (const byte_set){['\r'] = 1, ['\n'] = 1}));
-        if (slice_span(next, spaces) <= indent)
+        size_t depth = slice_span(next, spaces);
+        /* The items of a list need not be indented. */
+        bool is_item = is_mapping && slice_is(slice_first(slice_skip(next, depth), 2), "- ");
+        if (depth + is_item <= indent)
             return;
         *rest = next;
         value = trimmed(take_bytes(rest, slice_find(next, "\r\n")));
@@ -71,35 +78,45 @@ static void scan_line_and_block(struct redactor *redactor, enum secrecy secrecy,
     }
 }
 
+/* The escaped quote that the text starts with, or an empty slice. JSON within a script's string has
+ * backslashes before its quotes, and in a page it has entities. */
+static struct slice escaped_quote(struct slice text)
+{
+    size_t escapes = slice_span(text, (const byte_set){['\\'] = 1});
+    struct slice rest = slice_skip(text, escapes);
+    bool is_quote = escapes ? slice_consume(&rest, "\"")
+                            : first_of(rest) == '&' &&
+                                  (slice_consume(&rest, "&quot;") ||
+                                   slice_consume(&rest, "&#34;") || slice_consume(&rest, "&#x22;"));
+    return slice_first(text, is_quote ? text.len - rest.len : 0);
+}
+
 /* Takes what follows a name, if that is `: value` or `= value` and may be a secret. `lead` is the
  * character before the name, or a newline if only `indent` characters of indentation are. */
 static void scan_pair(struct redactor *redactor, char lead, size_t indent, struct slice name,
                       struct slice *rest)
 {
     static const byte_set spaces = {[' '] = 1, ['\t'] = 1};
-    static const byte_set backslashes = {['\\'] = 1};
-    /* JSON within a script's string has backslashes before its quotes. */
-    size_t escapes = lead == '"' ? slice_span(*rest, backslashes) : 0;
-    struct slice quote = slice_first(*rest, escapes + 1);
-    bool ends_quote = (lead == '"' || lead == '\'') && first_of(slice_skip(quote, escapes)) == lead;
-    struct slice value = slice_skip(*rest, ends_quote ? quote.len : 0);
+    bool ends_quote = (lead == '"' || lead == '\'') && first_of(*rest) == lead;
+    struct slice value = slice_skip(*rest, ends_quote ? 1 : escaped_quote(*rest).len);
     value = slice_skip(value, slice_span(value, spaces));
     char sign = first_of(take_bytes(&value, 1));
     if (sign != ':' && sign != '=')
         return;
     value = slice_skip(value, slice_span(value, spaces));
     enum secrecy secrecy = redactor_judge(redactor, SECRECY_UNKNOWN, name);
-    bool is_escaped = escapes && ends_quote && slice_equal(slice_first(value, quote.len), quote);
-    bool is_quoted = is_escaped || first_of(value) == '"' || first_of(value) == '\'';
+    struct slice quote = escaped_quote(value);
+    bool is_quoted = quote.len || first_of(value) == '"' || first_of(value) == '\'';
     /* What follows a doubtful value would hide its shape. A password may have any character. */
     const char *ends = secrecy == SECRECY_DOUBTFUL ? ";,&" ENDS_OF_URL : "&" ENDS_OF_URL;
     bool is_parameter = sign == '=' && (lead == '?' || lead == '&');
     if (first_of(value) == '=' || (redactor->is_code && !is_quoted) ||
         (secrecy == SECRECY_UNKNOWN && (is_quoted || !is_parameter)) ||
-        is_call_or_question(secrecy, sign, value))
+        is_call_or_question(secrecy, sign, value) ||
+        slice_is(slice_first(value, strlen(PEM_BEGIN " ")), PEM_BEGIN " "))
         return;
     *rest = value;
-    if (is_escaped) {
+    if (quote.len) {
         *rest = slice_skip(value, quote.len);
         scan_value(redactor, secrecy, take_bytes(rest, slice_search(*rest, quote)));
     } else if (is_quoted)
@@ -113,7 +130,22 @@ static void scan_pair(struct redactor *redactor, char lead, size_t indent, struc
         redactor_settle(redactor, secrecy, take_bytes(rest, value.len));
 }
 
-/* Takes what follows the BEGIN of PEM, if that is a private key. */
+/* A program that handles keys has their markers too, but no base64 behind them. A key may have a
+ * few headers first. */
+static bool starts_as_key(struct slice text)
+{
+    enum { MAX_LEAD_BYTES = 400, SHORTEST_LINE = 40 };
+    static const byte_set in_line = {['+'] = 1,         ['/' ... '9'] = 1, ['a' ... 'z'] = 1,
+                                     ['A' ... 'Z'] = 1, ['&'] = 1,         ['#'] = 1,
+                                     [';'] = 1,         ['\\'] = 1};
+    size_t length = 0;
+    for (struct slice rest = slice_first(text, MAX_LEAD_BYTES); rest.len && length < SHORTEST_LINE;
+         rest = slice_skip(rest, length + 1))
+        length = slice_span(rest, in_line);
+    return length >= SHORTEST_LINE;
+}
+
+/* Takes what follows the BEGIN of PEM, if that is a private key. One that is cut has no END. */
 static void scan_pem(struct redactor *redactor, struct slice *rest)
 {
     enum { MAX_LABEL_BYTES = 64 };
@@ -121,13 +153,12 @@ static void scan_pem(struct redactor *redactor, struct slice *rest)
     label.len = slice_search(label, SLICE("-----"));
     if (!has_part(label, "PRIVATE KEY"))
         return;
-    static const byte_set in_key = {['+'] = 1,         ['/' ... '9'] = 1, ['a' ... 'z'] = 1,
-                                    ['A' ... 'Z'] = 1, ['='] = 1,         ['\r'] = 1,
-                                    ['\n'] = 1,        [' '] = 1,         ['\\'] = 1};
     *rest = without_leading_blanks(slice_skip(*rest, label.len + strlen("-----")));
-    struct slice key = take_bytes(rest, slice_span(*rest, in_key));
-    if (key.len > MAX_LABEL_BYTES / 2)
-        redactor_hide(redactor, trimmed(key));
+    struct slice key = slice_first(*rest, slice_search(*rest, SLICE("-----")));
+    if (!slice_is(slice_first(slice_skip(*rest, key.len), strlen("-----END")), "-----END"))
+        key.len = slice_find(key, "\"'`<");
+    if (starts_as_key(key))
+        redactor_hide(redactor, trimmed(take_bytes(rest, key.len)));
 }
 
 static void scan_word(struct redactor *redactor, char lead, size_t indent, struct slice *rest)
@@ -150,7 +181,7 @@ static void scan_word(struct redactor *redactor, char lead, size_t indent, struc
         if (redactor_is_secret(redactor, SECRECY_DOUBTFUL, token))
             redactor_settle(redactor, SECRECY_DOUBTFUL,
                             slice_skip(take_bytes(rest, token.len + 1), 1));
-    } else if (slice_is(word, "-----BEGIN")) {
+    } else if (slice_is(slice_skip(word, word.len - MIN(word.len, strlen(PEM_BEGIN))), PEM_BEGIN)) {
         scan_pem(redactor, rest);
     } else if (in_word[(unsigned char)word.ptr[0]]) {
         scan_pair(redactor, lead, indent, word, rest);

@@ -107,8 +107,6 @@ enum secrecy redactor_judge(const struct redactor *redactor, enum secrecy outer,
         return outer;
     if (own == SECRECY_DOUBTFUL && redactor->is_oauth && slice_is(name, "code"))
         return SECRECY_ALWAYS;
-    if (outer == SECRECY_FEATURES)
-        return MIN(own, SECRECY_DOUBTFUL);
     if (own == SECRECY_DETAIL)
         return MIN(outer, SECRECY_DOUBTFUL);
     if (own >= SECRECY_ALWAYS && (outer == SECRECY_PACKAGES || outer == SECRECY_PACKAGE))
@@ -151,8 +149,9 @@ static bool is_release(struct slice value)
     for (struct slice shape; slice_next_item(&shapes, " ", &shape);)
         if (slice_glob(shape, value))
             return true;
-    return slice_is(value, "*") ||
-           (major && major <= 4 && strchr(". |,", first_of(slice_skip(version, major))));
+    /* Four digits alone are a PIN. */
+    return slice_is(value, "*") || (major && major <= (major == value.len ? 3 : 4) &&
+                                    strchr(". |,", first_of(slice_skip(version, major))));
 }
 
 bool redactor_is_secret(const struct redactor *redactor, enum secrecy secrecy, struct slice value)

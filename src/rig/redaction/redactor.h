@@ -67,8 +67,8 @@ void scan_json(struct redactor *redactor, enum secrecy outer, struct slice rest)
 void scan_events(struct redactor *redactor, struct slice rest);
 
 /* redact_markup.c */
-/* Whether every element is closed, and the first is not one with which a piece of HTML begins. */
-bool fragment_is_xml(struct slice rest);
+/* Whether the names of the elements say what they hold, which in HTML they do not. */
+bool fragment_is_xml(const struct redactor *redactor, struct slice fragment);
 void scan_xml(struct redactor *redactor, struct slice rest);
 void scan_html(struct redactor *redactor, struct slice rest);
 
