@@ -30,10 +30,11 @@ static bool take_attribute(struct slice *rest, struct slice *name, struct slice 
         if (!slice_consume(rest, "="))
             continue;
         *rest = without_leading_blanks(*rest);
-        char quote[] = {first_of(*rest), '\0'};
-        bool is_quoted = slice_consume(rest, "\"") || slice_consume(rest, "'");
-        *value = take_bytes(rest, slice_find(*rest, is_quoted ? quote : "> \t\r\n"));
-        *rest = slice_skip(*rest, is_quoted);
+        const char *quote = slice_consume(rest, "\"")  ? "\""
+                            : slice_consume(rest, "'") ? "'"
+                                                       : NULL;
+        *value = take_bytes(rest, slice_find(*rest, quote ? quote : "> \t\r\n"));
+        *rest = slice_skip(*rest, quote != NULL);
         return true;
     }
     return false;
