@@ -67,6 +67,7 @@ static const struct row table[] = {
     COMMON("key", AT_END), COMMON("apikeys", AT_END), COMMON("session", AT_END),
     COMMON("auth", AT_END), COMMON("code", WHOLE), COMMON("sid", WHOLE), COMMON("tokens", AT_END),
     COMMON("cookies", AT_END), COMMON("bearer", AT_END), COMMON("csrf", AT_END),
+    COMMON("key1", AT_END), COMMON("key2", AT_END),
 
     WITHIN("token"), WITHIN("jwt"), WITHIN("credential"), WITHIN("apikey"), WITHIN("accesskey"),
     WITHIN("masterkey"), WITHIN("subscriptionkey"), WITHIN("signingkey"), WITHIN("encryptionkey"),

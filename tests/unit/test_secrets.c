@@ -233,6 +233,10 @@ TEST(a_label_counts_before_its_value_and_after_it)
          "\"\\u0076alue\":3}",
          "{\"name\":\"pwd\",\"a\":{\"key\":null,\"value\":0},\"b\":[{\"content\":0}],"
          "\"\\u0076alue\":0}"},
+        {JSON, "{\"keys\":[{\"keyName\":\"key1\",\"value\":\"" NOISE "==\"}]}",
+         "{\"keys\":[{\"keyName\":\"key1\",\"value\":\"REDACTED\"}]}"},
+        {JSON, "{\"key1\":\"red\",\"key2\":\"" NOISE "\"}",
+         "{\"key1\":\"red\",\"key2\":\"REDACTED\"}"},
         {"text/xml", "<r><value>a</value><name>pwd</name><value>x</value></r>",
          "<r><value>REDACTED</value><name>pwd</name><value>REDACTED</value></r>"},
         {"text/xml",

@@ -20,7 +20,7 @@ void levels_leave(struct levels *levels)
 
 /* ---- Labels and their values ---- */
 
-/* CloudFormation's names are here, and so is the `string` of a property list. */
+/* CloudFormation's and Azure's names are here, and so is the `string` of a property list. */
 static const struct {
     const char *name;
     enum pair_role role;
@@ -28,6 +28,7 @@ static const struct {
     {"", ROLE_NONE},
     {"name", ROLE_LABEL},
     {"key", ROLE_LABEL},
+    {"keyname", ROLE_LABEL},
     {"parameterkey", ROLE_LABEL},
     {"parametername", ROLE_LABEL},
     {"attributename", ROLE_LABEL},
