@@ -50,13 +50,19 @@ static bool is_strong_etag(struct slice etag)
     return slice_find(etag, "\" \t") == etag.len && !slice_consume(&etag, "W/");
 }
 
+/* Dates are read leniently, but in If-Range a quote or a `W/` would make one an entity tag. */
+static bool is_plain_date(struct slice date)
+{
+    return slice_find(date, "\"/") == date.len;
+}
+
 /* The strong ETag, or with no ETag at all, Last-Modified. Empty unless there is exactly one. */
 static struct slice validator_of(const struct head *response)
 {
     enum header header = head_find(response, HEADER_ETAG) ? HEADER_ETAG : HEADER_LAST_MODIFIED;
     struct slice value = head_value(response, header);
-    bool is_usable =
-        head_count(response, header) == 1 && (header != HEADER_ETAG || is_strong_etag(value));
+    bool is_usable = head_count(response, header) == 1 &&
+                     (header == HEADER_ETAG ? is_strong_etag(value) : is_plain_date(value));
     return is_usable ? value : SLICE("");
 }
 
