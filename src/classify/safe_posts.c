@@ -5,7 +5,7 @@
 
 #include <jansson.h>
 
-enum { MAX_JSON_CONTAINERS = 16384 };
+enum { MAX_JSON_VALUES = 16384 };
 
 /* In another charset, such as UTF-7, the same bytes could say something else. */
 static bool is_utf8(const struct request *request)
@@ -106,16 +106,50 @@ static bool is_jsonrpc_read(json_t *part, struct slice patterns)
     return false;
 }
 
-/* Returns a list, which is empty if the body is not JSON or its tree would take megabytes. */
+/* Takes a string with its quotes, or else one character. */
+static struct slice take_token(struct slice *rest)
+{
+    size_t length = 1;
+    for (bool is_open = rest->ptr[0] == '"'; is_open && length < rest->len; length++) {
+        is_open = rest->ptr[length] != '"';
+        length += rest->ptr[length] == '\\';
+    }
+    struct slice token = slice_first(*rest, length);
+    *rest = slice_skip(*rest, length);
+    return token;
+}
+
+/* Copies JSON with its inner lists emptied, since nothing in those says what it does. Fails if too
+ * many values are left, or if a list has something that a lenient parser may read otherwise. */
+static bool write_outline(struct slice rest, struct buffer *out)
+{
+    size_t values = 0;
+    for (int depth = 0, emptied_at = 0; rest.len && values <= MAX_JSON_VALUES;) {
+        struct slice token = take_token(&rest);
+        char first = token.ptr[0];
+        if (emptied_at && (!first || !strchr("\"{}[],: \t\r\n0123456789+-.Etruefalsn", first)))
+            return false;
+        depth += (first == '{' || first == '[') - (first == '}' || first == ']');
+        emptied_at = depth < emptied_at ? 0 : emptied_at;
+        if (emptied_at)
+            continue;
+        buffer_add(out, token);
+        values += first == '{' || first == '[' || first == ',';
+        emptied_at = first == '[' && depth > 1 ? depth : 0;
+    }
+    return values <= MAX_JSON_VALUES;
+}
+
+/* Returns a list, which is empty if the body is not JSON. A tree can be forty times as large as its
+ * text, so that of a large body is built from its outline. */
 static json_t *load_batch(struct slice body)
 {
-    size_t containers = 0;
-    for (size_t i = 0; i < body.len; i++)
-        containers += body.ptr[i] == '{' || body.ptr[i] == '[';
-    if (containers > MAX_JSON_CONTAINERS)
-        return must(json_array());
+    struct buffer outline = {0};
+    if (body.len > MAX_JSON_VALUES)
+        body = write_outline(body, &outline) ? buffer_slice(&outline) : SLICE("");
     json_t *json = json_loadb(body.len ? body.ptr : "", body.len,
                               JSON_REJECT_DUPLICATES | JSON_DECODE_INT_AS_REAL, NULL);
+    buffer_clear(&outline);
     return json_is_array(json) ? json : must(json_pack("[o*]", json));
 }
 

@@ -107,6 +107,36 @@ TEST(every_part_of_a_body_must_be_a_read_beyond_doubt)
         assert_false(is_safe("/", json, writes[i]));
 }
 
-RUN_TESTS(T(a_document_is_a_query_only_if_the_operation_that_would_run_is),
+TEST(a_large_body_is_judged_by_its_outline)
+{
+    static const struct {
+        const char *start, *item, *end;
+        bool is_safe;
+    } cases[] = {
+        {"{\"query\":\"{a}\",\"variables\":{\"a\":[", "{\"b\":[\"\\\"]\"]},", "-1.5e+3]}}", true},
+        {"[{\"method\":\"eth_getLogs\",\"params\":[", "\"\\\\\",", "null]}]", true},
+        {"{\"query\":\"{a}\",\"variables\":{\"a\":\"", "[{,", "\"}}", true},
+        {"{\"variables\":{\"a\":[", "\"]}\",", "0]},\"query\":\"mutation{a}\"}", false},
+        {"{\"query\":\"{a}\",\"variables\":{\"a\":[", "0,", "0]},\"query\":\"mutation{a}\"}",
+         false},
+        {"{\"query\":\"{a}\",\"variables\":{\"a\":[", "0,",
+         "'\"']},\"query\":\"mutation{a}\",\"b\":{\"c\":['\"']}}", false},
+        {"{\"query\":\"{a}\",\"variables\":{\"a\":[", "0,", "0}}}", false},
+        {"{\"query\":\"{a}\",\"variables\":{\"a\":[", "0,", "\"\\", false},
+        {"[", "{\"query\":\"{a}\"},", "{\"query\":\"{a}\"}]", false},
+    };
+    for (size_t i = 0; i < COUNT_OF(cases); i++) {
+        struct buffer body = {0};
+        buffer_add_text(&body, cases[i].start);
+        for (int items = 0; items < 10000; items++)
+            buffer_add_text(&body, cases[i].item);
+        buffer_add_text(&body, cases[i].end);
+        assert_int_equal(is_safe("/", "application/json", buffer_text(&body)), cases[i].is_safe);
+        buffer_clear(&body);
+    }
+}
+
+RUN_TESTS(T(a_large_body_is_judged_by_its_outline),
+          T(a_document_is_a_query_only_if_the_operation_that_would_run_is),
           T(nothing_that_surrounds_a_mutation_makes_it_a_read),
           T(every_part_of_a_body_must_be_a_read_beyond_doubt))
