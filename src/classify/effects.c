@@ -46,6 +46,7 @@ static const struct sign parameter_signs[] = {
     SIGN("cas", PRECONDITION),                         /* Consul */
     SIGN("*annonce", 0),                               /* French for a notice */
     SIGN("nonce_str", NONCE),                          /* WeChat Pay */
+    SIGN("nonceStr", NONCE),                           /* WeChat's SDK for pages */
     SIGN("_wpnonce", 0),                               /* WordPress's serves for hours */
     SIGN("*nonce", NONCE), /* OAuth 1, RFC 5849 3.3; Alibaba's SignatureNonce */
 };

@@ -199,6 +199,25 @@ static bool are_servers_credentials(const struct request *request, const struct 
            slice_hash(field->value, 0) != scope->credentials;
 }
 
+bool marks_extend(struct marks marks, const struct field *field)
+{
+    return (marks.via && field->header == HEADER_VIA) ||
+           (marks.cdn_loop && field->header == HEADER_CDN_LOOP);
+}
+
+void request_write_mark(const struct request *request, enum header header, const char *pseudonym,
+                        struct buffer *out)
+{
+    if (head_find(&request->head, header))
+        FOR_EACH_FIELD (field, &request->head)
+            if (field->header == header && field->value.len && request_passes_on(request, field))
+                buffer_printf(out, "%.*s, ", SLICE_ARG(field->value));
+    if (header == HEADER_VIA)
+        head_write_via_value(&request->head, pseudonym, out);
+    else
+        buffer_add_text(out, pseudonym);
+}
+
 bool request_passes_on(const struct request *request, const struct field *field)
 {
     if (field->header == HEADER_PROXY_AUTHORIZATION)

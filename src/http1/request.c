@@ -16,7 +16,7 @@ void request_write_fields(const struct request *request, struct marks marks, str
     struct field_writer writer = {out};
     field_write(out, SLICE("Host"), request_host(request, marks));
     FOR_EACH_FIELD (field, &request->head) {
-        if (!request_passes_on(request, field))
+        if (!request_passes_on(request, field) || marks_extend(marks, field))
             continue;
         if (field->header != HEADER_MAX_FORWARDS || request->max_forwards <= 0) {
             field_writer_add(&writer, field);
@@ -35,8 +35,14 @@ void request_write_fields(const struct request *request, struct marks marks, str
         head_write_upgrade(&request->head, out);
     if (request->head.is_http2 && head_find(&request->head, HEADER_TE)) /* RFC 9110 10.1.4 */
         buffer_add_text(out, "TE: trailers\r\nConnection: TE\r\n");
-    if (marks.via)
-        head_write_via(&request->head, marks.pseudonym, out);
-    if (marks.cdn_loop)
-        field_write(out, SLICE("CDN-Loop"), slice_of(marks.pseudonym));
+    if (marks.via) {
+        buffer_add_text(out, "Via: ");
+        request_write_mark(request, HEADER_VIA, marks.pseudonym, out);
+        buffer_add_text(out, "\r\n");
+    }
+    if (marks.cdn_loop) {
+        buffer_add_text(out, "CDN-Loop: ");
+        request_write_mark(request, HEADER_CDN_LOOP, marks.pseudonym, out);
+        buffer_add_text(out, "\r\n");
+    }
 }

@@ -41,6 +41,15 @@ void field_block_fini(struct field_block *block)
     buffer_clear(&block->pairs);
 }
 
+static void add_mark(struct field_block *block, struct slice name, const struct request *request,
+                     enum header header, const char *pseudonym)
+{
+    struct buffer value = {0};
+    request_write_mark(request, header, pseudonym, &value);
+    field_block_add_copy(block, name, buffer_slice(&value));
+    buffer_clear(&value);
+}
+
 void http2_write_request(const struct request *request, struct marks marks, struct field_block *out)
 {
     const struct head *head = &request->head;
@@ -54,13 +63,13 @@ void http2_write_request(const struct request *request, struct marks marks, stru
     FOR_EACH_FIELD (field, head) {
         if (request->max_forwards > 0 && field->header == HEADER_MAX_FORWARDS)
             field_block_add_number(out, field->name, request->max_forwards - 1);
-        else if (request_passes_on(request, field))
+        else if (request_passes_on(request, field) && !marks_extend(marks, field))
             field_block_add(out, field->name, field->value);
     }
     if (head_lists(head, HEADER_TE, "trailers"))
         field_block_add(out, SLICE("te"), SLICE("trailers"));
     if (marks.via)
-        field_block_add_via(out, head, marks.pseudonym);
+        add_mark(out, SLICE("via"), request, HEADER_VIA, marks.pseudonym);
     if (marks.cdn_loop)
-        field_block_add(out, SLICE("cdn-loop"), slice_of(marks.pseudonym));
+        add_mark(out, SLICE("cdn-loop"), request, HEADER_CDN_LOOP, marks.pseudonym);
 }

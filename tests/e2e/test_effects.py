@@ -64,6 +64,7 @@ def test_a_nonce_is_sent_once_wherever_it_stands(tls_lab):
             ("/", {"Signature-Input": 'sig=("@path");created=1;nonce="n"'}, None, 1),
             ("/", {"x-acs-signature-nonce": "n"}, None, 1),
             ("/?Action=Get&SignatureNonce=n", {}, None, 1),
+            ("/?nonceStr=n", {}, None, 1),
             ("/", FORM, b"a=" + b"1" * 250_000 + b"&oauth_nonce=n", 1),
             ("/", {"Signature-Input": 'sig=("@path");created=1'}, None, 2),
             ("/?annonce=1&nonce=", {"X-WP-Nonce": "n"}, None, 2),
@@ -116,6 +117,15 @@ def test_services_may_share_the_proxy_but_a_loop_ends_at_its_tenth_pass(lab, via
     proxy, last = lab.stock_proxy(proxy_via=via), lab.origin(503, 200)
     assert proxy.fetch(lab.origin(passing_on(lambda: last))).status == 200
     ring = lab.origin(passing_on(lambda: ring))
+    assert (proxy.fetch(ring).status, len(ring.requests)) == (508, 9)
+
+
+@pytest.mark.parametrize("via", ["auto", "on"])
+@pytest.mark.parametrize("order", [iter, reversed])
+def test_a_loop_ends_though_the_service_keeps_one_line_of_each_header(lab, via, order):
+    def pass_on(request):
+        answer(proxy.fetch(ring, headers=dict(order(request.headers[1:]))).status)(request)
+    proxy, ring = lab.stock_proxy(proxy_via=via), lab.origin(*[pass_on] * 12, 200)
     assert (proxy.fetch(ring).status, len(ring.requests)) == (508, 9)
 
 

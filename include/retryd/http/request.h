@@ -76,5 +76,11 @@ struct marks {
 /* What the upstream gets as Host. */
 struct slice request_host(const struct request *request, struct marks marks);
 void request_write_target(const struct request *request, struct buffer *out);
+/* Whether request_write_mark() takes the field's place. */
+bool marks_extend(struct marks marks, const struct field *field);
+/* Writes the value of Via or CDN-Loop with this proxy at its end. All passes stand in one line,
+ * since a service that passes headers on may keep only one line of each name. */
+void request_write_mark(const struct request *request, enum header header, const char *pseudonym,
+                        struct buffer *out);
 /* Whether the upstream is to get this field. Host is written afresh. */
 bool request_passes_on(const struct request *request, const struct field *field);
