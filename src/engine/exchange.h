@@ -66,12 +66,13 @@ struct exchange {
     struct attempt *attempt;
     struct attempt *copies[MAX_COPIES - 1]; /* that race it, oldest first; or NULL */
     bool may_race, committed, is_finished;
-    bool has_length;      /* the response that the client is getting declares one */
-    bool could_have_held; /* as in struct situation */
-    bool is_live;         /* that is a stream of events, or has paused like one */
-    bool has_given_hints; /* an interim response other than 100 */
-    bool has_failed;      /* an error answer is passed on for want of a better one */
-    bool has_met_refusal; /* as in struct call_event */
+    bool has_length;       /* the response that the client is getting declares one */
+    bool could_have_held;  /* as in struct situation */
+    bool is_live;          /* that is a stream of events, or has paused like one */
+    bool lacks_percentile; /* as in struct situation; it stays as it is during a race */
+    bool has_given_hints;  /* an interim response other than 100 */
+    bool has_failed;       /* an error answer is passed on for want of a better one */
+    bool has_met_refusal;  /* as in struct call_event */
 
     struct retry_state retry_state;
     struct verdict verdict; /* the latest */

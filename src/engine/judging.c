@@ -23,6 +23,7 @@ struct situation situation_of(const struct exchange *exchange, const struct resu
         .has_length = exchange->has_length,
         .is_live = exchange->is_live,
         .could_have_held = exchange->could_have_held,
+        .lacks_percentile = exchange->lacks_percentile,
         .has_fallback = has_fallback(order),
         .age_ms = exchange_age_ms(exchange),
         .answer_by_ms = exchange->answer_by_ms,

@@ -30,7 +30,8 @@ void keep_response(struct exchange *exchange, struct attempt *attempt)
 
 bool is_hedging(const struct exchange *exchange)
 {
-    return !exchange->committed && exchange->order->policy->retry.hedge.after_ms != SETTING_AUTO;
+    struct situation situation = situation_of(exchange, NULL);
+    return is_hedged(&situation);
 }
 
 void drop_loser(struct exchange *exchange, struct attempt **loser)

@@ -37,6 +37,9 @@ void await_head(struct exchange *exchange, struct attempt *attempt)
 static bool is_copy_due(struct exchange *exchange)
 {
     const struct attempt *attempt = exchange->attempt;
+    if (exchange->order->policy->retry.hedge.per_mille && !exchange->committed &&
+        !exchange->copies[0])
+        exchange->lacks_percentile = lease_hedge_after_ms(&exchange->lease) == FOREVER_MS;
     struct situation situation = situation_of(exchange, NULL);
     int64_t silence_ms = silence_before_copy_ms(&situation, &exchange->retry_state);
     if (silence_ms == FOREVER_MS || attempt->was_paused || lease_is_probe(&exchange->lease))

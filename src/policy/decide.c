@@ -353,6 +353,12 @@ static struct verdict judge_result(const struct situation *s, struct retry_state
     return judge_failure(s, retry_state);
 }
 
+bool is_hedged(const struct situation *s)
+{
+    return !s->committed && s->policy->retry.hedge.after_ms != SETTING_AUTO &&
+           s->traits.hedgeable && !s->lacks_percentile;
+}
+
 int64_t silence_before_copy_ms(const struct situation *s, const struct retry_state *retry_state)
 {
     /* A git server that is at work on a pack says so every 5 s. */
@@ -361,8 +367,8 @@ int64_t silence_before_copy_ms(const struct situation *s, const struct retry_sta
     const struct hedge_policy *hedge = &s->policy->retry.hedge;
     if (!traits_allow_repeat(traits) || (hedge->after_ms == FOREVER_MS && !hedge->per_mille))
         return FOREVER_MS;
-    if (!s->committed && hedge->after_ms != SETTING_AUTO)
-        return traits->hedgeable && retry_state->copies == 0 ? SETTING_AUTO : FOREVER_MS;
+    if (is_hedged(s))
+        return retry_state->copies == 0 ? SETTING_AUTO : FOREVER_MS;
     if (!s->replayable || traits->max_retries == 0 || retry_state->copies == MAX_COPIES - 1)
         return FOREVER_MS;
     if (!s->committed)

@@ -50,6 +50,11 @@ def test_only_a_download_or_a_stalled_read_is_raced_and_only_the_same_answer_win
         name: (200, True, True, scene[-1]) for name, scene in SCENES.items()}
 
 
+def test_a_download_is_raced_while_hedging_has_no_percentile_yet(lab):
+    origin = lab.origin(silence, answer(200, BODY))
+    assert lab.stock_proxy(retry_hedge_after="p95").fetch(origin, path="/a.tgz").body == BODY
+
+
 def test_a_client_that_reads_slowly_is_no_stall(lab):
     body = bytes(30 << 20)
     origin = lab.origin(download(body))

@@ -225,6 +225,16 @@ TEST(a_request_is_hedged_once)
     assert_int_equal(decide(&s, &retry_state).action, ACTION_PROCEED);
 }
 
+TEST(a_download_that_is_not_hedged_is_still_raced)
+{
+    struct policy policy = POLICY("retry.hedge_after=p95");
+    struct situation s = a_get(&policy, NULL);
+    s.traits.names_download = s.lacks_percentile = true;
+    assert_int_equal(silence_before_copy_ms(&s, &(struct retry_state){0}), 5000);
+    s.lacks_percentile = s.traits.hedgeable = false;
+    assert_int_equal(silence_before_copy_ms(&s, &(struct retry_state){0}), 5000);
+}
+
 TEST(a_read_that_the_policy_does_not_repeat_is_not_hedged)
 {
     struct policy policy = POLICY("retry.hedge_after=1s");
@@ -278,6 +288,7 @@ RUN_TESTS(T(the_quick_retries_are_left_out_after_429_and_while_most_attempts_fai
           T(retry_after_is_a_floor_with_a_little_jitter_above_it),
           T(a_retry_that_the_breaker_refuses_is_spent_and_keeps_the_schedule),
           T(only_a_probe_that_the_network_failed_goes_back_to_wait_for_free),
-          T(a_request_is_hedged_once), T(a_read_that_the_policy_does_not_repeat_is_not_hedged),
+          T(a_request_is_hedged_once), T(a_download_that_is_not_hedged_is_still_raced),
+          T(a_read_that_the_policy_does_not_repeat_is_not_hedged),
           T(the_budget_is_a_share_plus_a_reserve_over_ten_seconds),
           T(the_percentile_follows_the_upstream))

@@ -37,6 +37,7 @@ struct situation {
     bool has_length;             /* that response declares one */
     bool is_live;                /* it is a live stream */
     bool could_have_held;        /* a larger hold_response would have hidden its cut */
+    bool lacks_percentile;       /* too few answers have been timed for hedge_after */
     bool has_fallback;
     bool budget_has_room;
     bool upstream_mostly_fails;
@@ -89,8 +90,10 @@ bool may_fall_back(const struct situation *situation, const struct retry_state *
 int64_t longest_asked_wait_ms(const struct retry_policy *policy, const struct traits *traits);
 
 enum { MAX_COPIES = 3 }; /* of one request at a time, the first among them */
+/* Whether the user's own hedge_after decides on a copy. Otherwise a download is raced as ever. */
+bool is_hedged(const struct situation *situation);
 /* Returns how long the upstream may be silent before a copy races the try, or FOREVER_MS. It is
- * SETTING_AUTO where the user's own hedge_after decides. */
+ * SETTING_AUTO if the request is hedged. */
 int64_t silence_before_copy_ms(const struct situation *situation,
                                const struct retry_state *retry_state);
 /* Call this when a resume has made progress: the next cut starts with all its retries again. */
