@@ -40,7 +40,7 @@ struct capture {
     struct offload *offload;
     struct buffer parked; /* traps that wait until it is known whose server they ask for */
     struct task unparking;
-    int64_t escaped;
+    struct capture_misses misses;
 };
 
 static struct gate *gate_for(struct capture *capture, const struct address *target)
@@ -170,7 +170,7 @@ static void begin(struct capture *capture, const struct trap *trap, int fd, stru
         captive->held = gate_hold(gate_for(capture, &dial->target), fd);
     if (!address_is_set(&captive->held)) {
         free_captive(captive);
-        capture->escaped += !error || error == EINPROGRESS || is_shortage(error);
+        capture->misses.escaped += !error || error == EINPROGRESS || is_shortage(error);
         /* Let the command's own connect() fail, so that a refusal shows just as it would have. */
         os_trap_pass(trap);
         return;
@@ -254,7 +254,7 @@ static void take_connect(struct capture *capture, const struct trap *trap)
     bool is_ip = asked.any.sa_family == AF_INET || asked.any.sa_family == AF_INET6;
     int fd = is_read && is_ip ? os_trap_socket(trap) : -1;
     if (fd < 0) {
-        capture->escaped += (!is_read || is_ip) && (errno == EPERM || is_shortage(errno));
+        capture->misses.escaped += (!is_read || is_ip) && (errno == EPERM || is_shortage(errno));
         os_trap_pass(trap);
         return;
     }
@@ -281,9 +281,17 @@ static void run_unparking(struct task *task)
 
 /* ---- What the command asks afterwards ---- */
 
+/* The kernel drops a trap that a signal interrupts before we have taken it, and its target with it.
+ * Without SA_RESTART the program then asks for the result of a connect() that has never begun. */
+static bool has_never_connected(int fd)
+{
+    struct address own = address_of_socket(fd);
+    return os_tcp_identity(fd) && address_port(&own) == 0;
+}
+
 static void take_question(struct capture *capture, const struct trap *trap)
 {
-    int fd = capture->captives ? os_trap_socket(trap) : -1;
+    int fd = capture->captives || trap->kind == TRAP_ERROR ? os_trap_socket(trap) : -1;
     struct captive *captive = fd < 0 ? NULL : find(capture, os_tcp_identity(fd));
     if (captive && trap->kind == TRAP_ERROR && captive->error) {
         /* Reading must not clear `error`, or a repeated call would report success. */
@@ -298,6 +306,8 @@ static void take_question(struct capture *capture, const struct trap *trap)
                                                 captive->family);
         os_trap_give(trap, &name, address_size(&name));
     } else {
+        capture->misses.has_lost_calls |=
+            trap->kind == TRAP_ERROR && !captive && fd >= 0 && has_never_connected(fd);
         os_trap_pass(trap);
     }
     if (fd >= 0)
@@ -356,9 +366,10 @@ bool capture_has_survivors(const struct capture *capture)
     return os_traps_are_in_use(capture->source);
 }
 
-int64_t capture_free(struct capture *capture)
+void capture_free(struct capture *capture, struct capture_misses *misses)
 {
-    int64_t escaped = capture->escaped;
+    misses->escaped += capture->misses.escaped;
+    misses->has_lost_calls |= capture->misses.has_lost_calls;
     while (capture->captives)
         // NOLINTNEXTLINE(clang-analyzer-unix.Malloc): it cannot follow HASH_DEL's new head
         forget(capture, capture->captives);
@@ -373,5 +384,4 @@ int64_t capture_free(struct capture *capture)
     gate_fini(&capture->gates[0]);
     gate_fini(&capture->gates[1]);
     free(capture);
-    return escaped;
 }

@@ -151,6 +151,16 @@ def test_signals_fail_no_connect_and_hide_no_error(lab):
         "EINPROGRESS", "ECONNREFUSED"]
 
 
+@pytest.mark.parametrize("connects", [False, True])
+def test_the_summary_tells_of_a_connect_that_the_kernel_has_dropped(lab, connects):
+    """Such a call leaves no trace but the question that follows it."""
+    result = captured(lab, sys.executable, "-c", f"""import socket
+sock = socket.socket()
+{connects} and sock.connect_ex({lab.origin(down=True).address})
+sock.getsockopt(socket.SOL_SOCKET, socket.SO_ERROR)""")
+    assert ("SA_RESTART" in result.stderr) != connects
+
+
 def test_a_name_that_is_cut_to_its_buffer_never_overruns_it(lab):
     assert under_signals(lab, f"""
         import ctypes

@@ -7,11 +7,16 @@
 
 struct capture;
 
+struct capture_misses {
+    int64_t escaped;     /* connections that capture could not take */
+    bool has_lost_calls; /* a signal has ended a connect() before we could read it */
+};
+
 /* Returns NULL if capture works on this system, or else the cause and the cure. */
 const char *capture_why_impossible(void);
 
 /* Takes a descriptor from os_set_traps(). */
 struct capture *capture_new(struct daemon *daemon, int source);
-/* Processes that are left go on uncaptured. Returns how many connections escaped the capture. */
-int64_t capture_free(struct capture *capture);
+/* Processes that are left go on uncaptured. Adds what was missed to `misses`. */
+void capture_free(struct capture *capture, struct capture_misses *misses);
 bool capture_has_survivors(const struct capture *capture);

@@ -56,11 +56,14 @@ static void summarise(const struct session *session, struct buffer *out)
                       " connection%s left on seeing our certificate, so the command may "
                       "pin one or have its own trust store",
                       shared->refused_handshakes, plural(shared->refused_handshakes));
-    if (session->escaped)
+    if (session->misses.escaped)
         buffer_printf(out,
                       "; %" PRId64 " connection%s went past the capture, since a program forbids "
                       "debugging or descriptors ran out",
-                      session->escaped, plural(session->escaped));
+                      session->misses.escaped, plural(session->misses.escaped));
+    if (session->misses.has_lost_calls)
+        buffer_add_text(out, "; a signal seems to have ended a connect() before capture saw it "
+                             "(its handler needs SA_RESTART)");
     if (session->cut)
         buffer_printf(out, "; cut %" PRId64 " connection%s that outlasted the command",
                       session->cut, plural(session->cut));

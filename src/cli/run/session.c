@@ -196,6 +196,7 @@ int session_run(struct session *session, struct child *child)
     loop_run(daemon->loop);
     task_fini(&drain.task);
     session->cut += capture ? (int64_t)server_client_count(daemon->server) : 0;
-    session->escaped += capture ? capture_free(capture) : 0;
+    if (capture)
+        capture_free(capture, &session->misses);
     return status;
 }

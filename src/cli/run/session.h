@@ -3,7 +3,7 @@
 
 #include "child.h"
 #include "cli.h"
-#include "retryd/daemon/daemon.h"
+#include "retryd/daemon/capture.h"
 
 #define WITH_SESSION (WITH_CONFIG | WITH(FLAG_INTERCEPT) | WITH(FLAG_CAPTURE) | WITH(FLAG_EXCEPT))
 
@@ -13,8 +13,8 @@ struct session {
     struct daemon daemon;
     struct wrapping wrapping; /* its `own_servers` may be set before the command starts */
     bool has_daemon, captures;
-    int64_t cut;     /* captured connections that outlasted the command and the drain */
-    int64_t escaped; /* connections that capture could not take */
+    int64_t cut; /* captured connections that outlasted the command and the drain */
+    struct capture_misses misses;
 };
 
 /* The next two return 0, or an exit status after a message. Call session_fini() either way. */
