@@ -127,9 +127,10 @@ static json_t *judge_cases(const struct subject *subject)
     }
     if (subject->traits.grpc)
         return cases;
-    json_array_append_new(
-        cases, judge_case(subject, "403, rate limit",
-                          (struct result){.status = 403, .is_throttled = true, .sent = true}));
+    if (status_set_has(&retry->statuses, 429) || status_set_has(&retry->any_method_statuses, 429))
+        json_array_append_new(
+            cases, judge_case(subject, "403, rate limit",
+                              (struct result){.status = 403, .is_throttled = true, .sent = true}));
     json_array_append_new(
         cases, judge_case(subject, "should-retry true",
                           (struct result){.status = 500, .invites_retry = true, .sent = true}));

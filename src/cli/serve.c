@@ -1,6 +1,7 @@
 /* The proxy as a service: its announcements, its signals and its end. */
 #include "loading.h"
 #include "retryd/daemon/reloader.h"
+#include "retryd/http/credential.h"
 
 #include "retryd/io/systemd.h"
 #include "retryd/os/events.h"
@@ -32,9 +33,11 @@ static void announce_port(struct shared *shared, const struct port *port)
     } else if (port->role == PORT_ADMIN) {
         log_message(shared->log, LOG_LEVEL_INFO, "the dashboard is at http://%s/", address.text);
     } else {
-        const char *upstream = config_listener(config, port->listener)->upstream.text;
+        char *upstream =
+            urls_without_credentials(config_listener(config, port->listener)->upstream.text);
         log_message(shared->log, LOG_LEVEL_INFO, "listener %s is at http://%s%s%s", port->listener,
                     address.text, upstream ? ", for " : "", upstream ? upstream : "");
+        free(upstream);
     }
 }
 

@@ -19,11 +19,14 @@ static void visit_options(const struct visit *visit, const struct section_info *
         struct buffer value = {0};
         option->type->format(option, base + option->offset, &value);
         char *key = prefixed ? xformat("%s.%s", section->name, option->key) : xstrdup(option->key);
-        visit->visitor(visit->context,
-                       &(struct effective_setting){
-                           visit->heading, key, buffer_text(&value), option->flags & NEEDS_RESTART,
-                           (option->flags & PRESENCE_MATTERS) &&
-                               !(visit->written >> (option - section->options) & 1)});
+        char *shown = option_shown_value(option, buffer_text(&value));
+        visit->visitor(
+            visit->context,
+            &(struct effective_setting){visit->heading, key, buffer_text(&value), shown,
+                                        option->flags & NEEDS_RESTART,
+                                        (option->flags & PRESENCE_MATTERS) &&
+                                            !(visit->written >> (option - section->options) & 1)});
+        free(shown);
         free(key);
         buffer_clear(&value);
     }

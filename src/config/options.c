@@ -39,18 +39,20 @@ static const struct option_info retry_options[] = {
      .help = "Statuses that are retried, if the request is repeatable. `auto` is 408, 429, 502-504, 520-524 and "
              "529. With `strategy = auto` it also gives a 500 the quick retries."},
     {"methods", &type_methods, AT(methods), "GET, HEAD, OPTIONS, TRACE, PUT, DELETE",
+     .flags = DECIDES_SAFETY,
      .help = "Methods that may be repeated after they were sent."},
     {"idempotency_key", &type_keyword, AT(idempotency_key), "honor", WORDS("honor", "ignore", "add"),
+     .flags = DECIDES_SAFETY,
      .help = "`honor`: a request with an `Idempotency-Key` or `X-Idempotency-Key` is repeatable. "
              "`add`: a request that is not repeatable also gets a new key, the same on every "
              "attempt. Add keys only for an upstream that acts on them."},
-    {"any_method_statuses", &type_statuses, AT(any_method_statuses), "",
+    {"any_method_statuses", &type_statuses, AT(any_method_statuses), "", .flags = DECIDES_SAFETY,
      .help = "Statuses that this upstream sends only before acting, such as 429. They are retried "
              "for every method."},
-    {"grpc_codes", &type_grpc_codes, AT(grpc_codes), "",
+    {"grpc_codes", &type_grpc_codes, AT(grpc_codes), "", .flags = DECIDES_SAFETY,
      .help = "gRPC statuses after which a call may be repeated, such as `unavailable`, which also "
              "covers a lost connection. Set it in a route, for calls that are safe to run twice."},
-    {"safe_posts", &type_safe_posts, AT(safe_posts), "",
+    {"safe_posts", &type_safe_posts, AT(safe_posts), "", .flags = DECIDES_SAFETY,
      .help = "POSTs that only read are repeatable: with `graphql` a query, and with "
              "`jsonrpc:eth_get*` those methods. So are [some POSTs of git, npm and container "
              "registries](apis.md#posts-that-their-protocol-makes-safe), unless this says `none`."},
@@ -145,6 +147,7 @@ static const struct option_info proxy_options[] = {
      .help = "What it means when a client closes its sending side while it waits: that it has "
              "left, or that it still wants the answer, as `nc -N` does."},
     {"on_failure", &type_keyword, AT(on_failure), "answer", WORDS("answer", "close"),
+     .flags = PRESENCE_MATTERS,
      .help = "What a client gets for a network failure: a 502 or 504, or the end of its connection "
              "or stream, as it would directly. Under `retryd run` the default is `close`."},
     {"via", &type_keyword, AT(via), "auto", WORDS("auto", "on"),
@@ -272,7 +275,7 @@ static const struct option_info log_options[] = {
 
 #define AT(member) offsetof(struct trace_config, member)
 static const struct option_info trace_options[] = {
-    {"endpoint", &type_base_url, AT(endpoint), "",
+    {"endpoint", &type_base_url, AT(endpoint), "", .flags = HOLDS_URLS,
      .help = "An OpenTelemetry collector, such as `http://127.0.0.1:4318`. Spans go to its "
              "`/v1/traces`, as OTLP in JSON. Empty: none are made."},
     {0},
@@ -281,11 +284,11 @@ static const struct option_info trace_options[] = {
 
 #define AT(member) offsetof(struct route, member)
 static const struct option_info route_options[] = {
-    {"match", &type_patterns, AT(match), "", .flags = REQUIRED,
+    {"match", &type_patterns, AT(match), "", .flags = REQUIRED | HOLDS_URLS,
      .help = "The requests that it applies to. `*` stands for any run of characters, dots and "
              "slashes too. No port means every port, and no path every path. The path is compared "
              "as the client sent it, and the query only if the pattern has a `?`."},
-    {"fallback", &type_base_url, AT(fallback), "",
+    {"fallback", &type_base_url, AT(fallback), "", .flags = HOLDS_URLS,
      .help = "Tried when the upstream's breaker is open or retrying stops. It never gets a write "
              "that may have been sent, a resume, or an https request in the clear."},
     {"fallback_credentials", &type_switch, AT(fallback_credentials), "off",
@@ -303,7 +306,7 @@ static const struct option_info route_options[] = {
 static const struct option_info listener_options[] = {
     {"listen", &type_listen, AT(listen), "", .flags = REQUIRED | NEEDS_RESTART,
      .help = "As `proxy.listen`."},
-    {"upstream", &type_base_url, AT(upstream), "",
+    {"upstream", &type_base_url, AT(upstream), "", .flags = HOLDS_URLS,
      .help = "Requests that name only a path go to this base URL."},
     {"host", &type_keyword, AT(host), "upstream", WORDS("upstream", "keep"),
      .help = "The `Host` that the base URL's upstream gets. `keep` sends the client's, so that a "

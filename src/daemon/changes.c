@@ -4,12 +4,13 @@
 
 enum { MAX_LINES = 100, MAX_VALUE_LENGTH = 200 };
 
-/* Files a setting as [value, needs_restart] under "section.key". */
+/* Files a setting as [value, needs_restart, shown_value] under "section.key". */
 static void on_setting(void *settings, const struct effective_setting *setting)
 {
     char *name = xformat("%s.%s", setting->section, setting->key);
     json_object_set_new(settings, name,
-                        json_pack("[ob]", json_from_text(setting->value), setting->needs_restart));
+                        json_pack("[obo]", json_from_text(setting->value), setting->needs_restart,
+                                  json_from_text(setting->shown_value)));
     free(name);
 }
 
@@ -34,8 +35,9 @@ static const char *value_of(const json_t *setting)
     return text ? text : "";
 }
 
-static void write_value(const char *value, struct buffer *out)
+static void write_value(const json_t *setting, struct buffer *out)
 {
+    const char *value = setting ? json_string_value(json_array_get(setting, 2)) : "";
     buffer_add(out, slice_shorten(slice_of(*value ? value : "(none)"), MAX_VALUE_LENGTH));
     buffer_add_text(out, strlen(value) > MAX_VALUE_LENGTH ? "..." : "");
 }
@@ -58,9 +60,9 @@ static void compare(struct changes *changes, const char *name, const json_t *old
     if (may_hold_secret(name)) {
         buffer_add_text(&line, "changed");
     } else {
-        write_value(value_of(old), &line);
+        write_value(old, &line);
         buffer_add_text(&line, " -> ");
-        write_value(value_of(new), &line);
+        write_value(new, &line);
     }
     note(changes, buffer_text(&line), json_is_true(json_array_get(old ? old : new, 1)));
     buffer_clear(&line);

@@ -1,4 +1,5 @@
 #include "retryd/daemon/ports.h"
+#include "retryd/http/credential.h"
 
 #include "retryd/certs/authority.h"
 #include "retryd/config/access.h"
@@ -159,10 +160,11 @@ void ports_describe(const struct ports *ports, const struct config *config, json
     for (size_t i = 0; i < config->listeners.count; i++) {
         const struct listener *listener = (const struct listener *)config->listeners.items[i];
         const char *name = listener->named.name;
-        json_array_append_new(listeners,
-                              json_pack("{ss so so}", "name", name, "listen",
-                                        addresses_to_json(ports, PORT_LISTENER, name), "upstream",
-                                        json_from_text(listener->upstream.text)));
+        char *upstream = urls_without_credentials(listener->upstream.text);
+        json_array_append_new(listeners, json_pack("{ss so so}", "name", name, "listen",
+                                                   addresses_to_json(ports, PORT_LISTENER, name),
+                                                   "upstream", json_from_text(upstream)));
+        free(upstream);
     }
     char *folder = config->tls.intercept.count ? authority_folder(config->tls.ca_dir) : NULL;
     char *absolute = folder ? realpath(folder, NULL) : NULL;

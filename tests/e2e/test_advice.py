@@ -45,6 +45,17 @@ def test_a_suggestion_passes_check_and_mends_the_failure(lab, failures, ini):
     assert "repeatable  no" in lab.retryd("explain", "-c", proxy.config, "POST", origin.url + "/orders/3").stdout
 
 
+@pytest.mark.parametrize("routes, count", [
+    ("[route a]\nmatch = *\nretry.methods = GET", 0),
+    ("[route a]\nmatch = */orders/*\n[route b]\nmatch = */ledger/*\nretry.idempotency_key = ignore", 0),
+    ("[route a]\nmatch = */orders/*\n[route b]\nmatch = other.test\nretry.methods = GET", 1),
+    ("[route a]\nmatch = */ledger/*\nretry.methods = GET", 1)])
+def test_no_suggested_route_hides_one_that_says_what_may_be_repeated(lab, routes, count):
+    origin, proxy = lab.origin(503), lab.proxy(routes, retry_max_retries=1)
+    assert [proxy.fetch(origin, path=f"/orders/{n}").status for n in (1, 2)] == [503, 503]
+    assert [each["ini"].startswith("; Put this") for each in suggestions(proxy, 2)] == [True] * count
+
+
 def failing_for(seconds):
     def serve(request):
         began.append(request.time)

@@ -37,6 +37,21 @@ def test_a_credential_in_a_path_is_on_no_page(lab):
     assert "/hooks/q8Zr-REDACTED" in proxy.log
 
 
+def test_a_credential_in_a_setting_is_on_no_page(lab):
+    def ini(version):
+        url = f"{origin.url}/{version}/{NOISE}"
+        return (f"[listener a]\nlisten = 127.0.0.1:0\nupstream = {url}\n[trace]\nendpoint = {url}\n"
+                f"[route r]\nmatch = a.test/{version}/{NOISE}, b.test\nfallback = {url}\n"
+                f"[fault f]\nmatch = {url}\naction = reset\n")
+    origin = lab.origin()
+    proxy = lab.proxy(ini(1), rig_enabled="on")
+    pages = [proxy.reload(ini(2)), proxy.reload(ini(3).replace("fallback = http", "fallback = ftp"), status=400),
+             proxy.api("network", "PUT", {"profile": "3g", "match": f"a.test/{NOISE}"}),
+             proxy.api("status"), proxy.api("faults"), proxy.log]
+    assert [(NOISE[4:] in str(page), "/q8Zr-REDACTED" in str(page)) for page in pages] == [(False, True)] * 6
+    assert "q8Zr" not in str(proxy.api("network", "PUT", {"profile": "none", "match": "a.test/q8Zr-REDACTED"}))
+
+
 def test_explore_reports_no_credential_and_can_still_skip_by_one(lab):
     origin = lab.origin()
     result = lab.retryd("explore", "--json", "--fault=status 503", f"--skip={origin.authority}/b/{NOISE}", "--",

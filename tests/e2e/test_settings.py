@@ -3,7 +3,7 @@ import json
 
 import pytest
 
-from lab.origin import answer
+from lab.origin import answer, reset
 
 FILES = ["", "[retry]\nmax_retries = 8", "[retry]\nmax_retries = 8\nstrategy = auto", "[retry]\nbase_delay = 5s",
          "[route all]\nmatch = *\nretry.max_retries = 4", "[retry]\nstrategy = linear\nsafe_posts = none, graphql"]
@@ -28,6 +28,17 @@ def test_under_run_a_dump_keeps_the_parent_the_quiet_and_the_temporary_ca(lab):
                         env={"http_proxy": parent.url})
     assert (result.stdout, result.stderr.count("\n")) == ("by the parent", 1)
     assert not list(lab.folder.rglob("ca.key"))
+
+
+def test_under_run_a_dump_lets_the_app_meet_a_network_failure(lab):
+    result = lab.retryd("run", "-c", dump_of(lab, ""), "--", "curl", "-sdx", lab.origin(reset).url)
+    assert result.returncode == 56
+
+
+@pytest.mark.parametrize("statuses, is_listed", [("auto", True), ("503", False)])
+def test_a_403_is_explained_as_retried_only_where_a_429_is(lab, statuses, is_listed):
+    explained = lab.retryd("explain", f"--set=retry.statuses={statuses}", "GET", "http://a.test/").stdout
+    assert ("403, rate limit" in explained) == is_listed
 
 
 def test_a_parent_for_one_scheme_leaves_the_other_to_the_environment(lab):

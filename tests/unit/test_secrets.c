@@ -65,6 +65,7 @@ TEST(a_credential_in_a_path_keeps_four_characters)
          "/api/webhooks/123456789012345678/not--REDACTED/github"},
         {"/bot123:AAfakefakefakefake/getMe", "/bot1-REDACTED/getMe"},
         {"/file/bot123%3AAAfakefakefakefake/a.jpg", "/file/bot1-REDACTED/a.jpg"},
+        {"/get/https%3A%2F%2Fa.test%2Fbot123%3AAAfakefakefakefake%2Fa.jpg", "/get/http-REDACTED"},
         {"/a/patq8Zr2LmN4xKp7V." SHA1 "0123456789abcdef01234567", "/a/patq-REDACTED"},
         {"/a/SK0123456789012345678901234567890a", "/a/SK01-REDACTED"},
         {"/a/mlnz-ykta-besh-afiq-wuxo", "/a/mlnz-REDACTED"},
@@ -106,6 +107,7 @@ TEST(the_paths_of_packages_and_apis_stay_whole)
         "/v1/validatingwebhookconfigurations/persistentvolumeclaims/certificatesigningrequests",
         "/blog/read-only-user-role-list/fix-1234567-in-the-2026-release",
         "/blog/best-jazz-club-near-kyiv/react-hooks-guide-quick-start/next-auth-with-http-only",
+        "/projects/1/files/src%2Fmain%2Fjava%2FPersistentVolumeClaimController%2FMain.java",
         "/images/" NOISE ".png",
     };
     for (size_t i = 0; i < COUNT_OF(cases); i++)

@@ -30,6 +30,8 @@ enum option_flag {
     ONE_ITEM_A_LINE = 64,   /* a list whose items may have commas; formatted with newlines */
     ANY_TEXT = 128,         /* also what a file could not hold, if it comes from the API */
     PRESENCE_MATTERS = 256, /* writing the default changes things, under `run` or always */
+    DECIDES_SAFETY = 512,   /* it says which requests may be repeated */
+    HOLDS_URLS = 1024,      /* or patterns of them, whose paths may have credentials */
 };
 
 struct option_info {
@@ -65,3 +67,5 @@ void fault_verify(const struct named *named, struct buffer *why);
 
 /* Writes what the option accepts, such as "a duration from 1ms to 24h, or off". */
 void option_describe(const struct option_info *option, struct buffer *out);
+/* Returns a new text: the value as a log or the admin API may show it. */
+char *option_shown_value(const struct option_info *option, const char *value);

@@ -1,5 +1,6 @@
 /* Keys that hold one value. */
 #include "retryd/base/suggest.h"
+#include "retryd/http/credential.h"
 #include "types.h"
 
 #include <inttypes.h>
@@ -305,4 +306,9 @@ void option_describe(const struct option_info *option, struct buffer *out)
         buffer_add_text(out, ", or auto");
     if (option->flags & MAY_BE_OFF)
         buffer_add_text(out, ", or off");
+}
+
+char *option_shown_value(const struct option_info *option, const char *value)
+{
+    return option->flags & HOLDS_URLS ? urls_without_credentials(value) : xstrdup(value);
 }

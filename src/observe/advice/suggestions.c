@@ -49,12 +49,40 @@ static char *next_value(const struct advice_info *advice, const struct record *r
                                           : xstrdup(advice->value);
 }
 
-static void write_route_heading(const struct record *record, struct buffer *out)
+static bool decides_safety(const struct route *route)
+{
+    const struct option_info *options = config_sections[PART_RETRY].options;
+    for (size_t i = 0; options[i].key; i++)
+        if ((options[i].flags & DECIDES_SAFETY) && (route->overrides[PART_RETRY] >> i & 1))
+            return true;
+    return false;
+}
+
+/* A suggested route takes a host's requests from the record's route and from those below it. */
+static bool would_change_safety(const struct config *config, const struct record *record)
+{
+    struct host_port upstream = {0};
+    bool is_hidden = false;
+    host_port_parse(slice_of(record->upstream), NO_PORT, &upstream);
+    for (size_t i = 0; i < config->routes.count; i++) {
+        const struct route *route = (const struct route *)config->routes.items[i];
+        is_hidden |= same_text(route->named.name, record->route);
+        if (is_hidden && decides_safety(route) && pattern_list_covers(&route->match, &upstream))
+            return true;
+    }
+    return false;
+}
+
+static void write_route_heading(const struct config *config, const struct record *record,
+                                struct buffer *out)
 {
     struct slice name = slice_first(slice_of(record->upstream), MAX_NAME_LENGTH);
     if (record->route)
-        buffer_printf(out, "; Put this above [route %s], and copy what else it needs from there.\n",
-                      record->route);
+        buffer_printf(
+            out, "; Put this right above [route %s], and copy what else it needs from there.\n",
+            record->route);
+    else if (config->routes.count)
+        buffer_add_text(out, "; Put this below the other routes.\n");
     buffer_add_text(out, "[route ");
     for (size_t i = 0; i < name.len; i++)
         buffer_printf(out, "%c",
@@ -91,14 +119,15 @@ static void gather(json_t *by_heading, const struct cause *cause, const struct c
     struct current current = current_of(config, &cause->first, advice);
     struct buffer heading = {0};
     if (current.is_for_routes)
-        write_route_heading(&cause->first, &heading);
+        write_route_heading(config, &cause->first, &heading);
     else
         buffer_printf(&heading, "[%s]\n", advice->section);
     char *key = current.is_for_routes ? xformat("%s.%s = ", advice->section, advice->key)
                                       : xformat("%s = ", advice->key);
     char *value = next_value(advice, &cause->first, &current);
     const char *name = buffer_text(&heading);
-    bool helps = !same_text(value, buffer_text(&current.value));
+    bool helps = !same_text(value, buffer_text(&current.value)) &&
+                 !(current.is_for_routes && would_change_safety(config, &cause->first));
     if (helps && !json_object_get(by_heading, name))
         json_object_set_new(by_heading, name,
                             json_pack("{so ss sb}", "example",

@@ -163,7 +163,9 @@ static json_t *rule_to_json(const struct rule *rule, const char *shard)
         option->type->format(option, (const char *)fault + option->offset, &text);
         bool is_set =
             text.len && !((option->flags & MAY_BE_OFF) && slice_is(buffer_slice(&text), "off"));
-        json_object_set_new(json, option->key, json_from_text(is_set ? buffer_text(&text) : NULL));
+        char *shown = option_shown_value(option, buffer_text(&text));
+        json_object_set_new(json, option->key, json_from_text(is_set ? shown : NULL));
+        free(shown);
         buffer_clear(&text);
     }
     json_t *headers = json_array();

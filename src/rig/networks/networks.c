@@ -1,5 +1,7 @@
 #include "private.h"
 
+#include "retryd/http/credential.h"
+
 #include <stdio.h>
 
 static void update_shapers(struct networks *networks)
@@ -60,6 +62,7 @@ static void network_free(struct active_network *network)
     free(network->listener);
     free(network->shard);
     free(network->match_text);
+    free(network->shown_match);
     free(network->phases);
     free(network);
 }
@@ -78,7 +81,8 @@ static void remove_where(struct networks *networks, const struct coverage *cover
         if ((coverage->side != SIDE_COUNT && coverage->side != network->side) ||
             !agrees(network->listener, coverage->listener, exactly) ||
             !agrees(network->shard, coverage->shard, exactly) ||
-            !agrees(network->match_text, coverage->match, exactly))
+            !(agrees(network->match_text, coverage->match, exactly) ||
+              agrees(network->shown_match, coverage->match, exactly)))
             continue;
         LIST_REMOVE(network, link);
         networks->count--;
@@ -129,6 +133,7 @@ bool networks_set(struct networks *networks, const struct config *config, const 
     network->listener = coverage->listener ? xstrdup(coverage->listener) : NULL;
     network->shard = coverage->shard ? xstrdup(coverage->shard) : NULL;
     network->match_text = coverage->match ? xstrdup(coverage->match) : NULL;
+    network->shown_match = urls_without_credentials(coverage->match);
     copy_phases(network, config, config_network(config, name));
     enter_phase(network, 0, clock_now_ms());
 
@@ -155,7 +160,7 @@ json_t *networks_to_json(const struct networks *networks)
             list,
             json_pack("{ss ss? ss ss? ss? ss so}", "profile", network->name, "shard",
                       network->shard, "side", side_names[network->side], "listener",
-                      network->listener, "match", network->match_text, "phase",
+                      network->listener, "match", network->shown_match, "phase",
                       network->phases[network->current].name, "next_in_ms",
                       network->phase_ends_ms == FOREVER_MS ? json_null() : json_integer(left_ms)));
     }

@@ -14,6 +14,7 @@ struct active_network {
     char *name;
     enum side side;
     char *listener, *match_text, *shard;
+    char *shown_match; /* without its credentials; it names the network too */
     struct pattern_list match;
     struct phase *phases;
     size_t phase_count, current;
