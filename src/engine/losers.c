@@ -30,8 +30,9 @@ void keep_response(struct exchange *exchange, struct attempt *attempt)
 
 bool is_hedging(const struct exchange *exchange)
 {
-    struct situation situation = situation_of(exchange, NULL);
-    return is_hedged(&situation);
+    return is_hedged(&(struct situation){exchange->order->policy, exchange->order->traits,
+                                         .committed = exchange->committed,
+                                         .lacks_percentile = exchange->lacks_percentile});
 }
 
 void drop_loser(struct exchange *exchange, struct attempt **loser)
