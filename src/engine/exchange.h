@@ -69,7 +69,7 @@ struct exchange {
     bool has_length;       /* the response that the client is getting declares one */
     bool could_have_held;  /* as in struct situation */
     bool is_live;          /* that is a stream of events, or has paused like one */
-    bool lacks_percentile; /* as in struct situation; it stays as it is during a race */
+    bool lacks_percentile; /* as in struct situation; it stays as it is once a copy has gone */
     bool has_given_hints;  /* an interim response other than 100 */
     bool has_failed;       /* an error answer is passed on for want of a better one */
     bool has_met_refusal;  /* as in struct call_event */

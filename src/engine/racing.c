@@ -38,7 +38,7 @@ static bool is_copy_due(struct exchange *exchange)
 {
     const struct attempt *attempt = exchange->attempt;
     if (exchange->order->policy->retry.hedge.per_mille && !exchange->committed &&
-        !exchange->copies[0])
+        !exchange->copies[0] && exchange->retry_state.copies == 0)
         exchange->lacks_percentile = lease_hedge_after_ms(&exchange->lease) == FOREVER_MS;
     struct situation situation = situation_of(exchange, NULL);
     int64_t silence_ms = silence_before_copy_ms(&situation, &exchange->retry_state);

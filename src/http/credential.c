@@ -153,9 +153,12 @@ static bool ends_split_digest(struct slice before, struct slice segment)
     return false;
 }
 
-/* `text` is the segment without its escapes. */
-static bool is_credential(struct slice before, struct slice segment, struct slice text)
+bool segment_is_credential(struct slice before, struct slice segment)
 {
+    char room[MAX_EXAMINED_BYTES];
+    if (segment.len < SHORTEST_SECRET_SEGMENT)
+        return false;
+    struct slice text = decoded(segment, room);
     if (is_bot_token(text) || ends_webhook(before) || is_conda_token(before, text) ||
         jwt_signature(slice_skip(text, slice_search(text, SLICE("eyJ")))).len)
         return true;
@@ -163,25 +166,6 @@ static bool is_credential(struct slice before, struct slice segment, struct slic
            !slice_glob(SLICE("sha*-*="), text) && !ends_split_digest(before, text) &&
            !is_grpc_method(before, text) &&
            is_random(text, SHORTEST_RANDOM_SEGMENT, is_secret_hex_in_path);
-}
-
-bool segment_is_credential(struct slice before, struct slice segment)
-{
-    char room[MAX_EXAMINED_BYTES];
-    if (segment.len < SHORTEST_SECRET_SEGMENT)
-        return false;
-    struct slice text = decoded(segment, room);
-    if (is_credential(before, segment, text))
-        return true;
-    /* The segment may be a whole URL with its slashes escaped. */
-    for (struct slice rest = text, inner; slice_find(text, "/") < text.len && rest.len;
-         rest = slice_skip(rest, inner.len + 1)) {
-        inner = slice_first(rest, slice_find(rest, "/;?"));
-        if (inner.len >= SHORTEST_SECRET_SEGMENT &&
-            is_credential(slice_first(text, text.len - rest.len), inner, inner))
-            return true;
-    }
-    return false;
 }
 
 struct slice segment_shown_part(struct slice segment)
@@ -207,25 +191,6 @@ void path_write_without_credentials(struct buffer *out, struct slice path)
         at += segment.len + 1;
     }
     buffer_add_printable(out, slice_skip(path, written));
-}
-
-char *urls_without_credentials(const char *urls)
-{
-    if (!urls)
-        return NULL;
-    struct buffer out = {0};
-    for (struct slice rest = slice_of(urls); rest.len;) {
-        struct slice url = slice_first(rest, slice_find(rest, ", \n"));
-        path_write_without_credentials(&out, url);
-        buffer_add(&out, slice_first(slice_skip(rest, url.len), 1));
-        rest = slice_skip(rest, url.len + 1);
-    }
-    /* A text that has none needs no escapes either. */
-    if (!strstr(buffer_text(&out), REDACTED)) {
-        buffer_clear(&out);
-        buffer_add_text(&out, urls);
-    }
-    return buffer_take_text(&out);
 }
 
 static bool is_secret_hex_in_value(size_t length)

@@ -15,8 +15,6 @@ struct slice segment_shown_part(struct slice segment);
 /* Adds a path with "-REDACTED" for all but the shown part of each credential, and with every byte
  * but printable ASCII written as %XX. */
 void path_write_without_credentials(struct buffer *out, struct slice path);
-/* The same for a setting's URL, or its list of patterns. Returns a new text, or NULL for NULL. */
-char *urls_without_credentials(const char *urls);
 
 /* Judges a value whose name is suspect. Unlike in a path, a shorter word or a UUID counts. */
 bool value_is_credential(struct slice value);

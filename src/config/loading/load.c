@@ -67,8 +67,7 @@ static void parse_item(struct loader *loader, const struct setting *setting,
 {
     struct buffer why = {0};
     /* A value with an @ is not shown, since a password may precede the @. */
-    char *whole = slice_dup(slice_find(text, "@") < text.len ? SLICE("...") : text);
-    char *shown = option_shown_value(option, whole);
+    struct slice shown = slice_find(text, "@") < text.len ? SLICE("...") : slice_shorten(text, 200);
     bool is_any_text = option->flags & ANY_TEXT;
     const char *flaw = is_any_text && setting->source == SOURCE_OVERRIDE
                            ? NULL
@@ -77,9 +76,7 @@ static void parse_item(struct loader *loader, const struct setting *setting,
         buffer_add_text(&why, flaw);
     if (flaw || !option->type->parse(option, text, field, &why))
         note_add(loader->notes, ERROR, setting->order, setting->origin, "%s = %.*s: %s",
-                 setting->key, SLICE_ARG(slice_shorten(slice_of(shown), 200)), buffer_text(&why));
-    free(shown);
-    free(whole);
+                 setting->key, SLICE_ARG(shown), buffer_text(&why));
     buffer_clear(&why);
 }
 
