@@ -5,7 +5,7 @@
 
 #include <jansson.h>
 
-enum { MAX_JSON_VALUES = 16384 };
+enum { MAX_WHOLE_JSON_BYTES = 16384, MAX_JSON_VALUES = 32768 };
 
 /* In another charset, such as UTF-7, the same bytes could say something else. */
 static bool is_utf8(const struct request *request)
@@ -134,7 +134,7 @@ static bool write_outline(struct slice rest, struct buffer *out)
         if (emptied_at)
             continue;
         buffer_add(out, token);
-        values += first == '{' || first == '[' || first == ',';
+        values += first == '{' || first == ',';
         emptied_at = first == '[' && depth > 1 ? depth : 0;
     }
     return values <= MAX_JSON_VALUES;
@@ -145,7 +145,7 @@ static bool write_outline(struct slice rest, struct buffer *out)
 static json_t *load_batch(struct slice body)
 {
     struct buffer outline = {0};
-    if (body.len > MAX_JSON_VALUES)
+    if (body.len > MAX_WHOLE_JSON_BYTES)
         body = write_outline(body, &outline) ? buffer_slice(&outline) : SLICE("");
     json_t *json = json_loadb(body.len ? body.ptr : "", body.len,
                               JSON_REJECT_DUPLICATES | JSON_DECODE_INT_AS_REAL, NULL);

@@ -123,12 +123,14 @@ TEST(a_large_body_is_judged_by_its_outline)
          "'\"']},\"query\":\"mutation{a}\",\"b\":{\"c\":['\"']}}", false},
         {"{\"query\":\"{a}\",\"variables\":{\"a\":[", "0,", "0}}}", false},
         {"{\"query\":\"{a}\",\"variables\":{\"a\":[", "0,", "\"\\", false},
-        {"[", "{\"query\":\"{a}\"},", "{\"query\":\"{a}\"}]", false},
+        {"[", "{\"method\":\"eth_get\",\"params\":[1],\"id\":1},", "{\"query\":\"{a}\"}]", true},
+        {"[", "{\"query\":\"{a}\",\"variables\":{\"a\":{},\"b\":{}}},", "{\"query\":\"{a}\"}]",
+         false},
     };
     for (size_t i = 0; i < COUNT_OF(cases); i++) {
         struct buffer body = {0};
         buffer_add_text(&body, cases[i].start);
-        for (int items = 0; items < 10000; items++)
+        for (int items = 0; items < 8000; items++)
             buffer_add_text(&body, cases[i].item);
         buffer_add_text(&body, cases[i].end);
         assert_int_equal(is_safe("/", "application/json", buffer_text(&body)), cases[i].is_safe);
