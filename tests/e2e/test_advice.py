@@ -47,7 +47,7 @@ def test_a_suggestion_passes_check_and_mends_the_failure(lab, failures, ini):
 
 @pytest.mark.parametrize("routes, count", [
     ("[route a]\nmatch = *\nretry.methods = GET", 0),
-    ("[route a]\nmatch = */orders/*\n[route b]\nmatch = */ledger/*\nretry.idempotency_key = ignore", 0),
+    ("[route a]\nmatch = */orders/*\n[route b]\nmatch = */ledger/*\nretry.max_retries = 0", 0),
     ("[route a]\nmatch = */orders/*\n[route b]\nmatch = other.test\nretry.methods = GET", 1),
     ("[route a]\nmatch = */ledger/*\nretry.methods = GET", 1)])
 def test_no_suggested_route_hides_one_that_says_what_may_be_repeated(lab, routes, count):

@@ -58,17 +58,21 @@ static bool decides_safety(const struct route *route)
     return false;
 }
 
-/* A suggested route takes a host's requests from the record's route and from those below it. */
+/* A suggested route takes a host's requests from the record's route and from those below it. Those
+ * below may be there to forbid repeats in any way, as by `max_retries = 0`. */
 static bool would_change_safety(const struct config *config, const struct record *record)
 {
     struct host_port upstream = {0};
-    bool is_hidden = false;
+    bool is_below = false;
     host_port_parse(slice_of(record->upstream), NO_PORT, &upstream);
     for (size_t i = 0; i < config->routes.count; i++) {
         const struct route *route = (const struct route *)config->routes.items[i];
-        is_hidden |= same_text(route->named.name, record->route);
-        if (is_hidden && decides_safety(route) && pattern_list_covers(&route->match, &upstream))
+        bool is_own = same_text(route->named.name, record->route);
+        if (is_own ? decides_safety(route)
+                   : is_below && route->overrides[PART_RETRY] &&
+                         pattern_list_covers(&route->match, &upstream))
             return true;
+        is_below |= is_own;
     }
     return false;
 }
