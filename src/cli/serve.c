@@ -1,7 +1,7 @@
 /* The proxy as a service: its announcements, its signals and its end. */
 #include "loading.h"
+#include "retryd/classify/shown_urls.h"
 #include "retryd/daemon/reloader.h"
-#include "retryd/http/credential.h"
 
 #include "retryd/io/systemd.h"
 #include "retryd/os/events.h"

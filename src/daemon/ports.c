@@ -1,5 +1,5 @@
 #include "retryd/daemon/ports.h"
-#include "retryd/http/credential.h"
+#include "retryd/classify/shown_urls.h"
 
 #include "retryd/certs/authority.h"
 #include "retryd/config/access.h"

@@ -42,6 +42,7 @@ def test_a_credential_in_a_setting_is_on_no_page(lab):
         url = f"{origin.url}/{version}/{NOISE}"
         return (f"[listener a]\nlisten = 127.0.0.1:0\nupstream = {url}\n[trace]\nendpoint = {url}\n"
                 f"[route r]\nmatch = a.test/{version}/{NOISE}, b.test\nfallback = {url}\n"
+                f"[route hidden]\nmatch = b.test/{NOISE}\n"
                 f"[fault f]\nmatch = {url}\naction = reset\n")
     origin = lab.origin()
     proxy = lab.proxy(ini(1), rig_enabled="on")

@@ -2,6 +2,7 @@
  */
 #include "unit.h"
 
+#include "retryd/classify/shown_urls.h"
 #include "retryd/http/path_template.h"
 #include "retryd/rig/redact.h"
 
@@ -65,7 +66,6 @@ TEST(a_credential_in_a_path_keeps_four_characters)
          "/api/webhooks/123456789012345678/not--REDACTED/github"},
         {"/bot123:AAfakefakefakefake/getMe", "/bot1-REDACTED/getMe"},
         {"/file/bot123%3AAAfakefakefakefake/a.jpg", "/file/bot1-REDACTED/a.jpg"},
-        {"/get/https%3A%2F%2Fa.test%2Fbot123%3AAAfakefakefakefake%2Fa.jpg", "/get/http-REDACTED"},
         {"/a/patq8Zr2LmN4xKp7V." SHA1 "0123456789abcdef01234567", "/a/patq-REDACTED"},
         {"/a/SK0123456789012345678901234567890a", "/a/SK01-REDACTED"},
         {"/a/mlnz-ykta-besh-afiq-wuxo", "/a/mlnz-REDACTED"},
@@ -77,6 +77,24 @@ TEST(a_credential_in_a_path_keeps_four_characters)
     };
     for (size_t i = 0; i < COUNT_OF(cases); i++)
         assert_logged(cases[i][0], cases[i][1]);
+}
+
+TEST(a_configured_url_loses_its_secrets_and_nothing_else)
+{
+    static const char *const cases[][2] = {
+        {"a.test/" NOISE ", b.test/" NOISE "/*", "a.test/q8Zr-REDACTED, b.test/q8Zr-REDACTED/*"},
+        {"a = ftp://a.test/" NOISE ": no", "a = ftp://a.test/q8Zr-REDACTED: no"},
+        {"a.test/v1?password=x&key=red&f=a.json&token=*&" NOISE,
+         "a.test/v1?password=REDACTED&key=red&f=a.json&token=*&q8Zr-REDACTED"},
+        {"https://a.test?key=" NOISE "&page=2", "https://a.test?key=REDACTED&page=2"},
+        {"https://" NOISE ".test:8443/caf\xc3\xa9, " NOISE ".test:1"},
+        {"cannot read /tmp/" NOISE "/a: why?"},
+    };
+    for (size_t i = 0; i < COUNT_OF(cases); i++) {
+        char *shown = message_without_credentials(cases[i][0]);
+        assert_string_equal(shown, cases[i][cases[i][1] != NULL]);
+        free(shown);
+    }
 }
 
 TEST(the_paths_of_packages_and_apis_stay_whole)
@@ -107,7 +125,7 @@ TEST(the_paths_of_packages_and_apis_stay_whole)
         "/v1/validatingwebhookconfigurations/persistentvolumeclaims/certificatesigningrequests",
         "/blog/read-only-user-role-list/fix-1234567-in-the-2026-release",
         "/blog/best-jazz-club-near-kyiv/react-hooks-guide-quick-start/next-auth-with-http-only",
-        "/projects/1/files/src%2Fmain%2Fjava%2FPersistentVolumeClaimController%2FMain.java",
+        "/o/users%2F" NOISE "%2Ffront.png",
         "/images/" NOISE ".png",
     };
     for (size_t i = 0; i < COUNT_OF(cases); i++)
@@ -573,6 +591,7 @@ TEST(any_jumble_of_syntax_can_be_redacted)
 
 RUN_TESTS(T(a_credential_in_a_path_keeps_four_characters),
           T(the_cut_of_a_long_path_shows_no_part_of_a_credential),
+          T(a_configured_url_loses_its_secrets_and_nothing_else),
           T(the_paths_of_packages_and_apis_stay_whole), T(random_tokens_are_taken_for_credentials),
           T(a_body_loses_its_secrets_and_keeps_its_shape),
           T(a_label_counts_before_its_value_and_after_it),

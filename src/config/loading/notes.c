@@ -1,6 +1,8 @@
 /* Collects the errors and warnings that loading a configuration finds. */
 #include "settings.h"
 
+#include "retryd/classify/shown_urls.h"
+
 #include <ctype.h>
 
 enum { MAX_NOTES = 100, MAX_NOTE_LENGTH = 600 };
@@ -26,13 +28,15 @@ void note_add(struct config_notes *notes, enum severity severity, size_t order, 
     buffer_vprintf(&message, format, arguments);
     va_end(arguments);
 
+    char *shown = message_without_credentials(buffer_text(&message));
     struct config_note note = {
         .order = order,
         .is_error = severity == ERROR,
         .origin = escaped(slice_of(origin)),
-        .message = escaped(slice_shorten(buffer_slice(&message), MAX_NOTE_LENGTH)),
+        .message = escaped(slice_shorten(slice_of(shown), MAX_NOTE_LENGTH)),
     };
     note.text = xformat("%s: %s%s", note.origin, note.is_error ? "" : "warning: ", note.message);
+    free(shown);
     buffer_clear(&message);
 
     notes->items = array_extend(notes->items, notes->count, sizeof *notes->items);

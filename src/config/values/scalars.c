@@ -1,6 +1,6 @@
 /* Keys that hold one value. */
 #include "retryd/base/suggest.h"
-#include "retryd/http/credential.h"
+#include "retryd/classify/shown_urls.h"
 #include "types.h"
 
 #include <inttypes.h>

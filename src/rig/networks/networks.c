@@ -1,6 +1,6 @@
 #include "private.h"
 
-#include "retryd/http/credential.h"
+#include "retryd/classify/shown_urls.h"
 
 #include <stdio.h>
 

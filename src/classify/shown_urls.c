@@ -1,0 +1,74 @@
+#include "retryd/classify/shown_urls.h"
+
+#include "retryd/classify/secret_names.h"
+#include "retryd/http/credential.h"
+
+static void write_path(struct slice path, struct buffer *out)
+{
+    for (struct slice rest = path; rest.len;) {
+        struct slice segment = slice_first(rest, slice_find(rest, "/;"));
+        bool is_cut = segment_is_credential(slice_first(path, path.len - rest.len), segment);
+        buffer_add(out, is_cut ? segment_shown_part(segment) : segment);
+        buffer_add_text(out, is_cut ? "-" REDACTED : "");
+        buffer_add(out, slice_first(slice_skip(rest, segment.len), 1));
+        rest = slice_skip(rest, segment.len + 1);
+    }
+}
+
+static void write_query(struct slice rest, struct buffer *out)
+{
+    while (rest.len) {
+        struct slice value;
+        struct slice name;
+        bool has_more = slice_cut(&rest, '&', &value);
+        bool has_value = slice_cut(&value, '=', &name);
+        enum secrecy secrecy = secrecy_of_name(NULL, name);
+        bool is_secret = secrecy >= SECRECY_ALWAYS ||
+                         (secrecy == SECRECY_DOUBTFUL && value_is_credential(value));
+        write_path(name, out);
+        buffer_add_text(out, has_value ? "=" : "");
+        write_path(is_secret && value.len && !slice_is(value, "*") ? SLICE(REDACTED) : value, out);
+        buffer_add_text(out, has_more ? "&" : "");
+    }
+}
+
+/* A host may be as random as a token, and is no secret. */
+static void write_url(struct slice url, struct buffer *out)
+{
+    size_t scheme = slice_search(url, SLICE("://"));
+    size_t start = scheme < slice_find(url, "/?") ? scheme + strlen("://") : 0;
+    start += slice_find(slice_skip(url, start), "/?");
+    struct slice query = slice_skip(url, start);
+    struct slice path;
+    bool has_query = slice_cut(&query, '?', &path);
+    buffer_add(out, slice_first(url, start));
+    write_path(path, out);
+    buffer_add_text(out, has_query ? "?" : "");
+    write_query(query, out);
+}
+
+static char *without_credentials(const char *text, bool has_files)
+{
+    struct buffer out = {0};
+    for (struct slice rest = slice_of(text); rest.len;) {
+        struct slice word = slice_first(rest, slice_find(rest, ", \n"));
+        word.len -= word.len && word.ptr[word.len - 1] == ':';
+        if (has_files && slice_find(word, "/.~") == 0)
+            buffer_add(&out, word);
+        else
+            write_url(word, &out);
+        buffer_add(&out, slice_first(slice_skip(rest, word.len), 1));
+        rest = slice_skip(rest, word.len + 1);
+    }
+    return buffer_take_text(&out);
+}
+
+char *urls_without_credentials(const char *urls)
+{
+    return urls ? without_credentials(urls, false) : NULL;
+}
+
+char *message_without_credentials(const char *message)
+{
+    return without_credentials(message, true);
+}
