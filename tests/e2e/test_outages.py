@@ -50,7 +50,7 @@ def test_another_requests_failure_does_not_spend_the_window_of_a_body_that_flows
 def test_a_tunnel_to_a_server_of_downloads_is_as_patient_as_they_are(tls_lab):
     def go_down(_):
         origin.stop()
-        threading.Timer(14, lambda: tls_lab.origin(port=origin.port)).start()
+        threading.Timer(14, tls_lab.origin(port=origin.port, down=True).start).start()
     origin = tls_lab.origin(sequence(go_down, 200))
     result = run(tls_lab, "sh", "-c", f"curl -sS {origin.url}/a.tgz && curl -sS {origin.url}/b.tgz")
     assert result.stdout == "okok", result.stderr

@@ -1,4 +1,5 @@
 """Newer programs and libraries than Debian has, for the long tests."""
+import fcntl
 import shutil
 import subprocess
 
@@ -8,5 +9,7 @@ import pytest
 def from_conda_forge(folder, *packages):
     if not shutil.which("micromamba"):
         pytest.skip("it takes micromamba to install from conda-forge")
-    subprocess.run(["micromamba", "create", "-qy", "-p", folder, "-c", "conda-forge", *packages], check=True)
+    with open(__file__) as turn:  # two installations at once can spoil the package cache
+        fcntl.flock(turn, fcntl.LOCK_EX)
+        subprocess.run(["micromamba", "create", "-qy", "-p", folder, "-c", "conda-forge", *packages], check=True)
     return folder

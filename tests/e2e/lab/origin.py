@@ -94,6 +94,7 @@ class Origin:
         self.one_at_a_time = one_at_a_time
         self.lock = threading.Lock()
         self.listener = socket.socket(socket.AF_INET6 if ":" in ip else socket.AF_INET)
+        self.listener.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, bool(port))  # it may be a restart
         self.listener.bind((ip, port))
         self.listener.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)  # for whoever restarts it
         self.address = self.listener.getsockname()[:2]
