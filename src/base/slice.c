@@ -139,3 +139,11 @@ const char *slice_find_last(struct slice slice, char byte)
             return slice.ptr + slice.len;
     return NULL;
 }
+
+size_t slice_closing_quote(struct slice text)
+{
+    size_t at = 1;
+    while (at < text.len && text.ptr[at] != text.ptr[0])
+        at += text.ptr[at] == '\\' ? 2 : 1;
+    return MIN(at, text.len);
+}

@@ -106,27 +106,15 @@ static bool is_jsonrpc_read(json_t *part, struct slice patterns)
     return false;
 }
 
-/* Takes a string with its quotes, or else one character. */
-static struct slice take_token(struct slice *rest)
-{
-    size_t length = 1;
-    for (bool is_open = rest->ptr[0] == '"'; is_open && length < rest->len; length++) {
-        is_open = rest->ptr[length] != '"';
-        length += rest->ptr[length] == '\\';
-    }
-    struct slice token = slice_first(*rest, length);
-    *rest = slice_skip(*rest, length);
-    return token;
-}
-
 /* Copies JSON with its inner lists emptied, since nothing in those says what it does. Fails if too
  * many values are left, or if a list has something that a lenient parser may read otherwise. */
 static bool write_outline(struct slice rest, struct buffer *out)
 {
     size_t values = 0;
     for (int depth = 0, emptied_at = 0; rest.len && values <= MAX_JSON_VALUES;) {
-        struct slice token = take_token(&rest);
-        char first = token.ptr[0];
+        char first = rest.ptr[0];
+        struct slice token = slice_first(rest, first == '"' ? slice_closing_quote(rest) + 1 : 1);
+        rest = slice_skip(rest, token.len);
         if (emptied_at && (!first || !strchr("\"{}[],: \t\r\n0123456789+-.Etruefalsn", first)))
             return false;
         depth += (first == '{' || first == '[') - (first == '}' || first == ']');

@@ -100,6 +100,9 @@ ALWAYS_INLINE size_t slice_find(struct slice slice, const char *set)
 
 /* Returns the first index of `part`, or the slice's length if `part` is absent or empty. */
 size_t slice_search(struct slice slice, struct slice part);
+/* Returns the index of the unescaped quote that closes the one at the start, or the text's length.
+ */
+size_t slice_closing_quote(struct slice text);
 
 /* Returns a pointer to the last occurrence of `byte`, or NULL. */
 const char *slice_find_last(struct slice slice, char byte);

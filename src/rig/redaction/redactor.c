@@ -80,9 +80,7 @@ void redactor_note(struct redactor *redactor, enum secrecy secrecy, struct slice
 
 struct slice take_quoted(struct slice *rest)
 {
-    size_t at = 1;
-    while (at < rest->len && rest->ptr[at] != rest->ptr[0])
-        at += rest->ptr[at] == '\\' ? 2 : 1;
+    size_t at = slice_closing_quote(*rest);
     return slice_skip(slice_first(take_bytes(rest, at + 1), at), 1);
 }
 
