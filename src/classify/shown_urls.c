@@ -5,14 +5,7 @@
 
 static void write_path(struct slice path, struct buffer *out)
 {
-    for (struct slice rest = path; rest.len;) {
-        struct slice segment = slice_first(rest, slice_find(rest, "/;"));
-        bool is_cut = segment_is_credential(slice_first(path, path.len - rest.len), segment);
-        buffer_add(out, is_cut ? segment_shown_part(segment) : segment);
-        buffer_add_text(out, is_cut ? "-" REDACTED : "");
-        buffer_add(out, slice_first(slice_skip(rest, segment.len), 1));
-        rest = slice_skip(rest, segment.len + 1);
-    }
+    path_cut_credentials(out, path, buffer_add);
 }
 
 static void write_query(struct slice rest, struct buffer *out)

@@ -1,7 +1,7 @@
 #include "retryd/daemon/ports.h"
-#include "retryd/classify/shown_urls.h"
 
 #include "retryd/certs/authority.h"
+#include "retryd/classify/shown_urls.h"
 #include "retryd/config/access.h"
 #include "retryd/io/systemd.h"
 #include "retryd/os/sockets.h"

@@ -176,7 +176,8 @@ struct slice segment_shown_part(struct slice segment)
     return slice_first(segment, length);
 }
 
-void path_write_without_credentials(struct buffer *out, struct slice path)
+void path_cut_credentials(struct buffer *out, struct slice path,
+                          void (*add)(struct buffer *, struct slice))
 {
     size_t written = 0;
     for (size_t at = 0; at + SHORTEST_SECRET_SEGMENT <= path.len;) {
@@ -184,13 +185,18 @@ void path_write_without_credentials(struct buffer *out, struct slice path)
         segment.len = slice_find(segment, "/;?");
         if (segment_is_credential(slice_first(path, at), segment)) {
             size_t shown_end = at + segment_shown_part(segment).len;
-            buffer_add_printable(out, slice_skip(slice_first(path, shown_end), written));
+            add(out, slice_skip(slice_first(path, shown_end), written));
             buffer_add_text(out, "-" REDACTED);
             written = at + segment.len;
         }
         at += segment.len + 1;
     }
-    buffer_add_printable(out, slice_skip(path, written));
+    add(out, slice_skip(path, written));
+}
+
+void path_write_without_credentials(struct buffer *out, struct slice path)
+{
+    path_cut_credentials(out, path, buffer_add_printable);
 }
 
 static bool is_secret_hex_in_value(size_t length)

@@ -12,8 +12,11 @@ enum { SHORTEST_SECRET_SEGMENT = 16 };
 bool segment_is_credential(struct slice before, struct slice segment);
 /* The first four characters of a segment, which may be shown. */
 struct slice segment_shown_part(struct slice segment);
-/* Adds a path with "-REDACTED" for all but the shown part of each credential, and with every byte
- * but printable ASCII written as %XX. */
+/* Adds a path with "-REDACTED" for all but the shown part of each credential. What is kept goes
+ * through `add`. */
+void path_cut_credentials(struct buffer *out, struct slice path,
+                          void (*add)(struct buffer *, struct slice));
+/* The same, with every byte but printable ASCII written as %XX. */
 void path_write_without_credentials(struct buffer *out, struct slice path);
 
 /* Judges a value whose name is suspect. Unlike in a path, a shorter word or a UUID counts. */
