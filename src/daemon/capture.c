@@ -6,6 +6,8 @@
 #include "retryd/io/idle.h"
 #include "retryd/os/capture.h"
 #include "retryd/os/sockets.h"
+#include "trap_inbox.h"
+#include "waiter.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -24,16 +26,16 @@ struct captive {
     struct address held, source; /* its own address; our dial's */
     int family;
     bool is_dialling;
-    struct trap waiter;      /* a blocking connect(), if its id is set */
-    int64_t waiter_until_ms; /* by its SO_SNDTIMEO */
-    int error;               /* of the dial */
-    bool was_told_error;     /* so that the next connect() starts afresh */
+    struct waiter waiter;
+    int error;           /* of the dial */
+    bool was_told_error; /* so that the next connect() starts afresh */
     UT_hash_handle hh;
 };
 
 struct capture {
     struct daemon *daemon;
     int source;
+    struct trap_inbox *inbox;
     struct event *event;
     struct gate gates[2];
     struct captive *captives; /* oldest first */
@@ -52,8 +54,7 @@ static void free_captive(struct captive *captive)
 {
     if (captive->is_dialling)
         held_dial_cancel(&captive->dial);
-    if (captive->waiter.id)
-        os_trap_fail(&captive->waiter, ECONNABORTED);
+    waiter_answer(&captive->waiter, ECONNABORTED);
     task_fini(&captive->task);
     free(captive);
 }
@@ -92,26 +93,17 @@ static void conclude(struct captive *captive, int error)
     }
 }
 
-static void answer_waiter(struct captive *captive, int error)
-{
-    if (captive->waiter.id && error)
-        os_trap_fail(&captive->waiter, error);
-    else if (captive->waiter.id)
-        os_trap_pass(&captive->waiter);
-    captive->waiter.id = 0;
-}
-
 static void run_captive(struct task *task)
 {
     struct captive *captive = CONTAINER_OF(task, struct captive, task);
-    if (!captive->is_dialling)
+    if (!captive->is_dialling || waiter_is_leaving(&captive->waiter, task))
         return;
     int error = held_dial_run(&captive->dial);
-    if (error != EINPROGRESS) {
+    if (error == EINPROGRESS) {
+        waiter_run(&captive->waiter, task);
+    } else {
         conclude(captive, error);
-        answer_waiter(captive, captive->error);
-    } else if (captive->waiter.id && task_due(task, captive->waiter_until_ms)) {
-        answer_waiter(captive, EINPROGRESS);
+        waiter_answer(&captive->waiter, captive->error);
     }
 }
 
@@ -119,23 +111,15 @@ static void run_captive(struct task *task)
  * since a second call may be the first one, repeated after a signal. */
 static void answer_connect(struct captive *captive, const struct trap *trap, int fd)
 {
-    struct timeval patience = {0};
     if (fcntl(fd, F_GETFL) & O_NONBLOCK) {
         os_trap_fail(trap, EINPROGRESS);
-    } else if (!captive->is_dialling) {
-        captive->waiter = *trap;
-        answer_waiter(captive, captive->error);
-    } else if (captive->waiter.id) { /* the repeat of a call, whose time runs on */
-        captive->waiter = *trap;
-    } else {
-        captive->waiter = *trap;
-        getsockopt(fd, SOL_SOCKET, SO_SNDTIMEO, &patience, &(socklen_t){sizeof patience});
-        captive->waiter_until_ms =
-            timerisset(&patience)
-                ? clock_now_ms() + patience.tv_sec * SECOND_MS + patience.tv_usec / 1000
-                : FOREVER_MS;
-        task_wake(&captive->task);
+        return;
     }
+    waiter_begin(&captive->waiter, trap, fd);
+    if (captive->is_dialling)
+        task_wake(&captive->task);
+    else
+        waiter_answer(&captive->waiter, captive->error);
 }
 
 static void remember(struct capture *capture, struct captive *captive)
@@ -281,12 +265,13 @@ static void run_unparking(struct task *task)
 
 /* ---- What the command asks afterwards ---- */
 
-/* The kernel drops a trap that a signal interrupts before we have taken it, and its target with it.
- * Without SA_RESTART the program then asks for the result of a connect() that has never begun. */
-static bool has_never_connected(int fd)
+/* A program whose connect() a signal has ended takes it to be under way, and asks for the result.
+ * If we never saw the call, the socket is still unused, and the kernel would report a success. */
+static bool has_lost_connect(const struct capture *capture, int fd)
 {
-    struct address own = address_of_socket(fd);
-    return os_tcp_identity(fd) && address_port(&own) == 0;
+    struct pollfd probe = {fd, POLLIN | POLLOUT};
+    return trap_inbox_has_missed_one(capture->inbox) && os_signals_can_end_traps() &&
+           os_tcp_identity(fd) && poll(&probe, 1, 0) == 1 && probe.revents == (POLLOUT | POLLHUP);
 }
 
 static void take_question(struct capture *capture, const struct trap *trap)
@@ -305,9 +290,10 @@ static void take_question(struct capture *capture, const struct trap *trap)
                                                                             : &captive->dial.target,
                                                 captive->family);
         os_trap_give(trap, &name, address_size(&name));
+    } else if (!captive && trap->kind == TRAP_ERROR && has_lost_connect(capture, fd)) {
+        capture->misses.has_lost_calls = true;
+        os_trap_give(trap, &(int){ECONNABORTED}, sizeof(int));
     } else {
-        capture->misses.has_lost_calls |=
-            trap->kind == TRAP_ERROR && !captive && fd >= 0 && has_never_connected(fd);
         os_trap_pass(trap);
     }
     if (fd >= 0)
@@ -316,16 +302,13 @@ static void take_question(struct capture *capture, const struct trap *trap)
 
 /* ---- Starting, running and stopping ---- */
 
-static void on_traps(evutil_socket_t source, short what, void *context)
+static void on_traps(evutil_socket_t fd, short what, void *context)
 {
-    (void)what;
+    (void)fd, (void)what;
     struct capture *capture = context;
     struct trap trap;
-    int count = 0;
-    for (; count < TRAPS_PER_TURN && os_take_trap(source, &trap); count++)
+    for (int count = 0; count < TRAPS_PER_TURN && trap_inbox_take(capture->inbox, &trap); count++)
         (trap.kind == TRAP_CONNECT ? take_connect : take_question)(capture, &trap);
-    if (count == 0 && !os_traps_are_in_use(source))
-        event_del(capture->event);
 }
 
 const char *capture_why_impossible(void)
@@ -351,12 +334,13 @@ const char *capture_why_impossible(void)
 struct capture *capture_new(struct daemon *daemon, int source)
 {
     struct capture *capture = xmemdup(&(struct capture){daemon, source}, sizeof *capture);
+    capture->inbox = must(trap_inbox_new(source));
     gate_init(&capture->gates[0], AF_INET);
     gate_init(&capture->gates[1], AF_INET6);
     capture->offload = must(offload_new(daemon->loop));
     task_init(&capture->unparking, daemon->loop, run_unparking);
-    capture->event =
-        must(event_new(loop_base(daemon->loop), source, EV_READ | EV_PERSIST, on_traps, capture));
+    capture->event = must(event_new(loop_base(daemon->loop), capture->inbox->outlet,
+                                    EV_READ | EV_PERSIST, on_traps, capture));
     event_add(capture->event, NULL);
     return capture;
 }
@@ -377,9 +361,10 @@ void capture_free(struct capture *capture, struct capture_misses *misses)
         os_trap_pass(&trap);
     offload_free(capture->offload);
     task_fini(&capture->unparking);
+    event_free(capture->event);
+    trap_inbox_free(capture->inbox);
     if (capture_has_survivors(capture))
         os_abandon_traps(capture->source);
-    event_free(capture->event);
     close(capture->source);
     gate_fini(&capture->gates[0]);
     gate_fini(&capture->gates[1]);

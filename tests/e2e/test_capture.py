@@ -1,12 +1,12 @@
-"""`retryd run --capture`. A full backlog stands in for a distant host, whose answer to a SYN takes a while."""
+"""`retryd run --capture`."""
 import os
 import subprocess
 import sys
-import textwrap
 from pathlib import Path
 
 import pytest
 
+from lab.capture import captured, python
 from lab.origin import after, answer, sequence
 from lab.proxy import BINARY
 from lab.services import OKHTTP
@@ -14,23 +14,6 @@ from lab.wire import eventually
 
 pytestmark = pytest.mark.linux
 NOBODY = ["setpriv", "--reuid=65534", "--regid=65534", "--clear-groups"]
-PRELUDE = """import errno, os, select, signal, socket, ssl, struct, sys, threading
-def distant():
-    server = socket.create_server(("127.0.0.1", 0), backlog=0)
-    return server, server.getsockname(), socket.create_connection(server.getsockname())
-"""
-
-
-def captured(lab, *command, options=(), env=None):
-    result = lab.retryd("run", "--capture", "--set=retry.base_delay=10ms", *options, "--", *command,
-                        env={"SSL_CERT_FILE": str(lab.identity.certificate), **(env or {})})
-    assert result.returncode == 0, result.stderr
-    return result
-
-
-def python(lab, program, *options):
-    return captured(lab, sys.executable, "-c", PRELUDE + textwrap.dedent(program),
-                    options=("--own-servers", *options)).stdout.split()
 
 
 def go_program(lab):
@@ -126,64 +109,6 @@ def test_connect_ends_as_the_real_one_does(lab):
             named(sock.getsockopt(socket.SOL_SOCKET, socket.SO_ERROR))""") == [
         "ECONNREFUSED", "EINPROGRESS", "EINPROGRESS", "EINPROGRESS", "EINPROGRESS", "[]", "ECONNREFUSED",
         "ECONNREFUSED", "ok", "ECONNREFUSED"]
-
-
-def under_signals(lab, program):
-    """The kernel repeats each call that one of the signals interrupts."""
-    return python(lab, textwrap.dedent("""
-        def named(numbers):
-            print(*{errno.errorcode.get(number, "ok") for number in numbers})
-        signal.signal(signal.SIGALRM, lambda *_: None)
-        signal.siginterrupt(signal.SIGALRM, False)
-        signal.setitimer(signal.ITIMER_REAL, 0.0005, 0.0005)""") + textwrap.dedent(program) + textwrap.dedent("""
-        signal.setitimer(signal.ITIMER_REAL, 0)"""))
-
-
-def test_signals_fail_no_connect_and_hide_no_error(lab):
-    assert under_signals(lab, """
-        server, address, _filler = distant()
-        waiting = [socket.socket(type=socket.SOCK_STREAM | socket.SOCK_NONBLOCK) for _ in range(300)]
-        named(sock.connect_ex(address) for sock in waiting)
-        server.close()
-        for sock in waiting:
-            select.select([], [sock], [])
-        named(sock.getsockopt(socket.SOL_SOCKET, socket.SO_ERROR) for sock in waiting * 2)""") == [
-        "EINPROGRESS", "ECONNREFUSED"]
-
-
-@pytest.mark.parametrize("connects", [False, True])
-def test_the_summary_tells_of_a_connect_that_the_kernel_has_dropped(lab, connects):
-    """Such a call leaves no trace but the question that follows it."""
-    result = captured(lab, sys.executable, "-c", f"""import socket
-sock = socket.socket()
-{connects} and sock.connect_ex({lab.origin(down=True).address})
-sock.getsockopt(socket.SOL_SOCKET, socket.SO_ERROR)""")
-    assert ("SA_RESTART" in result.stderr) != connects
-
-
-def test_a_name_that_is_cut_to_its_buffer_never_overruns_it(lab):
-    assert under_signals(lab, f"""
-        import ctypes
-        sock, libc, seen = socket.create_connection({lab.origin().address}), ctypes.CDLL(None), set()
-        for _ in range(10_000):
-            name, length = ctypes.create_string_buffer(b"x" * 16, 16), ctypes.c_int(4)
-            libc.getpeername(sock.fileno(), name, ctypes.byref(length))
-            seen.add((length.value, name.raw[4:].hex(), name.raw[2:4] == sock.getpeername()[1].to_bytes(2)))
-        print(*seen.pop(), len(seen))""") == ["16", "78" * 12, "True", "0"]
-
-
-def test_a_blocking_connect_ends_as_it_would_without_signals(lab):
-    assert under_signals(lab, f"""
-        named(socket.socket().connect_ex({lab.origin().address}) for _ in range(100))
-        (opening, a, _a), (closing, b, _b), (silent, c, _c) = distant(), distant(), distant()
-        threading.Timer(0.1, opening.accept).start()
-        named([socket.socket().connect_ex(a)])
-        threading.Timer(0.1, closing.close).start()
-        refused = socket.socket()
-        named(refused.connect_ex(b) for _ in range(2))
-        hasty = socket.socket()
-        hasty.setsockopt(socket.SOL_SOCKET, socket.SO_SNDTIMEO, struct.pack("ll", 0, 500_000))
-        named([hasty.connect_ex(c)])""") == ["ok", "ok", "ECONNREFUSED", "EINPROGRESS"]
 
 
 @pytest.mark.parametrize("greeting", [b"", b"* OK"])

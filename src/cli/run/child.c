@@ -72,7 +72,14 @@ static void *spawn_captured(void *context)
 {
     struct child *child = context;
     child->traps = os_set_traps();
-    child->error = child->traps < 0 ? errno : spawn(child);
+    if (child->traps < 0) {
+        child->error = errno;
+        return NULL;
+    }
+    os_make_first_trap(child->traps);
+    child->error = spawn(child);
+    if (child->error)
+        close(child->traps);
     return NULL;
 }
 

@@ -9,6 +9,7 @@
 #include <linux/seccomp.h>
 #include <netinet/in.h>
 #include <poll.h>
+#include <pthread.h>
 #include <signal.h>
 #include <stddef.h>
 #include <stdio.h>
@@ -37,6 +38,7 @@
 /* These flags are newer than Debian 12's headers. An older kernel harmlessly refuses each. */
 #define SET_NOTIFICATION_FLAGS SECCOMP_IOW(4, __u64)
 enum { WAKE_ON_THE_SAME_CPU = 1, PIDFD_OF_THREAD = O_EXCL };
+enum { WAIT_KILLABLE_RECV = 1 << 5 /* Linux 5.19 */, RESTART_BEFORE_RECV = 1 << 6 /* 7.4 */ };
 
 #define LOAD(member) BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(struct seccomp_data, member))
 #define UNLESS(value, skip) BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, value, 0, skip)
@@ -67,11 +69,24 @@ static struct sock_filter filter[] = {
     RETURN(SECCOMP_RET_ALLOW),
 };
 
+/* Returns `flag`, or 0 if the kernel does not know it. It checks the flags before the filter. */
+static unsigned if_known(unsigned flag)
+{
+    syscall(SYS_seccomp, SECCOMP_SET_MODE_FILTER, SECCOMP_FILTER_FLAG_NEW_LISTENER | flag, NULL);
+    return errno == EFAULT ? flag : 0;
+}
+
+bool os_signals_can_end_traps(void)
+{
+    return !if_known(RESTART_BEFORE_RECV);
+}
+
 static int install_filter(void)
 {
     /* Without SPEC_ALLOW, older kernels would slow the whole command down against Spectre. */
-    return (int)syscall(SYS_seccomp, SECCOMP_SET_MODE_FILTER,
-                        SECCOMP_FILTER_FLAG_NEW_LISTENER | SECCOMP_FILTER_FLAG_SPEC_ALLOW,
+    unsigned flags = SECCOMP_FILTER_FLAG_NEW_LISTENER | SECCOMP_FILTER_FLAG_SPEC_ALLOW |
+                     if_known(WAIT_KILLABLE_RECV) | if_known(RESTART_BEFORE_RECV);
+    return (int)syscall(SYS_seccomp, SECCOMP_SET_MODE_FILTER, flags,
                         &(struct sock_fprog){sizeof filter / sizeof *filter, filter});
 }
 
@@ -86,6 +101,19 @@ int os_set_traps(void)
     /* Yama lets us look only into our descendants, so orphans have to stay among them. */
     os_adopt_orphans();
     return source;
+}
+
+static void *call_in_vain(void *unused)
+{
+    getsockname(-1, &(struct sockaddr){0}, &(socklen_t){0});
+    return unused;
+}
+
+void os_make_first_trap(int source)
+{
+    pthread_t thread;
+    if (pthread_create(&thread, NULL, call_in_vain, NULL) == 0 && pthread_detach(thread) == 0)
+        poll(&(struct pollfd){source, POLLIN}, 1, -1);
 }
 
 bool os_traps_are_in_use(int source)
@@ -137,14 +165,36 @@ bool os_take_trap(int source, struct trap *trap)
     return true;
 }
 
+/* The first lines of a thread's status. */
+struct thread_status {
+    char text[512];
+};
+
+static struct thread_status status_of(pid_t thread)
+{
+    struct thread_status status = {0};
+    char path[32];
+    snprintf(path, sizeof path, "/proc/%d/status", thread);
+    int fd = open(path, O_RDONLY | O_CLOEXEC);
+    if (read(fd, status.text, sizeof status.text - 1) < 0)
+        status.text[0] = '\0';
+    close(fd);
+    return status;
+}
+
 static pid_t process_of(pid_t thread)
 {
-    char text[512] = "";
-    snprintf(text, sizeof text, "/proc/%d/status", thread);
-    int fd = open(text, O_RDONLY | O_CLOEXEC);
-    const char *line = read(fd, text, sizeof text - 1) > 0 ? strstr(text, "\nTgid:") : NULL;
-    close(fd);
+    struct thread_status status = status_of(thread);
+    const char *line = strstr(status.text, "\nTgid:");
     return line ? (pid_t)strtol(line + strlen("\nTgid:"), NULL, 10) : thread;
+}
+
+/* A trapped thread sleeps in state S. Once a signal has woken it, it sleeps on in state D. The
+ * masks of pending signals would not tell which thread the kernel has chosen. */
+bool os_trap_delays_signal(const struct trap *trap)
+{
+    struct thread_status status = status_of(trap->thread);
+    return strstr(status.text, "\nState:\tD");
 }
 
 static int copy_descriptor(pid_t thread, int theirs)

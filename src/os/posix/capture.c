@@ -12,11 +12,14 @@ const char *os_why_no_capture(void)
 // NOLINTBEGIN(misc-unused-parameters,readability-non-const-parameter)
 // clang-format off
 int os_set_traps(void) { abort(); }
+void os_make_first_trap(int source) { abort(); }
+bool os_signals_can_end_traps(void) { abort(); }
 bool os_traps_are_in_use(int source) { abort(); }
 void os_abandon_traps(int source) { abort(); }
 bool os_take_trap(int source, struct trap *trap) { abort(); }
 int os_trap_socket(const struct trap *trap) { abort(); }
 bool os_trap_read(const struct trap *trap, void *out, size_t room) { abort(); }
+bool os_trap_delays_signal(const struct trap *trap) { abort(); }
 void os_trap_pass(const struct trap *trap) { abort(); }
 void os_trap_fail(const struct trap *trap, int error) { abort(); }
 void os_trap_give(const struct trap *trap, const void *value, socklen_t size) { abort(); }

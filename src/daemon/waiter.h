@@ -1,0 +1,23 @@
+/* A blocking connect() that waits for our dial. It stays trapped, since only so can it be told the
+ * dial's error. But a signal or its SO_SNDTIMEO ends the wait, as they would directly. */
+#pragma once
+
+#include "retryd/io/loop.h"
+#include "retryd/os/capture.h"
+
+struct waiter {
+    struct trap trap; /* its id is 0 if no call waits */
+    int64_t since_ms, until_ms;
+    int64_t next_look_ms; /* for a signal */
+    int64_t gone_ms;      /* by then, a call that has been let go for a signal has returned */
+};
+
+/* `fd` is the call's socket, which is held at the gate. Wake the task afterwards. */
+void waiter_begin(struct waiter *waiter, const struct trap *trap, int fd);
+/* Call it on each run of `task` while the dial is in progress. */
+void waiter_run(struct waiter *waiter, struct task *task);
+/* Ends the call, if one waits. With an `error` of 0, its socket must have been joined. */
+void waiter_answer(struct waiter *waiter, int error);
+/* Whether a call may still be in the kernel, where it would take a failed dial for a success or a
+ * reset. If so, asks for `task` to be woken when it has left. */
+bool waiter_is_leaving(const struct waiter *waiter, struct task *task);
