@@ -137,6 +137,28 @@ def test_what_a_program_writes_last_arrives(lab):
     assert eventually(lambda: heard) == [8 << 20] and eventually(lambda: origin.requests[1:])[0].body == b"hi"
 
 
+def test_a_half_closed_connection_is_answered_where_the_kernel_describes_no_socket(lab):
+    """A seccomp filter that refuses netlink sockets stands in for a kernel without tcp_diag."""
+    without_netlink = """import ctypes, errno, os, socket, struct, sys
+LOAD, UNLESS, RETURN, SYS_socket = 0x20, 0x15, 0x06, {"x86_64": 41, "aarch64": 198}[os.uname().machine]
+steps = [(LOAD, 0, 0), (UNLESS, 3, SYS_socket), (LOAD, 0, 16), (UNLESS, 1, socket.AF_NETLINK),
+         (RETURN, 0, 0x50000 | errno.EPROTONOSUPPORT), (RETURN, 0, 0x7fff0000)]
+code = ctypes.create_string_buffer(b"".join(struct.pack("HxBI", *step) for step in steps))
+prctl = ctypes.CDLL(None).prctl
+assert prctl(38, 1, 0, 0, 0) == prctl(22, 2, struct.pack("HP", len(steps), ctypes.addressof(code))) == 0
+os.execv(sys.argv[1], sys.argv[1:])"""
+    origin = lab.origin(sequence(after(0.1), 200))
+    relayed = lab.origin(talk=lambda wire: wire.send(wire.read()[1:]))
+    result = lab.run(sys.executable, "-c", without_netlink, BINARY, "run", "--capture", "--", sys.executable, "-c", f"""
+import socket
+for address, words in ({origin.address}, b"GET / HTTP/1.0\\r\\n\\r\\n"), ({relayed.address}, b"\\0echo"):
+    sock = socket.create_connection(address)
+    sock.sendall(words)
+    sock.shutdown(socket.SHUT_WR)
+    print(sock.recv(12).decode())""")
+    assert result.stdout.splitlines() == ["HTTP/1.1 200", "echo"], result.stderr
+
+
 def test_a_process_that_outlives_the_command_goes_on_directly(lab):
     origin = lab.origin()
     os.mkfifo(lab.folder / "go")

@@ -1,11 +1,11 @@
-/* Asks about the programs at the other end of local connections. Only Linux tells. */
+/* Asks about the programs at the other end of local connections. Only Linux tells, by tcp_diag. */
 #pragma once
 
 #include <stdbool.h>
 #include <stdint.h>
 #include <sys/socket.h>
 
-/* Whether the peer has closed its socket, and not just its sending side. True if unknown. */
+/* Whether the peer has closed its socket, and not just its sending side. False if unknown. */
 bool os_peer_has_closed(int fd);
 /* Whether the peer belongs to a user other than ours and root, or to no program any more. Returns
  * false if that cannot be told. Gives the inode of its socket, or 0 if no program holds that. */

@@ -51,14 +51,16 @@ static bool describe(const union name *theirs, const union name *ours,
     return is_told;
 }
 
-static bool describe_peer(int fd, struct inet_diag_msg *peer)
+struct ends {
+    union name ours, theirs;
+};
+
+/* Returns false if the connection has been reset. */
+static bool find_ends(int fd, struct ends *ends)
 {
-    union name ours = {0};
-    union name theirs = {0};
-    *peer = (struct inet_diag_msg){0};
-    return getsockname(fd, &ours.any, &(socklen_t){sizeof ours}) != 0 ||
-           getpeername(fd, &theirs.any, &(socklen_t){sizeof theirs}) != 0 ||
-           describe(&theirs, &ours, peer);
+    *ends = (struct ends){0};
+    return getsockname(fd, &ends->ours.any, &(socklen_t){sizeof ends->ours}) == 0 &&
+           getpeername(fd, &ends->theirs.any, &(socklen_t){sizeof ends->theirs}) == 0;
 }
 
 uint64_t os_listener_at(const struct sockaddr *address)
@@ -74,8 +76,14 @@ uint64_t os_listener_at(const struct sockaddr *address)
 
 bool os_peer_has_closed(int fd)
 {
-    struct inet_diag_msg peer;
-    return !describe_peer(fd, &peer) || peer.idiag_inode == 0;
+    struct ends ends;
+    struct inet_diag_msg found;
+    if (!find_ends(fd, &ends))
+        return true;
+    if (describe(&ends.theirs, &ends.ours, &found))
+        return found.idiag_inode == 0;
+    /* The peer's socket is gone, unless the kernel lacks tcp_diag and tells of no socket at all. */
+    return describe(&ends.ours, &ends.theirs, &found);
 }
 
 static bool descends_from_us(long process)
@@ -128,8 +136,9 @@ void os_adopt_orphans(void)
 
 bool os_peer_is_other_user(int fd, uint64_t *inode)
 {
-    struct inet_diag_msg peer;
-    bool is_told = describe_peer(fd, &peer);
+    struct ends ends;
+    struct inet_diag_msg peer = {0};
+    bool is_told = !find_ends(fd, &ends) || describe(&ends.theirs, &ends.ours, &peer);
     *inode = is_told ? peer.idiag_inode : 0;
     return is_told && (*inode == 0 || (peer.idiag_uid != geteuid() && peer.idiag_uid != 0));
 }

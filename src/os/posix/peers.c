@@ -3,7 +3,7 @@
 bool os_peer_has_closed(int fd)
 {
     (void)fd;
-    return true;
+    return false;
 }
 
 bool os_peer_is_other_user(int fd, uint64_t *inode)
