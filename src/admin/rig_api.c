@@ -34,7 +34,9 @@ void serve_faults(struct api_call *call)
 {
     const char *shard = NULL;
     if (rig_is_on(call) && read_shard(call, &shard))
-        api_respond_json(call, 200, faults_to_json(&call->shared->rig->faults, shard));
+        api_respond_json(
+            call, 200,
+            faults_to_json(&call->shared->rig->faults, shard, &call->config->proxy.secret_names));
 }
 
 static void write_value(json_t *value, struct buffer *out)
@@ -133,7 +135,8 @@ void serve_new_fault(struct api_call *call)
         api_fail(call, 409, "there are %d faults already", MAX_FAULTS);
     } else {
         shards_add(&call->shared->rig->shards, fault->shard, true);
-        api_respond_json(call, 201, faults_add(faults, config, fault, false));
+        api_respond_json(
+            call, 201, faults_add(faults, config, fault, false, &call->config->proxy.secret_names));
     }
     buffer_clear(&why);
     config_notes_clear(&notes);
@@ -147,7 +150,8 @@ void serve_fault_removal(struct api_call *call)
         return;
     /* A browser cannot put a name that is only dots into a path. */
     const char *name = call->name ? call->name : json_text_or_empty(call->body, "name");
-    json_t *removed = faults_remove(&call->shared->rig->faults, name, shard);
+    json_t *removed =
+        faults_remove(&call->shared->rig->faults, name, shard, &call->config->proxy.secret_names);
     if (removed)
         api_respond_json(call, 200, removed);
     else

@@ -174,6 +174,12 @@ enum secrecy secrecy_of_name(const struct secret_names *names, struct slice name
     return look_up(names, name, false);
 }
 
+bool parameter_is_secret(const struct secret_names *names, struct slice name, struct slice value)
+{
+    enum secrecy secrecy = secrecy_of_name(names, name);
+    return secrecy >= SECRECY_ALWAYS || (secrecy == SECRECY_DOUBTFUL && value_is_credential(value));
+}
+
 enum secrecy secrecy_of_header(const struct secret_names *names, struct slice name)
 {
     enum secrecy secrecy = look_up(names, name, true);
@@ -201,9 +207,9 @@ static bool is_signature(struct slice name)
  * costs only a 429, but to take two for one makes the second wait. */
 static bool names_account(const struct secret_names *names, struct slice name, struct slice value)
 {
-    enum secrecy secrecy = is_signature(name) ? SECRECY_NEVER : secrecy_of_name(names, name);
-    return secrecy >= SECRECY_ALWAYS ||
-           (secrecy == SECRECY_DOUBTFUL && (slice_is(name, "key") || value_is_credential(value)));
+    return !is_signature(name) &&
+           (parameter_is_secret(names, name, value) ||
+            (slice_is(name, "key") && secrecy_of_name(names, name) == SECRECY_DOUBTFUL));
 }
 
 /* AWS signs each request afresh, and names the key before the first comma. */

@@ -33,8 +33,8 @@ static void announce_port(struct shared *shared, const struct port *port)
     } else if (port->role == PORT_ADMIN) {
         log_message(shared->log, LOG_LEVEL_INFO, "the dashboard is at http://%s/", address.text);
     } else {
-        char *upstream =
-            urls_without_credentials(config_listener(config, port->listener)->upstream.text);
+        char *upstream = urls_without_credentials(
+            &config->proxy.secret_names, config_listener(config, port->listener)->upstream.text);
         log_message(shared->log, LOG_LEVEL_INFO, "listener %s is at http://%s%s%s", port->listener,
                     address.text, upstream ? ", for " : "", upstream ? upstream : "");
         free(upstream);

@@ -4,6 +4,7 @@
 #include <string.h>
 
 struct visit {
+    const struct secret_names *names;
     config_visitor *visitor;
     void *context;
     const char *heading;
@@ -19,7 +20,9 @@ static void visit_options(const struct visit *visit, const struct section_info *
         struct buffer value = {0};
         option->type->format(option, base + option->offset, &value);
         char *key = prefixed ? xformat("%s.%s", section->name, option->key) : xstrdup(option->key);
-        char *shown = option_shown_value(option, buffer_text(&value));
+        char *shown = option->flags & MAY_BE_SECRET
+                          ? NULL
+                          : option_shown_value(visit->names, option, buffer_text(&value));
         visit->visitor(
             visit->context,
             &(struct effective_setting){visit->heading, key, buffer_text(&value), shown,
@@ -51,7 +54,7 @@ void config_visit(const struct config *config, config_visitor *visitor, void *co
 {
     for (const struct section_info *section = config_sections; section->name; section++) {
         const char *base = (const char *)config + section->offset;
-        struct visit visit = {visitor, context, section->name,
+        struct visit visit = {&config->proxy.secret_names, visitor, context, section->name,
                               config->written[section - config_sections]};
         if (!section->named_size) {
             visit_options(&visit, section, base, UINT32_MAX, false);

@@ -42,13 +42,6 @@ static void write_value(const json_t *setting, struct buffer *out)
     buffer_add_text(out, strlen(value) > MAX_VALUE_LENGTH ? "..." : "");
 }
 
-/* A stub can hand out a token, and a condition can ask for one. */
-static bool may_hold_secret(const char *name)
-{
-    return slice_glob(SLICE("fault *"), slice_of(name)) &&
-           is_one_of(strrchr(name, '.') + 1, "body header when_header when_query when_body");
-}
-
 /* `old` or `new` is NULL if that configuration lacks the setting's section. */
 static void compare(struct changes *changes, const char *name, const json_t *old, const json_t *new)
 {
@@ -57,7 +50,7 @@ static void compare(struct changes *changes, const char *name, const json_t *old
         return;
     struct buffer line = {0};
     buffer_printf(&line, "%s: ", name);
-    if (may_hold_secret(name)) {
+    if (json_is_null(json_array_get(old ? old : new, 2))) {
         buffer_add_text(&line, "changed");
     } else {
         write_value(old, &line);

@@ -160,7 +160,8 @@ void ports_describe(const struct ports *ports, const struct config *config, json
     for (size_t i = 0; i < config->listeners.count; i++) {
         const struct listener *listener = (const struct listener *)config->listeners.items[i];
         const char *name = listener->named.name;
-        char *upstream = urls_without_credentials(listener->upstream.text);
+        char *upstream =
+            urls_without_credentials(&config->proxy.secret_names, listener->upstream.text);
         json_array_append_new(listeners, json_pack("{ss so so}", "name", name, "listen",
                                                    addresses_to_json(ports, PORT_LISTENER, name),
                                                    "upstream", json_from_text(upstream)));

@@ -71,7 +71,7 @@ void rig_follow_config(struct rig *rig, struct config *config)
     for (size_t i = 0; i < config->faults.count; i++) {
         const struct fault *fault = (const struct fault *)config->faults.items[i];
         shards_add(&rig->shards, fault->shard, true);
-        json_decref(faults_add(&rig->faults, config, fault, true));
+        json_decref(faults_add(&rig->faults, config, fault, true, NULL));
     }
     restore_networks(rig, config, NULL);
 }

@@ -145,7 +145,21 @@ def test_what_a_fault_holds_stays_out_of_the_log(lab):
     proxy = rig(lab, "action = status 200")
     proxy.reload("[fault f]\naction = status 200\nbody = hunter2\nheader = A: hunter2\nwhen_header = A: hunter2")
     eventually(lambda: "reloaded" in proxy.log)
+    proxy.reload("[fault f]\naction = status 200\nwhen_header = Cookie hunter2\nheader = Set-Cookie hunter2", 400)
+    eventually(lambda: "when_header = ...: expected NAME: VALUE" in proxy.log)
     assert "fault f.body: changed" in proxy.log and "hunter2" not in proxy.log
+
+
+@pytest.mark.parametrize("key, given, shown", [
+    ("when_header", "Authorization: Bearer hunter2", "Authorization: REDACTED"),
+    ("when_header", "X-Pin: 1234", "X-Pin: REDACTED"), ("when_header", "Authorization: *", None),
+    ("when_header", "X-Tenant: blue*", None), ("when_query", "api_key=hunter2", "api_key=REDACTED"),
+    ("when_query", "pin=1234", "pin=REDACTED"), ("when_query", "page=2", None), ("when_query", "token", None),
+    ("match", "a.test/?pin=1234&page=2", "a.test/?pin=REDACTED&page=2")])
+def test_the_api_shows_a_condition_without_its_secret(lab, key, given, shown):
+    proxy = rig(lab, f"action = status 200\n{key} = {given}", proxy_secret_names="pin, x-pin")
+    added = proxy.api("faults", "POST", {"name": "g", "action": "reset", key: given}, 201)
+    assert [fault[key] for fault in (added, *proxy.api("faults"))] == [shown or given] * 3
 
 
 @pytest.mark.both_ways

@@ -62,11 +62,23 @@ TEST(a_configured_url_loses_its_secrets_and_nothing_else)
 {
     static const char *const cases[][2] = {
         {"a.test/" NOISE ", b.test/" NOISE "/*", "a.test/q8Zr-REDACTED, b.test/q8Zr-REDACTED/*"},
-        {"a = ftp://a.test/" NOISE ": no", "a = ftp://a.test/q8Zr-REDACTED: no"},
         {"a.test/v1?password=x&key=red&f=a.json&token=*&" NOISE,
          "a.test/v1?password=REDACTED&key=red&f=a.json&token=*&q8Zr-REDACTED"},
         {"https://a.test?key=" NOISE "&page=2", "https://a.test?key=REDACTED&page=2"},
         {"https://" NOISE ".test:8443/caf\xc3\xa9, " NOISE ".test:1"},
+    };
+    for (size_t i = 0; i < COUNT_OF(cases); i++) {
+        char *shown = urls_without_credentials(NULL, cases[i][0]);
+        assert_string_equal(shown, cases[i][cases[i][1] != NULL]);
+        free(shown);
+    }
+}
+
+TEST(a_message_keeps_the_paths_of_files_and_no_query_value)
+{
+    static const char *const cases[][2] = {
+        {"a = ftp://a.test/" NOISE ": no", "a = ftp://a.test/q8Zr-REDACTED: no"},
+        {"match = a.test/?pin=1234&page=*: no", "match = a.test/?pin=REDACTED&page=*: no"},
         {"cannot read /tmp/" NOISE "/a: why?"},
     };
     for (size_t i = 0; i < COUNT_OF(cases); i++) {
@@ -145,4 +157,5 @@ TEST(random_tokens_are_taken_for_credentials)
 RUN_TESTS(T(the_cut_of_a_long_path_shows_no_part_of_a_credential),
           T(a_credential_in_a_path_keeps_four_characters),
           T(a_configured_url_loses_its_secrets_and_nothing_else),
+          T(a_message_keeps_the_paths_of_files_and_no_query_value),
           T(the_paths_of_packages_and_apis_stay_whole), T(random_tokens_are_taken_for_credentials))

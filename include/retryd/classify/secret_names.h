@@ -30,6 +30,7 @@ enum secrecy {
 
 /* Looks up the name of a parameter, a member or an element. In this file, `names` may be NULL. */
 enum secrecy secrecy_of_name(const struct secret_names *names, struct slice name);
+bool parameter_is_secret(const struct secret_names *names, struct slice name, struct slice value);
 /* Looks up a header's name. The answer is never SECRECY_DOUBTFUL, nor above SECRECY_ALWAYS. */
 enum secrecy secrecy_of_header(const struct secret_names *names, struct slice name);
 bool header_is_secret(const struct secret_names *names, struct slice name);

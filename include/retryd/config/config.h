@@ -225,7 +225,7 @@ bool config_lacks_network(const struct config *config, const char *name, struct 
 struct effective_setting {
     const char *section; /* a named one comes as "route payments" */
     const char *key, *value;
-    const char *shown_value; /* without the credentials in its URLs */
+    const char *shown_value; /* fit for a log; NULL if none of it is */
     bool needs_restart;
     bool must_stay_unwritten; /* to write even this value would change something */
 };

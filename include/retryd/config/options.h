@@ -32,6 +32,9 @@ enum option_flag {
     PRESENCE_MATTERS = 256, /* writing the default changes things, under `run` or always */
     DECIDES_SAFETY = 512,   /* it says which requests may be repeated */
     HOLDS_URLS = 1024,      /* or patterns of them, whose paths may have credentials */
+    HOLDS_QUERY = 2048,
+    HOLDS_HEADER = 4096,
+    MAY_BE_SECRET = 8192, /* a stub or a condition, which no message may quote */
 };
 
 struct option_info {
@@ -68,4 +71,5 @@ void fault_verify(const struct named *named, struct buffer *why);
 /* Writes what the option accepts, such as "a duration from 1ms to 24h, or off". */
 void option_describe(const struct option_info *option, struct buffer *out);
 /* Returns a new text: the value as a log or the admin API may show it. */
-char *option_shown_value(const struct option_info *option, const char *value);
+char *option_shown_value(const struct secret_names *names, const struct option_info *option,
+                         const char *value);

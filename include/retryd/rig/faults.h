@@ -42,13 +42,15 @@ void faults_clear(struct faults *faults, bool all);
 void faults_rewind(struct faults *faults, const char *shard, bool removes);
 
 /* Adds a fault in place of any with the same name and shard, and returns it as JSON. Holds a
- * reference to `config`, which contains `fault`. */
+ * reference to `config`, which contains `fault`. In the JSON here and below, a condition loses its
+ * secrets, those in `names` too. */
 json_t *faults_add(struct faults *faults, struct config *config, const struct fault *fault,
-                   bool from_file);
+                   bool from_file, const struct secret_names *names);
 /* Removes a fault, and returns it as JSON, or NULL if not found. A NULL shard matches any. */
-json_t *faults_remove(struct faults *faults, const char *name, const char *shard);
+json_t *faults_remove(struct faults *faults, const char *name, const char *shard,
+                      const struct secret_names *names);
 /* Lists the faults. Given a shard, lists only those that can strike it, with its counts. */
-json_t *faults_to_json(struct faults *faults, const char *shard);
+json_t *faults_to_json(struct faults *faults, const char *shard, const struct secret_names *names);
 bool faults_single_out(struct faults *faults, const char *listener);
 /* Whether some fault could strike a request to the subject's host, whatever its path. */
 bool faults_cover_host(struct faults *faults, const struct subject *subject);

@@ -66,8 +66,9 @@ static void parse_item(struct loader *loader, const struct setting *setting,
                        const struct option_info *option, struct slice text, void *field)
 {
     struct buffer why = {0};
-    /* A value with an @ is not shown, since a password may precede the @. */
-    struct slice shown = slice_find(text, "@") < text.len ? SLICE("...") : slice_shorten(text, 200);
+    /* A password may precede an @. */
+    bool may_be_secret = (option->flags & MAY_BE_SECRET) || slice_find(text, "@") < text.len;
+    struct slice shown = may_be_secret ? SLICE("...") : slice_shorten(text, 200);
     bool is_any_text = option->flags & ANY_TEXT;
     const char *flaw = is_any_text && setting->source == SOURCE_OVERRIDE
                            ? NULL

@@ -129,7 +129,7 @@ static bool parse_headers(const struct option_info *option, struct slice text, v
     if (text.len == 0 || !is_header_line(text, &name, why))
         return text.len == 0;
     if (header_named(name) == HEADER_CONTENT_LENGTH || header_is_hop_by_hop(header_named(name)))
-        return complain(why, "retryd frames the answer itself; leave this header out");
+        return complain(why, "retryd frames the answer itself; leave %.*s out", SLICE_ARG(name));
     if (((struct text_list *)field)->count == MAX_HEADERS)
         return complain(why, "there are more than %d headers", MAX_HEADERS);
     text_list_add(field, text);

@@ -308,7 +308,11 @@ void option_describe(const struct option_info *option, struct buffer *out)
         buffer_add_text(out, ", or off");
 }
 
-char *option_shown_value(const struct option_info *option, const char *value)
+char *option_shown_value(const struct secret_names *names, const struct option_info *option,
+                         const char *value)
 {
-    return option->flags & HOLDS_URLS ? urls_without_credentials(value) : xstrdup(value);
+    return option->flags & HOLDS_URLS     ? urls_without_credentials(names, value)
+           : option->flags & HOLDS_QUERY  ? query_without_credentials(names, value)
+           : option->flags & HOLDS_HEADER ? header_without_credentials(names, value)
+                                          : xstrdup(value);
 }

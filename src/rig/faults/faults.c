@@ -148,7 +148,8 @@ static bool is_spent(const struct fault *fault, const struct rule_progress *prog
             action_at(fault, progress->step).kind == FAULT_PASS);
 }
 
-static json_t *rule_to_json(const struct rule *rule, const char *shard)
+static json_t *rule_to_json(const struct rule *rule, const char *shard,
+                            const struct secret_names *names)
 {
     const struct fault *fault = rule->fault;
     const struct rule_progress *own = find_progress(rule, shard ? shard : fault->shard);
@@ -163,7 +164,7 @@ static json_t *rule_to_json(const struct rule *rule, const char *shard)
         option->type->format(option, (const char *)fault + option->offset, &text);
         bool is_set =
             text.len && !((option->flags & MAY_BE_OFF) && slice_is(buffer_slice(&text), "off"));
-        char *shown = option_shown_value(option, buffer_text(&text));
+        char *shown = option_shown_value(names, option, buffer_text(&text));
         json_object_set_new(json, option->key, json_from_text(is_set ? shown : NULL));
         free(shown);
         buffer_clear(&text);
@@ -192,19 +193,20 @@ static struct rule *find_rule(struct faults *faults, const char *name, const cha
     return NULL;
 }
 
-json_t *faults_remove(struct faults *faults, const char *name, const char *shard)
+json_t *faults_remove(struct faults *faults, const char *name, const char *shard,
+                      const struct secret_names *names)
 {
     HOLD(&faults->lock);
     struct rule *rule = find_rule(faults, name, shard, true);
     rule = rule || shard ? rule : find_rule(faults, name, NULL, false);
-    json_t *json = rule ? rule_to_json(rule, NULL) : NULL;
+    json_t *json = rule ? rule_to_json(rule, NULL, names) : NULL;
     if (rule)
         drop(faults, rule);
     return json;
 }
 
 json_t *faults_add(struct faults *faults, struct config *config, const struct fault *fault,
-                   bool from_file)
+                   bool from_file, const struct secret_names *names)
 {
     HOLD(&faults->lock);
     struct rule *rule = find_rule(faults, fault->named.name, fault->shard, true);
@@ -221,16 +223,16 @@ json_t *faults_add(struct faults *faults, struct config *config, const struct fa
     for (struct rule *other = TAILQ_FIRST(&faults->rules); other; other = TAILQ_NEXT(other, link))
         if (other != rule && !other->hidden_by && hides(rule, other, fault->ahead))
             other->hidden_by = rule;
-    return rule_to_json(rule, NULL);
+    return rule_to_json(rule, NULL, names);
 }
 
-json_t *faults_to_json(struct faults *faults, const char *shard)
+json_t *faults_to_json(struct faults *faults, const char *shard, const struct secret_names *names)
 {
     HOLD(&faults->lock);
     json_t *list = must(json_array());
     for (const struct rule *rule = TAILQ_FIRST(&faults->rules); rule; rule = TAILQ_NEXT(rule, link))
         if (!rule->fault->shard || shard_is_among(rule->fault->shard, shard))
-            json_array_append_new(list, rule_to_json(rule, shard));
+            json_array_append_new(list, rule_to_json(rule, shard, names));
     return list;
 }
 

@@ -133,7 +133,7 @@ bool networks_set(struct networks *networks, const struct config *config, const 
     network->listener = coverage->listener ? xstrdup(coverage->listener) : NULL;
     network->shard = coverage->shard ? xstrdup(coverage->shard) : NULL;
     network->match_text = coverage->match ? xstrdup(coverage->match) : NULL;
-    network->shown_match = urls_without_credentials(coverage->match);
+    network->shown_match = urls_without_credentials(&config->proxy.secret_names, coverage->match);
     copy_phases(network, config, config_network(config, name));
     enter_phase(network, 0, clock_now_ms());
 
