@@ -3,6 +3,7 @@
 #include "retryd/classify/safe_posts.h"
 
 enum effect { APPENDS = 1, PRECONDITION = 2, NONCE = 4 };
+enum { MAX_SIGN_BYTES = 96 }; /* of a name or a value, even with each byte escaped */
 
 /* Names and values are matched in any case. A name may begin or end with a star. */
 struct sign {
@@ -27,6 +28,7 @@ static const struct sign header_signs[] = {
     SIGN("if", PRECONDITION),                         /* WebDAV, RFC 4918 10.4 */
     SIGN("if-schedule-tag-match", PRECONDITION),      /* CalDAV, RFC 6638 8.3 */
     SIGN("x-wp-nonce", 0),                            /* WordPress's serves for hours */
+    SIGN("*nonce-str", NONCE),                        /* WeChat's name, as a header */
     SIGN("*nonce", NONCE),                            /* Alibaba's x-acs-signature-nonce */
 };
 
@@ -90,12 +92,22 @@ ALWAYS_INLINE unsigned look_up(const struct sign *signs, size_t count, struct sl
     return 0;
 }
 
+/* The server undoes the escapes, so they hide no sign. */
+static unsigned effects_of_parameter(struct slice name, struct slice value)
+{
+    char name_room[MAX_SIGN_BYTES];
+    char value_room[MAX_SIGN_BYTES];
+    name = url_unescape(slice_skip(name, name.len - MIN(name.len, MAX_SIGN_BYTES)), name_room);
+    value = url_unescape(slice_first(value, MAX_SIGN_BYTES), value_room);
+    return look_up(parameter_signs, COUNT_OF(parameter_signs), name, value);
+}
+
 static unsigned effects_of_parameters(struct slice list, const char *separators)
 {
     unsigned effects = 0;
     for (struct slice value, name; slice_next_item(&list, separators, &value);) {
         slice_cut(&value, '=', &name);
-        effects |= look_up(parameter_signs, COUNT_OF(parameter_signs), name, value);
+        effects |= effects_of_parameter(name, value);
     }
     return effects;
 }
@@ -183,9 +195,9 @@ void form_scan_add(struct form_scan *scan, struct slice bytes)
             scan->length = 0;
         } else if (scan->is_in_value) {
             /* A name counts at the first byte of its value. */
-            scan->has_nonce |= scan->length && look_up(parameter_signs, COUNT_OF(parameter_signs),
-                                                       (struct slice){scan->name, scan->length},
-                                                       slice_skip(bytes, i)) == NONCE;
+            scan->has_nonce |=
+                scan->length && effects_of_parameter((struct slice){scan->name, scan->length},
+                                                     slice_skip(bytes, i)) == NONCE;
             scan->length = 0;
         } else if (bytes.ptr[i] == '=') {
             scan->is_in_value = true;

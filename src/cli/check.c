@@ -68,6 +68,30 @@ static int check_as_json(const struct invocation *invocation)
     return status;
 }
 
+static int print_dump(const struct config *config)
+{
+    struct buffer text = {0};
+    struct buffer why = {0};
+    int status = EXIT_SUCCESS;
+    if (config_dump(config, &text, &why))
+        fputs(buffer_text(&text), stdout);
+    else
+        status = failure("%s; --json shows it", buffer_text(&why));
+    buffer_clear(&text);
+    buffer_clear(&why);
+    return status;
+}
+
+static int print_verdict(const struct config *config)
+{
+    if (config->path)
+        printf("%s: ok\n", config->path);
+    else
+        puts("ok; there is no configuration file, so the defaults apply");
+    print_strategies(config);
+    return EXIT_SUCCESS;
+}
+
 static int check(const struct invocation *invocation)
 {
     if (flag_given(invocation, FLAG_JSON))
@@ -75,19 +99,9 @@ static int check(const struct invocation *invocation)
     struct config *config = load_config(invocation);
     if (!config)
         return EXIT_USAGE;
-    struct buffer text = {0};
-    if (flag_given(invocation, FLAG_DUMP))
-        config_dump(config, &text);
-    else if (config->path)
-        buffer_printf(&text, "%s: ok\n", config->path);
-    else
-        buffer_add_text(&text, "ok; there is no configuration file, so the defaults apply\n");
-    fputs(buffer_text(&text), stdout);
-    if (!flag_given(invocation, FLAG_DUMP))
-        print_strategies(config);
-    buffer_clear(&text);
+    int status = flag_given(invocation, FLAG_DUMP) ? print_dump(config) : print_verdict(config);
     config_release(config);
-    return EXIT_SUCCESS;
+    return status;
 }
 
 const struct command command_check = {

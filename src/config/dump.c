@@ -1,5 +1,6 @@
 /* Writes a configuration back as text. */
 #include "loading/lookup.h"
+#include "loading/settings.h"
 
 #include <string.h>
 
@@ -69,18 +70,23 @@ void config_visit(const struct config *config, config_visitor *visitor, void *co
 struct dump {
     struct buffer *out;
     char *heading;
+    struct buffer *why;
 };
 
-static void write_line(const char *key, struct slice value, struct buffer *out)
+/* Returns false if the line would be read as another value. */
+static bool write_line(const char *key, struct slice value, struct buffer *out)
 {
     bool has_double = slice_find(value, "\"") < value.len;
     bool needs_quotes = slice_find(value, ";#") < value.len || slice_trim(value).len != value.len ||
                         (value.len && slice_find(value, "\"'") == 0);
-    /* Only patterns and JSON can have both kinds of quote, and no comment starts within those. */
+    /* Nothing can protect a value that has both kinds of quote. JSON needs no protection. */
     needs_quotes &= !has_double || slice_find(value, "'") == value.len;
     const char *quote = !needs_quotes ? "" : has_double ? "'" : "\"";
-    buffer_printf(out, "%s =%s%s%.*s%s\n", key, value.len ? " " : "", quote, SLICE_ARG(value),
-                  quote);
+    char *written = xformat("%s%s%.*s%s", value.len ? " " : "", quote, SLICE_ARG(value), quote);
+    bool reads_back = slice_equal(ini_value(slice_of(written)), value);
+    buffer_printf(out, "%s =%s\n", key, written);
+    free(written);
+    return reads_back;
 }
 
 static void on_setting(void *context, const struct effective_setting *setting)
@@ -97,13 +103,17 @@ static void on_setting(void *context, const struct effective_setting *setting)
         struct slice value;
         has_more = slice_cut(&rest, '\n', &value);
         buffer_add_text(dump->out, setting->must_stay_unwritten ? "; " : "");
-        write_line(setting->key, value, dump->out);
+        if (!write_line(setting->key, value, dump->out) && dump->why->len == 0)
+            complain(dump->why,
+                     "no file can hold %s of [%s], since it needs quotes and has both kinds",
+                     setting->key, section);
     }
 }
 
-void config_dump(const struct config *config, struct buffer *out)
+bool config_dump(const struct config *config, struct buffer *out, struct buffer *why)
 {
-    struct dump dump = {.out = out};
+    struct dump dump = {.out = out, .why = why};
     config_visit(config, on_setting, &dump);
     free(dump.heading);
+    return why->len == 0;
 }

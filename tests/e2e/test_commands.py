@@ -106,6 +106,19 @@ def test_the_dump_loads_to_itself(lab):
     assert dump(lab, first) == first
 
 
+@pytest.mark.parametrize("body, fits", [
+    ("say \"it's\" ; ok", False), ("'a \"b\"'", False), ("it's ; ok", True),
+    ('{"a": "it\'s ; ok"}', True)])
+def test_a_dump_is_refused_if_it_would_load_as_something_else(lab, body, fits):
+    options = "--set", "fault f.action=status 200", "--set", f"fault f.body={body}"
+    result = lab.retryd("check", "--dump", *options)
+    if fits:
+        again = lab.retryd("check", "--dump", "--json", "-c", lab.scratch("a.ini", result.stdout))
+        assert json.loads(again.stdout)["settings"]["fault f"]["body"] == body
+    else:
+        assert (result.returncode, result.stdout) == (1, "") and "no file can hold body of [fault f]" in result.stderr
+
+
 def test_set_beats_the_environment_which_beats_the_file(lab):
     text = "[retry]\nmax_retries = 1\nbase_delay = 1ms\nstatuses = 500\nmax_delay = 2s"
     env = {"RETRYD_RETRY_MAX_RETRIES": "2", "RETRYD_RETRY_BASE_DELAY": "2ms",

@@ -33,6 +33,7 @@ def test_a_put_that_appends_is_a_write_like_a_post(lab):
     assert copies(lab, proxy, reset, "PUT", path, {"Idempotency-Key": "k"}, b"line") == 2
     assert copies(lab, proxy, reset, "PUT", "/c/log?comp=block", body=b"line") == 2
     assert copies(lab, proxy, reset, "PUT", "/c/log?comp=snapshot") == 1
+    assert copies(lab, proxy, reset, "PUT", "/c/log?%63omp=append%62lock", body=b"line") == 1
 
 
 def test_the_advice_for_a_put_that_appends_works(lab):
@@ -47,7 +48,7 @@ def test_the_advice_for_a_put_that_appends_works(lab):
     ("/", {"If-Match": '"1"'}), ("/", {"X-Goog-If-Generation-Match": "0"}), ("/", {"x-ms-blob-condition-maxsize": "9"}),
     ("/o?name=a&ifGenerationMatch=0", {}), ("/o?ifMetagenerationNotMatch=3", {}), ("/", {"Overwrite": "F"}),
     ("/o?ifSourceGenerationMatch=3", {}), ("/o?x-goog-if-generation-match=0", {}), ("/c/b?comp=lease", {}),
-    ("/index/_create/1?refresh=true", {}), ("/index/_doc/1?version=2&version_type=external", {}),
+    ("/index/_create/1?refresh=true", {}), ("/index/_doc/1?if%5Fseq%5Fno=3", {}), ("/index/_doc/1?version=2&version_type=external", {}),
     ("/index/_doc/1?version=2&version_type=external_gt", {}),
     ("/", {"If-Schedule-Tag-Match": '"1"'})])
 def test_a_conditional_write_is_not_repeated_once_its_answer_is_lost(lab, path, headers):
@@ -65,6 +66,8 @@ def test_a_nonce_is_sent_once_wherever_it_stands(tls_lab):
             ("/", {"x-acs-signature-nonce": "n"}, None, 1),
             ("/?Action=Get&SignatureNonce=n", {}, None, 1),
             ("/?nonceStr=n", {}, None, 1),
+            ("/", {"X-Nonce-Str": "n"}, None, 1),
+            ("/", FORM, b"nonce%5Fstr=n", 1),
             ("/", FORM, b"a=" + b"1" * 250_000 + b"&oauth_nonce=n", 1),
             ("/", {"Signature-Input": 'sig=("@path");created=1'}, None, 2),
             ("/?annonce=1&nonce=", {"X-WP-Nonce": "n"}, None, 2),

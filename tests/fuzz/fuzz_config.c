@@ -43,14 +43,17 @@ static void check_dump_and_release(struct config *config)
         return;
     struct buffer first = {0};
     struct buffer second = {0};
-    config_dump(config, &first);
-    struct config *again = load_file(buffer_slice(&first));
-    assert(again && again->routes.count == config->routes.count);
-    config_dump(again, &second);
-    assert(buffers_equal(&first, &second));
+    struct buffer why = {0};
+    if (config_dump(config, &first, &why)) {
+        struct config *again = load_file(buffer_slice(&first));
+        assert(again && again->routes.count == config->routes.count);
+        bool is_dumped = config_dump(again, &second, &why);
+        assert(is_dumped && buffers_equal(&first, &second));
+        config_release(again);
+    }
+    buffer_clear(&why);
     buffer_clear(&first);
     buffer_clear(&second);
-    config_release(again);
     config_release(config);
 }
 

@@ -232,5 +232,5 @@ struct effective_setting {
 
 typedef void config_visitor(void *context, const struct effective_setting *setting);
 void config_visit(const struct config *config, config_visitor *visit, void *context);
-/* Writes an INI file that loads to the same configuration. */
-void config_dump(const struct config *config, struct buffer *out);
+/* Writes an INI file that loads to the same configuration, or says in `why` that there is none. */
+bool config_dump(const struct config *config, struct buffer *out, struct buffer *why);

@@ -53,8 +53,8 @@ static struct slice without_comment(struct slice text)
     return slice_trim(text);
 }
 
-/* `text` is all that follows the equals sign. Quotes round the whole value protect `;` and `#`. */
-static struct slice clean_value(struct slice text)
+/* Quotes round the whole value protect `;` and `#`. */
+struct slice ini_value(struct slice text)
 {
     struct slice rest = slice_trim(text);
     struct slice inside;
@@ -126,7 +126,7 @@ static int on_pair(void *context, const char *section, const char *key, const ch
         return 1;
     struct slice after = slice_skip(reader->pending, slice_find(reader->pending, "=:") + 1);
     settings_add(reader->settings, SOURCE_FILE, origin_of(reader), reader->section, slice_of(key),
-                 clean_value(after));
+                 ini_value(after));
     reader->pending = SLICE("");
     return 1;
 }

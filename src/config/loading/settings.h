@@ -35,6 +35,8 @@ void settings_clear(struct settings *settings);
 void settings_read_file(struct settings *settings, const char *path);
 /* Reads `text` as an INI file. `path` is only for messages. */
 void settings_read_text(struct settings *settings, const char *path, struct slice text);
+/* Returns the value of a line of a file, given all that follows its equals sign. */
+struct slice ini_value(struct slice text);
 void settings_read_environment(struct settings *settings, char *const *environment);
 void settings_read_assignments(struct settings *settings, enum source source,
                                char *const *assignments);
