@@ -6,6 +6,7 @@
 #include "retryd/io/idle.h"
 #include "retryd/os/capture.h"
 #include "retryd/os/sockets.h"
+#include "suspension.h"
 #include "trap_inbox.h"
 #include "waiter.h"
 
@@ -37,6 +38,7 @@ struct capture {
     int source;
     struct trap_inbox *inbox;
     struct event *event;
+    struct suspension suspension;
     struct gate gates[2];
     struct captive *captives; /* oldest first */
     struct offload *offload;
@@ -54,7 +56,7 @@ static void free_captive(struct captive *captive)
 {
     if (captive->is_dialling)
         held_dial_cancel(&captive->dial);
-    waiter_answer(&captive->waiter, ECONNABORTED);
+    waiter_send_directly(&captive->waiter);
     task_fini(&captive->task);
     free(captive);
 }
@@ -267,11 +269,10 @@ static void run_unparking(struct task *task)
 
 /* A program whose connect() a signal has ended takes it to be under way, and asks for the result.
  * If we never saw the call, the socket is still unused, and the kernel would report a success. */
-static bool has_lost_connect(const struct capture *capture, int fd)
+static bool has_lost_connect(struct capture *capture, int fd)
 {
-    struct pollfd probe = {fd, POLLIN | POLLOUT};
-    return trap_inbox_has_missed_one(capture->inbox) && os_signals_can_end_traps() &&
-           os_tcp_identity(fd) && poll(&probe, 1, 0) == 1 && probe.revents == (POLLOUT | POLLHUP);
+    return os_socket_is_unused(fd) && os_signals_can_end_traps() &&
+           trap_inbox_claim_missed(capture->inbox);
 }
 
 static void take_question(struct capture *capture, const struct trap *trap)
@@ -331,10 +332,11 @@ const char *capture_why_impossible(void)
                    "a firewall pass all of its traffic";
 }
 
-struct capture *capture_new(struct daemon *daemon, int source)
+struct capture *capture_new(struct daemon *daemon, int source, uint64_t last_id)
 {
     struct capture *capture = xmemdup(&(struct capture){daemon, source}, sizeof *capture);
-    capture->inbox = must(trap_inbox_new(source));
+    capture->inbox = must(trap_inbox_new(source, last_id));
+    suspension_init(&capture->suspension, daemon->loop);
     gate_init(&capture->gates[0], AF_INET);
     gate_init(&capture->gates[1], AF_INET6);
     capture->offload = must(offload_new(daemon->loop));
@@ -368,5 +370,6 @@ void capture_free(struct capture *capture, struct capture_misses *misses)
     close(capture->source);
     gate_fini(&capture->gates[0]);
     gate_fini(&capture->gates[1]);
+    suspension_fini(&capture->suspension);
     free(capture);
 }

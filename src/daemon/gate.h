@@ -19,5 +19,6 @@ void gate_fini(struct gate *gate);
 struct address gate_hold(const struct gate *gate, int fd);
 /* Connects to the socket at `held`. Returns our end, which is reset if that one is gone; or -1. */
 int gate_join(const struct gate *gate, const struct address *held);
-/* Lets a held socket connect anew after a failure. Otherwise connect() would report our reset. */
+/* Lets a held socket connect anew. Otherwise connect() would wait at the gate, or report our reset.
+ */
 void gate_release(int fd);

@@ -9,6 +9,8 @@
 #include <stdlib.h>
 #include <unistd.h>
 
+enum { MISSED_REMEMBERED_MS = 10 * SECOND_MS };
+
 /* Runs until the outlet is shut down. */
 static void *take_traps(void *context)
 {
@@ -29,7 +31,7 @@ static void *take_traps(void *context)
     return NULL;
 }
 
-struct trap_inbox *trap_inbox_new(int source)
+struct trap_inbox *trap_inbox_new(int source, uint64_t last_id)
 {
     int ends[2];
     if (socketpair(AF_UNIX, SOCK_SEQPACKET, 0, ends) != 0)
@@ -37,7 +39,7 @@ struct trap_inbox *trap_inbox_new(int source)
     fcntl(ends[0], F_SETFD, FD_CLOEXEC);
     fcntl(ends[1], F_SETFD, FD_CLOEXEC);
     struct trap_inbox *inbox =
-        xmemdup(&(struct trap_inbox){source, ends[0], ends[1]}, sizeof *inbox);
+        xmemdup(&(struct trap_inbox){source, ends[0], ends[1], .last_id = last_id}, sizeof *inbox);
     if (thread_start(&inbox->thread, take_traps, inbox))
         return inbox;
     close(ends[0]);
@@ -56,17 +58,27 @@ void trap_inbox_free(struct trap_inbox *inbox)
     free(inbox);
 }
 
+static uint64_t missed_lately(const struct trap_inbox *inbox)
+{
+    return clock_now_ms() < inbox->missed_ms + MISSED_REMEMBERED_MS ? inbox->missed : 0;
+}
+
 bool trap_inbox_take(struct trap_inbox *inbox, struct trap *trap)
 {
     if (recv(inbox->outlet, trap, sizeof *trap, MSG_DONTWAIT) <= 0)
         return false;
-    if (inbox->last_id && trap->id != inbox->last_id + 1)
-        inbox->loss_recent_until_ms = clock_now_ms() + SECOND_MS;
+    if (inbox->last_id && trap->id != inbox->last_id + 1) {
+        inbox->missed = missed_lately(inbox) + (trap->id - inbox->last_id - 1);
+        inbox->missed_ms = clock_now_ms();
+    }
     inbox->last_id = trap->id;
     return true;
 }
 
-bool trap_inbox_has_missed_one(const struct trap_inbox *inbox)
+bool trap_inbox_claim_missed(struct trap_inbox *inbox)
 {
-    return clock_now_ms() < inbox->loss_recent_until_ms;
+    if (!missed_lately(inbox))
+        return false;
+    inbox->missed--;
+    return true;
 }

@@ -12,13 +12,14 @@ struct trap_inbox {
     int inlet;
     pthread_t thread;
     uint64_t last_id;
-    int64_t loss_recent_until_ms;
+    uint64_t missed; /* calls that have ended before their traps were taken */
+    int64_t missed_ms;
 };
 
-/* `source` is from os_set_traps(). Returns NULL if the system has no descriptor or thread left. */
-struct trap_inbox *trap_inbox_new(int source);
+/* Returns NULL if the system has no descriptor or thread left. */
+struct trap_inbox *trap_inbox_new(int source, uint64_t last_id);
 /* Lets the calls that are still in the inbox go on. */
 void trap_inbox_free(struct trap_inbox *inbox);
 bool trap_inbox_take(struct trap_inbox *inbox, struct trap *trap);
-/* Whether the last second has shown that some call ended before its trap could be taken. */
-bool trap_inbox_has_missed_one(const struct trap_inbox *inbox);
+/* Whether a call has lately ended before its trap could be taken. Each counts once. */
+bool trap_inbox_claim_missed(struct trap_inbox *inbox);

@@ -1,11 +1,13 @@
 #include "waiter.h"
 
+#include "gate.h"
+
 #include <errno.h>
 #include <sys/param.h>
 #include <sys/time.h>
+#include <unistd.h>
 
-/* Nothing tells of a signal for a trapped thread, so we look, after a tenth of the wait so far. */
-enum { LEAST_LOOK_MS = 10, MOST_LOOK_MS = 100, LEAVING_MS = 100 };
+enum { LEAVING_MS = 100 };
 
 static void plan_look(struct waiter *waiter)
 {
@@ -54,6 +56,16 @@ void waiter_answer(struct waiter *waiter, int error)
     else if (waiter->trap.id)
         os_trap_pass(&waiter->trap);
     waiter->trap.id = 0;
+}
+
+void waiter_send_directly(struct waiter *waiter)
+{
+    int fd = waiter->trap.id ? os_trap_socket(&waiter->trap) : -1;
+    if (fd >= 0) {
+        gate_release(fd);
+        close(fd);
+    }
+    waiter_answer(waiter, fd < 0 ? ECONNABORTED : 0);
 }
 
 bool waiter_is_leaving(const struct waiter *waiter, struct task *task)

@@ -5,6 +5,9 @@
 #include "retryd/io/loop.h"
 #include "retryd/os/capture.h"
 
+/* Nothing tells of a signal for a trapped thread, so we look, after a tenth of the wait so far. */
+enum { LEAST_LOOK_MS = 10, MOST_LOOK_MS = 100 };
+
 struct waiter {
     struct trap trap; /* its id is 0 if no call waits */
     int64_t since_ms, until_ms;
@@ -18,6 +21,8 @@ void waiter_begin(struct waiter *waiter, const struct trap *trap, int fd);
 void waiter_run(struct waiter *waiter, struct task *task);
 /* Ends the call, if one waits. With an `error` of 0, its socket must have been joined. */
 void waiter_answer(struct waiter *waiter, int error);
+/* Has the call, if one waits, connect to its target without us. */
+void waiter_send_directly(struct waiter *waiter);
 /* Whether a call may still be in the kernel, where it would take a failed dial for a success or a
  * reset. If so, asks for `task` to be woken when it has left. */
 bool waiter_is_leaving(const struct waiter *waiter, struct task *task);

@@ -1,5 +1,6 @@
 """`retryd run --capture`."""
 import os
+import socket
 import subprocess
 import sys
 from pathlib import Path
@@ -165,6 +166,22 @@ def test_a_process_that_outlives_the_command_goes_on_directly(lab):
     captured(lab, "sh", "-c", f"(cat go; curl -s {origin.url}) >/dev/null 2>&1 &")
     (lab.folder / "go").write_text("")
     assert eventually(lambda: origin.requests)[0]["CDN-Loop"] is None
+
+
+def test_a_blocking_connect_that_outlives_the_command_goes_on_directly(lab):
+    with socket.create_server(("127.0.0.1", 0), backlog=0) as server, socket.create_connection(server.getsockname()):
+        python(lab, f"""
+            sock = socket.socket()
+            if os.fork() == 0:
+                os.closerange(0, 3)
+                sock.connect({server.getsockname()})
+                sock.sendall(b"hello")
+                os._exit(0)
+            while sock.getsockname()[1] == 0:
+                select.select([], [], [], 0.01)""")
+        server.settimeout(30)
+        with server.accept()[0], server.accept()[0] as served:
+            assert served.recv(5) == b"hello"
 
 
 def test_where_capture_is_forbidden_the_command_is_not_started(lab):

@@ -2,12 +2,18 @@
 import ctypes
 import errno
 import os
+import signal
+import socket
+import subprocess
 import sys
 import textwrap
+from pathlib import Path
 
 import pytest
 
 from lab.capture import PRELUDE, captured, python
+from lab.proxy import BINARY
+from lab.wire import eventually
 
 pytestmark = pytest.mark.linux
 
@@ -97,6 +103,29 @@ def test_a_signal_ends_a_slow_blocking_connect_as_it_does_directly(lab, send):
     assert python(lab, program) == directly == ["EINTR", "EINTR", "ECONNREFUSED", "ECONNREFUSED"]
 
 
+def test_ctrl_z_stops_a_command_that_is_in_a_slow_connect(lab):
+    program = PRELUDE + textwrap.dedent("""
+        (server, address, _filler), sock = distant(), socket.socket()
+        def meddle():
+            while sock.getsockname()[1] == 0:
+                select.select([], [], [], 0.01)
+            print(os.getpid(), flush=True)
+            input()
+            server.accept()
+        threading.Thread(target=meddle).start()
+        print(sock.connect_ex(address))""")
+    with subprocess.Popen([BINARY, "run", "--capture", "--own-servers", "--", sys.executable, "-c", program],
+                          env=lab.env, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True,
+                          process_group=0) as process:
+        statuses = [Path(f"/proc/{pid}/status") for pid in (process.pid, int(process.stdout.readline()))]
+        try:
+            os.killpg(process.pid, signal.SIGTSTP)
+            eventually(lambda: all("(stopped)" in status.read_text() for status in statuses))
+        finally:
+            os.killpg(process.pid, signal.SIGCONT)
+        assert process.communicate("\n")[0] == "0\n"
+
+
 def test_a_signal_for_one_thread_leaves_the_connects_of_the_others_alone(lab):
     assert python(lab, """
         server, address, _filler = distant()
@@ -115,12 +144,17 @@ def test_a_signal_for_one_thread_leaves_the_connects_of_the_others_alone(lab):
         print(*map(errno.errorcode.get, errors))""") == ["ECONNREFUSED"] * 21
 
 
-@pytest.mark.parametrize("is_bound", [False, True])
-def test_a_connect_that_is_interrupted_before_it_is_seen_never_passes_for_a_success(lab, is_bound):
+@pytest.mark.parametrize("family, kind, is_bound", [
+    ("AF_INET", "SOCK_STREAM", False), ("AF_INET", "SOCK_STREAM", True), ("AF_INET", "SOCK_DGRAM", False),
+    ("AF_UNIX", "SOCK_STREAM", False), ("AF_UNIX", "SOCK_DGRAM", False)])
+def test_a_connect_that_is_interrupted_before_it_is_seen_never_passes_for_a_success(lab, family, kind, is_bound):
     """retryd is stopped meanwhile. The connect() is the command's first call that is trapped."""
-    origin = lab.origin(talk=lambda wire: wire.send(b"hello"))
+    server = socket.socket(getattr(socket, family), getattr(socket, kind))
+    server.bind(("127.0.0.1", 0) if family == "AF_INET" else "")
+    if kind == "SOCK_STREAM":
+        server.listen()
     result = captured(lab, sys.executable, "-c", f"""import os, signal, socket, threading, time
-retryd, sock = os.getppid(), socket.socket()
+retryd, sock = os.getppid(), socket.socket(socket.{family}, socket.{kind})
 {is_bound} and sock.bind(("127.0.0.1", 0))
 def is_stopped(thread):
     return "(stopped)" in open(f"/proc/{{retryd}}/task/{{thread}}/status").read()
@@ -139,12 +173,14 @@ while not all(map(is_stopped, os.listdir(f"/proc/{{retryd}}/task"))):
     time.sleep(0.01)
 threading.Thread(target=meddle).start()
 try:
-    sock.connect({origin.address})
-    print(sock.recv(5).decode())
+    sock.connect({server.getsockname()!r})
+    print(sock.getpeername() and "connected")
 except OSError as error:
-    print(type(error).__name__)""")
-    assert (result.stdout, "a signal ended it" in result.stderr) == (
-        ("hello\n", False) if kernel_knows(RESTART_BEFORE_RECV) else ("ConnectionAbortedError\n", True))
+    print(type(error).__name__)
+print(socket.socket().getsockopt(socket.SOL_SOCKET, socket.SO_ERROR))""")
+    server.close()
+    assert (result.stdout.split(), "a signal seems to have ended" in result.stderr) == (
+        (["connected", "0"], False) if kernel_knows(RESTART_BEFORE_RECV) else (["ConnectionAbortedError", "0"], True))
 
 
 def test_an_unused_socket_has_no_error(lab):

@@ -15,8 +15,8 @@ struct capture_misses {
 /* Returns NULL if capture works on this system, or else the cause and the cure. */
 const char *capture_why_impossible(void);
 
-/* Takes a descriptor from os_set_traps(). */
-struct capture *capture_new(struct daemon *daemon, int source);
+/* Takes a descriptor from os_set_traps(), and the id from os_first_trap_id(). */
+struct capture *capture_new(struct daemon *daemon, int source, uint64_t last_id);
 /* Processes that are left go on uncaptured. Adds what was missed to `misses`. */
 void capture_free(struct capture *capture, struct capture_misses *misses);
 bool capture_has_survivors(const struct capture *capture);

@@ -13,10 +13,9 @@ const char *os_why_no_capture(void);
 /* Traps the socket calls of the calling thread and of whatever it starts, for good. Returns a
  * descriptor, the `source`, that is readable while a trap waits; or -1 with errno. */
 int os_set_traps(void);
-/* Leaves a harmless trap waiting. Ids start at random, so only then does a gap show if the
- * command's first call is lost. Call it on the thread that has set the traps, with all signals
- * blocked. */
-void os_make_first_trap(int source);
+/* Makes and answers one trap, since ids start at random. Returns its id, or 0. Call it on the
+ * thread that has set the traps, with all signals blocked, before it starts anything. */
+uint64_t os_first_trap_id(int source);
 /* Whether a signal can end a call before its trap is taken, as before Linux 7.4. Unless the handler
  * has SA_RESTART, the call then fails with EINTR, and we never learn of it. */
 bool os_signals_can_end_traps(void);
@@ -52,5 +51,7 @@ void os_trap_give(const struct trap *trap, const void *value, socklen_t size);
 
 /* Returns an id that is never reused, or 0 unless `fd` is a TCP socket in our network namespace. */
 uint64_t os_tcp_identity(int fd);
+/* Whether `fd` is a socket that has not been connected, and shows no sign of other use. */
+bool os_socket_is_unused(int fd);
 /* Has a listening socket ignore every SYN. */
 bool os_make_deaf(int listener);

@@ -76,7 +76,7 @@ static void *spawn_captured(void *context)
         child->error = errno;
         return NULL;
     }
-    os_make_first_trap(child->traps);
+    child->first_trap_id = os_first_trap_id(child->traps);
     child->error = spawn(child);
     if (child->error)
         close(child->traps);

@@ -34,6 +34,7 @@ struct child {
     struct event *timer;
     pid_t pid;
     int traps; /* from os_set_traps() */
+    uint64_t first_trap_id;
     int error, status;
     bool has_timed_out;
 };

@@ -62,7 +62,7 @@ static void summarise(const struct session *session, struct buffer *out)
                       "debugging or descriptors ran out",
                       session->misses.escaped, plural(session->misses.escaped));
     if (session->misses.has_lost_calls)
-        buffer_add_text(out, "; a connect() failed, since a signal ended it before capture saw it "
+        buffer_add_text(out, "; a signal seems to have ended a connect() before capture saw it "
                              "(Linux 7.4 prevents that, and so does SA_RESTART on the handler)");
     if (session->cut)
         buffer_printf(out, "; cut %" PRId64 " connection%s that outlasted the command",

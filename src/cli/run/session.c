@@ -181,7 +181,8 @@ int session_run(struct session *session, struct child *child)
         loop_free(loop);
         return status;
     }
-    struct capture *capture = session->captures ? capture_new(daemon, child->traps) : NULL;
+    struct capture *capture =
+        session->captures ? capture_new(daemon, child->traps, child->first_trap_id) : NULL;
     status = child_wait(child, daemon->loop);
 
     /* Drain, since with no proxy the kernel would still deliver what the command wrote last. */

@@ -7,7 +7,6 @@
 #include <linux/audit.h>
 #include <linux/filter.h>
 #include <linux/seccomp.h>
-#include <netinet/in.h>
 #include <poll.h>
 #include <pthread.h>
 #include <signal.h>
@@ -22,10 +21,6 @@
 #include <sys/uio.h>
 #include <sys/wait.h>
 #include <unistd.h>
-
-#ifndef SO_NETNS_COOKIE /* as in musl 1.2.3 */
-#define SO_NETNS_COOKIE 71
-#endif
 
 #if defined __x86_64__
 #define OUR_ARCH AUDIT_ARCH_X86_64
@@ -109,11 +104,17 @@ static void *call_in_vain(void *unused)
     return unused;
 }
 
-void os_make_first_trap(int source)
+uint64_t os_first_trap_id(int source)
 {
     pthread_t thread;
-    if (pthread_create(&thread, NULL, call_in_vain, NULL) == 0 && pthread_detach(thread) == 0)
+    struct trap trap;
+    if (pthread_create(&thread, NULL, call_in_vain, NULL) != 0)
+        return 0;
+    while (!os_take_trap(source, &trap))
         poll(&(struct pollfd){source, POLLIN}, 1, -1);
+    os_trap_pass(&trap);
+    pthread_join(thread, NULL);
+    return trap.id;
 }
 
 bool os_traps_are_in_use(int source)
@@ -300,36 +301,6 @@ void os_trap_give(const struct trap *trap, const void *value, socklen_t size)
     is_done =
         is_done && is_waiting(trap) && process_vm_writev(trap->thread, ours, 2, theirs, 2, 0) > 0;
     answer(trap, is_done ? 0 : EFAULT, 0);
-}
-
-static uint64_t option_of(int fd, int name)
-{
-    uint64_t value = 0;
-    getsockopt(fd, SOL_SOCKET, name, &value, &(socklen_t){sizeof value});
-    return value;
-}
-
-uint64_t os_tcp_identity(int fd)
-{
-    static uint64_t our_network;
-    if (!our_network) {
-        int own = socket(AF_INET, SOCK_DGRAM | SOCK_CLOEXEC, 0);
-        our_network = option_of(own, SO_NETNS_COOKIE);
-        close(own);
-    }
-    uint64_t protocol = option_of(fd, SO_PROTOCOL);
-    bool is_tcp = (protocol == IPPROTO_TCP || protocol == IPPROTO_MPTCP) &&
-                  option_of(fd, SO_TYPE) == SOCK_STREAM;
-    return is_tcp && option_of(fd, SO_NETNS_COOKIE) == our_network ? option_of(fd, SO_COOKIE) : 0;
-}
-
-/* Demands a TTL of 255, where packets start with 64. A socket filter would need privileges on later
- * kernels. */
-bool os_make_deaf(int listener)
-{
-    bool is_v6 = option_of(listener, SO_DOMAIN) == AF_INET6;
-    return setsockopt(listener, is_v6 ? IPPROTO_IPV6 : IPPROTO_IP,
-                      is_v6 ? IPV6_MINHOPCOUNT : IP_MINTTL, &(int){UINT8_MAX}, sizeof(int)) == 0;
 }
 
 /* A child process tries the filter, reports the result, and waits while we try to inspect it. */

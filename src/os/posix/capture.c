@@ -12,7 +12,7 @@ const char *os_why_no_capture(void)
 // NOLINTBEGIN(misc-unused-parameters,readability-non-const-parameter)
 // clang-format off
 int os_set_traps(void) { abort(); }
-void os_make_first_trap(int source) { abort(); }
+uint64_t os_first_trap_id(int source) { abort(); }
 bool os_signals_can_end_traps(void) { abort(); }
 bool os_traps_are_in_use(int source) { abort(); }
 void os_abandon_traps(int source) { abort(); }
@@ -24,6 +24,7 @@ void os_trap_pass(const struct trap *trap) { abort(); }
 void os_trap_fail(const struct trap *trap, int error) { abort(); }
 void os_trap_give(const struct trap *trap, const void *value, socklen_t size) { abort(); }
 uint64_t os_tcp_identity(int fd) { abort(); }
+bool os_socket_is_unused(int fd) { abort(); }
 bool os_make_deaf(int listener) { abort(); }
 // clang-format on
 // NOLINTEND(misc-unused-parameters,readability-non-const-parameter)
