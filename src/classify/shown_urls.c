@@ -3,25 +3,21 @@
 #include "retryd/base/memory.h"
 #include "retryd/http/credential.h"
 
+const struct secret_names every_name_is_secret = {&(struct secret_name){"*", "*"}, 1};
+
 static void write_path(struct slice path, struct buffer *out)
 {
     path_cut_credentials(out, path, buffer_add);
 }
 
-/* A message can come before the user's own secret names are known, so it keeps no query value. */
-struct cutting {
-    const struct secret_names *names;
-    bool is_message;
-};
-
-static void write_query(struct cutting cutting, struct slice rest, struct buffer *out)
+static void write_query(const struct secret_names *names, struct slice rest, struct buffer *out)
 {
     while (rest.len) {
         struct slice value;
         struct slice name;
         bool has_more = slice_cut(&rest, '&', &value);
         bool has_value = slice_cut(&value, '=', &name);
-        bool is_secret = cutting.is_message || parameter_is_secret(cutting.names, name, value);
+        bool is_secret = parameter_is_secret(names, name, value);
         write_path(name, out);
         buffer_add_text(out, has_value ? "=" : "");
         write_path(is_secret && value.len && !slice_is(value, "*") ? SLICE(REDACTED) : value, out);
@@ -30,7 +26,7 @@ static void write_query(struct cutting cutting, struct slice rest, struct buffer
 }
 
 /* A host may be as random as a token, and is no secret. */
-static void write_url(struct cutting cutting, struct slice url, struct buffer *out)
+static void write_url(const struct secret_names *names, struct slice url, struct buffer *out)
 {
     size_t scheme = slice_search(url, SLICE("://"));
     size_t start = scheme < slice_find(url, "/?") ? scheme + strlen("://") : 0;
@@ -41,19 +37,21 @@ static void write_url(struct cutting cutting, struct slice url, struct buffer *o
     buffer_add(out, slice_first(url, start));
     write_path(path, out);
     buffer_add_text(out, has_query ? "?" : "");
-    write_query(cutting, query, out);
+    write_query(names, query, out);
 }
 
-static char *without_credentials(struct cutting cutting, const char *text)
+static char *without_credentials(const struct secret_names *names, const char *text, bool has_files)
 {
     struct buffer out = {0};
     for (struct slice rest = slice_of(text); rest.len;) {
-        struct slice word = slice_first(rest, slice_find(rest, ", \n"));
-        word.len -= word.len && word.ptr[word.len - 1] == ':';
-        if (cutting.is_message && slice_find(word, "/.~") == 0)
+        /* A comma in a query may be part of a value. */
+        bool has_query = slice_find(rest, "?, \n") < slice_find(rest, ", \n");
+        struct slice word = slice_first(rest, slice_find(rest, has_query ? " \n" : ", \n"));
+        word.len -= word.len && strchr(":,", word.ptr[word.len - 1]);
+        if (has_files && slice_find(word, "/.~") == 0)
             buffer_add(&out, word);
         else
-            write_url(cutting, word, &out);
+            write_url(names, word, &out);
         buffer_add(&out, slice_first(slice_skip(rest, word.len), 1));
         rest = slice_skip(rest, word.len + 1);
     }
@@ -62,18 +60,18 @@ static char *without_credentials(struct cutting cutting, const char *text)
 
 char *urls_without_credentials(const struct secret_names *names, const char *urls)
 {
-    return urls ? without_credentials((struct cutting){names}, urls) : NULL;
+    return urls ? without_credentials(names, urls, false) : NULL;
 }
 
 char *message_without_credentials(const char *message)
 {
-    return without_credentials((struct cutting){.is_message = true}, message);
+    return without_credentials(&every_name_is_secret, message, true);
 }
 
 char *query_without_credentials(const struct secret_names *names, const char *query)
 {
     struct buffer out = {0};
-    write_query((struct cutting){names}, slice_of(query), &out);
+    write_query(names, slice_of(query), &out);
     return buffer_take_text(&out);
 }
 
@@ -85,5 +83,5 @@ char *header_without_credentials(const struct secret_names *names, const char *l
     value = slice_trim(value);
     return value.len && !slice_is(value, "*") && header_is_secret(names, name)
                ? xformat("%.*s: " REDACTED, SLICE_ARG(name))
-               : xstrdup(line);
+               : urls_without_credentials(names, line);
 }

@@ -1,11 +1,11 @@
 /* Writes a configuration back as text. */
 #include "loading/lookup.h"
 #include "loading/settings.h"
+#include "retryd/classify/shown_urls.h"
 
 #include <string.h>
 
 struct visit {
-    const struct secret_names *names;
     config_visitor *visitor;
     void *context;
     const char *heading;
@@ -23,7 +23,7 @@ static void visit_options(const struct visit *visit, const struct section_info *
         char *key = prefixed ? xformat("%s.%s", section->name, option->key) : xstrdup(option->key);
         char *shown = option->flags & MAY_BE_SECRET
                           ? NULL
-                          : option_shown_value(visit->names, option, buffer_text(&value));
+                          : option_shown_value(&every_name_is_secret, option, buffer_text(&value));
         visit->visitor(
             visit->context,
             &(struct effective_setting){visit->heading, key, buffer_text(&value), shown,
@@ -55,7 +55,7 @@ void config_visit(const struct config *config, config_visitor *visitor, void *co
 {
     for (const struct section_info *section = config_sections; section->name; section++) {
         const char *base = (const char *)config + section->offset;
-        struct visit visit = {&config->proxy.secret_names, visitor, context, section->name,
+        struct visit visit = {visitor, context, section->name,
                               config->written[section - config_sections]};
         if (!section->named_size) {
             visit_options(&visit, section, base, UINT32_MAX, false);

@@ -48,9 +48,9 @@ def test_the_advice_for_a_put_that_appends_works(lab):
     ("/", {"If-Match": '"1"'}), ("/", {"X-Goog-If-Generation-Match": "0"}), ("/", {"x-ms-blob-condition-maxsize": "9"}),
     ("/o?name=a&ifGenerationMatch=0", {}), ("/o?ifMetagenerationNotMatch=3", {}), ("/", {"Overwrite": "F"}),
     ("/o?ifSourceGenerationMatch=3", {}), ("/o?x-goog-if-generation-match=0", {}), ("/c/b?comp=lease", {}),
-    ("/index/_create/1?refresh=true", {}), ("/index/_doc/1?if%5Fseq%5Fno=3", {}), ("/index/_doc/1?version=2&version_type=external", {}),
+    ("/index/_create/1?refresh=true", {}), ("/index/_doc/1?version=2&version_type=external", {}),
     ("/index/_doc/1?version=2&version_type=external_gt", {}),
-    ("/", {"If-Schedule-Tag-Match": '"1"'})])
+    ("/index/_doc/1?if%5Fseq%5Fno=3", {}), ("/", {"If-Schedule-Tag-Match": '"1"'})])
 def test_a_conditional_write_is_not_repeated_once_its_answer_is_lost(lab, path, headers):
     proxy = lab.stock_proxy(retry_statuses="500-524")
     for failure in reset, 500, 502, 520, 524, 503, 522:

@@ -64,6 +64,8 @@ def graphql(query, name=None):
 @pytest.mark.both_ways
 @pytest.mark.parametrize("condition, struck, spared", [
     ("when_header = X-Tenant: blue*", {"headers": {"x-tenant": "blue-7"}}, {"headers": {"X-Tenant": "red"}}),
+    ("when_header = Authorization: REDACTED", {"headers": {"Authorization": "Bearer a"}}, {}),
+    ("when_query = token=REDACTED", {"path": "/?token=a"}, {"path": "/?tokens=a"}),
     ("when_query = page=2", {"path": "/?a=1&page=2"}, {"path": "/?subpage=2&page=22"}),
     ("when_body = two words", {"method": "PUT", "body": b"x" * 99999 + b"two words"},
      {"method": "PUT", "body": b"two"}),
@@ -150,11 +152,19 @@ def test_what_a_fault_holds_stays_out_of_the_log(lab):
     assert "fault f.body: changed" in proxy.log and "hunter2" not in proxy.log
 
 
+def test_a_reload_logs_no_query_value_of_a_pattern(lab):
+    proxy = rig(lab, "action = reset\nmatch = a.test/?pin=hunter2")
+    proxy.reload("[fault f]\naction = reset\nmatch = b.test/?pin=hunter2")
+    eventually(lambda: "a.test/?pin=REDACTED -> b.test/?pin=REDACTED" in proxy.log)
+    assert "hunter2" not in proxy.log
+
+
 @pytest.mark.parametrize("key, given, shown", [
     ("when_header", "Authorization: Bearer hunter2", "Authorization: REDACTED"),
     ("when_header", "X-Pin: 1234", "X-Pin: REDACTED"), ("when_header", "Authorization: *", None),
     ("when_header", "X-Tenant: blue*", None), ("when_query", "api_key=hunter2", "api_key=REDACTED"),
     ("when_query", "pin=1234", "pin=REDACTED"), ("when_query", "page=2", None), ("when_query", "token", None),
+    ("when_header", "Referer: http://a.test/?pin=1234", "Referer: http://a.test/?pin=REDACTED"),
     ("match", "a.test/?pin=1234&page=2", "a.test/?pin=REDACTED&page=2")])
 def test_the_api_shows_a_condition_without_its_secret(lab, key, given, shown):
     proxy = rig(lab, f"action = status 200\n{key} = {given}", proxy_secret_names="pin, x-pin")

@@ -64,6 +64,8 @@ TEST(a_configured_url_loses_its_secrets_and_nothing_else)
         {"a.test/" NOISE ", b.test/" NOISE "/*", "a.test/q8Zr-REDACTED, b.test/q8Zr-REDACTED/*"},
         {"a.test/v1?password=x&key=red&f=a.json&token=*&" NOISE,
          "a.test/v1?password=REDACTED&key=red&f=a.json&token=*&q8Zr-REDACTED"},
+        {"a.test/?token=a,b&ids=1,2, b.test/?token=c",
+         "a.test/?token=REDACTED&ids=1,2, b.test/?token=REDACTED"},
         {"https://a.test?key=" NOISE "&page=2", "https://a.test?key=REDACTED&page=2"},
         {"https://" NOISE ".test:8443/caf\xc3\xa9, " NOISE ".test:1"},
     };

@@ -2,6 +2,7 @@
 #include "values/types.h"
 
 #include "retryd/base/file.h"
+#include "retryd/http/credential.h"
 #include "retryd/http/header.h"
 
 #include <inttypes.h>
@@ -114,11 +115,22 @@ static bool is_header_line(struct slice text, struct slice *name, struct buffer 
            complain(why, "expected NAME: VALUE, as in `Content-Type: application/json`");
 }
 
+/* REDACTED stands for any value, so a condition that the API has shown can be given back. */
+static bool parse_condition(const struct option_info *option, struct slice text, void *field,
+                            struct buffer *why)
+{
+    struct buffer glob = {0};
+    redacted_write_glob(&glob, text);
+    parse_text(option, buffer_slice(&glob), field, why);
+    buffer_clear(&glob);
+    return true;
+}
+
 static bool parse_header(const struct option_info *option, struct slice text, void *field,
                          struct buffer *why)
 {
     return (text.len == 0 || is_header_line(text, &(struct slice){0}, why)) &&
-           parse_text(option, text, field, why);
+           parse_condition(option, text, field, why);
 }
 
 static bool parse_headers(const struct option_info *option, struct slice text, void *field,
@@ -198,6 +210,7 @@ const struct value_type type_action = {
 const struct value_type type_sequence = {"actions and `pass`, between commas", parse_sequence,
                                          format_sequence, clear_sequence};
 const struct value_type type_text = {"text", parse_text, format_text, clear_text};
+const struct value_type type_parameter = {"text", parse_condition, format_text, clear_text};
 const struct value_type type_blob = {"text", parse_blob, format_blob, clear_blob};
 const struct value_type type_header = {"NAME: VALUE", parse_header, format_text, clear_text};
 const struct value_type type_headers = {"NAME: VALUE", parse_headers, format_text_list,

@@ -41,7 +41,7 @@ const struct option_info fault_options[] = {
      .help = "Only this kind of call, as `explore` names it: `GET api.test:443/users/{id}?page`. A `*` stands for any text within one part."},
     {"when_header", &type_header, AT(when_header), "", .flags = ANY_TEXT | HOLDS_HEADER | MAY_BE_SECRET,
      .help = "Only requests with this header. In its value, `*` stands for any run of characters."},
-    {"when_query", &type_text, AT(when_query), "", .flags = HOLDS_QUERY | MAY_BE_SECRET,
+    {"when_query", &type_parameter, AT(when_query), "", .flags = HOLDS_QUERY | MAY_BE_SECRET,
      .help = "Only requests with this parameter, such as `page=2`, or `page` for any value."},
     {"when_body", &type_text, AT(when_body), "", .flags = ANY_TEXT | MAY_BE_SECRET,
      .help = "Only requests whose body, of up to 256 KiB, has this text."},

@@ -46,7 +46,7 @@ void format_text_list(const struct option_info *option, const void *field, struc
 struct slice first_word(struct slice *text);
 
 /* rig/fault_values.c */
-extern const struct value_type type_action, type_sequence, type_text, type_blob;
+extern const struct value_type type_action, type_sequence, type_text, type_parameter, type_blob;
 extern const struct value_type type_header;  /* char * */
 extern const struct value_type type_headers; /* struct text_list */
 
