@@ -10,18 +10,22 @@ static void write_path(struct slice path, struct buffer *out)
     path_cut_credentials(out, path, buffer_add);
 }
 
+/* A secret value runs to the next &. Any other may hold more parameters, after a ; or a ?. */
 static void write_query(const struct secret_names *names, struct slice rest, struct buffer *out)
 {
     while (rest.len) {
-        struct slice value;
-        struct slice name;
-        bool has_more = slice_cut(&rest, '&', &value);
-        bool has_value = slice_cut(&value, '=', &name);
-        bool is_secret = parameter_is_secret(names, name, value);
+        struct slice name = slice_first(rest, slice_find(rest, "=&;?"));
+        struct slice value = slice_skip(rest, name.len);
+        bool has_value = slice_consume(&value, "=");
+        rest = value;
+        value.len = slice_find(value, "&;?");
+        bool is_secret = has_value && parameter_is_secret(names, name, value);
+        value.len = is_secret ? slice_find(rest, "&") : value.len;
         write_path(name, out);
         buffer_add_text(out, has_value ? "=" : "");
         write_path(is_secret && value.len && !slice_is(value, "*") ? SLICE(REDACTED) : value, out);
-        buffer_add_text(out, has_more ? "&" : "");
+        buffer_add(out, slice_first(slice_skip(rest, value.len), 1));
+        rest = slice_skip(rest, value.len + 1);
     }
 }
 
@@ -30,11 +34,15 @@ static void write_url(const struct secret_names *names, struct slice url, struct
 {
     size_t scheme = slice_search(url, SLICE("://"));
     size_t start = scheme < slice_find(url, "/?") ? scheme + strlen("://") : 0;
-    start += slice_find(slice_skip(url, start), "/?");
-    struct slice query = slice_skip(url, start);
+    struct slice authority = slice_skip(url, start);
+    authority.len = slice_find(authority, "/?");
+    const char *at = start ? slice_find_last(authority, '@') : NULL;
+    struct slice query = slice_skip(url, start + authority.len);
     struct slice path;
     bool has_query = slice_cut(&query, '?', &path);
     buffer_add(out, slice_first(url, start));
+    buffer_add_text(out, at ? REDACTED : "");
+    buffer_add(out, slice_skip(authority, at ? (size_t)(at - authority.ptr) : 0));
     write_path(path, out);
     buffer_add_text(out, has_query ? "?" : "");
     write_query(names, query, out);

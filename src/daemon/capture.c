@@ -352,6 +352,14 @@ bool capture_has_survivors(const struct capture *capture)
     return os_traps_are_in_use(capture->source);
 }
 
+int64_t capture_count_doomed(const struct capture *capture)
+{
+    int64_t count = 0;
+    for (const struct captive *captive = capture->captives; captive; captive = captive->hh.next)
+        count += captive->is_dialling && !captive->waiter.trap.id;
+    return count && capture_has_survivors(capture) ? count : 0;
+}
+
 void capture_free(struct capture *capture, struct capture_misses *misses)
 {
     misses->escaped += capture->misses.escaped;

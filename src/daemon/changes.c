@@ -42,6 +42,13 @@ static void write_value(const json_t *setting, struct buffer *out)
     buffer_add_text(out, strlen(value) > MAX_VALUE_LENGTH ? "..." : "");
 }
 
+/* A value may be secret, or may differ only where it is cut. */
+static bool shows_change(const json_t *old, const json_t *new)
+{
+    return !json_is_null(json_array_get(old ? old : new, 2)) &&
+           !json_equal(json_array_get(old, 2), json_array_get(new, 2));
+}
+
 /* `old` or `new` is NULL if that configuration lacks the setting's section. */
 static void compare(struct changes *changes, const char *name, const json_t *old, const json_t *new)
 {
@@ -50,7 +57,7 @@ static void compare(struct changes *changes, const char *name, const json_t *old
         return;
     struct buffer line = {0};
     buffer_printf(&line, "%s: ", name);
-    if (json_is_null(json_array_get(old ? old : new, 2))) {
+    if (!shows_change(old, new)) {
         buffer_add_text(&line, "changed");
     } else {
         write_value(old, &line);

@@ -19,7 +19,7 @@ struct waiter {
 void waiter_begin(struct waiter *waiter, const struct trap *trap, int fd);
 /* Call it on each run of `task` while the dial is in progress. */
 void waiter_run(struct waiter *waiter, struct task *task);
-/* Ends the call, if one waits. With an `error` of 0, its socket must have been joined. */
+/* Fails the call, if one waits. With an `error` of 0, the kernel's own connect() takes over. */
 void waiter_answer(struct waiter *waiter, int error);
 /* Has the call, if one waits, connect to its target without us. */
 void waiter_send_directly(struct waiter *waiter);

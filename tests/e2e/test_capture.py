@@ -228,3 +228,14 @@ def test_the_summary_counts_a_connection_that_had_to_be_cut(lab):
     script = (f"import os, socket; s = socket.create_connection({origin.address}); s.sendall(b'\\0')\n"
               "if not os.fork(): s.recv(1)")
     assert "cut 1 connection" in lab.retryd("run", "--capture", "--", sys.executable, "-c", script).stderr
+
+
+@pytest.mark.parametrize("survives", [False, True])
+def test_the_summary_counts_a_non_blocking_connect_of_a_process_that_outlives_the_command(lab, survives):
+    with socket.create_server(("127.0.0.1", 0), backlog=0) as server, socket.create_connection(server.getsockname()):
+        result = captured(lab, sys.executable, "-c", f"""import os, select, socket
+sock = socket.socket(type=socket.SOCK_STREAM | socket.SOCK_NONBLOCK)
+sock.connect_ex({server.getsockname()})
+if {survives} and os.fork() == 0:
+    select.select([], [sock], [], 30)""")
+    assert ("cut 1 connection" in result.stderr) == survives

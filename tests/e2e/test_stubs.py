@@ -65,6 +65,7 @@ def graphql(query, name=None):
 @pytest.mark.parametrize("condition, struck, spared", [
     ("when_header = X-Tenant: blue*", {"headers": {"x-tenant": "blue-7"}}, {"headers": {"X-Tenant": "red"}}),
     ("when_header = Authorization: REDACTED", {"headers": {"Authorization": "Bearer a"}}, {}),
+    ("when_header = X-REDACTED: 1", {"headers": {"X-Redacted": "1"}}, {}),
     ("when_query = token=REDACTED", {"path": "/?token=a"}, {"path": "/?tokens=a"}),
     ("when_query = page=2", {"path": "/?a=1&page=2"}, {"path": "/?subpage=2&page=22"}),
     ("when_body = two words", {"method": "PUT", "body": b"x" * 99999 + b"two words"},
@@ -156,6 +157,8 @@ def test_a_reload_logs_no_query_value_of_a_pattern(lab):
     proxy = rig(lab, "action = reset\nmatch = a.test/?pin=hunter2")
     proxy.reload("[fault f]\naction = reset\nmatch = b.test/?pin=hunter2")
     eventually(lambda: "a.test/?pin=REDACTED -> b.test/?pin=REDACTED" in proxy.log)
+    proxy.reload("[fault f]\naction = reset\nmatch = b.test/?pin=hunter22")
+    eventually(lambda: "fault f.match: changed" in proxy.log)
     assert "hunter2" not in proxy.log
 
 

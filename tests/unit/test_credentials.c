@@ -66,6 +66,9 @@ TEST(a_configured_url_loses_its_secrets_and_nothing_else)
          "a.test/v1?password=REDACTED&key=red&f=a.json&token=*&q8Zr-REDACTED"},
         {"a.test/?token=a,b&ids=1,2, b.test/?token=c",
          "a.test/?token=REDACTED&ids=1,2, b.test/?token=REDACTED"},
+        {"a.test/?a=1;token=b;c&next=/cb?token=d",
+         "a.test/?a=1;token=REDACTED&next=/cb?token=REDACTED"},
+        {"https://me:secret@a.test/@b", "https://REDACTED@a.test/@b"},
         {"https://a.test?key=" NOISE "&page=2", "https://a.test?key=REDACTED&page=2"},
         {"https://" NOISE ".test:8443/caf\xc3\xa9, " NOISE ".test:1"},
     };

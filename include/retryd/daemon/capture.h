@@ -20,3 +20,6 @@ struct capture *capture_new(struct daemon *daemon, int source, uint64_t last_id)
 /* Processes that are left go on uncaptured. Adds what was missed to `misses`. */
 void capture_free(struct capture *capture, struct capture_misses *misses);
 bool capture_has_survivors(const struct capture *capture);
+/* Counts the connections that are still being made for such processes, and that would fail if
+ * capture ended now. A blocking connect() is not among them, since it can go on directly. */
+int64_t capture_count_doomed(const struct capture *capture);

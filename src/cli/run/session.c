@@ -196,8 +196,10 @@ int session_run(struct session *session, struct child *child)
     task_wake(&drain.task);
     loop_run(daemon->loop);
     task_fini(&drain.task);
-    session->cut += capture ? (int64_t)server_client_count(daemon->server) : 0;
-    if (capture)
+    if (capture) {
+        session->cut +=
+            (int64_t)server_client_count(daemon->server) + capture_count_doomed(capture);
         capture_free(capture, &session->misses);
+    }
     return status;
 }

@@ -120,7 +120,9 @@ static bool parse_condition(const struct option_info *option, struct slice text,
                             struct buffer *why)
 {
     struct buffer glob = {0};
-    redacted_write_glob(&glob, text);
+    size_t name_length = option->flags & HOLDS_HEADER ? slice_find(text, ":") : 0;
+    buffer_add(&glob, slice_first(text, name_length));
+    redacted_write_glob(&glob, slice_skip(text, name_length));
     parse_text(option, buffer_slice(&glob), field, why);
     buffer_clear(&glob);
     return true;
