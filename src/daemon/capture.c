@@ -16,7 +16,7 @@
 #include <unistd.h>
 #include <uthash.h>
 
-enum { MAX_REMEMBERED = 32768, TRAPS_PER_TURN = 32 };
+enum { MAX_REMEMBERED = 32768, TRAPS_PER_TURN = 32, JOIN_CHECK_MS = 10 };
 
 /* A socket of the command. Nothing tells when it is closed, so the oldest is forgotten. */
 struct captive {
@@ -29,6 +29,7 @@ struct captive {
     bool is_dialling;
     struct waiter waiter;
     int error;           /* of the dial */
+    int unreset;         /* after that error, our end until it has joined; or -1 */
     bool was_told_error; /* so that the next connect() starts afresh */
     UT_hash_handle hh;
 };
@@ -56,6 +57,8 @@ static void free_captive(struct captive *captive)
 {
     if (captive->is_dialling)
         held_dial_cancel(&captive->dial);
+    if (captive->unreset >= 0)
+        close(captive->unreset);
     waiter_send_directly(&captive->waiter);
     task_fini(&captive->task);
     free(captive);
@@ -76,6 +79,16 @@ static struct captive *find(struct capture *capture, uint64_t identity)
 
 /* ---- Connecting ---- */
 
+static void reset_when_joined(struct captive *captive)
+{
+    if (captive->unreset < 0)
+        return;
+    if (gate_reset(captive->unreset))
+        captive->unreset = -1;
+    else
+        task_wake_at(&captive->task, clock_now_ms() + JOIN_CHECK_MS);
+}
+
 /* Ends the command's wait by joining its socket, even after a failed dial, when a reset follows.
  * The true error is told when the command asks for it. */
 static void conclude(struct captive *captive, int error)
@@ -86,8 +99,8 @@ static void conclude(struct captive *captive, int error)
     captive->is_dialling = false;
     captive->error = ours < 0 && !error ? errno : error;
     if (captive->error) {
-        setsockopt(ours, SOL_SOCKET, SO_LINGER, &(struct linger){1}, sizeof(struct linger));
-        close(ours);
+        captive->unreset = ours;
+        reset_when_joined(captive);
         held_dial_cancel(dial);
     } else {
         captive->source = dial->fd < 0 ? captive->held : address_of_socket(dial->fd);
@@ -98,6 +111,7 @@ static void conclude(struct captive *captive, int error)
 static void run_captive(struct task *task)
 {
     struct captive *captive = CONTAINER_OF(task, struct captive, task);
+    reset_when_joined(captive);
     if (!captive->is_dialling || waiter_is_leaving(&captive->waiter, task))
         return;
     int error = held_dial_run(&captive->dial);
@@ -140,6 +154,7 @@ static void begin(struct capture *capture, const struct trap *trap, int fd, stru
 {
     struct captive *captive = xmemdup(&wish, sizeof wish);
     struct held_dial *dial = &captive->dial;
+    captive->unreset = -1;
     task_init(&captive->task, capture->daemon->loop, run_captive);
     *dial =
         (struct held_dial){&captive->task, wish.dial.target,

@@ -5,6 +5,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <poll.h>
 #include <unistd.h>
 
 void gate_init(struct gate *gate, int family)
@@ -54,6 +55,15 @@ int gate_join(const struct gate *gate, const struct address *held)
         return fd;
     close(fd);
     return -1;
+}
+
+bool gate_reset(int ours)
+{
+    if (poll(&(struct pollfd){ours, POLLOUT}, 1, 0) != 1)
+        return false;
+    setsockopt(ours, SOL_SOCKET, SO_LINGER, &(struct linger){1}, sizeof(struct linger));
+    close(ours);
+    return true;
 }
 
 void gate_release(int fd)

@@ -19,6 +19,10 @@ void gate_fini(struct gate *gate);
 struct address gate_hold(const struct gate *gate, int fd);
 /* Connects to the socket at `held`. Returns our end, which is reset if that one is gone; or -1. */
 int gate_join(const struct gate *gate, const struct address *held);
+/* Resets and closes our end. Returns false, and does nothing, while that is still connecting: no
+ * reset would be sent, and the held socket would wait for minutes. A loaded loopback delivers late.
+ */
+bool gate_reset(int ours);
 /* Lets a held socket connect anew. Otherwise connect() would wait at the gate, or report our reset.
  */
 void gate_release(int fd);

@@ -14,6 +14,7 @@ from lab.services import OKHTTP
 from lab.wire import eventually
 
 pytestmark = pytest.mark.linux
+SYSTEM_PATH = f"/usr/sbin:/sbin:{os.defpath}"
 NOBODY = ["setpriv", "--reuid=65534", "--regid=65534", "--clear-groups"]
 
 
@@ -239,3 +240,20 @@ sock.connect_ex({server.getsockname()})
 if {survives} and os.fork() == 0:
     select.select([], [sock], [], 30)""")
     assert ("cut 1 connection" in result.stderr) == survives
+
+
+def test_a_refusal_arrives_though_loopback_delivers_late(lab):
+    """A loaded kernel does that. Here a rate limit does, in a network of its own."""
+    slow_loopback = "ip link set lo up && tc qdisc add dev lo root tbf rate 32kbit burst 100 limit 10000"
+    if lab.run("unshare", "-rn", "sh", "-c", slow_loopback, env={"PATH": SYSTEM_PATH}).returncode:
+        pytest.skip("this system gives no network of our own, or no rate limit in it")
+    result = lab.run("unshare", "-rn", "sh", "-c", f'{slow_loopback} && exec "$@"', "-", BINARY, "run", "--capture",
+                     "--", sys.executable, "-c", """import socket
+closed = socket.socket()
+closed.bind(("127.0.0.1", 0))
+for timeout in 20, None, 20:
+    try:
+        socket.create_connection(closed.getsockname(), timeout)
+    except OSError as error:
+        print(type(error).__name__)""", env={"PATH": SYSTEM_PATH})
+    assert result.stdout.split() == ["ConnectionRefusedError"] * 3, result.stderr
