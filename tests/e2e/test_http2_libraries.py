@@ -1,12 +1,12 @@
 """One stream's trouble costs no other, also with an nghttp2 that would end the connection for it."""
 import shutil
-import subprocess
 import threading
 from pathlib import Path
 
 import pytest
 from hyperframe import frame as frames
 
+from lab.conda import from_conda_forge
 from lab.http2_client import PROTOCOL_ERROR
 from lab.origin import after, sequence
 from lab.wire import eventually
@@ -19,11 +19,8 @@ def library(request, tmp_path_factory):
     """A folder that has only that version of the library, or None."""
     if not request.param:
         return None
-    if not shutil.which("micromamba"):
-        pytest.skip("it needs micromamba")
     folder = tmp_path_factory.mktemp("nghttp2")
-    subprocess.run(["micromamba", "create", "-qy", "-p", folder / "env", "-c", "conda-forge", "--no-deps",
-                    f"libnghttp2={request.param}"], check=True)
+    from_conda_forge(folder / "env", "--no-deps", f"libnghttp2={request.param}")
     shutil.copy(folder / "env/lib/libnghttp2.so.14", folder)
     return folder
 

@@ -1,4 +1,5 @@
 """A request that may have been acted on is repeated only when that is known to be safe."""
+import contextlib
 import uuid
 
 import pytest
@@ -111,10 +112,13 @@ def test_an_aborted_upload_is_never_completed(lab, framing, start):
 @pytest.mark.direct
 def test_stray_bytes_on_a_kept_connection_never_become_the_next_response(lab):
     origin, proxy = lab.origin(), lab.proxy()
-    proxy.fetch(origin)
+    first = proxy.towards(origin)  # It stays open, since a tunnel's upstream connection ends with it.
+    first.request().response()
     origin.requests[0].wire.send(response_bytes(200, b"stray"))
     assert proxy.fetch(origin).body == b"ok"
     assert origin.requests[1].connection == 2
+    with contextlib.suppress(OSError):  # The tunnel may have been closed.
+        assert b"stray" not in first.request(headers={"Connection": "close"}).read()
 
 
 def test_nor_do_stray_bytes_that_share_a_write_with_the_end_of_a_body(lab):
