@@ -39,8 +39,7 @@ void waiter_run(struct waiter *waiter, struct task *task)
     if (!waiter->trap.id || !task_due(task, waiter->next_look_ms))
         return;
     if (os_trap_delays_signal(&waiter->trap)) {
-        /* The kernel's own connect() sees the signal, and fails or is repeated as SA_RESTART says.
-         */
+        /* The kernel's own connect() sees the signal, and does as SA_RESTART says. */
         waiter_answer(waiter, 0);
         waiter->gone_ms = clock_now_ms() + LEAVING_MS;
     } else {
