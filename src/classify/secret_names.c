@@ -207,9 +207,9 @@ static bool is_signature(struct slice name)
  * costs only a 429, but to take two for one makes the second wait. */
 static bool names_account(const struct secret_names *names, struct slice name, struct slice value)
 {
-    return !is_signature(name) &&
-           (parameter_is_secret(names, name, value) ||
-            (slice_is(name, "key") && secrecy_of_name(names, name) == SECRECY_DOUBTFUL));
+    if (slice_is(name, "key"))
+        return secrecy_of_name(names, name) >= SECRECY_DOUBTFUL;
+    return !is_signature(name) && parameter_is_secret(names, name, value);
 }
 
 /* AWS signs each request afresh, and names the key before the first comma. */

@@ -129,13 +129,14 @@ static void answer_connect(struct captive *captive, const struct trap *trap, int
 {
     if (fcntl(fd, F_GETFL) & O_NONBLOCK) {
         os_trap_fail(trap, EINPROGRESS);
-        return;
-    }
-    waiter_begin(&captive->waiter, trap, fd);
-    if (captive->is_dialling)
+    } else if (captive->is_dialling) {
+        waiter_begin(&captive->waiter, trap, fd);
         task_wake(&captive->task);
-    else
-        waiter_answer(&captive->waiter, captive->error);
+    } else if (captive->error) {
+        os_trap_fail(trap, captive->error);
+    } else {
+        os_trap_pass(trap);
+    }
 }
 
 static void remember(struct capture *capture, struct captive *captive)
