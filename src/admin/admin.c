@@ -16,6 +16,7 @@ struct api_route {
     const char *path; /* with at most one star */
     void (*serve)(struct api_call *call);
     bool needs_records; /* of all requests that have been answered */
+    bool needs_caller;  /* since with the rig on, some of it is for our own user alone */
 };
 
 static const struct api_route routes[] = {
@@ -24,17 +25,17 @@ static const struct api_route routes[] = {
     {"GET", "/api/v1/status", serve_status, true},
     {"GET", "/api/v1/upstreams", serve_upstreams},
     {"PUT", "/api/v1/upstreams/*/breaker", serve_forced_breaker},
-    {"GET", "/api/v1/requests", serve_requests, true},
-    {"GET", "/api/v1/requests/*", serve_request, true},
+    {"GET", "/api/v1/requests", serve_requests, true, true},
+    {"GET", "/api/v1/requests/*", serve_request, true, true},
     {"GET", "/api/v1/events", serve_events},
     {"GET", "/api/v1/faults", serve_faults},
-    {"POST", "/api/v1/faults", serve_new_fault},
+    {"POST", "/api/v1/faults", serve_new_fault, false, true},
     {"DELETE", "/api/v1/faults/*", serve_fault_removal},
     {"DELETE", "/api/v1/faults", serve_fault_removal},
     {"GET", "/api/v1/network", serve_network},
     {"PUT", "/api/v1/network", serve_new_network},
     {"GET", "/api/v1/audit", serve_audit, true},
-    {"GET", "/api/v1/har", serve_har, true},
+    {"GET", "/api/v1/har", serve_har, true, true},
     {"PUT", "/api/v1/emulator", serve_emulator},
     {"DELETE", "/api/v1/emulator", serve_emulator},
     {"POST", "/api/v1/shards", serve_new_shard},
@@ -129,8 +130,10 @@ static void route_call(struct api_call *call, struct slice path, bool has_waited
         if (strcmp(route->method, method_of(call)) == 0)
             found = route;
     }
-    if (found && found->needs_records && !has_waited && call->shared->active_requests) {
-        queries_add(call->admin->queries, call->request);
+    bool needs_caller = found && found->needs_caller && call->shared->rig;
+    bool needs_records = found && found->needs_records && call->shared->active_requests;
+    if ((needs_caller || needs_records) && !has_waited) {
+        queries_add(call->admin->queries, call->request, needs_caller);
     } else if (found) {
         /* A health probe has no token, and learns nothing. */
         if (found->serve == serve_health || api_is_authorized(call))
@@ -150,10 +153,9 @@ static struct slice path_of(struct evhttp_request *request)
     return slice_of(text ? text : "");
 }
 
-static void serve_query(struct evhttp_request *request, struct admin *admin)
+static void serve_query(struct api_call *call)
 {
-    route_call(&(struct api_call){admin, admin->shared, admin->shared->config, request},
-               path_of(request), true);
+    route_call(call, path_of(call->request), true);
 }
 
 static void on_request(struct evhttp_request *request, void *context)

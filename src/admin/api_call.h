@@ -2,6 +2,7 @@
 #pragma once
 
 #include "retryd/admin/admin.h"
+#include "retryd/io/owners.h"
 
 #include <event2/http.h>
 #include <event2/keyvalq_struct.h>
@@ -28,7 +29,8 @@ struct api_call {
     struct shared *shared;
     struct config *config;
     struct evhttp_request *request;
-    char *name; /* what the route's star stood for, decoded */
+    struct peer caller; /* known only where the route asks for it */
+    char *name;         /* what the route's star stood for, decoded */
     struct evkeyvalq query;
     json_t *body; /* of a write: an object */
 };
@@ -57,13 +59,15 @@ bool api_needs_no_other_token(const struct api_call *call);
 bool api_is_authorized(struct api_call *call);
 /* Whether the caller has shown a token, or is our own user or root. It only asks. */
 bool api_is_trusted(const struct api_call *call);
+/* The same, but responds with 403 if not. `what` is a plural that names what the caller wants. */
+bool api_is_trusted_with(struct api_call *call, const char *what);
 
-/* queries.c: calls that wait until the requests whose apps have their answers are on record. */
-struct queries *queries_new(struct admin *admin,
-                            void (*serve)(struct evhttp_request *, struct admin *));
+/* queries.c: calls that wait until the requests whose apps have their answers are on record,
+ * and if need be until it is known who asks. */
+struct queries *queries_new(struct admin *admin, void (*serve)(struct api_call *call));
 /* Call this before evhttp_free(). */
 void queries_free(struct queries *queries);
-void queries_add(struct queries *queries, struct evhttp_request *request);
+void queries_add(struct queries *queries, struct evhttp_request *request, bool needs_caller);
 
 /* reload_api.c */
 void serve_reload(struct api_call *call);

@@ -1,11 +1,8 @@
 /* Who may use the admin port. */
 #include "api_call.h"
 
-#include "retryd/os/peers.h"
-
-#include <event2/bufferevent.h>
-
 #include <openssl/crypto.h>
+#include <string.h>
 
 static bool has_token(const struct api_call *call)
 {
@@ -47,9 +44,14 @@ bool api_is_authorized(struct api_call *call)
 
 bool api_is_trusted(const struct api_call *call)
 {
-    struct evhttp_connection *connection = evhttp_request_get_connection(call->request);
-    return call->config->secrets.admin_token ||
-           (connection &&
-            !os_peer_is_other_user(bufferevent_getfd(evhttp_connection_get_bufferevent(connection)),
-                                   &(uint64_t){0}));
+    return call->config->secrets.admin_token || call->caller.kind == PEER_OUR_USER;
+}
+
+bool api_is_trusted_with(struct api_call *call, const char *what)
+{
+    bool is_untold = call->caller.kind == PEER_UNTOLD;
+    return api_is_trusted(call) ||
+           api_fail(call, 403, "%s are for retryd's own user, or need admin.token_file%s%s", what,
+                    is_untold ? "; the system does not tell which user asks: " : "",
+                    is_untold ? strerror(call->caller.error) : "");
 }

@@ -97,8 +97,7 @@ static struct config *load_fault(struct api_call *call, const char *name,
 static bool may_use_body_file(struct api_call *call)
 {
     const json_t *file = json_object_get(call->body, "body_file");
-    return !file || json_is_null(file) || api_is_trusted(call) ||
-           api_fail(call, 403, "body_file is for retryd's own user, or needs admin.token_file");
+    return !file || json_is_null(file) || api_is_trusted_with(call, "faults with a body_file");
 }
 
 static void fail_with_notes(struct api_call *call, const struct config_notes *notes)

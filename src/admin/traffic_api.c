@@ -34,9 +34,7 @@ static bool may_read_contents(struct api_call *call)
         return false;
     if (!is_recording(call))
         return api_fail(call, 409, "nothing is recorded; set rig.record = on");
-    return api_is_trusted(call) ||
-           api_fail(call, 403,
-                    "recorded contents are for retryd's own user, or need admin.token_file");
+    return api_is_trusted_with(call, "recorded contents");
 }
 
 /* ---- A search's life ---- */

@@ -34,6 +34,12 @@ struct captive {
     UT_hash_handle hh;
 };
 
+/* A trapped connect(), which may have to wait until it is known whose server it asks for. */
+struct connect_call {
+    struct trap trap;
+    struct inquiry inquiry;
+};
+
 struct capture {
     struct daemon *daemon;
     int source;
@@ -43,7 +49,7 @@ struct capture {
     struct gate gates[2];
     struct captive *captives; /* oldest first */
     struct offload *offload;
-    struct buffer parked; /* traps that wait until it is known whose server they ask for */
+    struct buffer parked; /* the connect calls that wait */
     struct task unparking;
     struct capture_misses misses;
 };
@@ -195,7 +201,8 @@ static bool is_excepted(const struct wrapping *wrapping, const struct address *t
 
 /* Says whether the target is the command's own business. Our own port needs no capture, and neither
  * does what retryd may not dial or is to leave alone. */
-static enum ownership judge_target(const struct capture *capture, const struct address *target)
+static enum ownership judge_target(const struct capture *capture, const struct address *target,
+                                   struct inquiry *inquiry)
 {
     const struct shared *shared = &capture->daemon->shared;
     const struct wrapping *wrapping = shared->wrapping;
@@ -203,27 +210,30 @@ static enum ownership judge_target(const struct capture *capture, const struct a
     if ((address_same_ip(&proxy, target) && address_port(&proxy) == address_port(target)) ||
         access_why_denied(shared->config, target, false) || is_excepted(wrapping, target))
         return SERVER_OWN;
-    return wrapping->own_servers ? own_servers_ask(wrapping->own_servers, target, capture->offload)
-                                 : SERVER_FOREIGN;
+    return wrapping->own_servers
+               ? own_servers_ask(wrapping->own_servers, target, inquiry, capture->offload)
+               : SERVER_FOREIGN;
 }
 
 /* `wish` is as for begin(). */
-static void consider(struct capture *capture, const struct trap *trap, int fd, struct captive wish)
+static void consider(struct capture *capture, struct connect_call *call, int fd,
+                     struct captive wish)
 {
-    enum ownership ownership = judge_target(capture, &wish.dial.target);
+    enum ownership ownership = judge_target(capture, &wish.dial.target, &call->inquiry);
     if (ownership == SERVER_FOREIGN) {
-        begin(capture, trap, fd, wish);
+        begin(capture, &call->trap, fd, wish);
     } else if (ownership == SERVER_OWN) {
-        os_trap_pass(trap);
+        os_trap_pass(&call->trap);
     } else {
-        buffer_add(&capture->parked, (struct slice){(const char *)trap, sizeof *trap});
-        task_wake_at(&capture->unparking, clock_now_ms() + OWNERSHIP_CHECK_MS);
+        buffer_add(&capture->parked, (struct slice){(const char *)call, sizeof *call});
+        task_wake_at(&capture->unparking, clock_now_ms() + INQUIRY_CHECK_MS);
     }
 }
 
-static void connect_socket(struct capture *capture, const struct trap *trap, int fd,
+static void connect_socket(struct capture *capture, struct connect_call *call, int fd,
                            const struct address *asked)
 {
+    const struct trap *trap = &call->trap;
     uint64_t identity = os_tcp_identity(fd);
     struct captive *known = find(capture, identity);
     struct address plain = address_from(&asked->any);
@@ -243,14 +253,15 @@ static void connect_socket(struct capture *capture, const struct trap *trap, int
     } else {
         if (known)
             forget(capture, known);
-        consider(capture, trap, fd,
+        consider(capture, call, fd,
                  (struct captive){identity, capture, .dial.target = target,
                                   .family = asked->any.sa_family});
     }
 }
 
-static void take_connect(struct capture *capture, const struct trap *trap)
+static void take_connect(struct capture *capture, struct connect_call *call)
 {
+    const struct trap *trap = &call->trap;
     struct address asked = {0};
     bool is_read = os_trap_read(trap, &asked, sizeof asked);
     bool is_ip = asked.any.sa_family == AF_INET || asked.any.sa_family == AF_INET6;
@@ -260,25 +271,25 @@ static void take_connect(struct capture *capture, const struct trap *trap)
         os_trap_pass(trap);
         return;
     }
-    connect_socket(capture, trap, fd, &asked);
+    connect_socket(capture, call, fd, &asked);
     close(fd);
 }
 
-static bool unpark(struct capture *capture, struct trap *trap)
+static bool unpark(struct capture *capture, struct connect_call *call)
 {
     if (capture->parked.len == 0)
         return false;
-    memcpy(trap, capture->parked.memory + capture->parked.start, sizeof *trap);
-    buffer_drop(&capture->parked, sizeof *trap);
+    memcpy(call, capture->parked.memory + capture->parked.start, sizeof *call);
+    buffer_drop(&capture->parked, sizeof *call);
     return true;
 }
 
 static void run_unparking(struct task *task)
 {
     struct capture *capture = CONTAINER_OF(task, struct capture, unparking);
-    struct trap trap;
-    for (size_t count = capture->parked.len / sizeof trap; count && unpark(capture, &trap); count--)
-        take_connect(capture, &trap);
+    struct connect_call call;
+    for (size_t count = capture->parked.len / sizeof call; count && unpark(capture, &call); count--)
+        take_connect(capture, &call);
 }
 
 /* ---- What the command asks afterwards ---- */
@@ -324,8 +335,12 @@ static void on_traps(evutil_socket_t fd, short what, void *context)
     (void)fd, (void)what;
     struct capture *capture = context;
     struct trap trap;
-    for (int count = 0; count < TRAPS_PER_TURN && trap_inbox_take(capture->inbox, &trap); count++)
-        (trap.kind == TRAP_CONNECT ? take_connect : take_question)(capture, &trap);
+    for (int count = 0; count < TRAPS_PER_TURN && trap_inbox_take(capture->inbox, &trap); count++) {
+        if (trap.kind == TRAP_CONNECT)
+            take_connect(capture, &(struct connect_call){trap});
+        else
+            take_question(capture, &trap);
+    }
 }
 
 const char *capture_why_impossible(void)
@@ -383,8 +398,8 @@ void capture_free(struct capture *capture, struct capture_misses *misses)
     while (capture->captives)
         // NOLINTNEXTLINE(clang-analyzer-unix.Malloc): it cannot follow HASH_DEL's new head
         forget(capture, capture->captives);
-    for (struct trap trap; unpark(capture, &trap);)
-        os_trap_pass(&trap);
+    for (struct connect_call call; unpark(capture, &call);)
+        os_trap_pass(&call.trap);
     offload_free(capture->offload);
     task_fini(&capture->unparking);
     event_free(capture->event);

@@ -1,5 +1,6 @@
 #include "retryd/daemon/daemon.h"
 
+#include "retryd/io/owners.h"
 #include "retryd/os/memory.h"
 #include "retryd/os/process.h"
 
@@ -59,12 +60,13 @@ bool daemon_init(struct daemon *daemon, struct config *config, struct ports port
         bundle_add_all(&daemon->trust, also_trust);
     return shared_prepare(&daemon->shared, config, why) &&
            (!config->tls.trust || bundle_add_file(&daemon->trust, config->tls.trust, why)) &&
-           ports_bind(&daemon->ports, why) && start_server(daemon, why);
+           ports_bind(&daemon->ports, why) && owners_start(why) && start_server(daemon, why);
 }
 
 void daemon_fini(struct daemon *daemon)
 {
     server_free(daemon->server);
+    owners_stop();
     if (daemon->loop)
         shared_fini(&daemon->shared);
     loop_free(daemon->loop);

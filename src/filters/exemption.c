@@ -13,6 +13,7 @@ struct exemption {
     struct call *inner;
     bool is_excepted;
     struct lookup lookup;
+    struct inquiry inquiry;
 };
 
 /* One attempt, with no breaker, no wait and no time limit. */
@@ -49,7 +50,7 @@ static bool is_excepted(const struct wrapping *wrapping, const struct request *r
 }
 
 /* Returns false while it is not known whose server that is. */
-static bool judge_addresses(const struct exemption *exemption)
+static bool judge_addresses(struct exemption *exemption)
 {
     const struct exemption_filter *filter = exemption->filter;
     const struct address_list *addresses = &exemption->lookup.addresses;
@@ -59,12 +60,12 @@ static bool judge_addresses(const struct exemption *exemption)
     for (size_t i = 0; i < addresses->count; i++) {
         struct address address = address_to_dial(&addresses->items[i]);
         order->traits.is_for_local_port &= address_is_loopback(&address);
-        enum ownership ownership =
-            filter->wrapping->own_servers
-                ? own_servers_ask(filter->wrapping->own_servers, &address, filter->offload)
-                : SERVER_FOREIGN;
+        enum ownership ownership = filter->wrapping->own_servers
+                                       ? own_servers_ask(filter->wrapping->own_servers, &address,
+                                                         &exemption->inquiry, filter->offload)
+                                       : SERVER_FOREIGN;
         if (ownership == SERVER_UNKNOWN_YET)
-            return task_due(order->owner, clock_now_ms() + OWNERSHIP_CHECK_MS);
+            return task_due(order->owner, clock_now_ms() + INQUIRY_CHECK_MS);
         is_own |= ownership == SERVER_OWN;
     }
     if (is_own)

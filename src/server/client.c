@@ -157,6 +157,7 @@ struct client *client_new(struct worker *worker, const struct arrival *arrival,
         (struct caller){arrival->listener, arrival->peer, address_is_set(&arrival->target),
                         .affinity = &client->affinity, .claim = &client->claim};
     client->caller.port_shard = arrival->shard;
+    client->caller.is_anonymous = arrival->is_anonymous;
     client->worker = worker;
     task_init(&client->task, worker->task.loop, client_run);
     stream_init(&client->stream, arrival->fd, &client->task);

@@ -1,6 +1,6 @@
 #include "client.h"
 
-#include "retryd/os/peers.h"
+#include "retryd/io/owners.h"
 #include "retryd/policy/backoff.h"
 
 void client_enter(struct client *client, enum client_state state)
@@ -125,5 +125,5 @@ bool client_means_to_leave(const struct client *client)
         !delivery_may_have_left(&transaction->progress.delivery) ||
         (transaction->order.body && spool_reading(transaction->order.body) < SPOOL_ALL_READ);
     return !(is_on_its_way && transaction->progress.attempts_ended == 0) &&
-           os_peer_has_closed(client->stream.fd);
+           owners_peer_has_closed(client->stream.fd);
 }

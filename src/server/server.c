@@ -148,7 +148,7 @@ static bool has_room(struct server *server)
     return room_for_client(&server->resume_accepting);
 }
 
-static void admit(void *context, const struct arrival *arrival, bool is_stranger)
+static void admit(void *context, const struct arrival *arrival, struct problem refusal)
 {
     static const struct problem too_many = {503,
                                             "Too Many Connections",
@@ -159,10 +159,8 @@ static void admit(void *context, const struct arrival *arrival, bool is_stranger
     struct server *server = context;
     const struct config *config = server->shared->config;
     struct short_text words;
-    struct problem problem = access_check_client(config, &arrival->peer, &words);
-    if (is_stranger)
-        problem = (struct problem){403, "Client Not Allowed", "http_request_denied",
-                                   "this port serves another user's command", ADVICE_STRANGER};
+    struct problem problem =
+        refusal.status ? refusal : access_check_client(config, &arrival->peer, &words);
     if (!problem.status && server_client_count(server) >= config->limits.max_connections) {
         problem = too_many;
         metrics_add(server->shared->metrics, METRIC_REFUSALS,
@@ -186,7 +184,7 @@ static void on_accepted(struct evconnlistener *socket, evutil_socket_t fd, struc
     if (server->strangers)
         strangers_check(server->strangers, &arrival);
     else
-        admit(server, &arrival, false);
+        admit(server, &arrival, (struct problem){0});
     if (!has_room(server))
         set_accepting(server, false);
 }
@@ -202,6 +200,11 @@ void server_take_captured(struct server *server, int fd, int upstream, const str
 void server_keep_out_strangers(struct server *server)
 {
     server->strangers = strangers_new(server->resume_accepting.loop, admit, server);
+}
+
+bool server_is_checking_arrivals(const struct server *server)
+{
+    return server->strangers && strangers_are_being_checked(server->strangers);
 }
 
 /* Out of descriptors, the socket would stay readable and the loop would spin. */

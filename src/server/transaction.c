@@ -129,6 +129,9 @@ static struct problem prepare_order(struct transaction *transaction)
     if (problem.status)
         return problem;
     order_apply_config(order, transaction->config);
+    problem = access_check_anonymous(order);
+    if (problem.status)
+        return problem;
     order->traits.may_be_looping = pass >= SUSPECT_PASS;
     if (order->traits.may_be_looping)
         traits_forbid_retries(&order->traits);

@@ -14,6 +14,7 @@ struct arrival {
     int upstream;          /* a socket that is connected to that target, or -1 in a replay */
     struct address source; /* that the captured socket was bound to, or unset */
     char *shard;           /* whose port it has come through, or NULL; the client takes it */
+    bool is_anonymous;     /* as in struct caller */
 };
 
 struct worker {

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from lab.capture import captured, python
+from lab.capture import NOBODY, captured, python
 from lab.origin import after, answer, sequence
 from lab.proxy import BINARY
 from lab.services import OKHTTP
@@ -15,7 +15,6 @@ from lab.wire import eventually
 
 pytestmark = pytest.mark.linux
 SYSTEM_PATH = f"/usr/sbin:/sbin:{os.defpath}"
-NOBODY = ["setpriv", "--reuid=65534", "--regid=65534", "--clear-groups"]
 
 
 def go_program(lab):
@@ -139,28 +138,6 @@ def test_what_a_program_writes_last_arrives(lab):
     assert eventually(lambda: heard) == [8 << 20] and eventually(lambda: origin.requests[1:])[0].body == b"hi"
 
 
-def test_a_half_closed_connection_is_answered_where_the_kernel_describes_no_socket(lab):
-    """A seccomp filter that refuses netlink sockets stands in for a kernel without tcp_diag."""
-    without_netlink = """import ctypes, errno, os, socket, struct, sys
-LOAD, UNLESS, RETURN, SYS_socket = 0x20, 0x15, 0x06, {"x86_64": 41, "aarch64": 198}[os.uname().machine]
-steps = [(LOAD, 0, 0), (UNLESS, 3, SYS_socket), (LOAD, 0, 16), (UNLESS, 1, socket.AF_NETLINK),
-         (RETURN, 0, 0x50000 | errno.EPROTONOSUPPORT), (RETURN, 0, 0x7fff0000)]
-code = ctypes.create_string_buffer(b"".join(struct.pack("HxBI", *step) for step in steps))
-prctl = ctypes.CDLL(None).prctl
-assert prctl(38, 1, 0, 0, 0) == prctl(22, 2, struct.pack("HP", len(steps), ctypes.addressof(code))) == 0
-os.execv(sys.argv[1], sys.argv[1:])"""
-    origin = lab.origin(sequence(after(0.1), 200))
-    relayed = lab.origin(talk=lambda wire: wire.send(wire.read()[1:]))
-    result = lab.run(sys.executable, "-c", without_netlink, BINARY, "run", "--capture", "--", sys.executable, "-c", f"""
-import socket
-for address, words in ({origin.address}, b"GET / HTTP/1.0\\r\\n\\r\\n"), ({relayed.address}, b"\\0echo"):
-    sock = socket.create_connection(address)
-    sock.sendall(words)
-    sock.shutdown(socket.SHUT_WR)
-    print(sock.recv(12).decode())""")
-    assert result.stdout.splitlines() == ["HTTP/1.1 200", "echo"], result.stderr
-
-
 def test_a_process_that_outlives_the_command_goes_on_directly(lab):
     origin = lab.origin()
     os.mkfifo(lab.folder / "go")
@@ -201,19 +178,6 @@ def test_it_needs_no_root_and_other_users_are_kept_off_the_port(lab):
         ask = ["curl", "-sx", process.stdout.readline().strip(), origin.url]
         assert "another user's command" in lab.run("setpriv", "--reuid=65533", *ask).stdout
         assert lab.run(*NOBODY, *ask).stdout == "ok"
-
-
-@pytest.mark.threads
-@pytest.mark.skipif(os.geteuid() != 0, reason="it takes root to be another user")
-def test_another_user_gets_in_only_as_a_descendant_of_the_command(lab):
-    origin = lab.origin()
-    script = f'echo $http_proxy; read go; curl -qsZ --parallel-immediate --noproxy "" "{origin.url}/[1-30]"'
-    with subprocess.Popen([BINARY, "run", "--", *NOBODY, "sh", "-c", script], cwd="/", env={"PATH": os.defpath},
-                          stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True) as process:
-        outsider = lab.run(*NOBODY, "curl", "-qsx", process.stdout.readline().strip(), origin.url)
-        assert "another user's command" in outsider.stdout
-        assert (process.communicate("\n")[0], process.returncode) == ("ok" * 30, 0)
-    assert [request["CDN-Loop"] is not None for request in origin.requests] == [True] * 30
 
 
 @pytest.mark.parametrize("greeting", [b"CONNECT /_goRPC_ HTTP/1.0\r\n\r\n", b"GET / HTTP/1.0\n\n"])

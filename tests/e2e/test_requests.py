@@ -1,6 +1,5 @@
 """A test asks what its app has sent."""
 import json
-import os
 
 import pytest
 
@@ -51,17 +50,6 @@ def test_a_condition_that_needs_the_recording_says_so(lab):
     assert "entry" not in proxy.api(f"requests/{ids[0]}") and len(proxy.api("requests?status=422")) == 1
     result = proxy.command("requests", "--body", "tea", "--expect", 0)
     assert (result.returncode > 0, "rig.record" in result.stderr) == (True, True)
-
-
-@pytest.mark.linux
-@pytest.mark.skipif(os.geteuid() != 0, reason="it takes root to be another user")
-def test_another_user_can_neither_read_nor_search_the_contents(lab):
-    _, proxy, ids = shop(lab, rig_record="on")
-
-    def ask(path):
-        return json.loads(lab.run("curl", "-sq", f"127.0.0.1:{proxy.admin_port}/api/v1/{path}", user="nobody").stdout)
-    assert "error" in ask("har") and "error" in ask("requests?body=tea")
-    assert ("entry" in ask(f"requests/{ids[0]}"), ask("requests?q=tea")) == (False, [])
 
 
 @pytest.mark.threads

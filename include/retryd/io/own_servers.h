@@ -1,8 +1,8 @@
 /* Tells which listening sockets belong to this process's descendants. Any thread may ask. */
 #pragma once
 
-#include "retryd/base/address.h"
 #include "retryd/io/offload.h"
+#include "retryd/io/owners.h"
 
 struct own_servers;
 
@@ -12,10 +12,9 @@ struct own_servers *own_servers_new(void);
 void own_servers_free(struct own_servers *servers);
 
 enum ownership { SERVER_FOREIGN, SERVER_OWN, SERVER_UNKNOWN_YET };
-enum { OWNERSHIP_CHECK_MS = 1 };
 
 /* Says whose server takes the connections to an address. A port that has stopped listening is
- * still its last server's. A new socket is looked for on `offload`; ask again after
- * OWNERSHIP_CHECK_MS. */
+ * still its last server's. A new socket is looked for on `offload`; while the answer is
+ * unknown, ask again after INQUIRY_CHECK_MS. */
 enum ownership own_servers_ask(struct own_servers *servers, const struct address *address,
-                               struct offload *offload);
+                               struct inquiry *inquiry, struct offload *offload);

@@ -162,8 +162,14 @@ struct drain {
 static void run_drain(struct task *task)
 {
     struct drain *drain = CONTAINER_OF(task, struct drain, task);
+    const struct server *server = drain->daemon->server;
+    /* What has arrived may be such a write. */
+    bool is_checking = server_is_checking_arrivals(server);
+    if (is_checking)
+        drain->until_ms =
+            MIN(MAX(drain->until_ms, clock_now_ms() + SURVIVORS_GRACE_MS), drain->owed_until_ms);
     int64_t until_ms = drain->daemon->shared.owed_writes ? drain->owed_until_ms : drain->until_ms;
-    if (server_client_count(drain->daemon->server) == 0 || clock_now_ms() >= until_ms)
+    if ((server_client_count(server) == 0 && !is_checking) || clock_now_ms() >= until_ms)
         loop_stop(task->loop);
     task_wake_at(task, clock_now_ms() + DRAIN_CHECK_MS);
 }

@@ -70,6 +70,8 @@ static const struct advice_info table[ADVICE_COUNT] = {
                        "proxy.remote_loopback, proxy.allow_clients or a listener's names."},
     [ADVICE_STRANGER] =
         {"Have the wrapped command start that program, or give it a daemon of its own."},
+    [ADVICE_ANONYMOUS] = {"Have the app wait for the answer before it closes the connection."},
+    [ADVICE_UNTOLD_USER] = {"Mount /proc, or load the kernel's tcp_diag module."},
     [ADVICE_LOGIN] = {"Send Proxy-Authorization for a user in proxy.auth_file."},
     [ADVICE_HEAD_SIZE] = {"Send fewer headers, or raise limits.max_header_size.", "limits",
                           "max_header_size", CHANGE_RAISE, "256KiB"},

@@ -1,22 +1,25 @@
 #include "retryd/os/peers.h"
 
-bool os_peer_has_closed(int fd)
+#include <errno.h>
+
+enum socket_source os_open_socket_source(int *kernel)
 {
-    (void)fd;
-    return false;
+    *kernel = -1;
+    return SOCKETS_UNTOLD;
 }
 
-bool os_peer_is_other_user(int fd, uint64_t *inode)
+int os_describe_socket(int kernel, const struct socket_ends *ends, struct socket_owner *owner)
 {
-    (void)fd;
-    *inode = 0;
-    return false;
+    (void)kernel, (void)ends, (void)owner;
+    return ENOSYS;
 }
 
-uint64_t os_listener_at(const struct sockaddr *address)
+int os_list_sockets(void (*take)(void *context, const struct socket_ends *ends,
+                                 const struct socket_owner *owner),
+                    void *context)
 {
-    (void)address;
-    return 0;
+    (void)take, (void)context;
+    return ENOSYS;
 }
 
 bool os_descendant_holds_socket(uint64_t inode)

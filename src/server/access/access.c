@@ -95,3 +95,28 @@ struct problem access_check_request(const struct request *request, const struct 
                                 ADVICE_REQUEST};
     return (struct problem){0};
 }
+
+/* Whether the request might go out with a secret of the configuration, or with the rights of our
+ * user. A configured URL can hold a secret. The admin port of another retryd would read a fault's
+ * `body_file` for us, and might take the body of a read for such a request. */
+static bool borrows_from_us(const struct order *order)
+{
+    const struct request *request = order->request;
+    const struct parent_config *parent = &order->config->parent;
+    return request->is_connect || request->scope ||
+           (order->route && (order->route->client_cert || order->route->fallback.text)) ||
+           (parent_for(parent, request->url.tls || request->is_upgrade)->user &&
+            !pattern_list_matches(&parent->bypass, &request->url.host_port, NULL)) ||
+           slice_glob(SLICE("*/api/v1/faults*"), request->url.path) ||
+           (order->traits.read && framing_has_content(request->framing));
+}
+
+struct problem access_check_anonymous(const struct order *order)
+{
+    if (!order->caller->is_anonymous || !borrows_from_us(order))
+        return (struct problem){0};
+    return (struct problem){403, "Client Not Known", "http_request_denied",
+                            "the client left before retryd could tell whose it was, and the "
+                            "request could use this user's credentials",
+                            ADVICE_ANONYMOUS};
+}

@@ -18,3 +18,6 @@ struct problem access_check_client(const struct config *config, const struct add
                                    struct short_text *words);
 struct problem access_check_request(const struct request *request, const struct config *config,
                                     const char *listener, enum login_state login, int pass);
+/* An anonymous caller reads no answer, so it gains nothing by a request that it could as well have
+ * sent itself. This objects to any other. The order must have its configuration. */
+struct problem access_check_anonymous(const struct order *order);

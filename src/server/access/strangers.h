@@ -7,13 +7,16 @@
 
 struct strangers;
 
-/* `on_known` is called on the loop, once for each arrival. */
+/* `on_known` is called on the loop, once for each arrival. `refusal` has a status of 0 if the
+ * arrival may come in. */
 struct strangers *strangers_new(struct loop *loop,
                                 void (*on_known)(void *context, const struct arrival *arrival,
-                                                 bool is_stranger),
+                                                 struct problem refusal),
                                 void *context);
-/* Arrivals that are still unknown count as strangers. */
+/* Arrivals that are still unknown are refused. */
 void strangers_free(struct strangers *strangers);
 
-/* For our own user and for root, `on_known` is called at once. */
+/* For our own user and for root, `on_known` is called at once if the kernel tells at once. */
 void strangers_check(struct strangers *strangers, const struct arrival *arrival);
+/* Whether an arrival is still unknown. */
+bool strangers_are_being_checked(const struct strangers *strangers);

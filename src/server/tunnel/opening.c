@@ -1,8 +1,8 @@
 /* What becomes of a connection after CONNECT or an upgrade. */
 #include "client.h"
 
+#include "retryd/io/owners.h"
 #include "retryd/io/tls.h"
-#include "retryd/os/peers.h"
 
 enum {
     /* A protocol that starts like HTTP and then waits for an answer is held this long. So is a
@@ -140,7 +140,7 @@ bool client_relay(struct client *client)
     enum tunnel_state state = tunnel_run(&client->tunnel);
     /* All that a captured program has said is passed on, and it will not read an answer. */
     if (state == TUNNEL_OPEN && !(client->caller.is_captured && client->tunnel.upstream->shut &&
-                                  os_peer_has_closed(client->stream.fd)))
+                                  owners_peer_has_closed(client->stream.fd)))
         return false;
     client->reset = state == TUNNEL_BROKEN;
     client_enter(client, CLIENT_GONE);

@@ -3,6 +3,7 @@ whose answer to a SYN takes a while."""
 import sys
 import textwrap
 
+NOBODY = ["setpriv", "--reuid=65534", "--regid=65534", "--clear-groups"]
 PRELUDE = """import errno, os, select, signal, socket, ssl, struct, sys, threading
 def distant():
     server = socket.create_server(("127.0.0.1", 0), backlog=0)

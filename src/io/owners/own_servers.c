@@ -80,12 +80,11 @@ static struct server_socket *add(struct own_servers *servers, const struct addre
 }
 
 enum ownership own_servers_ask(struct own_servers *servers, const struct address *address,
-                               struct offload *offload)
+                               struct inquiry *inquiry, struct offload *offload)
 {
-    uint64_t inode = os_listener_at(&address->any);
-    /* A listener on every address matches another machine's too. */
-    if (inode && !address_is_local(address))
-        return SERVER_FOREIGN;
+    uint64_t inode = 0;
+    if (!owners_find_listener(address, inquiry, &inode))
+        return SERVER_UNKNOWN_YET;
     HOLD(&servers->lock);
     struct server_socket *socket = find(servers, address);
     if (!inode || (socket && socket->inode == inode))
