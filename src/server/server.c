@@ -202,9 +202,9 @@ void server_keep_out_strangers(struct server *server)
     server->strangers = strangers_new(server->resume_accepting.loop, admit, server);
 }
 
-bool server_is_checking_arrivals(const struct server *server)
+int64_t server_unchecked_count(const struct server *server)
 {
-    return server->strangers && strangers_are_being_checked(server->strangers);
+    return server->strangers ? strangers_unknown_count(server->strangers) : 0;
 }
 
 /* Out of descriptors, the socket would stay readable and the loop would spin. */

@@ -160,6 +160,25 @@ def test_a_write_arrives_though_the_command_has_ended_before_it_is_looked_at(lab
     assert [request.body for request in eventually(lambda: origin.requests)] == [b"tea"]
 
 
+@as_root
+def test_so_do_those_of_a_descendant_that_is_another_user(lab, kernel):
+    origin = lab.origin()
+    result = lab.retryd("run", "--", *NOBODY, "/usr/bin/python3", "-c", f"""
+import os, socket, time
+for pause in range(20):
+    with socket.create_connection(("127.0.0.1", int(os.environ["http_proxy"].split(":")[2].strip("/")))) as sock:
+        sock.sendall({post(origin.url + "/").encode()})
+        time.sleep(pause ** 2 / 10_000)""", **kernel)
+    assert "another user" not in result.stderr
+    eventually(lambda: len(origin.requests) == 20)
+
+
+def test_the_summary_counts_a_write_that_could_not_be_sent_in_time(lab, kernel):
+    with socket.create_server(("127.0.0.1", 0), backlog=0) as server, socket.create_connection(server.getsockname()):
+        result = leave(lab, kernel, post("http://%s:%d/" % server.getsockname()), "--set=proxy.drain_timeout=1s")
+    assert "cut 1 connection" in result.stderr and "nothing used" not in result.stderr
+
+
 @pytest.mark.parametrize("loan", ["parent", "client_cert", "fallback", "tunnel", "admin port", "second request"])
 def test_a_sender_that_the_kernel_has_forgotten_borrows_nothing(lab, kernel, loan):
     origin = lab.origin()

@@ -23,10 +23,10 @@ struct peer {
         PEER_UNKNOWN_YET,
         PEER_OUR_USER, /* or root, or on another machine, or on a system that never tells */
         PEER_OTHER_USER,
-        PEER_GONE,   /* it has closed its socket, and the kernel has forgotten whose that was */
+        PEER_GONE,   /* it has closed its socket, which is not known to have been our user's */
         PEER_UNTOLD, /* the kernel could not be asked */
     } kind;
-    uint64_t inode; /* of its socket, or 0 if no program holds that */
+    uint64_t inode; /* of another user's socket */
     int error;      /* why it is untold */
 };
 

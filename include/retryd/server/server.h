@@ -38,8 +38,8 @@ void server_announce(struct server *server);
 /* Stops accepting. Each connection closes once it has nothing under way. */
 void server_drain(struct server *server);
 int64_t server_client_count(const struct server *server);
-/* Whether a connection is not yet a client, since it is still unknown whose it is. */
-bool server_is_checking_arrivals(const struct server *server);
+/* Counts the connections that are not yet clients, since it is still unknown whose they are. */
+int64_t server_unchecked_count(const struct server *server);
 
 /* Whether every worker has had a turn since the last call. */
 bool server_check_liveness(struct server *server);

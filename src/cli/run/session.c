@@ -157,19 +157,19 @@ struct drain {
     struct daemon *daemon;
     int64_t until_ms;
     int64_t owed_until_ms; /* the end, while a write that the command has left is going out */
+    bool awaits_checks;    /* of the last arrivals, which may bring such a write */
 };
 
 static void run_drain(struct task *task)
 {
     struct drain *drain = CONTAINER_OF(task, struct drain, task);
     const struct server *server = drain->daemon->server;
-    /* What has arrived may be such a write. */
-    bool is_checking = server_is_checking_arrivals(server);
-    if (is_checking)
+    drain->awaits_checks &= server_unchecked_count(server) > 0;
+    if (drain->awaits_checks)
         drain->until_ms =
             MIN(MAX(drain->until_ms, clock_now_ms() + SURVIVORS_GRACE_MS), drain->owed_until_ms);
     int64_t until_ms = drain->daemon->shared.owed_writes ? drain->owed_until_ms : drain->until_ms;
-    if ((server_client_count(server) == 0 && !is_checking) || clock_now_ms() >= until_ms)
+    if ((server_client_count(server) == 0 && !drain->awaits_checks) || clock_now_ms() >= until_ms)
         loop_stop(task->loop);
     task_wake_at(task, clock_now_ms() + DRAIN_CHECK_MS);
 }
@@ -196,16 +196,20 @@ int session_run(struct session *session, struct child *child)
     int64_t timeout_ms = daemon->shared.config->proxy.drain_timeout_ms;
     struct drain drain = {.daemon = daemon,
                           .until_ms = clock_now_ms() + (is_alone ? timeout_ms : SURVIVORS_GRACE_MS),
-                          .owed_until_ms = clock_now_ms() + MAX(timeout_ms, SURVIVORS_GRACE_MS)};
+                          .owed_until_ms = clock_now_ms() + MAX(timeout_ms, SURVIVORS_GRACE_MS),
+                          .awaits_checks = true};
     server_announce(daemon->server);
     task_init(&drain.task, daemon->loop, run_drain);
     task_wake(&drain.task);
     loop_run(daemon->loop);
     task_fini(&drain.task);
+    session->cut += drain.awaits_checks ? server_unchecked_count(daemon->server) : 0;
     if (capture) {
         session->cut +=
             (int64_t)server_client_count(daemon->server) + capture_count_doomed(capture);
         capture_free(capture, &session->misses);
+    } else {
+        session->cut += daemon->shared.owed_writes;
     }
     return status;
 }

@@ -75,12 +75,12 @@ static int find_peer(int fd, struct socket_owner *owner)
                                                                                        : error;
 }
 
+/* A closed socket may read as root's, whoever had it. */
 static struct peer peer_of(const struct socket_owner *owner)
 {
-    if (!owner->inode && owner->user == 0)
-        return (struct peer){PEER_GONE};
-    bool is_ours = owner->user == geteuid() || owner->user == 0;
-    return (struct peer){is_ours ? PEER_OUR_USER : PEER_OTHER_USER, owner->inode};
+    if (owner->user ? owner->user == geteuid() : owner->inode != 0)
+        return (struct peer){PEER_OUR_USER};
+    return (struct peer){owner->inode ? PEER_OTHER_USER : PEER_GONE, owner->inode};
 }
 
 struct peer owners_identify_peer(int fd, struct inquiry *inquiry)

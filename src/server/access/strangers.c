@@ -15,7 +15,7 @@ struct check {
     struct arrival arrival;
     struct inquiry inquiry;
     struct peer peer;
-    bool is_descendant;
+    bool was_searched, is_descendant;
     TAILQ_ENTRY(check) link;
 };
 
@@ -24,7 +24,7 @@ struct strangers {
     void (*on_known)(void *context, const struct arrival *arrival, struct problem refusal);
     void *context;
     TAILQ_HEAD(, check) inquiring; /* those whose user is unknown yet */
-    size_t check_count;
+    int64_t check_count;
     struct offload *searcher; /* NULL until another user connects */
     _Atomic bool is_closing;
 };
@@ -60,9 +60,19 @@ static void run_search(struct job *job)
         !check->strangers->is_closing && os_descendant_holds_socket(check->peer.inode);
 }
 
+/* A descendant that has closed its socket meanwhile is not found, so the kernel is asked again. */
 static void on_searched(struct job *job)
 {
-    conclude(CONTAINER_OF(job, struct check, search));
+    struct check *check = CONTAINER_OF(job, struct check, search);
+    struct strangers *strangers = check->strangers;
+    if (check->is_descendant || strangers->is_closing) {
+        conclude(check);
+        return;
+    }
+    check->was_searched = true;
+    check->inquiry = (struct inquiry){0};
+    TAILQ_INSERT_TAIL(&strangers->inquiring, check, link);
+    task_wake(&strangers->task);
 }
 
 static void inquire(struct check *check)
@@ -74,7 +84,7 @@ static void inquire(struct check *check)
         return;
     }
     TAILQ_REMOVE(&strangers->inquiring, check, link);
-    bool needs_search = check->peer.kind == PEER_OTHER_USER && check->peer.inode;
+    bool needs_search = check->peer.kind == PEER_OTHER_USER && !check->was_searched;
     if (needs_search && !strangers->searcher)
         strangers->searcher = offload_new(strangers->task.loop);
     if (needs_search && strangers->searcher)
@@ -131,7 +141,7 @@ void strangers_check(struct strangers *strangers, const struct arrival *arrival)
     inquire(check);
 }
 
-bool strangers_are_being_checked(const struct strangers *strangers)
+int64_t strangers_unknown_count(const struct strangers *strangers)
 {
-    return strangers->check_count > 0;
+    return strangers->check_count;
 }
