@@ -205,6 +205,7 @@ static void note_write(struct stream *stream, ssize_t count)
 {
     note_move(stream, count);
     stream->written_ms = clock_now_ms();
+    stream->has_written = true;
     stream->readable &= !stream->drained; /* so there was no reset */
     stream->drained = false;
 }

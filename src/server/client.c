@@ -158,6 +158,7 @@ struct client *client_new(struct worker *worker, const struct arrival *arrival,
                         .affinity = &client->affinity, .claim = &client->claim};
     client->caller.port_shard = arrival->shard;
     client->caller.is_anonymous = arrival->is_anonymous;
+    client->is_late = arrival->is_late;
     client->worker = worker;
     task_init(&client->task, worker->task.loop, client_run);
     stream_init(&client->stream, arrival->fd, &client->task);
@@ -184,6 +185,11 @@ void client_close(struct client *client, const struct problem *problem)
     }
     client->request.keep_alive = false;
     bool is_tunnel = client->state >= CLIENT_SNIFFING;
+    /* A reset would destroy what the kernel has yet to deliver of a finished upload. */
+    if (client->tunnel.upstream && client->tunnel.upstream->shut) {
+        stream_free(client->tunnel.upstream, false);
+        client->tunnel.upstream = NULL;
+    }
     if (client->http2)
         client_abort_http2(client, problem);
     else if (client->transaction)

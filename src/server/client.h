@@ -38,7 +38,8 @@ struct client {
     int64_t since_ms;   /* when it entered its state */
     int64_t idle_ms;    /* how long this request's bodies, or the tunnel, may be silent */
     enum client_state state;
-    bool reset; /* the connection is to end with a reset */
+    bool reset;   /* the connection is to end with a reset */
+    bool is_late; /* as in struct arrival */
 
     bool head_has_begun;
     bool owes_first_request; /* it has been shown our certificate, and has sent nothing since */
@@ -112,3 +113,5 @@ void client_explain_leaving(struct client *client);
 /* These end each request under way with the problem, or if its response has begun, with a cut. */
 void client_abort_http1(struct client *client, const struct problem *problem);
 void client_abort_http2(struct client *client, const struct problem *problem);
+/* Whether an HTTP/2 client has left, and one of its requests is still going out. */
+bool client_has_left_a_stream(const struct client *client);

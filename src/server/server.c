@@ -13,6 +13,7 @@
 #include <errno.h>
 #include <event2/listener.h>
 #include <inttypes.h>
+#include <poll.h>
 #include <string.h>
 
 enum {
@@ -45,6 +46,7 @@ struct server {
     struct task resume_accepting;
     int64_t next_warning_ms;
     struct strangers *strangers; /* NULL if any user may connect */
+    bool arrivals_are_late;      /* a wrapped command has ended, and all its connections are in */
 };
 
 static void warn_now_and_then(struct server *server, const char *message)
@@ -179,7 +181,8 @@ static void on_accepted(struct evconnlistener *socket, evutil_socket_t fd, struc
     const struct acceptor *acceptor = context;
     struct server *server = acceptor->server;
     struct arrival arrival = {fd, address_from(peer), acceptor->listener,
-                              .shard = acceptor->shard ? xstrdup(acceptor->shard) : NULL};
+                              .shard = acceptor->shard ? xstrdup(acceptor->shard) : NULL,
+                              .is_late = server->arrivals_are_late};
     room_count_clients(+1);
     if (server->strangers)
         strangers_check(server->strangers, &arrival);
@@ -193,18 +196,14 @@ void server_take_captured(struct server *server, int fd, int upstream, const str
                           const struct address *source)
 {
     room_count_clients(+1);
-    worker_hand_over(pick_worker(server), &(struct arrival){fd, address_loopback(AF_INET), NULL,
-                                                            *target, upstream, *source});
+    worker_hand_over(pick_worker(server),
+                     &(struct arrival){fd, address_loopback(AF_INET), NULL, *target, upstream,
+                                       *source, .is_late = server->arrivals_are_late});
 }
 
 void server_keep_out_strangers(struct server *server)
 {
     server->strangers = strangers_new(server->resume_accepting.loop, admit, server);
-}
-
-int64_t server_unchecked_count(const struct server *server)
-{
-    return server->strangers ? strangers_unknown_count(server->strangers) : 0;
 }
 
 /* Out of descriptors, the socket would stay readable and the loop would spin. */
@@ -361,6 +360,37 @@ void server_drain(struct server *server)
     }
     server->shared->draining = true;
     announce(server);
+}
+
+void server_note_command_start(struct server *server)
+{
+    server->shared->command_ended_ms = 0;
+    server->arrivals_are_late = false;
+}
+
+void server_note_command_end(struct server *server)
+{
+    server->shared->command_ended_ms = clock_now_ms();
+    server_announce(server);
+}
+
+static bool has_backlog(const struct server *server)
+{
+    for (const struct acceptor *acceptor = SLIST_FIRST(&server->acceptors); acceptor;
+         acceptor = SLIST_NEXT(acceptor, link))
+        if (poll(&(struct pollfd){evconnlistener_get_fd(acceptor->socket), POLLIN}, 1, 0) > 0)
+            return true;
+    return false;
+}
+
+int64_t server_count_senders(struct server *server)
+{
+    server->arrivals_are_late = server->arrivals_are_late || !has_backlog(server);
+    int64_t count = !server->arrivals_are_late;
+    count += server->strangers ? strangers_unknown_count(server->strangers) : 0;
+    for (size_t i = 0; i < server->worker_count; i++)
+        count += server->workers[i]->senders;
+    return count;
 }
 
 bool server_check_liveness(struct server *server)

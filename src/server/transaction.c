@@ -90,8 +90,6 @@ void transaction_free(struct transaction *transaction, enum disposal disposal)
 {
     if (!transaction)
         return;
-    if (transaction->owed_until_ms)
-        transaction->worker->shared->owed_writes--;
     call_free(transaction->call, disposal);
     recycle(transaction->unanswered);
     login_end(&transaction->login);
@@ -205,7 +203,6 @@ bool transaction_outlives_client(struct transaction *transaction)
         order->request->is_connect)
         return false;
     if (transaction->progress.is_going_out) {
-        transaction->worker->shared->owed_writes += transaction->owed_until_ms == 0;
         transaction->owed_until_ms = FOREVER_MS;
         return true;
     }

@@ -15,6 +15,7 @@ struct arrival {
     struct address source; /* that the captured socket was bound to, or unset */
     char *shard;           /* whose port it has come through, or NULL; the client takes it */
     bool is_anonymous;     /* as in struct caller */
+    bool is_late;          /* it has come after the end of a wrapped command */
 };
 
 struct worker {
@@ -26,6 +27,7 @@ struct worker {
     LIST_HEAD(, client) clients;
     _Atomic int64_t load;        /* clients, and arrivals that are about to be */
     _Atomic int64_t turned_away; /* clients that only wait to read their refusal */
+    _Atomic int64_t senders;     /* as of its latest turn; see senders.c */
 
     /* Only worker.c and upkeep.c use the rest. */
     struct task task, tidying;
@@ -54,6 +56,9 @@ void worker_announce(struct worker *worker);
 bool worker_check_liveness(struct worker *worker);
 /* As server_call_roll(). */
 uint64_t worker_call_roll(struct worker *worker, uint64_t number);
+
+/* senders.c: sets `senders`, on the worker's own thread. */
+void worker_count_senders(struct worker *worker);
 
 /* upkeep.c: these are for the worker's own thread. */
 

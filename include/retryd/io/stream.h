@@ -36,6 +36,7 @@ struct stream {
     enum { READ_NOT_OWED, READ_OWED, READ_MADE } owed;
     bool is_gushing;   /* the last read took as much as it had room for */
     bool at_end;       /* the peer has finished sending, and `in` has all of it */
+    bool has_written;  /* the socket has taken some bytes */
     bool shut;         /* we have finished sending */
     bool write_failed; /* what is sent from now on is discarded */
     int error;         /* an errno; reading is over, and not because the peer had finished */

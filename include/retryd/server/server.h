@@ -38,8 +38,13 @@ void server_announce(struct server *server);
 /* Stops accepting. Each connection closes once it has nothing under way. */
 void server_drain(struct server *server);
 int64_t server_client_count(const struct server *server);
-/* Counts the connections that are not yet clients, since it is still unknown whose they are. */
-int64_t server_unchecked_count(const struct server *server);
+
+/* These say when a wrapped command runs. */
+void server_note_command_start(struct server *server);
+void server_note_command_end(struct server *server);
+/* After its end, counts the clients whose last words are still on their way. Each worker counts in
+ * the turn that server_check_liveness() gives it. */
+int64_t server_count_senders(struct server *server);
 
 /* Whether every worker has had a turn since the last call. */
 bool server_check_liveness(struct server *server);

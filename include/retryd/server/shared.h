@@ -44,7 +44,7 @@ struct shared {
     _Atomic uint64_t last_request_id;
     int64_t most_clients; /* for the main thread */
     _Atomic int64_t active_requests, upstream_connections, spool_bytes;
-    _Atomic int64_t owed_writes; /* still going out, though their clients have left */
+    _Atomic int64_t command_ended_ms; /* while the clients of a wrapped command drain, or 0 */
     _Atomic int64_t parsed_tunnels, refused_handshakes;
     _Atomic int64_t parsed_rescues; /* of those tunnels, for which their first requests count */
     _Atomic int64_t sealed_tunnels; /* TLS that tls.intercept does not cover */

@@ -113,6 +113,15 @@ static bool is_ignored(int number)
     return sigaction(number, NULL, &action) == 0 && action.sa_handler == SIG_IGN;
 }
 
+bool launcher_is_to_stop(struct launcher *launcher)
+{
+    for (int number; (number = os_take_signal(launcher->signals).number);)
+        if (number != SIGCHLD && number != SIGUSR1 && number != SIGUSR2 &&
+            !(number == SIGHUP && is_ignored(SIGHUP)))
+            launcher->stop_signal = number;
+    return launcher->stop_signal != 0;
+}
+
 static void on_signal(evutil_socket_t fd, short what, void *context)
 {
     (void)what;

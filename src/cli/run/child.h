@@ -17,6 +17,9 @@ struct launcher {
 
 /* Call this before the descriptor limit is raised. From then on, signals wait for child_wait(). */
 void launcher_init(struct launcher *launcher);
+/* For use while there is no child: takes the signals that wait, and says whether one has asked for
+ * an end, now or before. */
+bool launcher_is_to_stop(struct launcher *launcher);
 /* If `status` is that of Ctrl-C, kills this process by SIGINT too, so a calling script stops. */
 void launcher_repeat_interrupt(const struct launcher *launcher, int status);
 

@@ -15,7 +15,7 @@ static void write_totals(const struct session *session, struct buffer *out)
     int64_t requests = -shared->parsed_tunnels;
     for (int i = 0; i < OUTCOME_COUNT; i++)
         requests += outcomes[i];
-    if (requests + shared->parsed_tunnels == 0 && !session->cut) {
+    if (requests + shared->parsed_tunnels == 0 && !shared->active_requests && !session->cut) {
         buffer_add_text(out, session->captures
                                  ? "the command made no connection"
                                  : "nothing used the proxy: the command made no request, ignores "

@@ -1,6 +1,7 @@
 #include "session.h"
 
 #include "child_env.h"
+#include "drain.h"
 #include "loading.h"
 #include "outer_proxy.h"
 #include "retryd/certs/authority.h"
@@ -11,9 +12,6 @@
 #include <stdio.h>
 #include <sys/stat.h>
 #include <unistd.h>
-
-/* The grace is for connections held by a process that has outlived the command. */
-enum { SURVIVORS_GRACE_MS = 300, DRAIN_CHECK_MS = 2 };
 
 int session_init(struct session *session, const struct invocation *invocation)
 {
@@ -152,28 +150,6 @@ void session_fini(struct session *session)
     free(session->folder);
 }
 
-struct drain {
-    struct task task;
-    struct daemon *daemon;
-    int64_t until_ms;
-    int64_t owed_until_ms; /* the end, while a write that the command has left is going out */
-    bool awaits_checks;    /* of the last arrivals, which may bring such a write */
-};
-
-static void run_drain(struct task *task)
-{
-    struct drain *drain = CONTAINER_OF(task, struct drain, task);
-    const struct server *server = drain->daemon->server;
-    drain->awaits_checks &= server_unchecked_count(server) > 0;
-    if (drain->awaits_checks)
-        drain->until_ms =
-            MIN(MAX(drain->until_ms, clock_now_ms() + SURVIVORS_GRACE_MS), drain->owed_until_ms);
-    int64_t until_ms = drain->daemon->shared.owed_writes ? drain->owed_until_ms : drain->until_ms;
-    if ((server_client_count(server) == 0 && !drain->awaits_checks) || clock_now_ms() >= until_ms)
-        loop_stop(task->loop);
-    task_wake_at(task, clock_now_ms() + DRAIN_CHECK_MS);
-}
-
 int session_run(struct session *session, struct child *child)
 {
     struct daemon *daemon = &session->daemon;
@@ -189,27 +165,15 @@ int session_run(struct session *session, struct child *child)
     }
     struct capture *capture =
         session->captures ? capture_new(daemon, child->traps, child->first_trap_id) : NULL;
+    server_note_command_start(daemon->server);
     status = child_wait(child, daemon->loop);
-
-    /* Drain, since with no proxy the kernel would still deliver what the command wrote last. */
-    bool is_alone = capture && !capture_has_survivors(capture);
-    int64_t timeout_ms = daemon->shared.config->proxy.drain_timeout_ms;
-    struct drain drain = {.daemon = daemon,
-                          .until_ms = clock_now_ms() + (is_alone ? timeout_ms : SURVIVORS_GRACE_MS),
-                          .owed_until_ms = clock_now_ms() + MAX(timeout_ms, SURVIVORS_GRACE_MS),
-                          .awaits_checks = true};
-    server_announce(daemon->server);
-    task_init(&drain.task, daemon->loop, run_drain);
-    task_wake(&drain.task);
-    loop_run(daemon->loop);
-    task_fini(&drain.task);
-    session->cut += drain.awaits_checks ? server_unchecked_count(daemon->server) : 0;
+    drain_clients(daemon, &session->launcher, capture && !capture_has_survivors(capture));
     if (capture) {
         session->cut +=
             (int64_t)server_client_count(daemon->server) + capture_count_doomed(capture);
         capture_free(capture, &session->misses);
     } else {
-        session->cut += daemon->shared.owed_writes;
+        session->cut += server_count_senders(daemon->server);
     }
     return status;
 }

@@ -24,7 +24,7 @@ struct strangers {
     void (*on_known)(void *context, const struct arrival *arrival, struct problem refusal);
     void *context;
     TAILQ_HEAD(, check) inquiring; /* those whose user is unknown yet */
-    int64_t check_count;
+    int64_t unknown_count;
     struct offload *searcher; /* NULL until another user connects */
     _Atomic bool is_closing;
 };
@@ -47,7 +47,7 @@ static void conclude(struct check *check)
     struct strangers *strangers = check->strangers;
     struct short_text words;
     descriptors_count(-1);
-    strangers->check_count--;
+    strangers->unknown_count -= !check->arrival.is_late;
     check->arrival.is_anonymous = check->peer.kind == PEER_GONE;
     strangers->on_known(strangers->context, &check->arrival, refusal_for(check, &words));
     free(check);
@@ -136,12 +136,12 @@ void strangers_check(struct strangers *strangers, const struct arrival *arrival)
     struct check *check = xmalloc(sizeof *check);
     *check = (struct check){{run_search, on_searched}, strangers, *arrival};
     descriptors_count(+1);
-    strangers->check_count++;
+    strangers->unknown_count += !arrival->is_late;
     TAILQ_INSERT_TAIL(&strangers->inquiring, check, link);
     inquire(check);
 }
 
 int64_t strangers_unknown_count(const struct strangers *strangers)
 {
-    return strangers->check_count;
+    return strangers->unknown_count;
 }

@@ -18,5 +18,5 @@ void strangers_free(struct strangers *strangers);
 
 /* For our own user and for root, `on_known` is called at once if the kernel tells at once. */
 void strangers_check(struct strangers *strangers, const struct arrival *arrival);
-/* Counts the arrivals that are still unknown. */
+/* Counts the arrivals that are still unknown, except for late ones. */
 int64_t strangers_unknown_count(const struct strangers *strangers);

@@ -205,3 +205,12 @@ void client_abort_http2(struct client *client, const struct problem *problem)
         http2_stream_free(LIST_FIRST(&connection->streams));
     free_connection(client);
 }
+
+bool client_has_left_a_stream(const struct client *client)
+{
+    for (const struct http2_stream *stream = LIST_FIRST(&client->http2->streams); stream;
+         stream = LIST_NEXT(stream, link))
+        if (stream->is_orphan && stream->transaction && stream->transaction->progress.is_going_out)
+            return true;
+    return false;
+}

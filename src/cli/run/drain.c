@@ -1,0 +1,47 @@
+#include "drain.h"
+
+enum {
+    SURVIVORS_GRACE_MS = 300, /* for the connections of a process that outlives the command */
+    /* After the last sender has been seen, since one that pauses for a moment looks like none. */
+    SENDERS_GRACE_MS = 500,
+    CHECK_MS = 2,
+};
+
+struct drain {
+    struct task task;
+    struct server *server;
+    struct launcher *launcher;
+    int64_t until_ms;  /* it moves on for as long as there are senders */
+    int64_t latest_ms; /* but not past this */
+};
+
+static void run_drain(struct task *task)
+{
+    struct drain *drain = CONTAINER_OF(task, struct drain, task);
+    int64_t now_ms = clock_now_ms();
+    bool is_counted = server_check_liveness(drain->server);
+    if (launcher_is_to_stop(drain->launcher))
+        drain->latest_ms = MIN(drain->latest_ms, now_ms + SURVIVORS_GRACE_MS);
+    if (server_count_senders(drain->server))
+        drain->until_ms = MAX(drain->until_ms, now_ms + SENDERS_GRACE_MS);
+    else if (server_client_count(drain->server) == 0 || (is_counted && now_ms >= drain->until_ms))
+        loop_stop(task->loop);
+    if (now_ms >= drain->latest_ms)
+        loop_stop(task->loop);
+    task_wake_at(task, now_ms + CHECK_MS);
+}
+
+void drain_clients(struct daemon *daemon, struct launcher *launcher, bool awaits_all)
+{
+    int64_t timeout_ms = daemon->shared.config->proxy.drain_timeout_ms;
+    struct drain drain = {.server = daemon->server,
+                          .launcher = launcher,
+                          .until_ms =
+                              clock_now_ms() + (awaits_all ? timeout_ms : SURVIVORS_GRACE_MS),
+                          .latest_ms = clock_now_ms() + MAX(timeout_ms, SURVIVORS_GRACE_MS)};
+    server_note_command_end(daemon->server);
+    task_init(&drain.task, daemon->loop, run_drain);
+    task_wake(&drain.task);
+    loop_run(daemon->loop);
+    task_fini(&drain.task);
+}

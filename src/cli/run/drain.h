@@ -1,0 +1,9 @@
+/* The wait for a command's last words, which with no proxy the kernel would still deliver. */
+#pragma once
+
+#include "child.h"
+#include "retryd/daemon/daemon.h"
+
+/* Runs the loop until they have gone out, for proxy.drain_timeout at most. A signal to stop cuts
+ * the wait short. With `awaits_all`, each connection is waited for, and not just the senders. */
+void drain_clients(struct daemon *daemon, struct launcher *launcher, bool awaits_all);

@@ -1,0 +1,101 @@
+"""What `retryd run` waits for once its command has ended, and what it does not wait for."""
+import signal
+import socket
+import subprocess
+import sys
+import textwrap
+import time
+
+import pytest
+
+from lab.origin import after, sequence
+from lab.proxy import BINARY
+from lab.wire import PATIENCE, eventually
+
+PRELUDE = """import os, signal, socket, sys, time
+def dial():
+    return socket.create_connection(("127.0.0.1", int(os.environ["http_proxy"].split(":")[2].strip("/"))))
+def tunnel(address):
+    sock = dial()
+    sock.sendall(b"CONNECT %s:%d HTTP/1.1\\r\\n\\r\\n" % (address[0].encode(), address[1]))
+    assert b" 200 " in sock.recv(999)
+    return sock
+def post(address, size):
+    head = "POST http://%s:%d/ HTTP/1.1\\r\\nHost: shop.test\\r\\nContent-Length: %d\\r\\n\\r\\n" % (*address, size)
+    return head.encode() + bytes(size)
+def stuff(sock, data):
+    sock.settimeout(0.5)
+    try:
+        sock.sendall(data)
+    except TimeoutError:
+        pass
+"""
+
+
+def command(program, timeout, *options):
+    return [BINARY, "run", f"--set=proxy.drain_timeout={timeout}", *options, "--", sys.executable, "-c",
+            PRELUDE + textwrap.dedent(program)]
+
+
+@pytest.fixture
+def deaf():
+    """The address of a server that reads nothing."""
+    with socket.create_server(("127.0.0.1", 0)) as server:
+        yield server.getsockname()
+
+
+@pytest.mark.threads
+@pytest.mark.parametrize("size", [300_000, 2_000_000])
+@pytest.mark.parametrize("way", ["dial()", "tunnel(address)"])
+def test_an_upload_reaches_a_server_that_is_slow_to_read(lab, way, size):
+    heard = []
+
+    def read_late(wire):
+        time.sleep(1.5)
+        heard.append(wire.read().count(0))
+    origin = lab.origin(talk=read_late)
+    result = lab.run(*command(f"""
+        address = {origin.address}
+        {way}.sendall(post(address, {size}) if {way == "dial()"} else bytes({size}))""", "1m", "--set=proxy.workers=2"))
+    assert eventually(lambda: heard) == [size]
+    assert "cut" not in result.stderr and "nothing used" not in result.stderr
+
+
+@pytest.mark.parametrize("sending", ["stuff(dial(), post(address, 64 << 20))", "stuff(tunnel(address), bytes(64 << 20))"])
+def test_the_summary_counts_an_upload_that_could_not_be_finished(lab, deaf, sending):
+    result = lab.run(*command(f"address = {deaf}; {sending}", "1s"))
+    assert "cut 1 connection" in result.stderr and "nothing used" not in result.stderr
+
+
+@pytest.mark.parametrize("step", [
+    "dial().sendall(post(address, 3)); time.sleep(0.02)",
+    "kept.sendall(post(address, 3)); assert kept.recv(999)",
+    "assert not kept.recv(1); break"], ids=["leaves each write", "keeps a connection busy", "idles"])
+def test_a_process_that_outlives_the_command_is_not_waited_for(lab, step):
+    origin = lab.origin(sequence(after(0.1), 200))
+    result = lab.run(*command(f"""
+        address, kept = {origin.address}, dial()
+        if os.fork() == 0:
+            os.close(1), os.close(2)
+            while True:
+                {step}
+        time.sleep(0.3)""", "1h"))
+    assert result.returncode == 0 and "cut" not in result.stderr
+
+
+def test_after_ctrl_c_there_is_no_long_wait(lab, deaf):
+    result = lab.run(*command(f"""
+        stuff(dial(), post({deaf}, 64 << 20))
+        signal.signal(signal.SIGINT, signal.SIG_DFL)
+        os.kill(os.getpid(), signal.SIGINT)""", "1h"))
+    assert result.returncode == -signal.SIGINT and "cut 1 connection" in result.stderr
+
+
+def test_a_signal_ends_the_wait(lab, deaf):
+    with subprocess.Popen(command(f"stuff(dial(), post({deaf}, 64 << 20)); print(os.getpid()); sys.exit(7)", "1h"),
+                          env=lab.env, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True) as process:
+        lab.callback(process.kill)
+        child = process.stdout.readline().strip()
+        eventually(lambda: lab.run("kill", "-0", child).returncode != 0)
+        process.terminate()
+        assert "cut 1 connection" in process.communicate(timeout=PATIENCE)[1] and process.returncode == 7
