@@ -383,14 +383,17 @@ static bool has_backlog(const struct server *server)
     return false;
 }
 
-int64_t server_count_senders(struct server *server)
+struct census server_take_census(struct server *server)
 {
     server->arrivals_are_late = server->arrivals_are_late || !has_backlog(server);
     int64_t count = !server->arrivals_are_late;
     count += server->strangers ? strangers_unknown_count(server->strangers) : 0;
-    for (size_t i = 0; i < server->worker_count; i++)
-        count += server->workers[i]->senders;
-    return count;
+    struct census census = {count, count};
+    for (size_t i = 0; i < server->worker_count; i++) {
+        census.senders += server->workers[i]->senders;
+        census.unfinished += server->workers[i]->unfinished;
+    }
+    return census;
 }
 
 bool server_check_liveness(struct server *server)

@@ -27,7 +27,7 @@ static void run_worker(struct task *task)
     worker->is_called = false;
     worker->roll_answered = worker->roll_called;
     adopt_arrivals(worker);
-    worker_count_senders(worker);
+    worker_take_census(worker);
     if (atomic_exchange(&worker->has_news, false)) {
         for (struct client *client = LIST_FIRST(&worker->clients); client;
              client = LIST_NEXT(client, link))

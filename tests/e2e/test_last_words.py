@@ -61,9 +61,9 @@ def test_an_upload_reaches_a_server_that_is_slow_to_read(lab, way, size):
     assert "cut" not in result.stderr and "nothing used" not in result.stderr
 
 
-@pytest.mark.parametrize("sending", ["stuff(dial(), post(address, 64 << 20))", "stuff(tunnel(address), bytes(64 << 20))"])
+@pytest.mark.parametrize("sending", ["dial(), post(address, 64 << 20)", "tunnel(address), bytes(64 << 20)"])
 def test_the_summary_counts_an_upload_that_could_not_be_finished(lab, deaf, sending):
-    result = lab.run(*command(f"address = {deaf}; {sending}", "1s"))
+    result = lab.run(*command(f"address = {deaf}; stuff({sending})", "1s"))
     assert "cut 1 connection" in result.stderr and "nothing used" not in result.stderr
 
 
@@ -80,7 +80,31 @@ def test_a_process_that_outlives_the_command_is_not_waited_for(lab, step):
             while True:
                 {step}
         time.sleep(0.3)""", "1h"))
-    assert result.returncode == 0 and "cut" not in result.stderr
+    assert result.returncode == 0
+
+
+@pytest.mark.parametrize("opening", ["kept = tunnel(address)", "kept = dial(); kept.send(post(address, 9999)[:200])"])
+def test_the_summary_counts_what_such_a_process_had_under_way(lab, opening):
+    origin = lab.origin(talk=lambda wire: wire.read())
+    step = "kept.sendall(bytes(8)); time.sleep(0.002)" if "tunnel" in opening else "kept.recv(1); break"
+    result = lab.run(*command(f"""
+        address = {origin.address}
+        {opening}
+        if os.fork() == 0:
+            os.close(1), os.close(2)
+            while True:
+                {step}
+        time.sleep(0.3)""", "1h"))
+    assert "cut 1 connection" in result.stderr
+
+
+def test_after_a_signal_that_the_command_fails_on_there_is_no_long_wait(lab, deaf):
+    result = lab.run(*command(f"""
+        stuff(dial(), post({deaf}, 64 << 20))
+        signal.signal(signal.SIGTERM, lambda *_: os._exit(3))
+        os.kill(os.getppid(), signal.SIGTERM)
+        time.sleep(60)""", "1h"))
+    assert result.returncode == 3 and "cut 1 connection" in result.stderr
 
 
 def test_after_ctrl_c_there_is_no_long_wait(lab, deaf):

@@ -42,9 +42,14 @@ int64_t server_client_count(const struct server *server);
 /* These say when a wrapped command runs. */
 void server_note_command_start(struct server *server);
 void server_note_command_end(struct server *server);
-/* After its end, counts the clients whose last words are still on their way. Each worker counts in
- * the turn that server_check_liveness() gives it. */
-int64_t server_count_senders(struct server *server);
+
+struct census {
+    int64_t senders;    /* clients whose last words are still on their way */
+    int64_t unfinished; /* those, and the ones with a request or a tunnel that is in use */
+};
+
+/* For use after its end. Each worker counts in the turn that server_check_liveness() gives it. */
+struct census server_take_census(struct server *server);
 
 /* Whether every worker has had a turn since the last call. */
 bool server_check_liveness(struct server *server);

@@ -113,11 +113,16 @@ static bool is_ignored(int number)
     return sigaction(number, NULL, &action) == 0 && action.sa_handler == SIG_IGN;
 }
 
+static bool asks_for_end(int signal_number)
+{
+    return signal_number != SIGCHLD && signal_number != SIGUSR1 && signal_number != SIGUSR2 &&
+           !(signal_number == SIGHUP && is_ignored(SIGHUP));
+}
+
 bool launcher_is_to_stop(struct launcher *launcher)
 {
     for (int number; (number = os_take_signal(launcher->signals).number);)
-        if (number != SIGCHLD && number != SIGUSR1 && number != SIGUSR2 &&
-            !(number == SIGHUP && is_ignored(SIGHUP)))
+        if (asks_for_end(number))
             launcher->stop_signal = number;
     return launcher->stop_signal != 0;
 }
@@ -138,7 +143,8 @@ static void on_signal(evutil_socket_t fd, short what, void *context)
     if (!caught.number || caught.number == SIGCHLD ||
         (child->output && caught.number == SIGHUP && is_ignored(SIGHUP)))
         return;
-    if (child->output && caught.number != SIGUSR1 && caught.number != SIGUSR2) {
+    child->was_told_to_stop |= asks_for_end(caught.number);
+    if (child->output && asks_for_end(caught.number)) {
         if (!child->launcher->stop_signal)
             evtimer_add(child->timer, (&(struct timeval){GRACE_SECONDS}));
         child->launcher->stop_signal = caught.number;

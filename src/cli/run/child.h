@@ -40,6 +40,7 @@ struct child {
     uint64_t first_trap_id;
     int error, status;
     bool has_timed_out;
+    bool was_told_to_stop; /* by a signal that we have had too */
 };
 
 /* Starts the child. Returns 0; or after a message, the status that a shell would give. */

@@ -11,6 +11,7 @@ struct drain {
     struct task task;
     struct server *server;
     struct launcher *launcher;
+    struct census census;
     int64_t until_ms;  /* it moves on for as long as there are senders */
     int64_t latest_ms; /* but not past this */
 };
@@ -20,9 +21,10 @@ static void run_drain(struct task *task)
     struct drain *drain = CONTAINER_OF(task, struct drain, task);
     int64_t now_ms = clock_now_ms();
     bool is_counted = server_check_liveness(drain->server);
+    drain->census = server_take_census(drain->server);
     if (launcher_is_to_stop(drain->launcher))
         drain->latest_ms = MIN(drain->latest_ms, now_ms + SURVIVORS_GRACE_MS);
-    if (server_count_senders(drain->server))
+    if (drain->census.senders)
         drain->until_ms = MAX(drain->until_ms, now_ms + SENDERS_GRACE_MS);
     else if (server_client_count(drain->server) == 0 || (is_counted && now_ms >= drain->until_ms))
         loop_stop(task->loop);
@@ -31,11 +33,13 @@ static void run_drain(struct task *task)
     task_wake_at(task, now_ms + CHECK_MS);
 }
 
-void drain_clients(struct daemon *daemon, struct launcher *launcher, bool awaits_all)
+int64_t drain_clients(struct daemon *daemon, const struct child *child, bool awaits_all)
 {
-    int64_t timeout_ms = daemon->shared.config->proxy.drain_timeout_ms;
+    /* One that has taken a signal and ended well may have sent its last words on purpose. */
+    bool was_stopped = child->was_told_to_stop && child->status != 0;
+    int64_t timeout_ms = was_stopped ? 0 : daemon->shared.config->proxy.drain_timeout_ms;
     struct drain drain = {.server = daemon->server,
-                          .launcher = launcher,
+                          .launcher = child->launcher,
                           .until_ms =
                               clock_now_ms() + (awaits_all ? timeout_ms : SURVIVORS_GRACE_MS),
                           .latest_ms = clock_now_ms() + MAX(timeout_ms, SURVIVORS_GRACE_MS)};
@@ -44,4 +48,6 @@ void drain_clients(struct daemon *daemon, struct launcher *launcher, bool awaits
     task_wake(&drain.task);
     loop_run(daemon->loop);
     task_fini(&drain.task);
+    return server_client_count(daemon->server) || drain.census.senders ? drain.census.unfinished
+                                                                       : 0;
 }

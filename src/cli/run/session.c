@@ -167,13 +167,13 @@ int session_run(struct session *session, struct child *child)
         session->captures ? capture_new(daemon, child->traps, child->first_trap_id) : NULL;
     server_note_command_start(daemon->server);
     status = child_wait(child, daemon->loop);
-    drain_clients(daemon, &session->launcher, capture && !capture_has_survivors(capture));
+    int64_t unfinished = drain_clients(daemon, child, capture && !capture_has_survivors(capture));
     if (capture) {
         session->cut +=
             (int64_t)server_client_count(daemon->server) + capture_count_doomed(capture);
         capture_free(capture, &session->misses);
     } else {
-        session->cut += server_count_senders(daemon->server);
+        session->cut += unfinished;
     }
     return status;
 }

@@ -13,7 +13,7 @@ struct session {
     struct daemon daemon;
     struct wrapping wrapping; /* its `own_servers` may be set before the command starts */
     bool has_daemon, captures;
-    int64_t cut; /* connections that outlasted the drain: captured ones, or senders */
+    int64_t cut; /* connections that outlasted the drain: captured ones, or those in use */
     struct capture_misses misses;
 };
 

@@ -206,6 +206,11 @@ void client_abort_http2(struct client *client, const struct problem *problem)
     free_connection(client);
 }
 
+bool client_has_streams(const struct client *client)
+{
+    return !LIST_EMPTY(&client->http2->streams);
+}
+
 bool client_has_left_a_stream(const struct client *client)
 {
     for (const struct http2_stream *stream = LIST_FIRST(&client->http2->streams); stream;

@@ -1,0 +1,73 @@
+/* Looks over the clients once a wrapped command has ended. A sender is one whose last words are
+ * still on their way, which directly the kernel would deliver. A process that outlives the command
+ * must not keep retryd waiting, so a client that has come since, or has been answered since, is no
+ * sender. */
+#include "client.h"
+
+static bool has_left(const struct stream *stream)
+{
+    return stream->at_end || stream->hung_up || stream->error || stream->write_failed;
+}
+
+static bool has_unread_input(const struct stream *stream)
+{
+    return stream->in.len ||
+           (stream->readable && !stream->at_end && !stream->error && stream_has_news(stream));
+}
+
+static bool has_words_for_upstream(const struct client *client)
+{
+    const struct stream *stream = &client->stream;
+    const struct stream *upstream = client->tunnel.upstream;
+    if (client->state != CLIENT_RELAYING && !client->http2)
+        return has_unread_input(stream) || client->content.len;
+    /* A trickle that is passed on as it comes is that of a process that lives on. */
+    return (upstream && !upstream->shut && stream_is_full(upstream)) ||
+           ((stream->hung_up || stream->is_gushing) && has_unread_input(stream));
+}
+
+static bool has_left_a_request(const struct client *client)
+{
+    if (client->http2)
+        return client_has_left_a_stream(client);
+    return client->transaction && client->transaction->progress.is_going_out &&
+           has_left(&client->stream);
+}
+
+/* Leaving cancels a request that has had to wait. A TLS hello alone is worth no wait either. */
+static bool is_in_vain(const struct client *client)
+{
+    return client->transaction &&
+           (client->transaction->progress.has_waited ||
+            (client->request.is_connect &&
+             sniff(buffer_slice(&client->stream.in), &(struct hello){0}) == PROTOCOL_TLS));
+}
+
+static bool is_sender(const struct client *client, int64_t ended_ms)
+{
+    bool was_answered = client->stream.has_written && client->stream.written_ms > ended_ms;
+    return !client->is_late && !is_in_vain(client) &&
+           (has_left_a_request(client) || (!was_answered && has_words_for_upstream(client)));
+}
+
+/* Whether a process that lives on would lose a request or a tunnel by our end. */
+static bool is_in_use(const struct client *client)
+{
+    return !has_left(&client->stream) && (client->transaction || client->state == CLIENT_RELAYING ||
+                                          (client->http2 && client_has_streams(client)));
+}
+
+void worker_take_census(struct worker *worker)
+{
+    int64_t ended_ms = worker->shared->command_ended_ms;
+    int64_t senders = 0;
+    int64_t unfinished = 0;
+    for (const struct client *client = LIST_FIRST(&worker->clients); client && ended_ms;
+         client = LIST_NEXT(client, link)) {
+        bool sends = is_sender(client, ended_ms);
+        senders += sends;
+        unfinished += sends || is_in_use(client);
+    }
+    worker->senders = senders;
+    worker->unfinished = unfinished;
+}
