@@ -162,6 +162,12 @@ static bool is_silent_for(struct attempt *attempt, int64_t ms)
     return task_timed_out(attempt->order.owner, attempt->progress_ms, ms);
 }
 
+bool attempt_flushes(struct attempt *attempt)
+{
+    return attempt->steering.has_unsent && !attempt->stops_upload &&
+           !is_silent_for(attempt, idle_timeout_ms(&attempt->order.policy->timeouts));
+}
+
 static void check_timeouts(struct attempt *attempt)
 {
     const struct order *order = &attempt->order;

@@ -66,5 +66,8 @@ static inline bool attempt_has_result(const struct attempt *attempt)
 bool attempt_awaits_client(const struct attempt *attempt);
 /* Whether the upstream is still owed some of the body. */
 bool attempt_uploads(const struct attempt *attempt);
+/* Whether the end of the request is still queued for the socket, and has not been for
+ * timeouts.idle. */
+bool attempt_flushes(struct attempt *attempt);
 /* Moves the response and the body so far into a canned call. */
 struct call *attempt_take_answer(struct attempt *attempt);

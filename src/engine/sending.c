@@ -136,8 +136,8 @@ enum step step_await(struct exchange *exchange)
     if (!exchange->event.kind && race(exchange))
         task_wake(exchange->order->owner);
     struct attempt *attempt = exchange->attempt;
-    exchange->order->progress->is_going_out =
-        attempt->state == ATTEMPT_CONNECTING || attempt_uploads(attempt);
+    exchange->order->progress->is_going_out = attempt->state == ATTEMPT_CONNECTING ||
+                                              attempt_uploads(attempt) || attempt_flushes(attempt);
     if (exchange->event.kind)
         return STEP_AWAIT;
     if (attempt_has_result(attempt))

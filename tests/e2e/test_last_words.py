@@ -1,14 +1,20 @@
-"""What `retryd run` waits for once its command has ended, and what it does not wait for."""
+"""An upload whose app has left, and what `retryd run` waits for once its command has ended."""
 import signal
 import socket
 import subprocess
 import sys
 import textwrap
+import threading
 import time
 
+import h2.config
+import h2.connection
+import h2.events
+import h2.settings
 import pytest
 
-from lab.origin import after, sequence
+from lab.lab import in_parallel
+from lab.origin import after, response_bytes, sequence
 from lab.proxy import BINARY
 from lab.wire import PATIENCE, eventually
 
@@ -30,6 +36,8 @@ def stuff(sock, data):
     except TimeoutError:
         pass
 """
+# The kernel takes about 400 KB for a server that does not read, so of some of these only the end stays in retryd.
+EDGE_SIZES = range(360_000, 480_000, 5_000)
 
 
 def command(program, timeout, *options):
@@ -59,6 +67,59 @@ def test_an_upload_reaches_a_server_that_is_slow_to_read(lab, way, size):
         {way}.sendall(post(address, {size}) if {way == "dial()"} else bytes({size}))""", "1m", "--set=proxy.workers=2"))
     assert eventually(lambda: heard) == [size]
     assert "cut" not in result.stderr and "nothing used" not in result.stderr
+
+
+@pytest.mark.both_ways
+@pytest.mark.direct
+@pytest.mark.parametrize("answers_first", [False, True])
+def test_the_last_piece_of_an_upload_waits_for_the_server_too(lab, answers_first):
+    heard, sizes = [], EDGE_SIZES
+    each_has_a_connection = threading.Barrier(len(sizes))
+
+    def read_late(wire):
+        length = int(wire.head()["Content-Length"])
+        each_has_a_connection.wait(PATIENCE)
+        if answers_first:
+            wire.send(response_bytes())
+        time.sleep(2.5)
+        heard.append(len(wire.read(length)))
+    origin, proxy = lab.origin(talk=read_late), lab.proxy()
+
+    def send(number):
+        wire = proxy.towards(origin).request("POST", body=bytes(sizes[number]))
+        if answers_first:
+            wire.response()
+        socket.socket.shutdown(wire.sock, socket.SHUT_WR)
+    in_parallel(len(sizes), send)
+    eventually(lambda: len(heard) == len(sizes))
+    assert sorted(heard) == list(sizes)
+
+
+def test_so_it_does_over_http2(tls_lab):
+    heard, gone = [], threading.Barrier(2 * len(EDGE_SIZES))
+
+    def read_late(wire):
+        server, size = h2.connection.H2Connection(h2.config.H2Configuration(client_side=False)), 0
+        server.initiate_connection()
+        server.update_settings({h2.settings.SettingCodes.INITIAL_WINDOW_SIZE: 1 << 24})
+        server.increment_flow_control_window(1 << 24)
+        wire.send(server.data_to_send())
+        gone.wait(PATIENCE)
+        time.sleep(1.5)
+        while data := wire.sock.recv(65536):
+            for event in server.receive_data(data):
+                size += len(event.data) if isinstance(event, h2.events.DataReceived) else 0
+                if isinstance(event, h2.events.StreamEnded):
+                    heard.append(size)
+    origins, proxy = [tls_lab.origin(talk=read_late, http2={}) for _ in EDGE_SIZES], tls_lab.proxy()
+
+    def send(number):
+        client = proxy.http2(origins[number])
+        client.request("POST", body=bytes(EDGE_SIZES[number]))
+        socket.socket.shutdown(client.wire.sock, socket.SHUT_WR)
+        gone.wait(PATIENCE)
+    in_parallel(len(EDGE_SIZES), send)
+    eventually(lambda: sorted(heard) == list(EDGE_SIZES))
 
 
 @pytest.mark.parametrize("sending", ["dial(), post(address, 64 << 20)", "tunnel(address), bytes(64 << 20)"])

@@ -48,6 +48,7 @@ struct steering {
 
     struct delivery delivery;
     bool is_resolving;
+    bool has_unsent; /* some of the request may still be queued for the socket */
     bool has_other_addresses;
     bool reused;
     struct address peer;        /* of the upstream itself, and so unset through a parent */

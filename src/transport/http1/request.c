@@ -74,7 +74,7 @@ void request_send(struct http1_call *call)
     }
     if (has_room)
         send_body(call);
-    stream_flush(stream);
+    call->order->steering->has_unsent = !stream_flush(stream);
 }
 
 void request_stop_upload(struct http1_call *call)

@@ -155,6 +155,7 @@ static struct call_event next(struct call *public, struct demand demand)
     }
     if (call->body)
         follow_upload(call);
+    call->order->steering->has_unsent = call->session && stream_has_queue(call->session->stream);
     if (call->owed && !demand.paused)
         reopen_window(call);
     struct call_event event = find_event(call, demand.paused);

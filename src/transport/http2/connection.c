@@ -77,6 +77,19 @@ static bool hears_another_protocol(struct stream *stream)
     return stream->in.len && isprint((unsigned char)buffer_slice(&stream->in).ptr[0]);
 }
 
+/* A call whose client has left is waiting for the last of its request to leave the queue. */
+static bool send_frames(struct http2_session *session)
+{
+    bool had_queue = stream_has_queue(session->stream);
+    bool is_sound = http2_send(session->library, session->stream);
+    bool has_emptied = had_queue && !stream_has_queue(session->stream);
+    for (struct http2_call *call = LIST_FIRST(&session->calls); call && has_emptied;
+         call = LIST_NEXT(call, link))
+        if (call->order->steering->has_unsent)
+            task_wake(call->order->owner);
+    return is_sound;
+}
+
 static void run(struct task *task)
 {
     struct http2_session *session = CONTAINER_OF(task, struct http2_session, task);
@@ -105,8 +118,7 @@ static void run(struct task *task)
     else if (stream->error || stream->at_end)
         end(session, stream->error ? FAILURE_RESET : FAILURE_CLOSED,
             "the upstream closed the HTTP/2 connection");
-    else if (!is_sound || !http2_send(session->library, stream) || is_spent ||
-             http2_is_over(session->library))
+    else if (!is_sound || !send_frames(session) || is_spent || http2_is_over(session->library))
         end(session, FAILURE_RESET, "the HTTP/2 connection has ended with a protocol error");
     else if (session->call_count)
         ping_if_silent(session);
