@@ -234,6 +234,7 @@ enum step step_linger(struct exchange *exchange)
         exchange->event = attempt_run(attempt, (struct demand){0}, 0);
     bool uploads = attempt_uploads(attempt) || (attempt->steering.has_unsent &&
                                                 !attempt->stops_upload && !exchange->event.kind);
+    order->progress->is_going_out = uploads;
     bool must_finish = uploads || attempt->result.status == 101;
     int64_t patience_ms = must_finish ? idle_timeout_ms(&order->policy->timeouts) : HOLD_MS;
     if (attempt->state == ATTEMPT_WHOLE && !exchange->event.kind &&

@@ -34,11 +34,13 @@ static bool has_left_a_request(const struct client *client)
            has_left(&client->stream);
 }
 
-/* Leaving cancels a request that has had to wait. A TLS hello alone is worth no wait either. */
+/* Leaving cancels a request that has had to wait and has no answer. A TLS hello alone is worth no
+ * wait either. */
 static bool is_in_vain(const struct client *client)
 {
-    return client->transaction &&
-           (client->transaction->progress.has_waited ||
+    const struct transaction *transaction = client->transaction;
+    return transaction &&
+           ((transaction->progress.has_waited && !transaction->is_on_record) ||
             (client->request.is_connect &&
              sniff(buffer_slice(&client->stream.in), &(struct hello){0}) == PROTOCOL_TLS));
 }

@@ -115,5 +115,5 @@ void client_abort_http1(struct client *client, const struct problem *problem);
 void client_abort_http2(struct client *client, const struct problem *problem);
 /* Whether an HTTP/2 client has a request under way. */
 bool client_has_streams(const struct client *client);
-/* Whether an HTTP/2 client has left, and one of its requests is still going out. */
+/* Whether an HTTP/2 client is done with a stream whose request is still going out. */
 bool client_has_left_a_stream(const struct client *client);

@@ -95,7 +95,8 @@ def test_the_last_piece_of_an_upload_waits_for_the_server_too(lab, answers_first
     assert sorted(heard) == list(sizes)
 
 
-def test_so_it_does_over_http2(tls_lab):
+@pytest.mark.parametrize("answers_first", [False, True])
+def test_so_it_does_over_http2(tls_lab, answers_first):
     heard, gone = [], threading.Barrier(2 * len(EDGE_SIZES))
 
     def read_late(wire):
@@ -104,10 +105,14 @@ def test_so_it_does_over_http2(tls_lab):
         server.update_settings({h2.settings.SettingCodes.INITIAL_WINDOW_SIZE: 1 << 24})
         server.increment_flow_control_window(1 << 24)
         wire.send(server.data_to_send())
-        gone.wait(PATIENCE)
-        time.sleep(1.5)
-        while data := wire.sock.recv(65536):
+        while data := wire.sock.recv(1024):
             for event in server.receive_data(data):
+                if isinstance(event, h2.events.RequestReceived):
+                    if answers_first:
+                        server.send_headers(event.stream_id, [(":status", "200")], end_stream=True)
+                        wire.send(server.data_to_send())
+                    gone.wait(PATIENCE)
+                    time.sleep(1.5)
                 size += len(event.data) if isinstance(event, h2.events.DataReceived) else 0
                 if isinstance(event, h2.events.StreamEnded):
                     heard.append(size)
@@ -115,11 +120,45 @@ def test_so_it_does_over_http2(tls_lab):
 
     def send(number):
         client = proxy.http2(origins[number])
-        client.request("POST", body=bytes(EDGE_SIZES[number]))
+        stream = client.request("POST", body=bytes(EDGE_SIZES[number]))
+        if answers_first:
+            stream.head()
         socket.socket.shutdown(client.wire.sock, socket.SHUT_WR)
         gone.wait(PATIENCE)
     in_parallel(len(EDGE_SIZES), send)
     eventually(lambda: sorted(heard) == list(EDGE_SIZES))
+
+
+@pytest.mark.parametrize("size", [450_000, 1_000_000])
+def test_run_waits_for_an_upload_that_has_had_its_answer(lab, size):
+    heard = []
+
+    def answer_and_read_late(wire):
+        wire.head()
+        time.sleep(0.2)
+        wire.send(response_bytes())
+        time.sleep(1.5)
+        heard.append(len(wire.read(size)))
+    origin = lab.origin(talk=answer_and_read_late)
+    lab.run(*command(f"sock = dial(); sock.sendall(post({origin.address}, {size})); sock.recv(999)", "1m"))
+    assert eventually(lambda: heard) == [size]
+
+
+def test_an_upload_that_has_had_its_answer_holds_up_no_request_to_another_server(lab):
+    done = threading.Event()
+    lab.callback(done.set)
+
+    def answer_and_never_read(wire):
+        wire.head()
+        time.sleep(0.2)
+        wire.send(response_bytes())
+        done.wait()
+    stuck, other, proxy = lab.origin(talk=answer_and_never_read), lab.origin(), lab.proxy()
+    result = lab.run(sys.executable, "-c", f"""import requests
+session = requests.Session()
+print(session.post("{stuck.url}", bytes(450_000)).text, session.get("{other.url}").text)""",
+                     env={"http_proxy": proxy.url})
+    assert result.stdout == "ok ok\n", result.stderr
 
 
 @pytest.mark.parametrize("sending", ["dial(), post(address, 64 << 20)", "tunnel(address), bytes(64 << 20)"])

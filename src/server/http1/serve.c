@@ -88,6 +88,15 @@ static void take_last_event(struct client *client, struct call_event event)
     client_enter(client, CLIENT_DRAINING);
 }
 
+/* Whether the client's next request would have to wait behind an upload that the server has
+ * answered early, though it may be for another server. A login binds the client to this one. */
+static bool would_block_next_request(const struct client *client)
+{
+    const struct transaction *transaction = client->transaction;
+    return transaction->order.body && transaction->progress.is_going_out && !client->scope &&
+           !client->caller.has_logged_in;
+}
+
 /* Returns whether the client has moved on. */
 static bool pass_events(struct client *client)
 {
@@ -95,6 +104,7 @@ static bool pass_events(struct client *client)
     /* It takes two pieces a turn, so that a fast download holds nobody up. */
     for (int pieces = 0; pieces < 2;) {
         struct call_event event = transaction_next(transaction, reply_demand(&client->reply));
+        client->reply.must_close |= event.kind == EVENT_HEAD && would_block_next_request(client);
         reply_write(&client->reply, event, &transaction->record);
         pieces += event.kind == EVENT_DATA;
         if (event.kind == EVENT_END && client->request.is_connect)

@@ -116,6 +116,15 @@ static struct call_event failure_if_any(const struct http2_call *call)
                : NO_EVENT;
 }
 
+/* A client's own connection ends with that client, and so would what is queued on it. */
+static bool is_uploading(const struct http2_call *call)
+{
+    const struct order *order = call->order;
+    return (call->is_open && call->body) ||
+           (order->body && !call->was_cut_short && call->session && call->session->tie.affinity &&
+            stream_has_queue(call->session->stream));
+}
+
 static struct call_event find_event(struct http2_call *call, bool paused)
 {
     const struct http2_session *session = call->session;
@@ -124,9 +133,8 @@ static struct call_event find_event(struct http2_call *call, bool paused)
                    ? NO_EVENT
                    : (struct call_event){EVENT_CONNECTED};
     if (call->last == EVENT_END)
-        return call->is_open && call->body && !call->breakdown.failure
-                   ? NO_EVENT
-                   : (struct call_event){EVENT_CLOSED};
+        return is_uploading(call) && !call->breakdown.failure ? NO_EVENT
+                                                              : (struct call_event){EVENT_CLOSED};
     /* Only END_STREAM makes it whole, but an HTTP/1 client would go by the length. */
     bool looks_whole = !call->is_whole && call->delivered + (int64_t)call->data.len >= call->length;
     if (looks_whole)
@@ -155,9 +163,9 @@ static struct call_event next(struct call *public, struct demand demand)
     }
     if (call->body)
         follow_upload(call);
-    call->order->steering->has_unsent = call->session && stream_has_queue(call->session->stream);
     if (call->owed && !demand.paused)
         reopen_window(call);
+    call->order->steering->has_unsent = call->session && stream_has_queue(call->session->stream);
     struct call_event event = find_event(call, demand.paused);
     if (event.kind == EVENT_CONNECTED)
         order_note_sent(call->order);
