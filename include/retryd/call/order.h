@@ -15,8 +15,9 @@
 struct caller {
     const char *listener; /* NULL for the main port */
     struct address address;
-    bool is_captured;           /* the client does not know that there is a proxy */
-    bool is_anonymous;          /* it has left before it was known to be our user's */
+    /* Two of the flags share a byte, since every waiting client has this. */
+    bool is_captured : 1;       /* the client does not know that there is a proxy */
+    bool is_anonymous : 1;      /* it has left before it was known to be our user's */
     bool was_rescued;           /* its tunnel has taken a retry to open */
     bool is_reused;             /* an earlier request has come on it */
     bool has_logged_in;         /* has used NTLM or Negotiate, which bind the connection */
