@@ -216,6 +216,12 @@ def test_a_restart_loses_no_repeatable_call_and_runs_no_other_twice(lab):
     servers, done = [GrpcServer(lab)], threading.Event()
     _, opened = through(lab, servers[0])
 
+    def is_lost(result):
+        """A stopping server answers some calls with CANCELLED itself. And with its own retries off, the client fails a
+        call that it has begun just as a GOAWAY comes. Both happen directly too."""
+        return not (isinstance(result, bytes) or result.code() == StatusCode.CANCELLED or
+                    result.details() == "GOAWAY received")
+
     def play(number):
         if number == 0:
             eventually(lambda: len(servers[0].calls) > 100)
@@ -228,7 +234,7 @@ def test_a_restart_loses_no_repeatable_call_and_runs_no_other_twice(lab):
                 done.set()
         method, lost = ["Get", "Put"][number % 2], 0
         while not done.wait(0.005):
-            lost += not isinstance(call(opened, method, method.encode() + os.urandom(8)), bytes)
+            lost += is_lost(call(opened, method, method.encode() + os.urandom(8)))
         return lost == 0 or (method == "Put" and lost == 1)
     assert all(in_parallel(9, play))
     writes = [each["data"] for server in servers for each in server.calls if each["data"].startswith(b"Put")]
