@@ -4,15 +4,14 @@
 #include "retryd/classify/effects.h"
 #include "retryd/classify/hints.h"
 
-static bool is_hedgeable_method(const struct request *request)
+static bool is_hedgeable_method(struct slice method)
 {
-    return request_method_is(request, "GET") || request_method_is(request, "HEAD") ||
-           request_method_is(request, "OPTIONS");
+    return slice_is(method, "GET") || slice_is(method, "HEAD") || slice_is(method, "OPTIONS");
 }
 
-static bool is_read(const struct request *request)
+bool method_is_safe(struct slice method)
 {
-    return is_hedgeable_method(request) || request_method_is(request, "TRACE");
+    return is_hedgeable_method(method) || slice_is(method, "TRACE");
 }
 
 static bool has_key_named(const struct head *head, enum header header)
@@ -66,10 +65,10 @@ struct traits request_traits(const struct request *request, const struct policy 
     struct request_hints hints = hints_of_request(&request->head);
     int64_t most_retries = hints.is_retry ? 0 : request->max_retries;
     struct traits traits = {
-        .read = is_read(request),
-        .hedgeable = is_hedgeable_method(request) && !framing_has_content(request->framing) &&
-                     !request->is_upgrade && !request_authenticates_connection(request) &&
-                     most_retries > 0,
+        .read = method_is_safe(request->head.method),
+        .hedgeable = is_hedgeable_method(request->head.method) &&
+                     !framing_has_content(request->framing) && !request->is_upgrade &&
+                     !request_authenticates_connection(request) && most_retries > 0,
         .is_retry_by_sdk = hints.is_retry,
         .has_open_count = most_retries == INT64_MAX && policy->retry.max_retries == SETTING_AUTO,
         .max_retries = MIN(max_retries(&policy->retry), most_retries),

@@ -115,7 +115,7 @@ void stream_set_layer(struct stream *stream, struct stream_layer *layer)
     stream_suspect_input(stream); /* the layer may hold bytes that the socket no longer does */
 }
 
-static bool may_read(const struct stream *stream)
+bool stream_may_read(const struct stream *stream)
 {
     return stream->readable && !stream->at_end && !stream->error;
 }
@@ -182,7 +182,7 @@ void stream_read(struct stream *stream, size_t limit)
     stream->owed = is_waiting && !stream->at_end && !stream->error ? READ_OWED : READ_NOT_OWED;
     if (is_made && !stream->drained)
         task_wake(stream->owner);
-    else if (!is_made && may_read(stream) && stream->in.len < limit)
+    else if (!is_made && stream_may_read(stream) && stream->in.len < limit)
         read_once(stream);
 }
 
@@ -208,6 +208,14 @@ static void note_write(struct stream *stream, ssize_t count)
     stream->has_written = true;
     stream->readable &= !stream->drained; /* so there was no reset */
     stream->drained = false;
+}
+
+/* What the peer sent before its reset can still be read. */
+static void note_failed_write(struct stream *stream)
+{
+    stream->write_failed = true;
+    stream_suspect_input(stream);
+    task_wake(stream->owner);
 }
 
 ssize_t layer_write_all(struct stream_layer *layer, struct slice bytes)
@@ -268,9 +276,10 @@ void stream_drop_pipe(struct stream *stream)
 static ssize_t send_from_pipe(struct stream *stream, const int *pipe, ssize_t count)
 {
     ssize_t written = os_splice(pipe[0], stream->fd, (size_t)count);
-    stream->write_failed = written < 0 && errno != EAGAIN;
     if (written > 0)
         note_write(stream, written);
+    else if (written < 0 && errno != EAGAIN)
+        note_failed_write(stream);
     return count - MAX(written, 0);
 }
 
@@ -283,10 +292,8 @@ static bool empty_pipe(struct stream *stream)
         stream->writable = left < stream->piped;
         stream->piped = left;
     }
-    if (stream->piped && stream->write_failed) {
+    if (stream->piped && stream->write_failed)
         stream_drop_pipe(stream);
-        task_wake(stream->owner);
-    }
     return stream->piped == 0;
 }
 
@@ -304,8 +311,7 @@ static size_t write_some(struct stream *stream, struct slice bytes)
     ssize_t count = stream->layer ? layer_write_all(stream->layer, queued.len ? queued : bytes)
                                   : send_both(stream->fd, queued, bytes);
     if (count < 0 && errno != EAGAIN) {
-        stream->write_failed = true;
-        task_wake(stream->owner);
+        note_failed_write(stream);
         return offered;
     }
     stream->writable = count == (ssize_t)offered;
@@ -371,7 +377,7 @@ static void keep_rest(struct stream *to, const int *pipe, ssize_t left)
 
 int64_t stream_splice(struct stream *from, struct stream *to, int64_t most)
 {
-    if (!may_read(from) || !stream_flush(to))
+    if (!stream_may_read(from) || !stream_flush(to))
         return 0;
     const int *pipe = to->holds_pipe ? to->pipe : loop_pipe(from->owner->loop);
     ssize_t count = os_splice(from->fd, pipe[1], memory_fit((size_t)MIN(most, to->splice_bytes)));
@@ -394,6 +400,11 @@ int64_t stream_splice(struct stream *from, struct stream *to, int64_t most)
     to->splice_bytes = (int)MIN(MAX(next, SMALLEST_SPLICE_BYTES), PIPE_BYTES);
     stream_flush(to);
     return count;
+}
+
+bool stream_peer_has_left(const struct stream *stream)
+{
+    return stream->at_end || stream->hung_up || stream->error || stream->write_failed;
 }
 
 bool stream_is_broken(struct stream *stream)

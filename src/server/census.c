@@ -4,15 +4,9 @@
  * sender. */
 #include "client.h"
 
-static bool has_left(const struct stream *stream)
-{
-    return stream->at_end || stream->hung_up || stream->error || stream->write_failed;
-}
-
 static bool has_unread_input(const struct stream *stream)
 {
-    return stream->in.len ||
-           (stream->readable && !stream->at_end && !stream->error && stream_has_news(stream));
+    return stream->in.len || (stream_may_read(stream) && stream_has_news(stream));
 }
 
 static bool has_words_for_upstream(const struct client *client)
@@ -31,7 +25,7 @@ static bool has_left_a_request(const struct client *client)
     if (client->http2)
         return client_has_left_a_stream(client);
     return client->transaction && client->transaction->progress.is_going_out &&
-           has_left(&client->stream);
+           stream_peer_has_left(&client->stream);
 }
 
 /* Leaving cancels a request that has had to wait and has no answer. A TLS hello alone is worth no
@@ -48,15 +42,20 @@ static bool is_in_vain(const struct client *client)
 static bool is_sender(const struct client *client, int64_t ended_ms)
 {
     bool was_answered = client->stream.has_written && client->stream.written_ms > ended_ms;
-    return !client->is_late && !is_in_vain(client) &&
+    if (client->is_late)
+        return false;
+    if (client->state == CLIENT_BEING_SERVED && client_has_write_in_line(client))
+        return true;
+    return !is_in_vain(client) &&
            (has_left_a_request(client) || (!was_answered && has_words_for_upstream(client)));
 }
 
 /* Whether a process that lives on would lose a request or a tunnel by our end. */
 static bool is_in_use(const struct client *client)
 {
-    return !has_left(&client->stream) && (client->transaction || client->state == CLIENT_RELAYING ||
-                                          (client->http2 && client_has_streams(client)));
+    return !stream_peer_has_left(&client->stream) &&
+           (client->transaction || client->state == CLIENT_RELAYING ||
+            (client->http2 && client_has_streams(client)));
 }
 
 void worker_take_census(struct worker *worker)

@@ -30,6 +30,7 @@ static bool drain(struct client *client)
     bool drained = stream_flush(stream);
     if (!drained && !task_timed_out(&client->task, stream->written_ms, client->idle_ms))
         return false;
+    bool is_gone = stream->write_failed && !client_has_write_in_line(client);
     stream_drop_pipe(stream);
     task_set_lane(&client->task, LANE_PROMPT);
     claim_release(&client->claim);
@@ -39,7 +40,7 @@ static bool drain(struct client *client)
     client->reset = !drained || end == REPLY_RESET;
     if (end != REPLY_KEEP_OPEN)
         affinity_fini(&client->affinity);
-    if (client->reset || stream->write_failed)
+    if (client->reset || is_gone)
         client_enter(client, CLIENT_GONE);
     else
         client_enter(client, end == REPLY_KEEP_OPEN ? CLIENT_READING_HEAD : CLIENT_LINGERING);

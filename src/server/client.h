@@ -103,6 +103,12 @@ bool client_greet(struct client *client);
 bool client_await_dial(struct client *client);
 bool client_relay(struct client *client);
 
+/* http1/pipeline.c */
+
+/* Whether the client has left, and may have pipelined a write behind its current request. Directly
+ * that write would have arrived, so the client is served in turn until it has gone out. */
+bool client_has_write_in_line(const struct client *client);
+
 /* tunnel/interception.c */
 
 /* Decides what becomes of a tunnel whose ClientHello has come. */

@@ -73,6 +73,7 @@ struct transaction *transaction_new(struct worker *worker, const struct config *
                    .retry_after_ms = NO_RETRY_AFTER},
         .idle_ms = idle_timeout_ms(&config->policy.timeouts),
         .body_wanted_ms = FOREVER_MS,
+        .owed_until_ms = clock_now_ms() + DELIVERY_GRACE_MS,
         .awaits_continue = request->expects_continue,
     };
     worker->shared->active_requests++;

@@ -17,7 +17,7 @@ struct transaction {
     struct call *call;            /* NULL until it has started, and once the call has been ended */
     int64_t idle_ms;              /* how long either body may be silent */
     int64_t body_wanted_ms; /* since when the client has been free to send more, or FOREVER_MS */
-    int64_t owed_until_ms;  /* how long a write goes on although its client has left, or 0 */
+    int64_t owed_until_ms;  /* how long a write goes on although its client has left */
     bool awaits_continue;   /* the client owes no body until it hears from the upstream */
     bool has_started, is_aborted;
     bool has_begun; /* the client has been given a final head */

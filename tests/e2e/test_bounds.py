@@ -2,7 +2,6 @@
 import os
 import resource
 import select
-import signal
 import socket
 import threading
 import time
@@ -118,9 +117,8 @@ def test_time_that_retryd_has_lost_times_no_upstream_out(lab):
     origin, proxy = lab.origin(sequence(after(go), 200)), lab.proxy(timeouts_response="2s", retry_max_retries=0)
     wire = proxy.towards(origin).request()
     eventually(lambda: origin.requests)
-    proxy.process.send_signal(signal.SIGSTOP)
-    time.sleep(2.2)
-    proxy.process.send_signal(signal.SIGCONT)
+    with proxy.paused():
+        time.sleep(2.2)
     eventually(lambda: proxy.metric("retryd_lost_seconds_total") > 2)
     go.set()
     assert wire.response().status == 200

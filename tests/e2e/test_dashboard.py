@@ -1,5 +1,4 @@
 """The dashboard's list, totals and breakers, in real browsers."""
-import contextlib
 import re
 import signal
 import threading
@@ -131,9 +130,7 @@ def test_many_tabs_work_and_a_frozen_daemon_is_noticed(lab, page):
         page.driver.switch_to.window(handle)
         page.driver.close()
     page.driver.switch_to.window(first)
-    with contextlib.ExitStack() as frozen:
-        proxy.process.send_signal(signal.SIGSTOP)
-        frozen.callback(proxy.process.send_signal, signal.SIGCONT)
+    with proxy.paused():
         page.find("#new-fault").click()
         page.script("scrollTo(0, 9999)")
         assert page.is_on_screen(page.find("#link", "no answer"))

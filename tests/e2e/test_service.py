@@ -160,9 +160,7 @@ def test_a_full_disk_is_named(lab):
 
 def test_a_stop_serves_clients_that_the_kernel_had_already_let_in(lab):
     origin, proxy = lab.origin(), lab.proxy(proxy_drain_timeout="1m")
-    proxy.process.send_signal(signal.SIGSTOP)
-    os.waitpid(proxy.process.pid, os.WUNTRACED)
-    proxy.process.terminate()
-    wires = [proxy.towards(origin).request() for _ in range(3)]
-    proxy.process.send_signal(signal.SIGCONT)
+    with proxy.paused():
+        proxy.process.terminate()
+        wires = [proxy.towards(origin).request() for _ in range(3)]
     assert [wire.response().status for wire in wires] == [200] * 3

@@ -1,7 +1,6 @@
 """CONNECT: a retried dial, then bytes both ways."""
 import contextlib
 import os
-import signal
 import socket
 import threading
 import time
@@ -125,9 +124,7 @@ def test_one_among_the_first_bytes_stalls_nothing_while_the_other_side_speaks(la
     proxy, server = lab.proxy(), lab.enter_context(socket.create_server(("127.0.0.1", 0)))
     near = proxy.tunnel(f"127.0.0.1:{server.getsockname()[1]}")
     far = lab.enter_context(contextlib.closing(Wire(server.accept()[0])))
-    proxy.process.send_signal(signal.SIGSTOP)
-    os.waitpid(proxy.process.pid, os.WUNTRACED)
-    near.send("\0bc").sock.send(b"!", socket.MSG_OOB)
-    near.send("def"), far.send("hi")
-    proxy.process.send_signal(signal.SIGCONT)
+    with proxy.paused():
+        near.send("\0bc").sock.send(b"!", socket.MSG_OOB)
+        near.send("def"), far.send("hi")
     assert far.read(6) == b"\0bcdef"

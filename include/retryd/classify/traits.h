@@ -12,3 +12,5 @@ struct traits request_traits(const struct request *request, const struct policy 
                              bool has_fallback);
 /* Forbids both retries and hedges. */
 void traits_forbid_retries(struct traits *traits);
+/* Whether a request with this method is a read (RFC 9110 9.2.1). */
+bool method_is_safe(struct slice method);

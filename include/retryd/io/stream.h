@@ -63,6 +63,8 @@ void stream_fill(struct stream *stream, size_t limit);
 /* Like stream_fill(), but with no wake if the read leaves the stream `drained`. It is for an owner
  * that may have all that it wants. */
 void stream_read(struct stream *stream, size_t limit);
+/* Whether a read might bring something now. */
+bool stream_may_read(const struct stream *stream);
 /* Makes the next read ask the socket, even if the loop has reported no input on it. */
 void stream_suspect_input(struct stream *stream);
 /* Writes what is queued and then `bytes`, and queues what the socket refuses. */
@@ -95,5 +97,8 @@ int64_t stream_splice(struct stream *from, struct stream *to, int64_t most);
 /* If TCP's urgent byte is next in `from`, sends it as one. Both must be plain sockets, with nothing
  * queued between them. */
 void stream_pass_urgent_byte(struct stream *from, struct stream *to);
+/* Whether the peer is known to have closed its side or the connection, even if some of its bytes
+ * are unread. */
+bool stream_peer_has_left(const struct stream *stream);
 /* Whether the connection has failed, even if unread bytes stand before the error. */
 bool stream_is_broken(struct stream *stream);

@@ -6,13 +6,18 @@
 
 enum { READ_AHEAD_BYTES = 64 * 1024, RESET_CHECK_MS = 1000 };
 
+static void drop_request(struct client *client, const char *why)
+{
+    transaction_stop(client->transaction, OUTCOME_CANCELLED, why);
+    client_end_transaction(client, DISPOSAL_CLOSE);
+    client_enter(client, CLIENT_DRAINING);
+}
+
 static void cancel(struct client *client, const char *why)
 {
     if (!client->transaction->is_on_record)
         reply_cut(&client->reply);
-    transaction_stop(client->transaction, OUTCOME_CANCELLED, why);
-    client_end_transaction(client, DISPOSAL_CLOSE);
-    client_enter(client, CLIENT_DRAINING);
+    drop_request(client, why);
 }
 
 static void read_body(struct client *client)
@@ -64,6 +69,21 @@ static const char *why_abandoned(struct client *client)
         task_timed_out(&client->task, stream->written_ms, client->idle_ms))
         return "the client read nothing for timeouts.idle";
     return NULL;
+}
+
+/* The write behind waits for this request's answer, so that the two take effect in order. It does
+ * not wait for a body that nobody reads. */
+static void keep_turn(struct client *client, const char *why)
+{
+    struct stream *stream = &client->stream;
+    if (client->reply.committed && stream_is_broken(stream)) {
+        stream->write_failed = true; /* or the next answer could pass for the rest of this one */
+        drop_request(client, why);
+    } else if (task_timed_out(&client->task, MAX(client->since_ms, stream->written_ms),
+                              client->idle_ms)) {
+        cancel(client, "the client left, and the requests that it had pipelined behind this one "
+                       "were not sent, since this one did not end within timeouts.idle");
+    }
 }
 
 /* `upstream` is NULL after a CONNECT. */
@@ -126,19 +146,21 @@ bool client_serve(struct client *client)
         return false;
     idler_rise(&client->idler, client->task.loop);
     client->idle_ms = client->transaction->idle_ms;
-    client->request.keep_alive &= !client->worker->shared->draining;
     stream_flush(&client->stream);
     if (transaction_awaits_body(client->transaction))
         read_body(client);
     else if (is_worth_watching(client))
         stream_fill(&client->stream, memory_is_tight() ? 1 : READ_AHEAD_BYTES);
+    if (client->worker->shared->draining && client->reply.request_is_read &&
+        !client_has_write_in_line(client))
+        client->request.keep_alive = false;
     if (!client->transaction || pass_events(client))
         return true;
     const char *why = why_abandoned(client);
     if (!why || transaction_outlives_client(client->transaction))
         return false;
-    cancel(client, why);
-    return true;
+    (client_has_write_in_line(client) ? keep_turn : cancel)(client, why);
+    return client->state != CLIENT_BEING_SERVED;
 }
 
 void client_abort_http1(struct client *client, const struct problem *problem)

@@ -138,7 +138,8 @@ static const char *why_gone(struct client *client)
     struct stream *stream = &client->stream;
     if (link_is_torn(client->caller.link, SIDE_CLIENT))
         return "the test rig's network went offline";
-    if (stream->error || stream->write_failed)
+    /* The writes among its unread requests would have arrived directly. */
+    if (stream->error || (stream->write_failed && !stream_may_read(stream)))
         return "the client's connection broke";
     if (stream_has_queue(stream) &&
         task_timed_out(&client->task, stream->written_ms, client->idle_ms))

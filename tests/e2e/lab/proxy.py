@@ -3,6 +3,7 @@ import contextlib
 import json
 import os
 import re
+import signal
 import socket
 import subprocess
 from pathlib import Path
@@ -47,6 +48,15 @@ class Proxy:
             self.process.kill()
             for wire in self.wires:
                 wire.close()
+
+    @contextlib.contextmanager
+    def paused(self):
+        self.process.send_signal(signal.SIGSTOP)
+        os.waitpid(self.process.pid, os.WUNTRACED)
+        try:
+            yield
+        finally:
+            self.process.send_signal(signal.SIGCONT)
 
     def connect(self, port=None, **options):
         self.wires.append(Wire(socket.create_connection(("127.0.0.1", port or self.port)), **options))

@@ -1,0 +1,117 @@
+"""Writes that a client sends ahead of their turn, and then leaves."""
+import fcntl
+import socket
+import sys
+import termios
+import threading
+
+import pytest
+from hyperframe import frame as frames
+
+from lab.origin import after, raw, sequence, silence
+from lab.wire import eventually
+
+LEAVINGS = {"close": lambda wire: wire.close(), "reset": lambda wire: wire.reset()}
+
+
+def pipeline(wire, methods, body=b"tea"):
+    def request(number, method):
+        content = b"" if method == "GET" else body
+        return wire.head_bytes(method, f"/{number}", {"Content-Length": len(content)}) + b"\r\n" + content
+    return wire.send(*(request(*each) for each in enumerate(methods)))
+
+
+def paths(origin):
+    return [request.target for request in origin.requests]
+
+
+def in_turn(count):
+    return [f"/{number}" for number in range(count)]
+
+
+@pytest.mark.both_ways
+@pytest.mark.parametrize("leave", LEAVINGS)
+@pytest.mark.parametrize("methods", [["POST"] * 60, ["GET", "POST", "GET", "GET", "DELETE"]], ids=["writes", "mixed"])
+def test_each_arrives_once_and_is_on_record(lab, leave, methods):
+    has_left = threading.Event()
+    origin, proxy = lab.origin(sequence(after(has_left), 200)), lab.proxy()
+    wire = pipeline(proxy.towards(origin), methods, bytes(300))
+    eventually(lambda: origin.requests)
+    LEAVINGS[leave](wire)
+    has_left.set()
+    assert len(proxy.records(len(methods))) == len(methods)
+    assert paths(origin) == in_turn(len(methods))
+
+
+@pytest.mark.parametrize("leave", LEAVINGS)
+def test_a_write_waits_for_the_answer_to_the_one_before(lab, leave):
+    seen_meanwhile = []
+
+    def look(_):
+        seen_meanwhile.append(len(origin.requests))
+    origin, proxy = lab.origin(sequence(after(1.2), look, 200)), lab.proxy()
+    LEAVINGS[leave](pipeline(proxy.towards(origin), ["POST"] * 3))
+    eventually(lambda: len(seen_meanwhile) == 3)
+    assert seen_meanwhile == [1, 2, 3]
+
+
+def test_it_does_not_wait_for_a_body_that_nobody_reads(lab):
+    endless = sequence(after(0.1), raw("HTTP/1.1 200 OK\r\nTransfer-Encoding: chunked\r\n\r\n"), silence)
+    origin, proxy = lab.origin(endless), lab.proxy()
+    pipeline(proxy.towards(origin), ["GET", "POST", "POST"]).close()
+    eventually(lambda: paths(origin) == in_turn(3))
+
+
+def test_a_client_that_has_only_half_closed_gets_the_answers_in_order(lab):
+    origin = lab.origin(sequence(after(0.7), 201), 202, 203)
+    wire = pipeline(lab.proxy().towards(origin), ["GET", "POST", "POST"])
+    wire.sock.shutdown(socket.SHUT_WR)
+    assert [wire.response().status for _ in range(2)] == [201, 202]
+    eventually(lambda: paths(origin) == in_turn(3))
+
+
+def test_reads_alone_are_cancelled(lab):
+    origin, proxy = lab.origin(silence), lab.proxy()
+    wire = pipeline(proxy.towards(origin), ["GET"] * 3).send("\r\n")
+    eventually(lambda: origin.requests)
+    wire.close()
+    assert [record["outcome"] for record in proxy.records()] == ["cancelled"] and paths(origin) == ["/0"]
+
+
+def test_the_wait_has_a_limit_and_says_what_it_cost(lab):
+    origin, proxy = lab.origin(silence), lab.proxy("[timeouts]\nidle = 1s")
+    pipeline(proxy.towards(origin), ["POST"] * 2).close()
+    assert "pipelined behind this one were not sent" in proxy.records()[0]["detail"] and paths(origin) == ["/0"]
+
+
+def test_a_daemon_that_is_told_to_stop_sends_them_first(lab):
+    origin, proxy = lab.origin(sequence(after(0.3), 200)), lab.proxy(proxy_drain_timeout="1m")
+    pipeline(proxy.towards(origin), ["POST"] * 4).close()
+    eventually(lambda: origin.requests)
+    proxy.stop()
+    eventually(lambda: paths(origin) == in_turn(4))
+
+
+@pytest.mark.parametrize("first", [200, 503])
+def test_run_waits_for_them(lab, first):
+    origin = lab.origin(first, sequence(after(0.7), 200))
+    result = lab.retryd("run", "--", sys.executable, "-c", f"""import os, socket
+with socket.create_connection(("127.0.0.1", int(os.environ["http_proxy"].split(":")[2]))) as sock:
+    for number in range(4):
+        sock.sendall(b"POST {origin.url}/%d HTTP/1.1\\r\\nHost: shop.test\\r\\nContent-Length: 0\\r\\n\\r\\n" % number)
+""")
+    assert sorted(set(paths(origin))) == in_turn(4) and "4 requests" in result.stderr and "cut" not in result.stderr
+
+
+@pytest.mark.linux
+def test_streams_that_stand_behind_a_failed_write_arrive_too(lab):
+    origin, proxy = lab.origin(http2={}), lab.proxy()
+    client = proxy.http2(origin)
+    client.request().response()
+    with proxy.paused():
+        client.send(frames.SettingsFrame(0))  # which the proxy will fail to acknowledge
+        for number in range(20):
+            client.request("POST", f"/{number}", body=bytes(2000))
+        eventually(lambda: not any(fcntl.ioctl(client.wire.sock, termios.TIOCOUTQ, bytes(4))))
+        client.wire.reset()
+    eventually(lambda: sorted(paths(origin)) == sorted(["/", *in_turn(20)]))
