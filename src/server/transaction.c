@@ -112,6 +112,7 @@ void transaction_let_in(struct transaction *transaction, struct flaw flaw)
         return;
     }
     access_note_identity(order->caller, order->request);
+    access_recognise_command(order->caller, order->request, transaction->worker->shared->wrapping);
     access_ask_login(&transaction->login, transaction->worker->authenticator, transaction->config,
                      order->request, order->owner);
 }

@@ -4,6 +4,7 @@ import ctypes
 import errno
 import json
 import os
+import re
 import socket
 import struct
 import subprocess
@@ -191,6 +192,30 @@ def test_a_sender_that_the_kernel_has_forgotten_borrows_nothing(lab, kernel, loa
            "fallback": f"[route r]\nmatch = *\nfallback = {origin.url}"}.get(loan, "")
     result = leave(lab, kernel, request, "-c", lab.scratch("retryd.ini", ini))
     assert "Have the app wait for the answer" in result.stderr and origin.requests == []
+
+
+@pytest.mark.parametrize("shows", ["the run's password", "another"])
+def test_a_write_that_is_not_waited_for_goes_through_the_parent_of_the_environment(lab, kernel, shows):
+    parent = lab.origin()
+    result = lab.retryd("run", "--", sys.executable, "-c", f"""import contextlib, os, requests, signal, time
+print(proxy := os.environ["http_proxy"])
+if {shows == "another"}:
+    proxy = proxy[:proxy.index("@") - 1] + "x" + proxy[proxy.index("@"):]
+os.kill(os.getppid(), signal.SIGSTOP)
+while ") T " not in open(f"/proc/{{os.getppid()}}/stat").read():
+    time.sleep(0.001)
+with contextlib.suppress(requests.ReadTimeout):
+    requests.post("http://shop.test/", "tea", timeout=(60, 0.01), proxies={{"http": proxy}})
+while " 0100007F:%04X 05 " % int(proxy.split(":")[-1]) not in open("/proc/net/tcp").read():
+    time.sleep(0.01)
+os.kill(os.getppid(), signal.SIGCONT)""", env={"http_proxy": f"http://ann:hunter2@{parent.authority}"}, **kernel)
+    password = re.fullmatch(r"http://retryd-run:(\w{32})@127.0.0.1:\d+\n", result.stdout)[1]
+    assert password not in result.stderr
+    if shows == "another":
+        assert "Have the app wait for the answer" in result.stderr and parent.requests == []
+    else:
+        assert [(request.body, request.values("Proxy-Authorization"))
+                for request in eventually(lambda: parent.requests)] == [(b"tea", ["Basic YW5uOmh1bnRlcjI="])]
 
 
 def test_a_half_closed_captured_connection_is_answered(lab, kernel):

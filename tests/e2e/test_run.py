@@ -1,5 +1,6 @@
 """`retryd run`, with real programs and an HTTPS origin that fails every first attempt."""
 import contextlib
+import itertools
 import json
 import os
 import pty
@@ -26,6 +27,7 @@ def wrapped(lab, *command, env=None):
     return result.stdout
 
 
+@pytest.mark.parametrize("has_parent", [False, True], ids=["directly", "by a parent with a password"])
 @pytest.mark.parametrize("command, output", [
     (["curl", "-fsS"], "fine"), (["wget", "-q", "--tries=1", "-O-"], "fine"),
     ([sys.executable, "-c", "import requests, sys; print(requests.get(sys.argv[1]).text)"], "fine\n"),
@@ -33,11 +35,13 @@ def wrapped(lab, *command, env=None):
     ([sys.executable, "-c", "import httplib2, sys; print(httplib2.Http().request(sys.argv[1])[0].status)"], "200\n"),
     pytest.param(OKHTTP + ["Fetch"], "200 4\n", marks=pytest.mark.long)],
     ids=["curl", "wget", "requests", "urllib", "httplib2", "okhttp"])
-def test_a_client_gets_through(tls_lab, command, output, request):
-    env = request.getfixturevalue("java_classes") if command[0] == "java" else None
+def test_a_client_gets_through(tls_lab, command, output, has_parent, request):
+    env = request.getfixturevalue("java_classes") if command[0] == "java" else {}
+    if has_parent:
+        env = {**env, "https_proxy": f"http://ann:hunter2@{tls_lab.origin(connects, tls=None).authority}"}
     origin = tls_lab.origin(first_try_fails(answer(200, b"fine")), name="api.test")
     assert wrapped(tls_lab, *command, origin.url + "/", env=env) == output
-    assert len(origin.requests) == 2
+    assert [each["Proxy-Authorization"] for each in origin.requests] == [None, None]
 
 
 @pytest.mark.parametrize("command", [
@@ -57,11 +61,13 @@ def test_clients_get_through_under_node_24_whether_or_not_they_aim_at_the_proxy_
     lab, node = tls_lab, from_conda_forge(tls_lab.folder / "conda", "nodejs=24")
     subprocess.run(["npm", "install", "--prefix", node, "--ignore-scripts", "--no-audit", "--no-fund",
                     "axios@1.13.6", "request@2.88.2", "needle@3.3.1"], check=True)
+    parent = lab.origin(connects, tls=None)
     for client in "axios", "request", "needle", "fetch", "core":
-        for options in {"tls": None}, {"tls": None, "name": "api.test"}, {"name": "api.test"}:
+        for options, env in itertools.product([{"tls": None}, {"tls": None, "name": "api.test"}, {"name": "api.test"}],
+                                              [{}, {"https_proxy": f"http://ann:hunter2@{parent.authority}"}]):
             origin = lab.origin(503, answer(200, b"fine"), **options)
             assert wrapped(lab, node / "bin/node", Path(__file__).parent / "programs/node_clients.js", client,
-                           origin.url, env={"NODE_PATH": str(node / "node_modules")}).strip() == "fine"
+                           origin.url, env={"NODE_PATH": str(node / "node_modules"), **env}).strip() == "fine"
 
 
 def test_git_clones_with_no_configuration(tls_lab):

@@ -10,6 +10,7 @@
 struct wrapping {
     struct pattern_list excepted;
     struct own_servers *own_servers; /* NULL if they are covered like any others */
+    char *credentials; /* USER:PASSWORD, which only the command has been told; or NULL */
 };
 
 struct exemption_filter {

@@ -104,13 +104,14 @@ static void set_exceptions(const struct address *proxy, bool spares_loopback)
     buffer_clear(&list);
 }
 
-void child_env_use_proxy(const struct address *proxy, bool spares_loopback)
+void child_env_use_proxy(const struct address *proxy, const char *credentials, bool spares_loopback)
 {
     static const char *const names[] = {"http_proxy",      "https_proxy", "HTTP_PROXY",
                                         "HTTPS_PROXY",     "grpc_proxy",  "YARN_HTTP_PROXY",
                                         "YARN_HTTPS_PROXY"};
     for (size_t i = 0; i < COUNT_OF(names); i++)
-        set_and_free(names[i], xformat("http://%s", address_format(proxy).text));
+        set_and_free(names[i], xformat("http://%s%s%s", credentials ? credentials : "",
+                                       credentials ? "@" : "", address_format(proxy).text));
     set("NODE_USE_ENV_PROXY", "1");
     struct short_text host = address_format_host(proxy);
     /* The aether property is for Maven 3.9, which otherwise ignores the others. */

@@ -11,9 +11,11 @@
 /* Returns a variable's value, or `otherwise` if it is unset or empty. */
 const char *env_or(const char *name, const char *otherwise);
 
-/* Sets the proxy variables. `spares_loopback` is for capture, where loopback is better reached
- * without the proxy: a refused connection then shows as one. */
-void child_env_use_proxy(const struct address *proxy, bool spares_loopback);
+/* Sets the proxy variables, with `credentials` unless those are NULL. `spares_loopback` is for
+ * capture, where loopback is better reached without the proxy: a refused connection then shows as
+ * one. */
+void child_env_use_proxy(const struct address *proxy, const char *credentials,
+                         bool spares_loopback);
 
 /* Adds the certificates that the system and the environment already tell programs to trust. */
 void child_env_collect_trust(struct bundle *bundle);

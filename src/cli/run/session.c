@@ -8,7 +8,9 @@
 #include "retryd/daemon/capture.h"
 
 #include <errno.h>
+#include <event2/util.h>
 #include <ftw.h>
+#include <inttypes.h>
 #include <stdio.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -105,6 +107,18 @@ static bool make_child_trust_us(const struct config *config, const struct bundle
     return done;
 }
 
+/* The kernel forgets whose a socket was once it is closed. A client that writes and closes at once
+ * then needs other proof to be lent the parent's password. Without such a parent there are none,
+ * since not every program can read a proxy's URL that has credentials. */
+static char *credentials_for_command(const struct parent_config *parent)
+{
+    uint64_t secret[2];
+    if (!parent_for(parent, false)->user && !parent_for(parent, true)->user)
+        return NULL;
+    evutil_secure_rng_get_bytes(secret, sizeof secret);
+    return xformat("retryd-run:%016" PRIx64 "%016" PRIx64, secret[0], secret[1]);
+}
+
 int session_start_proxy(struct session *session, const struct invocation *invocation,
                         const char *settings)
 {
@@ -121,12 +135,14 @@ int session_start_proxy(struct session *session, const struct invocation *invoca
     struct ports ports;
     ports_plan(&ports, config, false);
     child_env_collect_trust(&trusted_before);
+    session->wrapping.credentials = credentials_for_command(&config->parent);
     session->has_daemon = true;
     if (daemon_init(daemon, config, ports, &trusted_before, &session->wrapping, &why) &&
         (!config->tls.intercept.count ||
          make_child_trust_us(config, &trusted_before, session->folder, &why))) {
         server_keep_out_strangers(daemon->server);
-        child_env_use_proxy(&daemon->ports.items[0].address, session->captures);
+        child_env_use_proxy(&daemon->ports.items[0].address, session->wrapping.credentials,
+                            session->captures);
     }
     int status = why.len ? failure("%s", buffer_text(&why)) : 0;
     buffer_clear(&why);
@@ -146,6 +162,7 @@ void session_fini(struct session *session)
         daemon_fini(&session->daemon);
     own_servers_free(session->wrapping.own_servers);
     pattern_list_clear(&session->wrapping.excepted);
+    free(session->wrapping.credentials);
     nftw(session->folder, remove_entry, 4, FTW_DEPTH | FTW_PHYS);
     free(session->folder);
 }

@@ -31,6 +31,14 @@ void access_note_identity(struct caller *caller, const struct request *request)
                        : NULL;
 }
 
+void access_recognise_command(struct caller *caller, const struct request *request,
+                              const struct wrapping *wrapping)
+{
+    if (caller->is_anonymous && wrapping->credentials)
+        caller->is_anonymous = !credentials_are(
+            head_value(&request->head, HEADER_PROXY_AUTHORIZATION), wrapping->credentials);
+}
+
 void access_ask_login(struct login *login, struct authenticator *authenticator,
                       const struct config *config, const struct request *request,
                       struct task *owner)

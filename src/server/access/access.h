@@ -4,9 +4,13 @@
 #include "auth.h"
 #include "retryd/call/call.h"
 #include "retryd/config/config.h"
+#include "retryd/filters/exemption.h"
 
 /* Keeps what the request says of who it is. In a tunnel, the CONNECT's user stays. */
 void access_note_identity(struct caller *caller, const struct request *request);
+/* An anonymous caller that shows the credentials of a wrapped command is known from then on. */
+void access_recognise_command(struct caller *caller, const struct request *request,
+                              const struct wrapping *wrapping);
 /* As login_ask(), if the request needs credentials. */
 void access_ask_login(struct login *login, struct authenticator *authenticator,
                       const struct config *config, const struct request *request,

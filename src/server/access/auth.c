@@ -117,6 +117,13 @@ char *credentials_user(struct slice credentials)
     return slice_cut(&rest, ':', &name) ? slice_dup(name) : NULL;
 }
 
+bool credentials_are(struct slice credentials, const char *pair)
+{
+    unsigned char room[MAX_ENCODED_LENGTH];
+    struct slice given = decode(credentials, room);
+    return given.len == strlen(pair) && CRYPTO_memcmp(given.ptr, pair, given.len) == 0;
+}
+
 static void digest_of(const char *hash, struct slice credentials, unsigned char *digest)
 {
     struct buffer text = {0};

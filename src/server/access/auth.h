@@ -33,3 +33,5 @@ void login_end(struct login *login);
 
 /* The name in Basic credentials, unchecked, or NULL. The caller frees it. */
 char *credentials_user(struct slice credentials);
+/* Whether they are the Basic credentials for `pair`, which is USER:PASSWORD. */
+bool credentials_are(struct slice credentials, const char *pair);
