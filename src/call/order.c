@@ -22,6 +22,27 @@ bool order_prefers_http2(const struct order *order)
            (order->config->tls.http2 == SWITCH_ON && request->url.tls && !request->is_upgrade);
 }
 
+const struct host_port *order_destination(const struct order *order)
+{
+    const struct scope *scope = order->request->scope;
+    return scope && scope->kind == SCOPE_TUNNEL ? &scope->dial : &order->request->url.host_port;
+}
+
+const struct parent_url *order_parent(const struct order *order)
+{
+    const struct config *config = order->config;
+    const struct request *request = order->request;
+    const struct host_port *destination = order_destination(order);
+    const struct parent_url *parent =
+        parent_for(&config->parent, request->url.tls || request->is_connect ||
+                                        destination != &request->url.host_port);
+    /* An alias means something on this machine only. */
+    bool is_used = parent->text && !order->caller->skips_parent &&
+                   !pattern_list_matches(&config->parent.bypass, destination, NULL) &&
+                   !alias_list_find(&config->dns.hosts, destination->host, NULL);
+    return is_used ? parent : NULL;
+}
+
 void order_note_sent(const struct order *order)
 {
     if (order->request->is_connect)

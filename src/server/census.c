@@ -24,7 +24,7 @@ static bool has_left_a_request(const struct client *client)
 {
     if (client->http2)
         return client_has_left_a_stream(client);
-    return client->transaction && client->transaction->progress.is_going_out &&
+    return client->transaction && transaction_is_being_delivered(client->transaction) &&
            stream_peer_has_left(&client->stream);
 }
 

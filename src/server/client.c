@@ -150,6 +150,16 @@ static void client_run(struct task *task)
     task_wake(task);
 }
 
+/* A captured client has gone directly. So would Java have, which is therefore the way for one that
+ * cannot be lent the parent's password. */
+static bool skips_parent(const struct arrival *arrival, const struct wrapping *wrapping)
+{
+    if (!arrival->is_anonymous)
+        return address_is_set(&arrival->target);
+    struct address ours = address_of_socket(arrival->fd);
+    return address_port(&ours) == wrapping->java_port;
+}
+
 struct client *client_new(struct worker *worker, const struct arrival *arrival,
                           _Atomic int64_t *count)
 {
@@ -159,6 +169,7 @@ struct client *client_new(struct worker *worker, const struct arrival *arrival,
                         .affinity = &client->affinity, .claim = &client->claim};
     client->caller.port_shard = arrival->shard;
     client->caller.is_anonymous = arrival->is_anonymous;
+    client->caller.skips_parent = skips_parent(arrival, worker->shared->wrapping);
     client->is_late = arrival->is_late;
     client->worker = worker;
     task_init(&client->task, worker->task.loop, client_run);

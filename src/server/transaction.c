@@ -213,6 +213,11 @@ bool transaction_outlives_client(struct transaction *transaction)
     return !task_due(order->owner, transaction->owed_until_ms);
 }
 
+bool transaction_is_being_delivered(const struct transaction *transaction)
+{
+    return transaction->progress.is_going_out || clock_now_ms() < transaction->owed_until_ms;
+}
+
 /* ---- Its events ---- */
 
 static void note_head(struct transaction *transaction, const struct head *head)

@@ -51,6 +51,9 @@ bool transaction_upload(struct transaction *transaction, struct buffer *content,
  * write does during its first dial and upload, since directly it would have arrived. */
 bool transaction_outlives_client(struct transaction *transaction);
 
+/* Whether the request is going out, or has left so lately that it may be unread. */
+bool transaction_is_being_delivered(const struct transaction *transaction);
+
 /* As call_next(). The record then has what the client is to be told. */
 struct call_event transaction_next(struct transaction *transaction, struct demand demand);
 /* Ends the call. The next event is a FAILURE with the problem, or CLOSED if the client has its

@@ -4,22 +4,13 @@
 
 struct next_hop next_hop_of(const struct order *order)
 {
-    const struct config *config = order->config;
     const struct scope *scope = order->request->scope;
     struct next_hop hop = {
-        .dial =
-            scope && scope->kind == SCOPE_TUNNEL ? &scope->dial : &order->request->url.host_port,
+        .dial = order_destination(order),
+        .parent = order_parent(order),
         .chosen_remotely = !address_is_loopback(&order->caller->address) && !order->is_fallback &&
                            !(scope && scope->kind == SCOPE_BASE_URL),
     };
-    const struct request *request = order->request;
-    const struct parent_url *parent =
-        parent_for(&config->parent,
-                   request->url.tls || request->is_connect || hop.dial != &request->url.host_port);
-    /* An alias means something on this machine only, and a captured client has gone directly. */
-    if (parent->text && !pattern_list_matches(&config->parent.bypass, hop.dial, NULL) &&
-        !alias_list_find(&config->dns.hosts, hop.dial->host, NULL) && !order->caller->is_captured)
-        hop.parent = parent;
     hop.first_hop = hop.parent ? &hop.parent->host_port : hop.dial;
     return hop;
 }

@@ -14,7 +14,7 @@ import textwrap
 import pytest
 
 from lab.capture import NOBODY
-from lab.origin import after, sequence
+from lab.origin import after, sequence, silence
 from lab.proxy import BINARY
 from lab.wire import eventually
 
@@ -28,7 +28,7 @@ proxy, request, lingers = int(sys.argv[1]), sys.argv[2].encode(), sys.argv[3] ==
 os.kill(proxy, signal.SIGSTOP)
 while ") T " not in open(f"/proc/{proxy}/stat").read():
     time.sleep(0.001)
-with socket.create_connection(("127.0.0.1", int(os.environ["http_proxy"].split(":")[2].strip("/")))) as sock:
+with socket.create_connection(("127.0.0.1", int(os.environ["http_proxy"].split(":")[-1]))) as sock:
     sock.sendall(request)
     ends = " 0100007F:%04X 0100007F:%04X 05 " % (sock.getsockname()[1], sock.getpeername()[1])
 while lingers and ends not in open("/proc/net/tcp").read():
@@ -216,6 +216,28 @@ os.kill(os.getppid(), signal.SIGCONT)""", env={"http_proxy": f"http://ann:hunter
     else:
         assert [(request.body, request.values("Proxy-Authorization"))
                 for request in eventually(lambda: parent.requests)] == [(b"tea", ["Basic YW5uOmh1bnRlcjI="])]
+
+
+@pytest.mark.parametrize("case, goes_to", [("forgotten", "origin"), ("known", "parent"), ("configured parent", None),
+                                           ("Java has a proxy", None)])
+def test_java_shows_no_password_so_its_write_goes_as_it_would_without_us(lab, kernel, case, goes_to):
+    servers = {"parent": lab.origin(), "origin": lab.origin(name="api.test")}
+    url, request = "http://ann:hunter2@" + servers["parent"].authority, post(servers["origin"].url + "/")
+    client = 'curl -d tea "$3"' if case == "known" else 'exec "$0" -c "$1" $PPID "$2" True'
+    java_options = "-Dhttp.proxyHost=proxy.test" if case == "Java has a proxy" else ""
+    as_java = 'port=${JAVA_TOOL_OPTIONS##*http.proxyPort=}; export http_proxy=http://127.0.0.1:${port%% *}; '
+    result = lab.retryd("run", f"--set=dns.servers={lab.dns.address}",
+                        *[f"--set=parent.url={url}"] * (case == "configured parent"), "--", "sh", "-c",
+                        as_java + client, sys.executable, LEAVER, request, servers["origin"].url,
+                        env={"http_proxy": url, "JAVA_TOOL_OPTIONS": java_options}, **kernel)
+    assert ("Have the app wait for the answer" in result.stderr) == (not goes_to)
+    assert {name: len(server.requests) for name, server in servers.items()} == {
+        name: int(name == goes_to) for name in servers}
+
+
+def test_the_summary_counts_a_write_that_has_left_just_before_the_end(lab, kernel):
+    origin = lab.origin(silence)
+    assert "retryd: 1 request," in leave(lab, kernel, post(origin.url + "/")).stderr
 
 
 def test_a_half_closed_captured_connection_is_answered(lab, kernel):

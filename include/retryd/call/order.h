@@ -15,9 +15,10 @@
 struct caller {
     const char *listener; /* NULL for the main port */
     struct address address;
-    /* Two of the flags share a byte, since every waiting client has this. */
+    /* Three of the flags share a byte, since every waiting client has this. */
     bool is_captured : 1;       /* the client does not know that there is a proxy */
     bool is_anonymous : 1;      /* it has left before it was known to be our user's */
+    bool skips_parent : 1;      /* without us it would have used none, and it may not use ours */
     bool was_rescued;           /* its tunnel has taken a retry to open */
     bool is_reused;             /* an earlier request has come on it */
     bool has_logged_in;         /* has used NTLM or Negotiate, which bind the connection */
@@ -123,3 +124,7 @@ void order_fini(struct order *order);
 void order_note_sent(const struct order *order);
 /* Whether its upstream is to be offered HTTP/2. */
 bool order_prefers_http2(const struct order *order);
+/* Where its connection is to end up. */
+const struct host_port *order_destination(const struct order *order);
+/* The parent proxy that it goes through, or NULL. */
+const struct parent_url *order_parent(const struct order *order);

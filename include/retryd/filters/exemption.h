@@ -11,6 +11,7 @@ struct wrapping {
     struct pattern_list excepted;
     struct own_servers *own_servers; /* NULL if they are covered like any others */
     char *credentials; /* USER:PASSWORD, which only the command has been told; or NULL */
+    int java_port;     /* for programs that cannot show those, and would use no parent; or 0 */
 };
 
 struct exemption_filter {

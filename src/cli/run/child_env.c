@@ -104,7 +104,14 @@ static void set_exceptions(const struct address *proxy, bool spares_loopback)
     buffer_clear(&list);
 }
 
-void child_env_use_proxy(const struct address *proxy, const char *credentials, bool spares_loopback)
+bool child_env_java_has_proxy(void)
+{
+    return strcasestr(env_or("JAVA_TOOL_OPTIONS", ""), "prox") ||
+           strcasestr(env_or("JDK_JAVA_OPTIONS", ""), "prox");
+}
+
+void child_env_use_proxy(const struct address *proxy, int java_port, const char *credentials,
+                         bool spares_loopback)
 {
     static const char *const names[] = {"http_proxy",      "https_proxy", "HTTP_PROXY",
                                         "HTTPS_PROXY",     "grpc_proxy",  "YARN_HTTP_PROXY",
@@ -118,7 +125,7 @@ void child_env_use_proxy(const struct address *proxy, const char *credentials, b
     add_options("JAVA_TOOL_OPTIONS",
                 xformat("-Dhttp.proxyHost=%s -Dhttp.proxyPort=%d -Dhttps.proxyHost=%s "
                         "-Dhttps.proxyPort=%d -Daether.connector.http.useSystemProperties=true",
-                        host.text, address_port(proxy), host.text, address_port(proxy)));
+                        host.text, java_port, host.text, java_port));
     /* A Gradle daemon would outlive the proxy's port. */
     add_options("GRADLE_OPTS", xstrdup("-Dorg.gradle.daemon=false"));
     set_exceptions(proxy, spares_loopback);

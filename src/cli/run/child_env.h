@@ -11,10 +11,13 @@
 /* Returns a variable's value, or `otherwise` if it is unset or empty. */
 const char *env_or(const char *name, const char *otherwise);
 
+/* Whether Java's options have a setting about proxies. Java does not read http_proxy. */
+bool child_env_java_has_proxy(void);
+
 /* Sets the proxy variables, with `credentials` unless those are NULL. `spares_loopback` is for
  * capture, where loopback is better reached without the proxy: a refused connection then shows as
  * one. */
-void child_env_use_proxy(const struct address *proxy, const char *credentials,
+void child_env_use_proxy(const struct address *proxy, int java_port, const char *credentials,
                          bool spares_loopback);
 
 /* Adds the certificates that the system and the environment already tell programs to trust. */

@@ -111,7 +111,7 @@ static bool use_daemon(const struct remote *remote, const json_t *status, struct
         proxy = admin;
     }
     proxy = address_to_dial(&proxy);
-    child_env_use_proxy(&proxy, NULL, false);
+    child_env_use_proxy(&proxy, address_port(&proxy), NULL, false);
     return true;
 }
 

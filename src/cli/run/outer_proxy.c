@@ -16,7 +16,8 @@ static bool is_own_port(const struct config *config, struct slice authority)
     return false;
 }
 
-static void write_url(const struct config *config, const char *key, const char *url,
+/* Returns whether it has written one with a password. */
+static bool write_url(const struct config *config, const char *key, const char *url,
                       struct buffer *out)
 {
     struct slice rest =
@@ -27,8 +28,10 @@ static void write_url(const struct config *config, const char *key, const char *
     else if (!slice_consume(&rest, "http://") && slice_glob(SLICE("*://*"), rest))
         scheme = "";
     const char *at = slice_find_last(rest, '@');
-    if (rest.len && !is_own_port(config, slice_skip(rest, at ? (size_t)(at + 1 - rest.ptr) : 0)))
-        buffer_printf(out, "parent.%s=%s%.*s\n", key, scheme, SLICE_ARG(rest));
+    if (!rest.len || is_own_port(config, slice_skip(rest, at ? (size_t)(at + 1 - rest.ptr) : 0)))
+        return false;
+    buffer_printf(out, "parent.%s=%s%.*s\n", key, scheme, SLICE_ARG(rest));
+    return at != NULL;
 }
 
 static void write_pattern(struct slice prefix, struct slice text, struct buffer *out)
@@ -79,8 +82,11 @@ void outer_proxy_write_settings(const struct config *config, struct buffer *out)
     size_t before = out->len;
     if (config_is_written(config, &config->parent.url))
         return;
-    if (!config_is_written(config, &config->parent.http_url))
+    bool has_password =
+        !config_is_written(config, &config->parent.http_url) &&
         write_url(config, "http_url", env_or("http_proxy", env_or("HTTP_PROXY", NULL)), out);
+    if (has_password && !child_env_java_has_proxy())
+        buffer_add_text(out, "proxy.listen=127.0.0.1:0,127.0.0.1:0\n");
     if (!config_is_written(config, &config->parent.https_url))
         write_url(config, "https_url", env_or("https_proxy", env_or("HTTPS_PROXY", NULL)), out);
     if (out->len == before)

@@ -140,9 +140,12 @@ int session_start_proxy(struct session *session, const struct invocation *invoca
     if (daemon_init(daemon, config, ports, &trusted_before, &session->wrapping, &why) &&
         (!config->tls.intercept.count ||
          make_child_trust_us(config, &trusted_before, session->folder, &why))) {
+        size_t last = config->proxy.listen.count - 1;
+        int java_port = address_port(&daemon->ports.items[last].address);
+        session->wrapping.java_port = last ? java_port : 0;
         server_keep_out_strangers(daemon->server);
-        child_env_use_proxy(&daemon->ports.items[0].address, session->wrapping.credentials,
-                            session->captures);
+        child_env_use_proxy(&daemon->ports.items[0].address, java_port,
+                            session->wrapping.credentials, session->captures);
     }
     int status = why.len ? failure("%s", buffer_text(&why)) : 0;
     buffer_clear(&why);

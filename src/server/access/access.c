@@ -110,12 +110,10 @@ struct problem access_check_request(const struct request *request, const struct 
 static bool borrows_from_us(const struct order *order)
 {
     const struct request *request = order->request;
-    const struct parent_config *parent = &order->config->parent;
+    const struct parent_url *parent = order_parent(order);
     return request->is_connect || request->scope ||
            (order->route && (order->route->client_cert || order->route->fallback.text)) ||
-           (parent_for(parent, request->url.tls || request->is_upgrade)->user &&
-            !pattern_list_matches(&parent->bypass, &request->url.host_port, NULL)) ||
-           slice_glob(SLICE("*/api/v1/faults*"), request->url.path) ||
+           (parent && parent->user) || slice_glob(SLICE("*/api/v1/faults*"), request->url.path) ||
            (order->traits.read && framing_has_content(request->framing));
 }
 

@@ -216,7 +216,8 @@ bool client_has_left_a_stream(const struct client *client)
 {
     for (const struct http2_stream *stream = LIST_FIRST(&client->http2->streams); stream;
          stream = LIST_NEXT(stream, link))
-        if (stream->is_closed && stream->transaction && stream->transaction->progress.is_going_out)
+        if (stream->is_closed && stream->transaction &&
+            transaction_is_being_delivered(stream->transaction))
             return true;
     return false;
 }
