@@ -199,6 +199,17 @@ static bool is_excepted(const struct wrapping *wrapping, const struct address *t
             pattern_list_covers(&wrapping->excepted, &by_name));
 }
 
+static bool is_proxy_port(const struct ports *ports, const struct address *target)
+{
+    for (size_t i = 0; i < ports->count; i++) {
+        const struct port *port = &ports->items[i];
+        if (port->role == PORT_PROXY && address_same_ip(&port->address, target) &&
+            address_port(&port->address) == address_port(target))
+            return true;
+    }
+    return false;
+}
+
 /* Says whether the target is the command's own business. Our own port needs no capture, and neither
  * does what retryd may not dial or is to leave alone. */
 static enum ownership judge_target(const struct capture *capture, const struct address *target,
@@ -206,8 +217,7 @@ static enum ownership judge_target(const struct capture *capture, const struct a
 {
     const struct shared *shared = &capture->daemon->shared;
     const struct wrapping *wrapping = shared->wrapping;
-    struct address proxy = ports_proxy_address(&capture->daemon->ports);
-    if ((address_same_ip(&proxy, target) && address_port(&proxy) == address_port(target)) ||
+    if (is_proxy_port(&capture->daemon->ports, target) ||
         access_why_denied(shared->config, target, false) || is_excepted(wrapping, target))
         return SERVER_OWN;
     return wrapping->own_servers

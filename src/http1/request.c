@@ -2,6 +2,14 @@
 
 #include <inttypes.h>
 
+void request_skip_blank_lines(struct buffer *in)
+{
+    struct slice rest = buffer_slice(in);
+    while (slice_consume(&rest, "\r\n"))
+        continue;
+    buffer_drop(in, in->len - rest.len);
+}
+
 struct flaw request_parse(struct request *request, struct slice bytes, const struct scope *scope)
 {
     *request = (struct request){0};

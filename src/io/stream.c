@@ -210,11 +210,10 @@ static void note_write(struct stream *stream, ssize_t count)
     stream->drained = false;
 }
 
-/* What the peer sent before its reset can still be read. */
-static void note_failed_write(struct stream *stream)
+void stream_mute(struct stream *stream)
 {
     stream->write_failed = true;
-    stream_suspect_input(stream);
+    stream_suspect_input(stream); /* what the peer sent before a reset can still be read */
     task_wake(stream->owner);
 }
 
@@ -279,7 +278,7 @@ static ssize_t send_from_pipe(struct stream *stream, const int *pipe, ssize_t co
     if (written > 0)
         note_write(stream, written);
     else if (written < 0 && errno != EAGAIN)
-        note_failed_write(stream);
+        stream_mute(stream);
     return count - MAX(written, 0);
 }
 
@@ -311,7 +310,7 @@ static size_t write_some(struct stream *stream, struct slice bytes)
     ssize_t count = stream->layer ? layer_write_all(stream->layer, queued.len ? queued : bytes)
                                   : send_both(stream->fd, queued, bytes);
     if (count < 0 && errno != EAGAIN) {
-        note_failed_write(stream);
+        stream_mute(stream);
         return offered;
     }
     stream->writable = count == (ssize_t)offered;
@@ -412,7 +411,9 @@ bool stream_is_broken(struct stream *stream)
     if (stream->error || stream->write_failed)
         return true;
     struct pollfd probe = {.fd = stream->fd};
-    return stream->readable && poll(&probe, 1, 0) == 1 && (probe.revents & POLLERR);
+    bool is_broken = stream->readable && poll(&probe, 1, 0) == 1 && (probe.revents & POLLERR);
+    stream->hung_up |= is_broken;
+    return is_broken;
 }
 
 void stream_pass_urgent_byte(struct stream *from, struct stream *to)

@@ -44,7 +44,7 @@ static bool is_sender(const struct client *client, int64_t ended_ms)
     bool was_answered = client->stream.has_written && client->stream.written_ms > ended_ms;
     if (client->is_late)
         return false;
-    if (client->state == CLIENT_BEING_SERVED && client_has_write_in_line(client))
+    if (client->state == CLIENT_BEING_SERVED && client_has_left_a_pipeline(client))
         return true;
     return !is_in_vain(client) &&
            (has_left_a_request(client) || (!was_answered && has_words_for_upstream(client)));

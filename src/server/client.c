@@ -25,12 +25,15 @@ static bool drain(struct client *client)
     struct stream *stream = &client->stream;
     enum reply_end end = client->reply.end;
     /* A client that is stuck sending would never get round to reading. */
-    if (end != REPLY_KEEP_OPEN)
+    if (end != REPLY_KEEP_OPEN) {
+        client_report_dropped_pipeline(client);
+        client->request.keep_alive = false;
         discard_input(stream);
+    }
     bool drained = stream_flush(stream);
     if (!drained && !task_timed_out(&client->task, stream->written_ms, client->idle_ms))
         return false;
-    bool is_gone = stream->write_failed && !client_has_write_in_line(client);
+    bool is_gone = stream->write_failed && !client_skip_to_next_write(client);
     stream_drop_pipe(stream);
     task_set_lane(&client->task, LANE_PROMPT);
     claim_release(&client->claim);

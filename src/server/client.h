@@ -105,9 +105,16 @@ bool client_relay(struct client *client);
 
 /* http1/pipeline.c */
 
-/* Whether the client has left, and may have pipelined a write behind its current request. Directly
- * that write would have arrived, so the client is served in turn until it has gone out. */
-bool client_has_write_in_line(const struct client *client);
+/* Whether what follows in its input is another request. */
+bool client_may_pipeline(const struct client *client);
+/* Whether the client has left, and may have requests behind its current one. Directly, the writes
+ * among those would have arrived, so they are still served in turn. */
+bool client_has_left_a_pipeline(const struct client *client);
+/* The same, once the reads that are next have been dropped. Call it only for a client that wants no
+ * more answers. */
+bool client_skip_to_next_write(struct client *client);
+/* Puts on record the first write that is lost as the current request ends the connection. */
+void client_report_dropped_pipeline(struct client *client);
 
 /* tunnel/interception.c */
 

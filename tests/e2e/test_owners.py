@@ -35,6 +35,7 @@ while lingers and ends not in open("/proc/net/tcp").read():
     time.sleep(0.01)
 os.kill(proxy, signal.SIGCONT)
 """
+AS_JAVA = "port=${JAVA_TOOL_OPTIONS##*http.proxyPort=}; export http_proxy=http://127.0.0.1:${port%% *}; "
 
 
 def without_tcp_diag():
@@ -224,15 +225,21 @@ def test_java_shows_no_password_so_its_write_goes_as_it_would_without_us(lab, ke
     servers = {"parent": lab.origin(), "origin": lab.origin(name="api.test")}
     url, request = "http://ann:hunter2@" + servers["parent"].authority, post(servers["origin"].url + "/")
     client = 'curl -d tea "$3"' if case == "known" else 'exec "$0" -c "$1" $PPID "$2" True'
-    java_options = "-Dhttp.proxyHost=proxy.test" if case == "Java has a proxy" else ""
-    as_java = 'port=${JAVA_TOOL_OPTIONS##*http.proxyPort=}; export http_proxy=http://127.0.0.1:${port%% *}; '
+    java_options = "-Dhttp.proxyHost=proxy.test" if case == "Java has a proxy" else "-Dhttp.nonProxyHosts=a.test"
     result = lab.retryd("run", f"--set=dns.servers={lab.dns.address}",
                         *[f"--set=parent.url={url}"] * (case == "configured parent"), "--", "sh", "-c",
-                        as_java + client, sys.executable, LEAVER, request, servers["origin"].url,
+                        AS_JAVA + client, sys.executable, LEAVER, request, servers["origin"].url,
                         env={"http_proxy": url, "JAVA_TOOL_OPTIONS": java_options}, **kernel)
     assert ("Have the app wait for the answer" in result.stderr) == (not goes_to)
     assert {name: len(server.requests) for name, server in servers.items()} == {
         name: int(name == goes_to) for name in servers}
+
+
+def test_javas_port_is_not_captured(lab):
+    parent = lab.origin()
+    result = lab.retryd("run", "--capture", "--", "sh", "-c", AS_JAVA + "curl -s http://shop.test/",
+                        env={"http_proxy": "http://ann:hunter2@" + parent.authority})
+    assert result.stdout == "ok" and "retryd: 1 request," in result.stderr
 
 
 def test_the_summary_counts_a_write_that_has_left_just_before_the_end(lab, kernel):

@@ -8,7 +8,7 @@ import threading
 import pytest
 from hyperframe import frame as frames
 
-from lab.origin import after, raw, sequence, silence
+from lab.origin import after, answer, raw, reset, sequence, silence
 from lab.wire import eventually
 
 LEAVINGS = {"close": lambda wire: wire.close(), "reset": lambda wire: wire.reset()}
@@ -29,18 +29,60 @@ def in_turn(count):
     return [f"/{number}" for number in range(count)]
 
 
+def run_pipeline(lab, origin, then=""):
+    return lab.retryd("run", "--", sys.executable, "-c", f"""import os, socket
+with socket.create_connection(("127.0.0.1", int(os.environ["http_proxy"].split(":")[2]))) as sock:
+    request = b"POST {origin.url}/%d HTTP/1.1\\r\\nHost: shop.test\\r\\nContent-Length: 0\\r\\n\\r\\n"
+    sock.sendall(b"".join(request % number for number in range(4)))
+    {then}""")
+
+
+def has_sent_all(wire):
+    return not any(fcntl.ioctl(wire.sock, termios.TIOCOUTQ, bytes(4)))
+
+
+@pytest.mark.linux
 @pytest.mark.both_ways
 @pytest.mark.parametrize("leave", LEAVINGS)
-@pytest.mark.parametrize("methods", [["POST"] * 60, ["GET", "POST", "GET", "GET", "DELETE"]], ids=["writes", "mixed"])
-def test_each_arrives_once_and_is_on_record(lab, leave, methods):
+@pytest.mark.parametrize("count, size", [(60, 300), (8, 100_000)])
+def test_each_arrives_once_and_is_on_record(lab, leave, count, size):
     has_left = threading.Event()
     origin, proxy = lab.origin(sequence(after(has_left), 200)), lab.proxy()
-    wire = pipeline(proxy.towards(origin), methods, bytes(300))
-    eventually(lambda: origin.requests)
+    wire = pipeline(proxy.towards(origin), ["POST"] * count, bytes(size))
+    eventually(lambda: origin.requests and has_sent_all(wire))
     LEAVINGS[leave](wire)
     has_left.set()
-    assert len(proxy.records(len(methods))) == len(methods)
-    assert paths(origin) == in_turn(len(methods))
+    assert len(proxy.records(count)) == count
+    eventually(lambda: [(each.target, len(each.body)) for each in origin.requests] == [
+        (path, size) for path in in_turn(count)])
+
+
+@pytest.mark.linux
+def test_a_reset_is_noticed_though_nothing_more_is_being_read(lab):
+    origin, proxy = lab.origin(sequence(after(2), 200), 200), lab.proxy(limits_memory="1MiB")
+    wire = pipeline(proxy.towards(origin), ["POST"] * 80, bytes(1000))
+    eventually(lambda: origin.requests and has_sent_all(wire))
+    wire.reset()
+    eventually(lambda: paths(origin) == in_turn(80))
+
+
+@pytest.mark.both_ways
+@pytest.mark.parametrize("leave", LEAVINGS)
+def test_the_reads_among_them_are_not_waited_for(lab, leave):
+    origin, proxy = lab.origin(lambda request: (silence if request.method == "GET" else answer())(request)), lab.proxy()
+    wire = pipeline(proxy.towards(origin), ["GET", "POST", "GET", "GET", "DELETE", "GET"])
+    eventually(lambda: origin.requests)
+    LEAVINGS[leave](wire)
+    eventually(lambda: paths(origin) == ["/0", "/1", "/4"])
+
+
+def test_the_body_of_a_read_is_not_taken_for_a_write(lab):
+    origin, proxy = lab.origin(sequence(after(0.7), 200), 200), lab.proxy()
+    wire = proxy.towards(origin)
+    inner = wire.head_bytes("POST", "/inner", {"Content-Length": 0}) + b"\r\n"
+    wire.request("POST", "/0", body=b"").request("GET", "/read", body=inner).request("POST", "/1", body=b"").close()
+    eventually(lambda: "/1" in paths(origin))
+    assert [each.target for each in origin.requests if each.method == "POST"] == in_turn(2)
 
 
 @pytest.mark.parametrize("leave", LEAVINGS)
@@ -58,13 +100,13 @@ def test_a_write_waits_for_the_answer_to_the_one_before(lab, leave):
 def test_it_does_not_wait_for_a_body_that_nobody_reads(lab):
     endless = sequence(after(0.1), raw("HTTP/1.1 200 OK\r\nTransfer-Encoding: chunked\r\n\r\n"), silence)
     origin, proxy = lab.origin(endless), lab.proxy()
-    pipeline(proxy.towards(origin), ["GET", "POST", "POST"]).close()
+    pipeline(proxy.towards(origin), ["POST"] * 3).close()
     eventually(lambda: paths(origin) == in_turn(3))
 
 
 def test_a_client_that_has_only_half_closed_gets_the_answers_in_order(lab):
     origin = lab.origin(sequence(after(0.7), 201), 202, 203)
-    wire = pipeline(lab.proxy().towards(origin), ["GET", "POST", "POST"])
+    wire = pipeline(lab.proxy().towards(origin), ["POST"] * 3)
     wire.sock.shutdown(socket.SHUT_WR)
     assert [wire.response().status for _ in range(2)] == [201, 202]
     eventually(lambda: paths(origin) == in_turn(3))
@@ -81,7 +123,23 @@ def test_reads_alone_are_cancelled(lab):
 def test_the_wait_has_a_limit_and_says_what_it_cost(lab):
     origin, proxy = lab.origin(silence), lab.proxy("[timeouts]\nidle = 1s")
     pipeline(proxy.towards(origin), ["POST"] * 2).close()
-    assert "pipelined behind this one were not sent" in proxy.records()[0]["detail"] and paths(origin) == ["/0"]
+    assert "pipelined behind" in proxy.records(2)[1]["detail"] and paths(origin) == ["/0"]
+
+
+@pytest.mark.parametrize("first", [answer(headers={"Connection": "close"}), reset], ids=["closes", "fails"])
+def test_none_is_sent_behind_the_end_of_the_connection_and_the_summary_says_so(lab, first):
+    origin = lab.origin(first, 200)
+    result = run_pipeline(lab, origin, "while sock.recv(999): pass")
+    assert paths(origin) == ["/0"] and "/1, it was pipelined behind" in result.stderr
+
+
+def test_a_client_that_has_half_closed_gets_no_answer_out_of_turn(lab):
+    origin, proxy = lab.origin(silence, 200), lab.proxy()
+    wire = pipeline(proxy.towards(origin), ["GET", "POST", "POST"])
+    eventually(lambda: origin.requests)
+    wire.sock.shutdown(socket.SHUT_WR)
+    assert wire.read() == b""
+    eventually(lambda: paths(origin) == in_turn(3))
 
 
 def test_a_daemon_that_is_told_to_stop_sends_them_first(lab):
@@ -95,11 +153,7 @@ def test_a_daemon_that_is_told_to_stop_sends_them_first(lab):
 @pytest.mark.parametrize("first", [200, 503])
 def test_run_waits_for_them(lab, first):
     origin = lab.origin(first, sequence(after(0.7), 200))
-    result = lab.retryd("run", "--", sys.executable, "-c", f"""import os, socket
-with socket.create_connection(("127.0.0.1", int(os.environ["http_proxy"].split(":")[2]))) as sock:
-    for number in range(4):
-        sock.sendall(b"POST {origin.url}/%d HTTP/1.1\\r\\nHost: shop.test\\r\\nContent-Length: 0\\r\\n\\r\\n" % number)
-""")
+    result = run_pipeline(lab, origin)
     assert sorted(set(paths(origin))) == in_turn(4) and "4 requests" in result.stderr and "cut" not in result.stderr
 
 
@@ -112,6 +166,6 @@ def test_streams_that_stand_behind_a_failed_write_arrive_too(lab):
         client.send(frames.SettingsFrame(0))  # which the proxy will fail to acknowledge
         for number in range(20):
             client.request("POST", f"/{number}", body=bytes(2000))
-        eventually(lambda: not any(fcntl.ioctl(client.wire.sock, termios.TIOCOUTQ, bytes(4))))
+        eventually(lambda: has_sent_all(client.wire))
         client.wire.reset()
     eventually(lambda: sorted(paths(origin)) == sorted(["/", *in_turn(20)]))

@@ -4,6 +4,8 @@
 #include "retryd/http/request.h"
 #include "retryd/http1/body.h"
 
+/* Drops those that may stand before a request (RFC 9112 2.2). */
+void request_skip_blank_lines(struct buffer *in);
 /* Parses and interprets what head_measure() found. Call request_fini() whatever the result. */
 struct flaw request_parse(struct request *request, struct slice bytes, const struct scope *scope);
 

@@ -69,6 +69,9 @@ bool stream_may_read(const struct stream *stream);
 void stream_suspect_input(struct stream *stream);
 /* Writes what is queued and then `bytes`, and queues what the socket refuses. */
 void stream_send(struct stream *stream, struct slice bytes);
+/* Discards all output from now on, as a write that fails does. It is for a peer that could take
+ * what follows for something that it has missed. */
+void stream_mute(struct stream *stream);
 /* Whether output is queued, in `out` or in the stream's pipe. */
 bool stream_has_queue(const struct stream *stream);
 /* Whether the socket has taken all that it will for now. */

@@ -104,10 +104,19 @@ static void set_exceptions(const struct address *proxy, bool spares_loopback)
     buffer_clear(&list);
 }
 
+static bool names_java_proxy(const char *variable)
+{
+    static const char *const settings[] = {"-Dhttp.proxyHost=", "-DproxyHost=", "-DsocksProxyHost=",
+                                           "-Djava.net.useSystemProxies=true"};
+    for (size_t i = 0; i < COUNT_OF(settings); i++)
+        if (strstr(env_or(variable, ""), settings[i]))
+            return true;
+    return false;
+}
+
 bool child_env_java_has_proxy(void)
 {
-    return strcasestr(env_or("JAVA_TOOL_OPTIONS", ""), "prox") ||
-           strcasestr(env_or("JDK_JAVA_OPTIONS", ""), "prox");
+    return names_java_proxy("JAVA_TOOL_OPTIONS") || names_java_proxy("JDK_JAVA_OPTIONS");
 }
 
 void child_env_use_proxy(const struct address *proxy, int java_port, const char *credentials,

@@ -11,7 +11,7 @@
 /* Returns a variable's value, or `otherwise` if it is unset or empty. */
 const char *env_or(const char *name, const char *otherwise);
 
-/* Whether Java's options have a setting about proxies. Java does not read http_proxy. */
+/* Whether Java's options name a proxy for plain HTTP. Java does not read http_proxy. */
 bool child_env_java_has_proxy(void);
 
 /* Sets the proxy variables, with `credentials` unless those are NULL. `spares_loopback` is for

@@ -37,14 +37,6 @@ static void begin_request(struct client *client, size_t head_length)
     transaction_let_in(client_begin_transaction(client), flaw);
 }
 
-static void skip_blank_lines(struct buffer *in)
-{
-    struct slice rest = buffer_slice(in);
-    while (slice_consume(&rest, "\r\n")) /* RFC 9112 2.2 */
-        continue;
-    buffer_drop(in, in->len - rest.len);
-}
-
 static void end_between_requests(struct client *client)
 {
     struct stream *stream = &client->stream;
@@ -106,7 +98,7 @@ bool client_read_head(struct client *client)
         client_enter(client, CLIENT_SPEAKING_HTTP2);
         return true;
     }
-    skip_blank_lines(&stream->in);
+    request_skip_blank_lines(&stream->in);
     struct slice input = slice_first(buffer_slice(&stream->in), limit);
     if (input.len > 1 && !client->head_has_begun) {
         client->head_has_begun = true;

@@ -3,8 +3,9 @@
 
 #include "retryd/base/account.h"
 #include "retryd/call/problem.h"
+#include "retryd/classify/traits.h"
 
-enum { READ_AHEAD_BYTES = 64 * 1024, RESET_CHECK_MS = 1000 };
+enum { READ_AHEAD_BYTES = 64 * 1024, PIPELINES_IN_MEMORY = 16, RESET_CHECK_MS = 1000 };
 
 static void drop_request(struct client *client, const char *why)
 {
@@ -54,6 +55,17 @@ static bool is_worth_watching(struct client *client)
     return !stream->drained || task_due(&client->task, stream->read_ms + RESET_CHECK_MS);
 }
 
+/* How much to read of what follows the request. Our answer to a client that has closed draws a
+ * reset, which destroys what its kernel has yet to send. On Linux that can be 4 MiB. */
+static size_t room_ahead(const struct client *client)
+{
+    if (memory_is_tight())
+        return 1;
+    if (!client_may_pipeline(client))
+        return READ_AHEAD_BYTES;
+    return (size_t)MAX(memory_limit() / PIPELINES_IN_MEMORY, READ_AHEAD_BYTES);
+}
+
 /* Returns why the request is not worth going on with, or NULL. */
 static const char *why_abandoned(struct client *client)
 {
@@ -71,18 +83,19 @@ static const char *why_abandoned(struct client *client)
     return NULL;
 }
 
-/* The write behind waits for this request's answer, so that the two take effect in order. It does
- * not wait for a body that nobody reads. */
-static void keep_turn(struct client *client, const char *why)
+/* The client has left, with a write behind this request. Writes take effect in order, so it waits
+ * for the answer to another. It does not wait for a read, or for a body that nobody takes. */
+static void make_way(struct client *client, const char *why)
 {
     struct stream *stream = &client->stream;
-    if (client->reply.committed && stream_is_broken(stream)) {
-        stream->write_failed = true; /* or the next answer could pass for the rest of this one */
+    if (method_is_safe(client->request.head.method) ||
+        (client->reply.committed && stream_is_broken(stream))) {
+        stream_mute(stream);
+        client->reply.end = REPLY_KEEP_OPEN;
         drop_request(client, why);
     } else if (task_timed_out(&client->task, MAX(client->since_ms, stream->written_ms),
                               client->idle_ms)) {
-        cancel(client, "the client left, and the requests that it had pipelined behind this one "
-                       "were not sent, since this one did not end within timeouts.idle");
+        cancel(client, why);
     }
 }
 
@@ -150,16 +163,16 @@ bool client_serve(struct client *client)
     if (transaction_awaits_body(client->transaction))
         read_body(client);
     else if (is_worth_watching(client))
-        stream_fill(&client->stream, memory_is_tight() ? 1 : READ_AHEAD_BYTES);
+        stream_fill(&client->stream, room_ahead(client));
     if (client->worker->shared->draining && client->reply.request_is_read &&
-        !client_has_write_in_line(client))
+        !client_has_left_a_pipeline(client))
         client->request.keep_alive = false;
     if (!client->transaction || pass_events(client))
         return true;
     const char *why = why_abandoned(client);
     if (!why || transaction_outlives_client(client->transaction))
         return false;
-    (client_has_write_in_line(client) ? keep_turn : cancel)(client, why);
+    (client_skip_to_next_write(client) ? make_way : cancel)(client, why);
     return client->state != CLIENT_BEING_SERVED;
 }
 
