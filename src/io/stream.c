@@ -258,6 +258,15 @@ bool stream_has_room(struct stream *stream)
     return !stream_is_full(stream) || stream->write_failed;
 }
 
+bool stream_has_sent_all(struct stream *stream)
+{
+    set_option(stream->fd, IPPROTO_TCP, TCP_NOTSENT_LOWAT, 1);
+    if (poll(&(struct pollfd){stream->fd, POLLOUT}, 1, 0) == 0)
+        return false;
+    set_option(stream->fd, IPPROTO_TCP, TCP_NOTSENT_LOWAT, MAX_UNSENT_BYTES);
+    return true;
+}
+
 bool stream_has_news(const struct stream *stream)
 {
     return poll(&(struct pollfd){stream->fd, POLLIN}, 1, 0) != 0;

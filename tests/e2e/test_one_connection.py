@@ -74,6 +74,20 @@ def test_it_ends_as_its_server_ends_it_between_requests(lab):
         was_reset.read()
 
 
+@pytest.mark.linux
+@in_both_tunnels
+def test_a_reset_does_not_overtake_the_whole_answer_before_it(lab):
+    has_reset = threading.Event()
+    origin = lab.origin(sequence(answer(200, bytes(250_000)), lambda request: eventually(request.wire.has_sent_all),
+                                 reset, lambda _: has_reset.set()))
+    wire = tunnel(lab.proxy(), origin).request()
+    assert has_reset.wait(PATIENCE)
+    time.sleep(0.3)
+    assert len(wire.response().body) == 250_000
+    with pytest.raises(OSError):
+        wire.read()
+
+
 @in_both_tunnels
 def test_also_before_the_first_request(lab):
     assert tunnel(lab.proxy(), lab.origin(talk=lambda _: time.sleep(0.3))).read() == b""

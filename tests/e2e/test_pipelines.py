@@ -1,8 +1,6 @@
 """Writes that a client sends ahead of their turn, and then leaves."""
-import fcntl
 import socket
 import sys
-import termios
 import threading
 
 import pytest
@@ -37,10 +35,6 @@ with socket.create_connection(("127.0.0.1", int(os.environ["http_proxy"].split("
     {then}""")
 
 
-def has_sent_all(wire):
-    return not any(fcntl.ioctl(wire.sock, termios.TIOCOUTQ, bytes(4)))
-
-
 @pytest.mark.linux
 @pytest.mark.both_ways
 @pytest.mark.parametrize("leave", LEAVINGS)
@@ -49,7 +43,7 @@ def test_each_arrives_once_and_is_on_record(lab, leave, count, size):
     has_left = threading.Event()
     origin, proxy = lab.origin(sequence(after(has_left), 200)), lab.proxy()
     wire = pipeline(proxy.towards(origin), ["POST"] * count, bytes(size))
-    eventually(lambda: origin.requests and has_sent_all(wire))
+    eventually(lambda: origin.requests and wire.has_sent_all())
     LEAVINGS[leave](wire)
     has_left.set()
     assert len(proxy.records(count)) == count
@@ -61,7 +55,7 @@ def test_each_arrives_once_and_is_on_record(lab, leave, count, size):
 def test_a_reset_is_noticed_though_nothing_more_is_being_read(lab):
     origin, proxy = lab.origin(sequence(after(2), 200), 200), lab.proxy(limits_memory="1MiB")
     wire = pipeline(proxy.towards(origin), ["POST"] * 80, bytes(1000))
-    eventually(lambda: origin.requests and has_sent_all(wire))
+    eventually(lambda: origin.requests and wire.has_sent_all())
     wire.reset()
     eventually(lambda: paths(origin) == in_turn(80))
 
@@ -166,6 +160,6 @@ def test_streams_that_stand_behind_a_failed_write_arrive_too(lab):
         client.send(frames.SettingsFrame(0))  # which the proxy will fail to acknowledge
         for number in range(20):
             client.request("POST", f"/{number}", body=bytes(2000))
-        eventually(lambda: has_sent_all(client.wire))
+        eventually(client.wire.has_sent_all)
         client.wire.reset()
     eventually(lambda: sorted(paths(origin)) == sorted(["/", *in_turn(20)]))

@@ -62,6 +62,22 @@ def test_a_reset_is_passed_on_as_a_reset(lab):
         wire.send("\0").read()
 
 
+@pytest.mark.linux
+@pytest.mark.parametrize("direction", [1, -1], ids=["up", "down"])
+def test_a_reset_does_not_overtake_the_bytes_before_it(lab, direction):
+    with socket.create_server(("127.0.0.1", 0)) as server:
+        near = lab.proxy().tunnel(f"127.0.0.1:{server.getsockname()[1]}").send("\0")
+        far = lab.enter_context(contextlib.closing(Wire(server.accept()[0])))
+    far.read(1)
+    sender, receiver = [near, far][::direction]
+    eventually(sender.send(bytes(250_000)).has_sent_all)
+    sender.reset()
+    time.sleep(0.05)
+    assert len(receiver.read(250_000)) == 250_000
+    with pytest.raises(ConnectionResetError):
+        receiver.read()
+
+
 def test_a_reset_ends_a_tunnel_whose_other_side_takes_nothing(lab):
     done = threading.Event()
     lab.callback(done.set)

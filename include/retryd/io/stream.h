@@ -79,6 +79,9 @@ bool stream_is_full(const struct stream *stream);
 /* Whether the owner should fetch more to send on this stream. When memory is tight this asks the
  * kernel, so that a slow peer has nothing queued at all. */
 bool stream_has_room(struct stream *stream);
+/* Whether the kernel has sent all that it was given, so that a reset would destroy none of it. If
+ * not, the owner is woken when it has. */
+bool stream_has_sent_all(struct stream *stream);
 /* Whether there is input, or an end, that the loop may not have seen yet. */
 bool stream_has_news(const struct stream *stream);
 /* Gives the stream's pipe back to the loop, and discards the bytes in it. */

@@ -30,11 +30,14 @@ static void pump(struct tunnel *tunnel, struct stream *from, struct stream *to,
 }
 
 /* Whether `side` has failed, and what it sent before that has been handed on. */
-static bool has_failed(struct stream *side, const struct stream *other)
+static bool has_failed(struct stream *side, struct stream *other)
 {
-    if (!stream_is_full(other))
-        return side->error || (side->write_failed && (side->at_end || other->write_failed));
-    return stream_is_broken(side) && task_due(side->owner, other->written_ms + LAST_BYTES_MS);
+    bool is_full = stream_is_full(other);
+    bool is_over =
+        is_full ? stream_is_broken(side)
+                : side->error || (side->write_failed && (side->at_end || other->write_failed));
+    return is_over && ((!is_full && stream_has_sent_all(other)) ||
+                       task_due(side->owner, other->written_ms + LAST_BYTES_MS));
 }
 
 static int64_t last_activity_ms(const struct stream *stream)

@@ -1,8 +1,10 @@
 """HTTP/1 on a socket, byte by byte, so that a test sees exactly what was sent."""
+import fcntl
 import functools
 import socket
 import ssl
 import struct
+import termios
 import time
 from pathlib import Path
 
@@ -139,6 +141,10 @@ class Wire:
         self.sock = context.wrap_socket(self.sock, server_hostname=name, suppress_ragged_eofs=False)
         self.reader = self.sock.makefile("rb")
         return self
+
+    def has_sent_all(self):
+        """Whether the peer's kernel has acknowledged every byte. It needs Linux."""
+        return not any(fcntl.ioctl(self.sock, termios.TIOCOUTQ, bytes(4)))
 
     def close(self):
         self.reader.close()
