@@ -150,6 +150,7 @@ enum step step_judge(struct exchange *exchange)
     exchange->verdict = get_verdict(exchange, result);
     enum action action = exchange->verdict.action;
     bool is_answered = attempt && !result->failure;
+    exchange->order->progress->was_answered = is_answered;
     if (action == ACTION_RESEND && result->unprocessed)
         steer_away(exchange, attempt);
     if (action == ACTION_RESEND)

@@ -2,12 +2,13 @@
 import socket
 import sys
 import threading
+import time
 
 import pytest
 from hyperframe import frame as frames
 
 from lab.origin import after, answer, raw, reset, sequence, silence
-from lab.wire import eventually
+from lab.wire import PATIENCE, eventually
 
 LEAVINGS = {"close": lambda wire: wire.close(), "reset": lambda wire: wire.reset()}
 
@@ -98,12 +99,54 @@ def test_it_does_not_wait_for_a_body_that_nobody_reads(lab):
     eventually(lambda: paths(origin) == in_turn(3))
 
 
-def test_a_client_that_has_only_half_closed_gets_the_answers_in_order(lab):
-    origin = lab.origin(sequence(after(0.7), 201), 202, 203)
-    wire = pipeline(lab.proxy().towards(origin), ["POST"] * 3)
+def test_with_half_close_set_to_wait_the_client_gets_every_answer(lab):
+    origin = lab.origin(sequence(after(0.7), 201), reset, 203)
+    wire = pipeline(lab.proxy(proxy_half_close="wait").towards(origin), ["GET", "POST", "POST"])
     wire.sock.shutdown(socket.SHUT_WR)
-    assert [wire.response().status for _ in range(2)] == [201, 202]
-    eventually(lambda: paths(origin) == in_turn(3))
+    assert [wire.response().status for _ in range(3)] == [201, 502, 203]
+
+
+@pytest.mark.parametrize("first", ["GET", "POST"])
+def test_a_client_that_gives_up_on_a_server_that_is_down_has_sent_it_nothing(lab, first):
+    origin, proxy = lab.origin(down=True), lab.stock_proxy()
+    wire = pipeline(proxy.towards(origin), [first, "POST", "POST"])
+    eventually(lambda: proxy.metric("retryd_attempts_total"))
+    time.sleep(0.2)
+    wire.close()
+    assert [record["outcome"] for record in proxy.records(2)] == ["cancelled", "rejected"]
+    eventually(lambda: proxy.metric("retryd_client_connections") == 0)
+
+
+def test_nor_does_a_failure_let_the_rest_go_on(lab):
+    has_left = threading.Event()
+    origin, proxy = lab.origin(sequence(after(has_left), reset), 200), lab.proxy()
+    pipeline(proxy.towards(origin), ["POST"] * 2).close()
+    has_left.set()
+    assert proxy.records(2)[1]["outcome"] == "rejected" and paths(origin) == ["/0"]
+
+
+def test_a_write_that_the_server_has_refused_is_not_retried_and_the_next_goes_on(lab):
+    origin, proxy = lab.origin(sequence(after(0.3), 503), 200), lab.proxy(retry_base_delay="5s")
+    pipeline(proxy.towards(origin), ["PUT"] * 2).close()
+    eventually(lambda: paths(origin) == in_turn(2))
+
+
+@pytest.mark.parametrize("tail", ["\n", "GET http://a.test/ HTTP/1.1\r\nConnection: close\r\n\r\n", "POST http"],
+                         ids=["a line feed", "a last read", "half a head"])
+def test_what_is_no_write_keeps_no_request_going(lab, tail):
+    origin, proxy = lab.origin(silence), lab.proxy()
+    pipeline(proxy.towards(origin), ["POST"]).send(tail).close()
+    assert [record["outcome"] for record in proxy.records()] == ["cancelled"]
+
+
+def test_pipelines_together_leave_memory_to_others(lab):
+    origin, proxy = lab.origin(silence), lab.proxy(limits_memory="16MiB")
+    for _ in range(12):
+        wire = proxy.towards(origin).request()
+        wire.sock.settimeout(0.1)
+        with pytest.raises(TimeoutError):
+            wire.request("PUT", body=bytes(32 << 20))
+    assert 2 << 20 < proxy.metric("retryd_bound_used", bound="memory") < 8 << 20
 
 
 def test_reads_alone_are_cancelled(lab):
@@ -142,6 +185,16 @@ def test_a_daemon_that_is_told_to_stop_sends_them_first(lab):
     eventually(lambda: origin.requests)
     proxy.stop()
     eventually(lambda: paths(origin) == in_turn(4))
+
+
+def test_and_says_so_if_it_drops_those_of_a_client_that_stays(lab):
+    origin, proxy = lab.origin(sequence(after(1), 200)), lab.proxy(proxy_drain_timeout="1m")
+    wire = pipeline(proxy.towards(origin), ["POST"] * 2)
+    eventually(lambda: origin.requests)
+    proxy.process.terminate()
+    assert wire.response()["Connection"] == "close" and proxy.records(2)[1]["outcome"] == "rejected"
+    wire.close()
+    proxy.process.wait(PATIENCE)
 
 
 @pytest.mark.parametrize("first", [200, 503])

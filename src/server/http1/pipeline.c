@@ -58,7 +58,13 @@ bool client_skip_to_next_write(struct client *client)
 {
     if (client_has_left_a_pipeline(client) && remove_leading_reads(client))
         stream_mute(&client->stream);
-    return client_has_left_a_pipeline(client);
+    if (!client_has_left_a_pipeline(client))
+        return false;
+    struct request request;
+    bool leads_on = peek(client, &request) &&
+                    (!method_is_safe(request.head.method) || lets_another_follow(&request));
+    request_fini(&request);
+    return leads_on || stream_may_read(&client->stream);
 }
 
 void client_report_dropped_pipeline(struct client *client)

@@ -168,7 +168,7 @@ static void write_failure(struct reply *reply, const struct breakdown *breakdown
     const struct scope *scope = reply->request->scope;
     bool was_reset = reply->mirrors_server && breakdown->rupture.kind == RUPTURE_RESET;
     /* The client's next connection may be relayed, and so do better. */
-    reply->must_close = breakdown->failure == FAILURE_CERTIFICATE && scope && scope->may_relay;
+    reply->must_close |= breakdown->failure == FAILURE_CERTIFICATE && scope && scope->may_relay;
     if (breakdown->problem && !reply->committed)
         write_problem(reply, breakdown->problem, record);
     else if (reply->committed && breakdown->failure == FAILURE_CUT && !was_reset)

@@ -61,7 +61,8 @@ static size_t room_ahead(const struct client *client)
 {
     if (memory_is_tight())
         return 1;
-    if (!client_may_pipeline(client))
+    /* Pipelines must not make memory tight, since other clients would lose retries by it. */
+    if (!client_may_pipeline(client) || memory_used() >= memory_limit() / 4)
         return READ_AHEAD_BYTES;
     return (size_t)MAX(memory_limit() / PIPELINES_IN_MEMORY, READ_AHEAD_BYTES);
 }
@@ -83,18 +84,19 @@ static const char *why_abandoned(struct client *client)
     return NULL;
 }
 
-/* The client has left, with a write behind this request. Writes take effect in order, so it waits
- * for the answer to another. It does not wait for a read, or for a body that nobody takes. */
+/* The client has left, with a write behind this request. Writes take effect in order, so that one
+ * waits for the answer to another. If this request has not reached its server, none would have
+ * directly, and the client may send them all again. */
 static void make_way(struct client *client, const char *why)
 {
-    struct stream *stream = &client->stream;
-    if (method_is_safe(client->request.head.method) ||
-        (client->reply.committed && stream_is_broken(stream))) {
-        stream_mute(stream);
+    const struct progress *progress = &client->transaction->progress;
+    bool is_answered = progress->was_answered || client->reply.committed;
+    if (is_answered || (!progress->has_waited && method_is_safe(client->request.head.method))) {
+        stream_mute(&client->stream);
         client->reply.end = REPLY_KEEP_OPEN;
         drop_request(client, why);
-    } else if (task_timed_out(&client->task, MAX(client->since_ms, stream->written_ms),
-                              client->idle_ms)) {
+    } else if (progress->has_waited ||
+               task_timed_out(&client->task, client->since_ms, client->idle_ms)) {
         cancel(client, why);
     }
 }
@@ -116,6 +118,10 @@ static void take_last_event(struct client *client, struct call_event event)
         begin_tunnel(client, event.stream);
         return;
     }
+    /* Directly, a failure would have ended what the client has left behind it too. */
+    if (event.kind == EVENT_FAILURE && client->reply.end == REPLY_KEEP_OPEN &&
+        why_abandoned(client))
+        client->reply.end = REPLY_CLOSE;
     transaction_record(client->transaction);
     client_end_transaction(client, DISPOSAL_KEEP);
     client_enter(client, CLIENT_DRAINING);
@@ -166,7 +172,7 @@ bool client_serve(struct client *client)
         stream_fill(&client->stream, room_ahead(client));
     if (client->worker->shared->draining && client->reply.request_is_read &&
         !client_has_left_a_pipeline(client))
-        client->request.keep_alive = false;
+        client->reply.must_close = true;
     if (!client->transaction || pass_events(client))
         return true;
     const char *why = why_abandoned(client);
