@@ -35,6 +35,7 @@ void send_attempt(struct exchange *exchange, struct attempt *attempt)
                               exchange->committed ? &exchange->relay->resume : NULL,
                               exchange_age_ms(exchange),
                               exchange->retry_state.retries};
+    order->progress->was_answered = false;
     steer(exchange, &attempt->steering);
     attempt_start(attempt, exchange->engine->next, exchange->order->request, &rewrite);
 }

@@ -30,7 +30,8 @@ static bool drain(struct client *client)
         client->request.keep_alive = false;
         discard_input(stream);
     }
-    bool drained = stream_flush(stream);
+    /* A reset must not overtake what has come before it, which may be a whole answer. */
+    bool drained = stream_flush(stream) && (end != REPLY_RESET || stream_has_sent_all(stream));
     if (!drained && !task_timed_out(&client->task, stream->written_ms, client->idle_ms))
         return false;
     bool is_gone = stream->write_failed && !client_skip_to_next_write(client);

@@ -76,11 +76,15 @@ def test_it_ends_as_its_server_ends_it_between_requests(lab):
 
 @pytest.mark.linux
 @in_both_tunnels
-def test_a_reset_does_not_overtake_the_whole_answer_before_it(lab):
-    has_reset = threading.Event()
-    origin = lab.origin(sequence(answer(200, bytes(250_000)), lambda request: eventually(request.wire.has_sent_all),
-                                 reset, lambda _: has_reset.set()))
-    wire = tunnel(lab.proxy(), origin).request()
+@pytest.mark.parametrize("when", ["between requests", "on the next request"])
+def test_a_reset_does_not_overtake_the_whole_answer_before_it(lab, when):
+    has_reset, is_pipelined = threading.Event(), when == "on the next request"
+    first = answer(200, bytes(250_000))
+    last = sequence(lambda request: eventually(request.wire.has_sent_all), reset, lambda _: has_reset.set())
+    origin = lab.origin(*[first, last] if is_pipelined else [sequence(first, last)])
+    wire = tunnel(lab.proxy(proxy_on_failure="close"), origin).request()
+    if is_pipelined:
+        wire.request("POST", body=b"tea")
     assert has_reset.wait(PATIENCE)
     time.sleep(0.3)
     assert len(wire.response().body) == 250_000

@@ -7,7 +7,7 @@ import time
 import pytest
 from hyperframe import frame as frames
 
-from lab.origin import after, answer, raw, reset, sequence, silence
+from lab.origin import after, answer, close, raw, reset, sequence, silence
 from lab.wire import PATIENCE, eventually
 
 LEAVINGS = {"close": lambda wire: wire.close(), "reset": lambda wire: wire.reset()}
@@ -129,6 +129,27 @@ def test_a_write_that_the_server_has_refused_is_not_retried_and_the_next_goes_on
     origin, proxy = lab.origin(sequence(after(0.3), 503), 200), lab.proxy(retry_base_delay="5s")
     pipeline(proxy.towards(origin), ["PUT"] * 2).close()
     eventually(lambda: paths(origin) == in_turn(2))
+
+
+def test_a_retry_that_is_under_way_is_not_overtaken(lab):
+    applied = []
+
+    def apply(request):
+        applied.append(request.target)
+    origin = lab.origin(503, sequence(after(1), apply, 200), sequence(apply, 200))
+    wire = pipeline(lab.proxy().towards(origin), ["PUT"] * 2)
+    eventually(lambda: len(origin.requests) > 1)
+    wire.close()
+    assert eventually(lambda: applied[1:]) and applied == in_turn(2)
+
+
+def test_a_read_that_has_met_a_dead_connection_costs_no_write(lab):
+    origin, proxy = lab.origin(200, close, silence, 200), lab.proxy()
+    proxy.fetch(origin, path="/warm")
+    wire = pipeline(proxy.towards(origin), ["GET", "POST"])
+    eventually(lambda: len(origin.requests) == 3)
+    wire.close()
+    eventually(lambda: paths(origin) == ["/warm", "/0", "/0", "/1"])
 
 
 @pytest.mark.parametrize("tail", ["\n", "GET http://a.test/ HTTP/1.1\r\nConnection: close\r\n\r\n", "POST http"],

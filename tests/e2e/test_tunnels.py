@@ -63,8 +63,8 @@ def test_a_reset_is_passed_on_as_a_reset(lab):
 
 
 @pytest.mark.linux
-@pytest.mark.parametrize("direction", [1, -1], ids=["up", "down"])
-def test_a_reset_does_not_overtake_the_bytes_before_it(lab, direction):
+@pytest.mark.parametrize("direction, pause", [(1, 0.05), (-1, 1.5)], ids=["up", "down"])
+def test_a_reset_does_not_overtake_the_bytes_before_it(lab, direction, pause):
     with socket.create_server(("127.0.0.1", 0)) as server:
         near = lab.proxy().tunnel(f"127.0.0.1:{server.getsockname()[1]}").send("\0")
         far = lab.enter_context(contextlib.closing(Wire(server.accept()[0])))
@@ -72,10 +72,21 @@ def test_a_reset_does_not_overtake_the_bytes_before_it(lab, direction):
     sender, receiver = [near, far][::direction]
     eventually(sender.send(bytes(250_000)).has_sent_all)
     sender.reset()
-    time.sleep(0.05)
+    time.sleep(pause)
     assert len(receiver.read(250_000)) == 250_000
     with pytest.raises(ConnectionResetError):
         receiver.read()
+
+
+def test_a_client_that_only_sends_meets_its_servers_reset(lab):
+    def send_and_reset(wire):
+        wire.read(1)
+        wire.send(bytes(250_000))
+        time.sleep(0.2)
+        wire.reset()
+    wire = lab.proxy().tunnel(lab.origin(talk=send_and_reset).authority)
+    with pytest.raises(ConnectionError):
+        wire.send(bytes(64 << 20))
 
 
 def test_a_reset_ends_a_tunnel_whose_other_side_takes_nothing(lab):

@@ -82,7 +82,7 @@ struct progress {
     int attempts_begun, attempts_ended;
     bool was_on_kept_connection; /* its latest attempt has taken a kept-alive connection */
     bool has_waited;             /* in a queue, or for the verdict on an attempt */
-    bool was_answered;           /* the latest attempt that has had a verdict has a status */
+    bool was_answered;           /* its latest attempt has had a status, and a verdict */
     bool has_lost_answer;        /* the test rig has kept an answer from arriving whole */
     bool is_going_out;           /* it is being inspected, or an attempt is dialling or uploading */
 };

@@ -80,7 +80,7 @@ bool stream_is_full(const struct stream *stream);
  * kernel, so that a slow peer has nothing queued at all. */
 bool stream_has_room(struct stream *stream);
 /* Whether the kernel has sent all that it was given, so that a reset would destroy none of it. If
- * not, the owner is woken when it has. */
+ * not, the owner is woken when it has. It is for a stream that has nothing more to send. */
 bool stream_has_sent_all(struct stream *stream);
 /* Whether there is input, or an end, that the loop may not have seen yet. */
 bool stream_has_news(const struct stream *stream);

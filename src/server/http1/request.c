@@ -58,9 +58,6 @@ static bool follow_server(struct client *client)
         return true;
     }
     struct rupture ending = client_server_ending(client);
-    /* A reset must not overtake the last answer, which is whole. */
-    if (ending.kind == RUPTURE_RESET && !stream_has_sent_all(&client->stream))
-        return false;
     /* A request that is just coming in is served on a new connection. */
     if (!ending.kind || stream_has_news(&client->stream))
         return false;

@@ -84,18 +84,25 @@ static const char *why_abandoned(struct client *client)
     return NULL;
 }
 
+/* Whether the request has had to wait, and is not at its server now. */
+static bool is_held_up(const struct progress *progress)
+{
+    return progress->has_waited && (progress->attempts_begun == progress->attempts_ended ||
+                                    !delivery_may_have_left(&progress->delivery));
+}
+
 /* The client has left, with a write behind this request. Writes take effect in order, so that one
- * waits for the answer to another. If this request has not reached its server, none would have
+ * waits for the answer to another. If this request cannot reach its server, none would have
  * directly, and the client may send them all again. */
 static void make_way(struct client *client, const char *why)
 {
     const struct progress *progress = &client->transaction->progress;
     bool is_answered = progress->was_answered || client->reply.committed;
-    if (is_answered || (!progress->has_waited && method_is_safe(client->request.head.method))) {
+    if (is_answered || (!is_held_up(progress) && method_is_safe(client->request.head.method))) {
         stream_mute(&client->stream);
         client->reply.end = REPLY_KEEP_OPEN;
         drop_request(client, why);
-    } else if (progress->has_waited ||
+    } else if (is_held_up(progress) ||
                task_timed_out(&client->task, client->since_ms, client->idle_ms)) {
         cancel(client, why);
     }

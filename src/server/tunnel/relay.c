@@ -1,6 +1,8 @@
 #include "relay.h"
 
-/* How long the last bytes of a side that has failed wait for the other side to take them. */
+/* How long the last bytes of a side that has failed wait for the other side to take them. A client
+ * that only reads has longer, since its server may have reset what it took for an idle connection.
+ */
 enum { LAST_BYTES_MS = 1000 };
 
 static void pump(struct tunnel *tunnel, struct stream *from, struct stream *to,
@@ -30,14 +32,14 @@ static void pump(struct tunnel *tunnel, struct stream *from, struct stream *to,
 }
 
 /* Whether `side` has failed, and what it sent before that has been handed on. */
-static bool has_failed(struct stream *side, struct stream *other)
+static bool has_failed(struct stream *side, struct stream *other, int64_t patience_ms)
 {
     bool is_full = stream_is_full(other);
     bool is_over =
         is_full ? stream_is_broken(side)
                 : side->error || (side->write_failed && (side->at_end || other->write_failed));
     return is_over && ((!is_full && stream_has_sent_all(other)) ||
-                       task_due(side->owner, other->written_ms + LAST_BYTES_MS));
+                       task_due(side->owner, other->written_ms + patience_ms));
 }
 
 static int64_t last_activity_ms(const struct stream *stream)
@@ -61,7 +63,9 @@ enum tunnel_state tunnel_run(struct tunnel *tunnel)
     pump(tunnel, upstream, client, DOWN);
     if (client->shut && upstream->shut)
         return TUNNEL_FINISHED;
-    if (has_failed(client, upstream) || has_failed(upstream, client) || is_broken_by_link(tunnel))
+    if (has_failed(client, upstream, LAST_BYTES_MS) ||
+        has_failed(upstream, client, upstream->write_failed ? LAST_BYTES_MS : tunnel->idle_ms) ||
+        is_broken_by_link(tunnel))
         return TUNNEL_BROKEN;
     /* A side that has finished sending is not read any more, so its reset shows nowhere else. */
     if ((client->at_end && upstream->shut && stream_is_broken(client)) ||
