@@ -103,6 +103,11 @@ bool address_same_ip(const struct address *a, const struct address *b)
                     : a->v4.sin_addr.s_addr == b->v4.sin_addr.s_addr;
 }
 
+bool address_equal(const struct address *a, const struct address *b)
+{
+    return address_same_ip(a, b) && address_port(a) == address_port(b);
+}
+
 uint64_t address_hash_ip(const struct address *address)
 {
     const struct in6_addr *v6 = &address->v6.sin6_addr;

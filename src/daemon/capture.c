@@ -203,8 +203,7 @@ static bool is_proxy_port(const struct ports *ports, const struct address *targe
 {
     for (size_t i = 0; i < ports->count; i++) {
         const struct port *port = &ports->items[i];
-        if (port->role == PORT_PROXY && address_same_ip(&port->address, target) &&
-            address_port(&port->address) == address_port(target))
+        if (port->role == PORT_PROXY && address_equal(&port->address, target))
             return true;
     }
     return false;

@@ -58,8 +58,7 @@ static void on_socket(void *context, int fd, const char *name)
     for (size_t i = 0; i < ports->count; i++) {
         const struct port *planned = &ports->items[i];
         bool is_named = serves(planned, PORT_LISTENER, name);
-        if (is_named || (address_same_ip(&planned->address, &port.address) &&
-                         address_port(&planned->address) == address_port(&port.address))) {
+        if (is_named || address_equal(&planned->address, &port.address)) {
             port.role = planned->role;
             port.listener = planned->listener;
         }

@@ -54,9 +54,7 @@ static void check_ports(const struct config *config, struct buffer *why)
     const struct address_list *admin = &config->admin.listen;
     for (size_t i = 0; i < proxy->count; i++)
         for (size_t j = 0; j < admin->count; j++)
-            if (address_port(&proxy->items[i]) &&
-                address_port(&proxy->items[i]) == address_port(&admin->items[j]) &&
-                address_same_ip(&proxy->items[i], &admin->items[j]))
+            if (address_port(&proxy->items[i]) && address_equal(&proxy->items[i], &admin->items[j]))
                 complain(why, "%s is proxy.listen already", address_format(&admin->items[j]).text);
 }
 

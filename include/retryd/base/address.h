@@ -40,6 +40,8 @@ void address_set_port(struct address *address, int port);
 /* Returns false for a zeroed address. */
 bool address_is_set(const struct address *address);
 bool address_same_ip(const struct address *a, const struct address *b);
+/* Compares the ports too. */
+bool address_equal(const struct address *a, const struct address *b);
 uint64_t address_hash_ip(const struct address *address);
 bool address_is_loopback(const struct address *address);
 /* Whether the address is 0.0.0.0 or ::, both of which dial this machine. */

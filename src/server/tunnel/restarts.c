@@ -3,8 +3,7 @@
 static struct restart *find(struct restarts *restarts, const struct address *server)
 {
     for (struct restart *each = restarts->items; each < restarts->items + MAX_RESTARTS; each++)
-        if (address_same_ip(&each->server, server) &&
-            address_port(&each->server) == address_port(server))
+        if (address_equal(&each->server, server))
             return each;
     return NULL;
 }
