@@ -1,6 +1,5 @@
 """Each guide's commands are run, and must print what the guide shows, but for numbers."""
 import re
-import socket
 from pathlib import Path
 
 import pytest
@@ -10,14 +9,6 @@ from lab.proxy import BINARY, ROOT
 MARK = "@@@"
 
 
-def free_ports(count):
-    sockets = [socket.create_server(("127.0.0.1", 0)) for _ in range(count)]
-    ports = [str(sock.getsockname()[1]) for sock in sockets]
-    for sock in sockets:
-        sock.close()
-    return ports
-
-
 def steps_of(guide):
     """Each command, with its output."""
     blocks = re.findall(r"^```console\n(.*?)^```", guide, re.M | re.S)
@@ -25,7 +16,8 @@ def steps_of(guide):
 
 
 def play(lab, guide):
-    ports = dict(zip(("7387", "7388", "9001"), free_ports(3)))
+    # An origin that is down keeps its port from other tests, and yields it to a server that asks for it.
+    ports = {shown: str(lab.origin(down=True).port) for shown in ("7387", "7388", "9001")}
     guide = re.sub("|".join(ports), lambda port: ports[port[0]], guide)
     for name, text in re.findall(r"`(\w+\.ini)`[^`]*```ini\n(.*?)```", guide, re.S):
         (lab.folder / name).write_text(text)
