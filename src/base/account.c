@@ -29,6 +29,11 @@ void memory_refund(size_t size)
         used -= (int64_t)size;
 }
 
+bool memory_is_ample(void)
+{
+    return memory_used() < memory_limit() / 4;
+}
+
 bool memory_is_tight(void)
 {
     return used >= limit / 2;

@@ -154,7 +154,8 @@ static const struct option_info proxy_options[] = {
      .help = "`auto` puts `Via` on responses and on requests that a parent reads, and finds loops "
              "by `CDN-Loop`. `on` puts `Via` on every request, though nginx then does not compress."},
     {"drain_timeout", &type_duration, AT(drain_timeout_ms), "10s", 0, LONGEST_WAIT,
-     .help = "After SIGTERM, how long requests and tunnels may take to finish."},
+     .help = "After SIGTERM, how long requests and tunnels may take to finish. Under `retryd run`, how "
+             "long an upload may stand still once the command has ended."},
     {"allow_clients", &type_ranges, AT(allow_clients), "",
      .help = "If set, other clients get 403, on listeners too. Loopback is not implied."},
     {"auth_file", &type_path, AT(auth_file), "",

@@ -96,6 +96,17 @@ static void take_head(struct attempt *attempt, struct response *response)
         grpc_read_result(&response->head, &attempt->result);
 }
 
+/* RFC 9112 9.5: a refusal ends the upload. So does any end of a gRPC call. A form's success is
+ * often a 302 or a 303, and that server may read on. */
+static bool answer_ends_upload(const struct attempt *attempt)
+{
+    int status = attempt->result.status;
+    if (status == 302 || status == 303)
+        return attempt->order.traits.grpc || response_ends_connection(attempt->response) ||
+               (attempt->order.request->expects_continue && !attempt->told_to_continue);
+    return status >= 300 || attempt->order.traits.grpc;
+}
+
 /* Applies an event to the attempt. Returns false if the exchange needs to see the event too. */
 static bool take_event(struct attempt *attempt, struct call_event event)
 {
@@ -128,8 +139,7 @@ static bool take_event(struct attempt *attempt, struct call_event event)
         fields_add_packed(&attempt->trailers, fields_packed(event.trailers));
         if (attempt->order.traits.grpc)
             grpc_code_in_trailers(event.trailers, &attempt->result.grpc_code);
-        /* RFC 9112 9.5: a refusal ends the upload. So does any end of a gRPC call. */
-        attempt->stops_upload |= attempt->result.status >= 300 || attempt->order.traits.grpc;
+        attempt->stops_upload |= answer_ends_upload(attempt);
         return true;
     case EVENT_FAILURE:
         attempt_fail(attempt, event.breakdown->failure, event.breakdown->why);
@@ -153,6 +163,8 @@ static void follow_upload(struct attempt *attempt)
         attempt->upload_ms += clock_now_ms() - attempt->progress_ms;
         attempt->progress_ms = clock_now_ms();
     }
+    if (uploaded != attempt->uploaded)
+        attempt->order.progress->upload_moved_ms = clock_now_ms();
     attempt->uploaded = uploaded;
     attempt->awaited_client = attempt_awaits_client(attempt);
 }

@@ -2,6 +2,7 @@
 
 #include "retryd/base/account.h"
 #include "retryd/io/idle.h"
+#include "retryd/io/overflow.h"
 #include "retryd/os/sockets.h"
 
 #include <assert.h>
@@ -91,6 +92,7 @@ void stream_fini(struct stream *stream, bool reset)
         stream->layer->free(stream->layer);
     close(stream->fd);
     descriptors_count(-1);
+    overflow_free(stream->overflow);
     buffer_clear(&stream->in);
     buffer_clear(&stream->out);
 }
@@ -109,6 +111,16 @@ void stream_free(struct stream *stream, bool reset)
     free(stream);
 }
 
+int stream_give_up_socket(struct stream *stream)
+{
+    int fd = stream->fd;
+    event_del(stream->event);
+    stream->fd = -1;
+    stream->write_failed = true;
+    stream->error = ECONNRESET;
+    return fd;
+}
+
 void stream_set_layer(struct stream *stream, struct stream_layer *layer)
 {
     stream->layer = layer;
@@ -117,7 +129,7 @@ void stream_set_layer(struct stream *stream, struct stream_layer *layer)
 
 bool stream_may_read(const struct stream *stream)
 {
-    return stream->readable && !stream->at_end && !stream->error;
+    return (stream->readable || stream->overflow) && !stream->at_end && !stream->error;
 }
 
 static void note_move(struct stream *stream, ssize_t count)
@@ -175,8 +187,45 @@ static void read_once(struct stream *stream)
         task_wake(stream->owner);
 }
 
+/* The end of the socket's input is not the stream's yet. It is met again after the overflow. */
+static void read_into_overflow(struct stream *stream)
+{
+    struct buffer earlier = stream->in;
+    stream->in = (struct buffer){0};
+    read_once(stream);
+    overflow_add(stream->overflow, &stream->in);
+    stream->in = earlier;
+    if (stream->at_end || stream->error) {
+        stream->write_failed |= stream->error != 0;
+        stream->hung_up = true;
+        stream->readable = stream->at_end = false;
+        stream->error = 0;
+    }
+}
+
+static void read_through_overflow(struct stream *stream, size_t limit)
+{
+    stream->owed = READ_NOT_OWED;
+    if (overflow_has_room(stream->overflow) && stream->readable)
+        read_into_overflow(stream);
+    if (stream->in.len >= limit)
+        return;
+    enum spool_reading reading = overflow_take(stream->overflow, &stream->in);
+    if (reading == SPOOL_HAS_MORE)
+        return;
+    overflow_free(stream->overflow);
+    stream->overflow = NULL;
+    stream->error = reading == SPOOL_UNREADABLE ? EIO : 0;
+    stream_suspect_input(stream);
+    task_wake(stream->owner);
+}
+
 void stream_read(struct stream *stream, size_t limit)
 {
+    if (stream->overflow) {
+        read_through_overflow(stream, limit);
+        return;
+    }
     bool is_made = stream->owed == READ_MADE;
     bool is_waiting = !stream->readable && stream->in.len == 0;
     stream->owed = is_waiting && !stream->at_end && !stream->error ? READ_OWED : READ_NOT_OWED;
@@ -266,7 +315,7 @@ bool stream_has_sent_all(struct stream *stream)
 
 bool stream_has_news(const struct stream *stream)
 {
-    return poll(&(struct pollfd){stream->fd, POLLIN}, 1, 0) != 0;
+    return stream->overflow || poll(&(struct pollfd){stream->fd, POLLIN}, 1, 0) != 0;
 }
 
 void stream_drop_pipe(struct stream *stream)
@@ -360,7 +409,8 @@ void stream_shut(struct stream *stream)
 
 bool stream_can_splice(const struct stream *from, const struct stream *to)
 {
-    return os_can_splice && !from->layer && !to->layer && from->in.len == 0 && !to->write_failed;
+    return os_can_splice && !from->layer && !to->layer && from->in.len == 0 && !from->overflow &&
+           !to->write_failed;
 }
 
 /* What the socket has refused is best left in the pipe. A copy costs more than all the splicing. */

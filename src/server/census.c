@@ -4,6 +4,8 @@
  * sender. */
 #include "client.h"
 
+#include "retryd/io/owners.h"
+
 static bool has_unread_input(const struct stream *stream)
 {
     return stream->in.len || (stream_may_read(stream) && stream_has_news(stream));
@@ -39,15 +41,39 @@ static bool is_in_vain(const struct client *client)
              sniff(buffer_slice(&client->stream.in), &(struct hello){0}) == PROTOCOL_TLS));
 }
 
+static bool works_off_a_pipeline(const struct client *client)
+{
+    return client->state == CLIENT_BEING_SERVED && client_has_left_a_pipeline(client);
+}
+
 static bool is_sender(const struct client *client, int64_t ended_ms)
 {
     bool was_answered = client->stream.has_written && client->stream.written_ms > ended_ms;
     if (client->is_late)
         return false;
-    if (client->state == CLIENT_BEING_SERVED && client_has_left_a_pipeline(client))
+    if (works_off_a_pipeline(client))
         return true;
     return !is_in_vain(client) &&
            (has_left_a_request(client) || (!was_answered && has_words_for_upstream(client)));
+}
+
+/* When a sender last got further. A write's wait for its turn has a limit of its own. */
+static int64_t moved_ms(const struct client *client)
+{
+    if (works_off_a_pipeline(client))
+        return clock_now_ms();
+    if (client->http2)
+        return client_streams_moved_ms(client);
+    if (client->state == CLIENT_RELAYING)
+        return client->tunnel.upstream->written_ms;
+    return MAX(client->since_ms,
+               client->transaction ? client->transaction->progress.upload_moved_ms : 0);
+}
+
+/* The end of a client's bytes shows only once we have read them all. */
+static bool may_have_left(const struct client *client)
+{
+    return stream_peer_has_left(&client->stream) || !owners_peer_is_open(client->stream.fd);
 }
 
 /* Whether a process that lives on would lose a request or a tunnel by our end. */
@@ -66,6 +92,8 @@ void worker_take_census(struct worker *worker)
     for (const struct client *client = LIST_FIRST(&worker->clients); client && ended_ms;
          client = LIST_NEXT(client, link)) {
         bool sends = is_sender(client, ended_ms);
+        if (sends && moved_ms(client) > worker->moved_ms && may_have_left(client))
+            worker->moved_ms = moved_ms(client);
         senders += sends;
         unfinished += sends || is_in_use(client);
     }

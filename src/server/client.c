@@ -12,6 +12,34 @@ enum {
     LINGER_MS = 30000,
 };
 
+/* The connection goes on as a new client, and this one is left with its upload. */
+static void part_with_connection(struct client *client)
+{
+    struct stream *stream = &client->stream;
+    const struct caller *caller = &client->caller;
+    bool is_broken = stream->write_failed || stream->error;
+    ++*client->counted_in;
+    room_count_clients(+1);
+    struct client *heir = client_new(
+        client->worker,
+        &(struct arrival){stream_give_up_socket(stream), caller->address, caller->listener,
+                          .shard = caller->port_shard ? xstrdup(caller->port_shard) : NULL,
+                          .is_anonymous = caller->is_anonymous, .is_late = client->is_late},
+        client->counted_in);
+    heir->caller.is_reused = true;
+    buffer_move(&heir->stream.in, &stream->in, stream->in.len);
+    (is_broken ? stream_mute : stream_suspect_input)(&heir->stream);
+}
+
+static bool serve(struct client *client)
+{
+    if (client_serve(client))
+        return true;
+    if (client_has_turned_elsewhere(client))
+        part_with_connection(client);
+    return false;
+}
+
 /* ---- Afterwards ---- */
 
 static void discard_input(struct stream *stream)
@@ -20,9 +48,41 @@ static void discard_input(struct stream *stream)
     buffer_clear(&stream->in);
 }
 
+/* Whether there is no more input that is worth waiting for, just to discard it. */
+static bool has_discarded_enough(struct client *client)
+{
+    const struct stream *stream = &client->stream;
+    int64_t pause_ms = client->worker->shared->draining ? DRAIN_IDLE_MS : LINGER_PAUSE_MS;
+    int64_t until_ms =
+        MIN(MAX(client->since_ms, stream->read_ms) + pause_ms, client->since_ms + LINGER_MS);
+    return stream->at_end || stream->error || task_due(&client->task, until_ms);
+}
+
+/* Discards the rest of a body that the server has not wanted. Returns false until the next request
+ * has been reached, or the connection is to close. */
+static bool skip_body(struct client *client)
+{
+    struct body_decoder *decoder = &client->decoder;
+    stream_flush(&client->stream);
+    stream_fill(&client->stream, READ_AHEAD_BYTES);
+    body_decode(decoder, &client->stream.in, &client->content);
+    if (client->content.len)
+        task_wake(&client->task);
+    buffer_clear(&client->content);
+    client->reply.request_is_read = decoder->state == BODY_WHOLE;
+    if (client->reply.request_is_read)
+        return true;
+    if (decoder->state == BODY_BAD || has_discarded_enough(client))
+        client->reply.end = REPLY_CLOSE;
+    return client->reply.end == REPLY_CLOSE;
+}
+
 static bool drain(struct client *client)
 {
     struct stream *stream = &client->stream;
+    if (client->reply.end == REPLY_KEEP_OPEN && !client->reply.request_is_read &&
+        !skip_body(client))
+        return false;
     enum reply_end end = client->reply.end;
     /* A client that is stuck sending would never get round to reading. */
     if (end != REPLY_KEEP_OPEN) {
@@ -38,6 +98,7 @@ static bool drain(struct client *client)
     stream_drop_pipe(stream);
     task_set_lane(&client->task, LANE_PROMPT);
     claim_release(&client->claim);
+    body_decoder_fini(&client->decoder);
     request_fini(&client->request);
     client->head_has_begun = false;
     client->caller.is_reused = true;
@@ -56,10 +117,7 @@ static bool linger(struct client *client)
     struct stream *stream = &client->stream;
     (client->reply.end == REPLY_CLOSE_ABRUPTLY ? stream_shut_socket : stream_shut)(stream);
     discard_input(stream);
-    int64_t pause_ms = client->worker->shared->draining ? DRAIN_IDLE_MS : LINGER_PAUSE_MS;
-    int64_t until_ms =
-        MIN(MAX(client->since_ms, stream->read_ms) + pause_ms, client->since_ms + LINGER_MS);
-    if (!stream->at_end && !stream->error && !task_due(&client->task, until_ms))
+    if (!has_discarded_enough(client))
         return false;
     client_enter(client, CLIENT_GONE);
     return true;
@@ -72,6 +130,7 @@ static void client_free(struct client *client)
     client_end_transaction(client, DISPOSAL_CLOSE);
     stream_free(client->tunnel.upstream, client->reset);
     stream_fini(&client->stream, client->reset);
+    body_decoder_fini(&client->decoder);
     request_fini(&client->request);
     free(client->scope);
     caller_fini(&client->caller);
@@ -122,7 +181,7 @@ static void client_run(struct task *task)
 {
     static bool (*const steps[CLIENT_GONE])(struct client *) = {
         [CLIENT_READING_HEAD] = client_read_head,
-        [CLIENT_BEING_SERVED] = client_serve,
+        [CLIENT_BEING_SERVED] = serve,
         [CLIENT_SPEAKING_HTTP2] = client_speak_http2,
         [CLIENT_DRAINING] = drain,
         [CLIENT_LINGERING] = linger,

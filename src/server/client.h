@@ -11,12 +11,14 @@
 /* While the daemon drains, a connection with nothing under way is given this long to be used or
  * closed by its client. */
 enum { DRAIN_IDLE_MS = 500 };
+/* How much of an HTTP/1 client's input is read before it is needed. */
+enum { READ_AHEAD_BYTES = 64 * 1024 };
 
 enum client_state {
     CLIENT_READING_HEAD,
     CLIENT_BEING_SERVED,
     CLIENT_SPEAKING_HTTP2,
-    CLIENT_DRAINING,  /* the response is complete, and some of it is still queued */
+    CLIENT_DRAINING,  /* the response is complete; some is queued, or the request is unread */
     CLIENT_LINGERING, /* we have closed our side, and discard what still comes */
     CLIENT_SNIFFING,  /* a CONNECT has succeeded: what will the client speak? */
     CLIENT_GREETING,  /* it speaks TLS: what does its server say to the same hello? */
@@ -107,6 +109,13 @@ bool client_relay(struct client *client);
 
 /* Whether what follows in its input is another request. */
 bool client_may_pipeline(const struct client *client);
+/* Reads what follows a request that is being served. */
+void client_read_ahead(struct client *client);
+/* Lets the rest of an upload that has had its answer into the spool, if a request to another server
+ * may be behind it. */
+void client_clear_way_for_next_request(struct client *client);
+/* Whether such a request has come. Directly it would have had a connection of its own. */
+bool client_has_turned_elsewhere(struct client *client);
 /* Whether the client has left, and may have requests behind its current one. Directly, the writes
  * among those would have arrived, so they are still served in turn. */
 bool client_has_left_a_pipeline(const struct client *client);
@@ -130,3 +139,5 @@ void client_abort_http2(struct client *client, const struct problem *problem);
 bool client_has_streams(const struct client *client);
 /* Whether an HTTP/2 client is done with a stream whose request is still going out. */
 bool client_has_left_a_stream(const struct client *client);
+/* When an upload of an HTTP/2 client has last moved, or 0. */
+int64_t client_streams_moved_ms(const struct client *client);

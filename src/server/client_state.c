@@ -47,7 +47,6 @@ void client_end_transaction(struct client *client, enum disposal disposal)
 {
     transaction_free(client->transaction, disposal);
     client->transaction = NULL;
-    body_decoder_fini(&client->decoder);
     buffer_clear(&client->content);
 }
 

@@ -392,6 +392,8 @@ struct census server_take_census(struct server *server)
     for (size_t i = 0; i < server->worker_count; i++) {
         census.senders += server->workers[i]->senders;
         census.unfinished += server->workers[i]->unfinished;
+        int64_t moved_ms = server->workers[i]->moved_ms;
+        census.moved_ms = MAX(census.moved_ms, moved_ms);
     }
     return census;
 }

@@ -25,9 +25,9 @@ struct worker {
     struct spool_store spools;
     struct authenticator *authenticator;
     LIST_HEAD(, client) clients;
-    _Atomic int64_t load;                /* clients, and arrivals that are about to be */
-    _Atomic int64_t turned_away;         /* clients that only wait to read their refusal */
-    _Atomic int64_t senders, unfinished; /* as in struct census, as of its latest turn */
+    _Atomic int64_t load;        /* clients, and arrivals that are about to be */
+    _Atomic int64_t turned_away; /* clients that only wait to read their refusal */
+    _Atomic int64_t senders, unfinished, moved_ms; /* as in struct census, as of its latest turn */
 
     /* Only worker.c and upkeep.c use the rest. */
     struct task task, tidying;
@@ -57,7 +57,7 @@ bool worker_check_liveness(struct worker *worker);
 /* As server_call_roll(). */
 uint64_t worker_call_roll(struct worker *worker, uint64_t number);
 
-/* census.c: sets `senders` and `unfinished`, on the worker's own thread. */
+/* census.c: sets `senders`, `unfinished` and `moved_ms`, on the worker's own thread. */
 void worker_take_census(struct worker *worker);
 
 /* upkeep.c: these are for the worker's own thread. */

@@ -69,6 +69,36 @@ def test_an_upload_reaches_a_server_that_is_slow_to_read(lab, way, size):
     assert "cut" not in result.stderr and "nothing used" not in result.stderr
 
 
+def read_slowly(wire):
+    """Counts the zeros that it is sent, at no more than 600 KB/s."""
+    count = 0
+    while piece := wire.read(30_000):
+        count += piece.count(0)
+        time.sleep(0.05)
+    return count
+
+
+@pytest.mark.parametrize("sending", ["dial().sendall(post(address, 3_500_000))",
+                                     "tunnel(address).sendall(bytes(3_500_000))"])
+def test_an_upload_that_moves_outlasts_drain_timeout(lab, sending):
+    heard = []
+    origin = lab.origin(talk=lambda wire: heard.append(read_slowly(wire)))
+    result = lab.run(*command(f"address = {origin.address}; {sending}", "3s"))
+    assert eventually(lambda: heard) == [3_500_000] and "cut" not in result.stderr
+
+
+@pytest.mark.linux
+def test_that_of_a_process_which_lives_on_does_not(lab):
+    result = lab.run(*command(f"""
+        sock = tunnel({lab.origin(talk=read_slowly).address})
+        if os.fork() == 0:
+            os.close(1), os.close(2)
+            while True:
+                sock.sendall(bytes(1 << 20))
+        time.sleep(0.3)""", "2s"))
+    assert "cut 1 connection" in result.stderr
+
+
 @pytest.mark.both_ways
 @pytest.mark.direct
 @pytest.mark.parametrize("answers_first", [False, True])

@@ -1,4 +1,5 @@
 """Writes that a client sends ahead of their turn, and then leaves."""
+import os
 import socket
 import sys
 import threading
@@ -28,8 +29,8 @@ def in_turn(count):
     return [f"/{number}" for number in range(count)]
 
 
-def run_pipeline(lab, origin, then=""):
-    return lab.retryd("run", "--", sys.executable, "-c", f"""import os, socket
+def run_pipeline(lab, origin, then="", *options):
+    return lab.retryd("run", *options, "--", sys.executable, "-c", f"""import os, socket
 with socket.create_connection(("127.0.0.1", int(os.environ["http_proxy"].split(":")[2]))) as sock:
     request = b"POST {origin.url}/%d HTTP/1.1\\r\\nHost: shop.test\\r\\nContent-Length: 0\\r\\n\\r\\n"
     sock.sendall(b"".join(request % number for number in range(4)))
@@ -50,6 +51,40 @@ def test_each_arrives_once_and_is_on_record(lab, leave, count, size):
     assert len(proxy.records(count)) == count
     eventually(lambda: [(each.target, len(each.body)) for each in origin.requests] == [
         (path, size) for path in in_turn(count)])
+
+
+@pytest.mark.linux
+@pytest.mark.both_ways
+@pytest.mark.parametrize("leave", LEAVINGS)
+@pytest.mark.parametrize("memory", ["64MiB", "1MiB"])
+def test_what_memory_does_not_hold_waits_on_disk(lab, leave, memory):
+    has_left, body = threading.Event(), os.urandom(1_000_003)
+    origin, proxy = lab.origin(sequence(after(has_left), 200)), lab.proxy(limits_memory=memory)
+    wire = pipeline(proxy.towards(origin), ["POST"] * 20, body)
+    eventually(wire.has_sent_all)
+    assert proxy.metric("retryd_bound_used", bound="memory") < 12 << 20
+    LEAVINGS[leave](wire)
+    has_left.set()
+    assert len(proxy.records(20)) == 20
+    eventually(lambda: [(each.target, each.body == body) for each in origin.requests] == [
+        (path, True) for path in in_turn(20)])
+    eventually(lambda: proxy.metric("retryd_bound_used", bound="spool") == 0)
+
+
+def test_without_a_disk_a_long_pipeline_is_held_back_and_arrives_whole(lab):
+    body = os.urandom(1_000_003)
+    origin, proxy = lab.origin(sequence(after(0.5), 200), 200), lab.proxy(limits_spool_total="0")
+    wire = pipeline(proxy.towards(origin), ["POST"] * 20, body)
+    assert [wire.response().status for _ in range(20)] == [200] * 20
+    assert [(each.target, each.body == body) for each in origin.requests] == [(path, True) for path in in_turn(20)]
+
+
+def test_a_tunnel_behind_a_long_pipeline_gets_its_bytes_in_order(lab):
+    heard, data = [], os.urandom(6 << 20)
+    origin, far = lab.origin(sequence(after(0.5), 200), 200), lab.origin(talk=lambda wire: heard.append(wire.read()))
+    wire = pipeline(lab.proxy(proxy_half_close="wait").towards(origin), ["POST"] * 6, bytes(1 << 20))
+    wire.send(f"CONNECT {far.authority} HTTP/1.1\r\n\r\n", b"\0", data).sock.shutdown(socket.SHUT_WR)
+    assert eventually(lambda: heard) == [b"\0" + data]
 
 
 @pytest.mark.linux
@@ -164,10 +199,18 @@ def test_pipelines_together_leave_memory_to_others(lab):
     origin, proxy = lab.origin(silence), lab.proxy(limits_memory="16MiB")
     for _ in range(12):
         wire = proxy.towards(origin).request()
-        wire.sock.settimeout(0.1)
-        with pytest.raises(TimeoutError):
-            wire.request("PUT", body=bytes(32 << 20))
+        wire.request("PUT", body=bytes(12 << 20))
     assert 2 << 20 < proxy.metric("retryd_bound_used", bound="memory") < 8 << 20
+
+
+def test_a_pipeline_that_never_ends_is_held_back(lab):
+    proxy = lab.proxy()
+    wire = proxy.towards(lab.origin(silence)).request()
+    wire.sock.settimeout(1)
+    with pytest.raises(TimeoutError):
+        for _ in range(150):
+            wire.request("PUT", body=bytes(1 << 20))
+    assert proxy.metric("retryd_bound_used", bound="spool") < 65 << 20
 
 
 def test_reads_alone_are_cancelled(lab):
@@ -223,6 +266,18 @@ def test_run_waits_for_them(lab, first):
     origin = lab.origin(first, sequence(after(0.7), 200))
     result = run_pipeline(lab, origin)
     assert sorted(set(paths(origin))) == in_turn(4) and "4 requests" in result.stderr and "cut" not in result.stderr
+
+
+def test_even_if_one_answer_takes_longer_than_drain_timeout(lab):
+    origin = lab.origin(sequence(after(2.5), 200), 200)
+    result = run_pipeline(lab, origin, "", "--set=proxy.drain_timeout=1s")
+    assert paths(origin) == in_turn(4) and "cut" not in result.stderr and "still delivering" in result.stderr
+
+
+def test_but_not_at_all_if_that_is_zero(lab):
+    origin = lab.origin(silence)
+    result = run_pipeline(lab, origin, "", "--set=proxy.drain_timeout=0")
+    assert "cut 1 connection" in result.stderr and "still delivering" not in result.stderr
 
 
 @pytest.mark.linux

@@ -23,6 +23,8 @@ int64_t memory_used(void);
 void memory_charge(size_t size);
 void memory_refund(size_t size);
 
+/* Memory is ample while less than a quarter of the limit is in use. */
+bool memory_is_ample(void);
 /* Memory is tight once half of the limit is in use. */
 bool memory_is_tight(void);
 /* Returns `usual`, but at most PIECE_BYTES while memory is tight. */

@@ -80,6 +80,7 @@ void body_facts_clear(struct body_facts *facts);
 struct progress {
     struct delivery delivery;
     int attempts_begun, attempts_ended;
+    int64_t upload_moved_ms;     /* when an attempt last took some of the body, or 0 */
     bool was_on_kept_connection; /* its latest attempt has taken a kept-alive connection */
     bool has_waited;             /* in a queue, or for the verdict on an attempt */
     bool was_answered;           /* its latest attempt has had a status, and a verdict */

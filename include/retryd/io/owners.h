@@ -35,6 +35,8 @@ struct peer owners_identify_peer(int fd, struct inquiry *inquiry);
 /* Whether the peer has closed its socket, and not just its sending side. Returns false unless the
  * kernel tells that at once. */
 bool owners_peer_has_closed(int fd);
+/* Whether the peer still holds its socket. That too is false unless the kernel tells it at once. */
+bool owners_peer_is_open(int fd);
 
 /* Gives the inode of this machine's socket that takes connections to an address, or 0. Returns
  * false while that is unknown. One inquiry may serve for several addresses. */

@@ -4,7 +4,7 @@
  * The newest bytes are in memory. Past limits.body_memory, or when memory is tight, they move to an
  * unlinked file. If the file cannot take them, they are dropped once the reader has had them: the
  * body then still arrives whole, but only once. While an attempt reads, the client is held to its
- * pace. */
+ * pace, unless it is given a lead. */
 #pragma once
 
 #include "retryd/base/buffer.h"
@@ -61,6 +61,9 @@ const char *spool_why_not_replayable(const struct spool *spool);
 void spool_allow_replays(struct spool *spool);
 /* No new reader will come, so what the present one has had may go. */
 void spool_end_replays(struct spool *spool);
+/* From then on, the client may be this far ahead of the reader. The file takes what memory does
+ * not. */
+void spool_allow_lead(struct spool *spool, int64_t bytes);
 
 /* Whether it is whole, and has no reader. */
 bool spool_is_free(const struct spool *spool);

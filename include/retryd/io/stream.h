@@ -22,10 +22,14 @@ ssize_t layer_write_all(struct stream_layer *layer, struct slice bytes);
 
 struct stream {
     int fd;
+    int error; /* an errno; reading is over, and not because the peer had finished */
     struct stream_layer *layer; /* or NULL */
     struct task *owner;
     struct event *event;
-    struct buffer in;  /* the owner takes from this */
+    struct buffer in; /* the owner takes from this */
+    /* The input that follows `in`, or NULL. While there is one, each read takes all that the socket
+     * has. The owner may set it, and the stream frees it once it is empty. */
+    struct overflow *overflow;
     struct buffer out; /* what the socket has not taken yet; the owner may add to it */
     bool readable, writable, hung_up;
     /* The last read came up short, which all but proves that the socket is empty. A reset may be
@@ -34,14 +38,13 @@ struct stream {
     /* A read that finds nothing is owed, and the loop makes it when input comes. Reading from many
      * sockets in a row costs less than with their owners' work in between. */
     enum { READ_NOT_OWED, READ_OWED, READ_MADE } owed;
-    bool is_gushing;   /* the last read took as much as it had room for */
-    bool at_end;       /* the peer has finished sending, and `in` has all of it */
-    bool has_written;  /* the socket has taken some bytes */
-    bool shut;         /* we have finished sending */
-    bool write_failed; /* what is sent from now on is discarded */
-    int error;         /* an errno; reading is over, and not because the peer had finished */
-    int splice_bytes;  /* how many to splice into it at once */
+    bool is_gushing;                /* the last read took as much as it had room for */
+    bool at_end;                    /* the peer has finished sending, and `in` has all of it */
+    bool has_written;               /* the socket has taken some bytes */
+    bool shut;                      /* we have finished sending */
+    bool write_failed;              /* what is sent from now on is discarded */
     bool may_hold_pipe, holds_pipe; /* the owner sets `may_hold_pipe` */
+    int splice_bytes;               /* how many to splice into it at once */
     int pipe[2];
     int piped;                   /* bytes in the pipe, which go out before `out` */
     int64_t read_ms, written_ms; /* when bytes last moved */
@@ -55,6 +58,8 @@ void stream_fini(struct stream *stream, bool reset);
 /* Like stream_init() and stream_fini(), for a stream on the heap. Freeing NULL does nothing. */
 struct stream *stream_new(int fd, struct task *owner);
 void stream_free(struct stream *stream, bool reset);
+/* Returns the descriptor, which is then the caller's. The stream goes on as a broken one. */
+int stream_give_up_socket(struct stream *stream);
 /* Puts a layer on the stream, which then owns it. */
 void stream_set_layer(struct stream *stream, struct stream_layer *layer);
 

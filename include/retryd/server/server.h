@@ -46,6 +46,7 @@ void server_note_command_end(struct server *server);
 struct census {
     int64_t senders;    /* clients whose last words are still on their way */
     int64_t unfinished; /* those, and the ones with a request or a tunnel that is in use */
+    int64_t moved_ms;   /* when a sender that may have left has last got further */
 };
 
 /* For use after its end. Each worker counts in the turn that server_check_liveness() gives it. */

@@ -12,9 +12,18 @@ struct drain {
     struct server *server;
     struct launcher *launcher;
     struct census census;
-    int64_t until_ms;  /* it moves on for as long as there are senders */
-    int64_t latest_ms; /* but not past this */
+    int64_t began_ms;
+    int64_t timeout_ms; /* how long the senders may stand still */
+    int64_t until_ms;   /* it moves on for as long as there are senders */
+    int64_t latest_ms;  /* but not past this */
+    bool has_said_why;
 };
+
+static void say_why(struct drain *drain)
+{
+    drain->has_said_why = true;
+    fputs("retryd: still delivering what the command has sent; Ctrl-C gives up on it\n", stderr);
+}
 
 static void run_drain(struct task *task)
 {
@@ -26,10 +35,13 @@ static void run_drain(struct task *task)
         drain->latest_ms = MIN(drain->latest_ms, now_ms + SURVIVORS_GRACE_MS);
     if (drain->census.senders)
         drain->until_ms = MAX(drain->until_ms, now_ms + SENDERS_GRACE_MS);
-    else if (server_client_count(drain->server) == 0 || (is_counted && now_ms >= drain->until_ms))
+    bool is_done = !drain->census.senders && (server_client_count(drain->server) == 0 ||
+                                              (is_counted && now_ms >= drain->until_ms));
+    int64_t stalled_ms = MAX(drain->began_ms, drain->census.moved_ms) + drain->timeout_ms;
+    if (is_done || now_ms >= MIN(stalled_ms, drain->latest_ms))
         loop_stop(task->loop);
-    if (now_ms >= drain->latest_ms)
-        loop_stop(task->loop);
+    else if (!drain->has_said_why && drain->census.moved_ms >= drain->began_ms + drain->timeout_ms)
+        say_why(drain);
     task_wake_at(task, now_ms + CHECK_MS);
 }
 
@@ -38,11 +50,15 @@ int64_t drain_clients(struct daemon *daemon, const struct child *child, bool awa
     /* One that has taken a signal and ended well may have sent its last words on purpose. */
     bool was_stopped = child->was_told_to_stop && child->status != 0;
     int64_t timeout_ms = was_stopped ? 0 : daemon->shared.config->proxy.drain_timeout_ms;
-    struct drain drain = {.server = daemon->server,
-                          .launcher = child->launcher,
-                          .until_ms =
-                              clock_now_ms() + (awaits_all ? timeout_ms : SURVIVORS_GRACE_MS),
-                          .latest_ms = clock_now_ms() + MAX(timeout_ms, SURVIVORS_GRACE_MS)};
+    int64_t now_ms = clock_now_ms();
+    struct drain drain = {
+        .server = daemon->server,
+        .launcher = child->launcher,
+        .began_ms = now_ms,
+        .timeout_ms = MAX(timeout_ms, SURVIVORS_GRACE_MS),
+        .until_ms = now_ms + (awaits_all ? timeout_ms : SURVIVORS_GRACE_MS),
+        .latest_ms = now_ms + (timeout_ms ? MAX(timeout_ms, HOUR_MS) : SURVIVORS_GRACE_MS),
+    };
     server_note_command_end(daemon->server);
     task_init(&drain.task, daemon->loop, run_drain);
     task_wake(&drain.task);

@@ -4,7 +4,7 @@
 #include "child.h"
 #include "retryd/daemon/daemon.h"
 
-/* Runs the loop until they have gone out, for proxy.drain_timeout at most. A signal to stop cuts
- * the wait short. With `awaits_all`, each connection is waited for, and not just the senders.
- * Returns how many clients are unfinished then. */
+/* Runs the loop until they have gone out, or have stood still for proxy.drain_timeout. A signal to
+ * stop cuts the wait short. With `awaits_all`, each connection is waited for, and not just the
+ * senders. Returns how many clients are unfinished then. */
 int64_t drain_clients(struct daemon *daemon, const struct child *child, bool awaits_all);

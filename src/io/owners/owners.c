@@ -115,6 +115,11 @@ bool owners_peer_has_closed(int fd)
     return error ? error == ENOTCONN || error == ENOENT : owner.inode == 0;
 }
 
+bool owners_peer_is_open(int fd)
+{
+    return owners.source == SOCKETS_DESCRIBED && !owners_peer_has_closed(fd);
+}
+
 bool owners_find_listener(const struct address *address, struct inquiry *inquiry, uint64_t *inode)
 {
     struct socket_owner owner = {0};

@@ -18,7 +18,8 @@ struct spool {
     int64_t size;
     uint64_t digest;
     struct buffer newest;    /* the last bytes of `size` */
-    struct spool_file *file; /* the first bytes; NULL until it is needed */
+    struct spool_file *file; /* the bytes before those; NULL until it is needed */
+    int64_t file_start;      /* 0, unless some had been dropped by then */
     int write_error;         /* as the file's, which may be gone; EMFILE if it can have none */
     const char *why_lost;    /* once a part has been dropped */
     bool whole;
@@ -27,6 +28,7 @@ struct spool {
     bool reading;
     int64_t offset;  /* of the reader */
     int64_t barrier; /* which it does not pass */
+    int64_t lead;    /* how far the client may be ahead of it, if not just by what memory takes */
 };
 
 const char *spool_directory(const struct limits_config *limits)
@@ -73,9 +75,12 @@ static bool keeps_a_copy(const struct spool *spool)
     return spool->may_replay && !is_too_large(spool) && !spool->write_error && !spool->why_lost;
 }
 
-/* With no disk to go to, a body gives up its replay only as a last resort. */
+/* With no disk to go to, a body gives up its replay only as a last resort. A lead gives way long
+ * before memory is tight, since other clients would lose retries by that. */
 static bool is_pressed(const struct spool *spool)
 {
+    if (spool->lead)
+        return !memory_is_ample();
     return spool->write_error && !spool->why_lost ? memory_is_full() : memory_is_tight();
 }
 
@@ -93,14 +98,24 @@ static bool memory_is_used_up(const struct spool *spool)
     return (int64_t)held > allowed_in_memory(spool);
 }
 
+/* A file never shrinks, so it takes no more of a lead than it would of a copy. */
+static bool can_spill_lead(const struct spool *spool)
+{
+    return spool->lead && !spool->write_error &&
+           (!spool->file || spool->size - spool->file_start <= spool->limits->replay_body_bytes);
+}
+
 static void spill(struct spool *spool)
 {
+    if (!spool->file)
+        spool->file_start = memory_start(spool);
     if (!spool->file && claim_add(spool->claim, CLAIM_SPOOL_FILE).share)
         spool->write_error = EMFILE;
     else if (!spool->file && room_for_descriptor(spool->owner))
         spool->file = spool_file_new(spool->store, spool->limits, spool->owner);
     if (spool->file && !spool->file->busy)
         spool_file_append(spool->file, &spool->newest);
+    spool->write_error = spool->file ? spool->file->write_error : spool->write_error;
 }
 
 static const char *why_no_copy(const struct spool *spool)
@@ -132,21 +147,22 @@ void spool_tidy(struct spool *spool)
 {
     struct spool_file *file = spool->file;
     if (file && file->block.len &&
-        (!spool->reading || !reads_from(spool, file->block_start, &file->block) ||
+        (!spool->reading ||
+         !reads_from(spool, spool->file_start + file->block_start, &file->block) ||
          file->block.len > memory_fit(file->block.len)))
         buffer_clear(&file->block);
     if (file && file->write_error)
         spool->write_error = file->write_error;
     if (keeps_a_copy(spool) && spool->newest.len &&
-        (memory_is_used_up(spool) || (file && spool->whole))) {
+        (memory_is_used_up(spool) || (file && spool->whole)))
         spill(spool);
-        spool->write_error = spool->file ? spool->file->write_error : spool->write_error;
-    }
     /* A body that has fitted is left alone, unless memory is short. */
     bool is_in_the_way = memory_is_used_up(spool) && (!spool->whole || is_pressed(spool));
     if (spool->reading && !keeps_a_copy(spool) &&
         (is_in_the_way || spool->has_last_reader || spool->why_lost))
         drop_what_was_read(spool);
+    if (can_spill_lead(spool) && spool->newest.len && memory_is_used_up(spool))
+        spill(spool);
 }
 
 /* ---- Writing ---- */
@@ -155,7 +171,8 @@ bool spool_has_room(struct spool *spool)
 {
     spool_tidy(spool);
     return !memory_is_used_up(spool) &&
-           (!spool->reading || spool->size - spool->offset <= allowed_in_memory(spool));
+           (!spool->reading ||
+            spool->size - spool->offset <= MAX(spool->lead, allowed_in_memory(spool)));
 }
 
 bool spool_is_writing(const struct spool *spool)
@@ -229,6 +246,11 @@ void spool_end_replays(struct spool *spool)
     spool->has_last_reader = true;
 }
 
+void spool_allow_lead(struct spool *spool, int64_t bytes)
+{
+    spool->lead = bytes;
+}
+
 bool spool_is_free(const struct spool *spool)
 {
     return spool->whole && !spool->reading;
@@ -257,12 +279,13 @@ static struct slice next_bytes(struct spool *spool)
     struct spool_file *file = spool->file;
     if (spool->offset >= memory_start(spool))
         return rest_of(spool, memory_start(spool), &spool->newest);
-    if (spool->offset >= file->size)
-        return rest_of(spool, file->size, &file->tail);
-    if (reads_from(spool, file->block_start, &file->block))
-        return rest_of(spool, file->block_start, &file->block);
+    int64_t start = spool->file_start;
+    if (spool->offset >= start + file->size)
+        return rest_of(spool, start + file->size, &file->tail);
+    if (reads_from(spool, start + file->block_start, &file->block))
+        return rest_of(spool, start + file->block_start, &file->block);
     if (!file->busy && !file->read_error)
-        spool_file_load(file, spool->offset);
+        spool_file_load(file, spool->offset - start);
     return SLICE("");
 }
 

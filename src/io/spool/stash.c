@@ -40,13 +40,11 @@ void stash_free(struct stash *stash)
     free(stash);
 }
 
-/* Stashes give way from a quarter of the limit on, so that they do not make memory tight for the
- * traffic. */
+/* Stashes give way early, so that they do not make memory tight for the traffic. */
 static bool holds_too_much(const struct stash *stash)
 {
-    bool is_pressed = memory_used() >= memory_limit() / 4;
     return (int64_t)stash->newest.len >
-           (is_pressed ? SMALL_BLOCK_BYTES : stash->limits->body_memory_bytes);
+           (memory_is_ample() ? stash->limits->body_memory_bytes : SMALL_BLOCK_BYTES);
 }
 
 static bool can_write(const struct stash *stash)

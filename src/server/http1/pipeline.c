@@ -1,9 +1,16 @@
 /* The requests that a client has sent ahead of their turn (RFC 9112 9.3.2). */
 #include "client.h"
 
+#include "retryd/base/account.h"
 #include "retryd/classify/traits.h"
+#include "retryd/io/overflow.h"
 
-enum { MOST_SKIPPED_AT_ONCE = 256 };
+enum {
+    MOST_SKIPPED_AT_ONCE = 256,
+    PIPELINES_IN_MEMORY = 16,
+    /* More than the kernel holds of an upload that its client takes for sent. */
+    UPLOAD_LEAD_BYTES = 16 * MIB,
+};
 
 static bool lets_another_follow(const struct request *request)
 {
@@ -44,6 +51,58 @@ static bool remove_leading_reads(struct client *client)
 bool client_may_pipeline(const struct client *client)
 {
     return client->reply.request_is_read && lets_another_follow(&client->request);
+}
+
+/* How much of what follows the request may be in memory. */
+static size_t room_ahead(const struct client *client)
+{
+    if (memory_is_tight())
+        return 1;
+    /* Pipelines must not make memory tight, since other clients would lose retries by it. */
+    if (!client_may_pipeline(client) || !memory_is_ample())
+        return READ_AHEAD_BYTES;
+    return (size_t)MAX(memory_limit() / PIPELINES_IN_MEMORY, READ_AHEAD_BYTES);
+}
+
+/* Our answer to a client that has closed draws a reset, which destroys what its kernel has yet to
+ * send. So a pipeline is taken as fast as it comes. */
+void client_read_ahead(struct client *client)
+{
+    struct stream *stream = &client->stream;
+    size_t room = room_ahead(client);
+    if (stream->in.len >= room && !stream->overflow && stream_may_read(stream) &&
+        client_may_pipeline(client) && !client->transaction->is_on_record)
+        stream->overflow =
+            overflow_new(&client->worker->spools, client->config, &client->claim, &client->task);
+    stream_fill(stream, room);
+}
+
+/* Whether the client has its answer, and may go on to another server while the upload lasts. A
+ * login binds it to this one. */
+static bool may_turn_elsewhere(const struct client *client)
+{
+    return client->transaction->is_on_record && client->reply.end == REPLY_KEEP_OPEN &&
+           !client->scope && !client->caller.has_logged_in;
+}
+
+void client_clear_way_for_next_request(struct client *client)
+{
+    if (may_turn_elsewhere(client) && client->decoder.remaining <= UPLOAD_LEAD_BYTES)
+        spool_allow_lead(client->transaction->order.body, UPLOAD_LEAD_BYTES);
+}
+
+bool client_has_turned_elsewhere(struct client *client)
+{
+    const struct stream *stream = &client->stream;
+    if (!stream->in.len || !may_turn_elsewhere(client) || !client_may_pipeline(client) ||
+        stream_has_queue(stream) || stream->overflow)
+        return false;
+    struct request next;
+    bool is_elsewhere =
+        peek(client, &next) && !same_text(host_port_format(&next.url.host_port).text,
+                                          host_port_format(&client->request.url.host_port).text);
+    request_fini(&next);
+    return is_elsewhere;
 }
 
 bool client_has_left_a_pipeline(const struct client *client)

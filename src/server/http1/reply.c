@@ -83,7 +83,7 @@ static void end_final_head(struct reply *reply, const struct response *response,
     if (record->reason != REASON_NONE)
         buffer_printf(out, "Retryd-Reason: %s\r\n", reason_name(record->reason));
     /* After a refused CONNECT, whatever the client sent ahead is not a request. */
-    bool keep_open = reply->request->keep_alive && reply->request_is_read && !reply->must_close &&
+    bool keep_open = reply->request->keep_alive && !reply->must_close &&
                      reply->framing != FRAMING_CLOSE && !reply->request->is_connect;
     write_persistence(reply, response, keep_open);
     buffer_add_text(out, "\r\n");
@@ -127,7 +127,8 @@ static void write_head(struct reply *reply, const struct response *response,
     if (reply->framing == FRAMING_CHUNKED ||
         (reply->framing == FRAMING_CLOSE && !reply->request->url.tls && !reply->mirrors_server))
         reply->framing = client_speaks_1_1(reply) ? FRAMING_CHUNKED : FRAMING_CLOSE;
-    reply->must_close |= reply->mirrors_server && response_ends_connection(response);
+    reply->must_close |=
+        (reply->mirrors_server || !reply->request_is_read) && response_ends_connection(response);
     /* A small body goes out with its head. */
     if (response->framing.kind == FRAMING_LENGTH && response->framing.length < SMALL_BODY_BYTES)
         buffer_reserve(&reply->stream->out, head->size + (size_t)response->framing.length);
@@ -156,7 +157,7 @@ static void write_problem(struct reply *reply, const struct problem *problem,
         return;
     }
     struct response *response = problem_to_response(problem, reply->request, &body);
-    reply->must_close |= problem->closes;
+    reply->must_close |= problem->closes || !reply->request_is_read;
     write_head(reply, response, record);
     write_data(reply, &body);
     response_release(response);

@@ -1,11 +1,10 @@
 /* Serving a request: its body goes into the order, and the call's events go to the client. */
 #include "client.h"
 
-#include "retryd/base/account.h"
 #include "retryd/call/problem.h"
 #include "retryd/classify/traits.h"
 
-enum { READ_AHEAD_BYTES = 64 * 1024, PIPELINES_IN_MEMORY = 16, RESET_CHECK_MS = 1000 };
+enum { RESET_CHECK_MS = 1000 };
 
 static void drop_request(struct client *client, const char *why)
 {
@@ -27,6 +26,7 @@ static void read_body(struct client *client)
     struct stream *stream = &client->stream;
     struct body_decoder *decoder = &client->decoder;
     struct buffer *content = &client->content;
+    client_clear_way_for_next_request(client);
     bool has_room = spool_has_room(transaction->order.body);
     if (has_room)
         stream_fill(stream, content->len ? 1 : READ_AHEAD_BYTES);
@@ -53,18 +53,6 @@ static bool is_worth_watching(struct client *client)
 {
     const struct stream *stream = &client->stream;
     return !stream->drained || task_due(&client->task, stream->read_ms + RESET_CHECK_MS);
-}
-
-/* How much to read of what follows the request. Our answer to a client that has closed draws a
- * reset, which destroys what its kernel has yet to send. On Linux that can be 4 MiB. */
-static size_t room_ahead(const struct client *client)
-{
-    if (memory_is_tight())
-        return 1;
-    /* Pipelines must not make memory tight, since other clients would lose retries by it. */
-    if (!client_may_pipeline(client) || memory_used() >= memory_limit() / 4)
-        return READ_AHEAD_BYTES;
-    return (size_t)MAX(memory_limit() / PIPELINES_IN_MEMORY, READ_AHEAD_BYTES);
 }
 
 /* Returns why the request is not worth going on with, or NULL. */
@@ -134,13 +122,13 @@ static void take_last_event(struct client *client, struct call_event event)
     client_enter(client, CLIENT_DRAINING);
 }
 
-/* Whether the client's next request would have to wait behind an upload that the server has
- * answered early, though it may be for another server. A login binds the client to this one. */
-static bool would_block_next_request(const struct client *client)
+/* Whether an answer that came now would leave no place for another request. A client that still
+ * awaits its 100 may send the body or not (RFC 9110 10.1.1). */
+static bool is_last_request(struct client *client)
 {
-    const struct transaction *transaction = client->transaction;
-    return transaction->order.body && transaction->progress.is_going_out && !client->scope &&
-           !client->caller.has_logged_in;
+    if (!client->reply.request_is_read)
+        return client->transaction->awaits_continue || client->worker->shared->draining;
+    return client->worker->shared->draining && !client_has_left_a_pipeline(client);
 }
 
 /* Returns whether the client has moved on. */
@@ -149,8 +137,9 @@ static bool pass_events(struct client *client)
     struct transaction *transaction = client->transaction;
     /* It takes two pieces a turn, so that a fast download holds nobody up. */
     for (int pieces = 0; pieces < 2;) {
+        bool is_last = is_last_request(client);
         struct call_event event = transaction_next(transaction, reply_demand(&client->reply));
-        client->reply.must_close |= event.kind == EVENT_HEAD && would_block_next_request(client);
+        client->reply.must_close |= is_last && event.kind >= EVENT_HEAD;
         reply_write(&client->reply, event, &transaction->record);
         pieces += event.kind == EVENT_DATA;
         if (event.kind == EVENT_END && client->request.is_connect)
@@ -176,10 +165,7 @@ bool client_serve(struct client *client)
     if (transaction_awaits_body(client->transaction))
         read_body(client);
     else if (is_worth_watching(client))
-        stream_fill(&client->stream, room_ahead(client));
-    if (client->worker->shared->draining && client->reply.request_is_read &&
-        !client_has_left_a_pipeline(client))
-        client->reply.must_close = true;
+        client_read_ahead(client);
     if (!client->transaction || pass_events(client))
         return true;
     const char *why = why_abandoned(client);

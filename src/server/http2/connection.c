@@ -221,3 +221,13 @@ bool client_has_left_a_stream(const struct client *client)
             return true;
     return false;
 }
+
+int64_t client_streams_moved_ms(const struct client *client)
+{
+    int64_t moved_ms = 0;
+    for (const struct http2_stream *stream = LIST_FIRST(&client->http2->streams); stream;
+         stream = LIST_NEXT(stream, link))
+        if (stream->transaction)
+            moved_ms = MAX(moved_ms, stream->transaction->progress.upload_moved_ms);
+    return moved_ms;
+}
