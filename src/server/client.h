@@ -82,6 +82,8 @@ enum implied_connect {
     IMPLIED_DECRYPTED, /* the client's TLS has been taken off, and the tunnel is to have ours */
 };
 void client_imply_connect(struct client *client, const char *target, enum implied_connect kind);
+/* Has what is inside an intercepted client's TLS treated as a tunnel, since it may not be HTTP. */
+void client_sniff_decrypted(struct client *client);
 /* Makes the CONNECT's target the scope of the requests that follow, and ends the CONNECT. */
 void client_look_inside(struct client *client, const struct host_port *name, bool tls);
 /* Ends a CONNECT that has done its work, whatever has become of a dial. */

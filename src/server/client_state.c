@@ -69,6 +69,12 @@ void client_imply_connect(struct client *client, const char *target, enum implie
     transaction_let_in(client_begin_transaction(client), NO_FLAW);
 }
 
+void client_sniff_decrypted(struct client *client)
+{
+    client_imply_connect(client, host_port_format(&client->scope->url.host_port).text,
+                         IMPLIED_DECRYPTED);
+}
+
 void client_absorb_connect(struct client *client)
 {
     const struct transaction *transaction = client->transaction;

@@ -8,7 +8,7 @@ import pytest
 from lab.identity import Identity
 from lab.lab import NAMED
 from lab.origin import answer
-from lab.wire import eventually
+from lab.wire import Wire, eventually
 
 
 class Handshakes:
@@ -162,6 +162,30 @@ def test_a_server_that_speaks_first_is_heard(tls_lab):
     origin = tls_lab.origin(talk=lambda wire: wire.send("* OK").send(wire.read(4)))
     wire = tls_lab.proxy().towards(origin)
     assert (wire.read(4), wire.send("a b\n").read(4)) == (b"* OK", b"a b\n")
+
+
+def without_alpn(lab, proxy, origin):
+    context = ssl.create_default_context(cafile=lab.ca_file)
+    return Wire(context.wrap_socket(proxy.tunnel(origin.authority).sock, server_hostname=origin.host),
+                host=origin.authority)
+
+
+@pytest.mark.parametrize("first", [b"\x10\x0c\0\4MQTT", b"PING\r\n", b"HELLO", b"*1\r\n$4\r\nPING\r\n"])
+def test_tls_that_names_no_protocol_may_carry_any(tls_lab, first):
+    origin = tls_lab.origin(talk=lambda wire: wire.send(wire.read(len(first))).send(wire.read(3)))
+    wire = without_alpn(tls_lab, tls_lab.proxy(), origin)
+    assert (wire.send(first).read(len(first)), wire.send("bye").read(), origin.connections) == (first, b"bye", 1)
+
+
+@pytest.mark.parametrize("cut", [1, 6, 99])
+def test_http_in_it_is_retried_however_it_is_split(tls_lab, cut):
+    origin, proxy = tls_lab.origin(503, 200), tls_lab.proxy()
+    wire = without_alpn(tls_lab, proxy, origin)
+    request = wire.head_bytes("GET", "/tea", None) + b"\r\n"
+    wire.send(request[:cut])
+    time.sleep(0.02)
+    assert wire.send(request[cut:]).response().verdict == (200, 2, None)
+    assert [record["method"] for record in proxy.records()] == ["GET"]
 
 
 @pytest.mark.parametrize("ini", ["[fault stub]\nmatch = 127.0.0.1/a\naction = status 200", "[rig]\nreplay = {}"])

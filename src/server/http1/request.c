@@ -53,8 +53,7 @@ static bool follow_server(struct client *client)
     if (stream_is_shaking_hands(&client->stream))
         return false;
     if (client->owes_first_request && affinity_server_speaks_first(&client->affinity)) {
-        client_imply_connect(client, host_port_format(&client->scope->url.host_port).text,
-                             IMPLIED_DECRYPTED);
+        client_sniff_decrypted(client);
         return true;
     }
     struct rupture ending = client_server_ending(client);
@@ -64,6 +63,15 @@ static bool follow_server(struct client *client)
     client->reply.end = ending.kind == RUPTURE_RESET ? REPLY_RESET : REPLY_CLOSE;
     client_enter(client, CLIENT_DRAINING);
     return true;
+}
+
+/* TLS that names no protocol can carry any. */
+static bool may_speak_other_protocol(const struct client *client)
+{
+    if (!client->stream.in.len || client->scope->offer.protocols_length)
+        return false;
+    enum protocol protocol = sniff(buffer_slice(&client->stream.in), &(struct hello){0});
+    return protocol != PROTOCOL_HTTP && protocol != PROTOCOL_HTTP2;
 }
 
 /* A connection that stands for the server's is as patient between requests as that is. */
@@ -96,6 +104,10 @@ bool client_read_head(struct client *client)
     if (client->owes_first_request && stream->in.len && stream_speaks_http2(stream)) {
         client_follow_config(client);
         client_enter(client, CLIENT_SPEAKING_HTTP2);
+        return true;
+    }
+    if (client->owes_first_request && may_speak_other_protocol(client)) {
+        client_sniff_decrypted(client);
         return true;
     }
     request_skip_blank_lines(&stream->in);

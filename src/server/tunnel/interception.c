@@ -92,8 +92,7 @@ static void decrypt(struct client *client, struct stream *upstream)
     client->owes_first_request = true;
     client_enter(client, CLIENT_READING_HEAD);
     if (may_speak_anything(client, &scope->offer))
-        client_imply_connect(client, host_port_format(&scope->url.host_port).text,
-                             IMPLIED_DECRYPTED);
+        client_sniff_decrypted(client);
 }
 
 static bool has_left(struct client *client)
