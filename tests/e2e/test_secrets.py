@@ -173,6 +173,20 @@ def test_a_redacted_value_matches_any_and_a_plain_one_only_itself(lab):
     assert [proxy.fetch(origin, path=path).status for path in ("/hook/a/b/x?pin=1", "/a?other=1")] == [502, 502]
 
 
+@pytest.mark.parametrize("path, body, names, is_kept", [
+    ("/secrets/db", {"value": "hunter2"}, None, False),
+    ("/v1/secret/data/db", {"data": {"url": "hunter2"}}, None, False),
+    ("/api/v1/namespaces/shop/secrets", {"stringData": {"url": "hunter2"}}, None, False),
+    ("/secrets/db", {"value": "hunter2"}, "!secrets", True),
+    ("/colours/tea", {"value": "hunter2"}, None, True)])
+def test_what_goes_to_a_vault_and_comes_from_it_is_secret(lab, path, body, names, is_kept):
+    text = json.dumps({**body, "kind": "kept"}).encode()
+    origin, recorder = lab.origin(answer(200, text, JSON)), recorder_of(lab, proxy_secret_names=names)
+    recorder.fetch(origin, "PUT", path, JSON, text)
+    assert recorder.command("har").stdout.count("hunter2") == 2 * is_kept
+    assert json.loads(replay_of(lab, recorder).fetch(origin, "PUT", path, JSON, text).body)["kind"] == "kept"
+
+
 def test_a_redacted_value_finds_its_own_entry_first(lab):
     def requests(api_key):
         return [request for n in "12" for request in [

@@ -229,6 +229,13 @@ TEST(a_private_key_goes_in_any_layout)
          BEGIN "\nREDACTED\n" END},
         {"text/xml", "<a>" BEGIN "&#xD;\n\t" NOISE "&#43;" NOISE "&#xD;\n\tab" END "</a>",
          "<a>" BEGIN "REDACTED" END "</a>"},
+        {"text/html",
+         "<p>Yours: " BEGIN "<br>" LINE "<br/>\n" LINE "<br>" END "<input name=pwd value=x>",
+         "<p>Yours: " BEGIN "REDACTED" END "<input name=pwd value=REDACTED>"},
+        {"text/html", "<div>" BEGIN "</div><div>" LINE "</div><div>" END "</div>",
+         "<div>" BEGIN "REDACTED" END "</div>"},
+        {"text/xml", "<a><b>" BEGIN "</b><password>x</password><c>" END "</c></a>",
+         "<a><b>" BEGIN "</b><password>REDACTED</password><c>" END "</c></a>"},
         {"text/javascript", "f('a\\n" BEGIN "\\n' + '" LINE "\\n" END "')",
          "f('a\\n" BEGIN "REDACTED" END "')"},
         {"text/javascript", "f('" BEGIN "\\n' + key + '\\n" END "')"},
@@ -383,6 +390,13 @@ TEST(only_what_nobody_can_guess_has_a_digest)
     assert_true(digests_have(&digests, digest_of(SLICE(NOISE))));
 }
 
+TEST(a_store_of_secrets_is_known_by_its_path)
+{
+    assert_true(url_is_of_secret_store(NULL, SLICE("https://a.test/secrets/db?api-version=7.4")));
+    assert_true(url_is_of_secret_store(NULL, SLICE("http://a.test:8200/v1/secret/data/db")));
+    assert_false(url_is_of_secret_store(NULL, SLICE("http://secrets/secretary?to=/secrets/")));
+}
+
 TEST(a_header_loses_its_secrets_and_keeps_its_shape)
 {
     static const char *const cases[][3] = {
@@ -395,6 +409,13 @@ TEST(a_header_loses_its_secrets_and_keeps_its_shape)
         {"Referer", "/in?to=%2Fa%3Ftoken%3Dx", "/in?to=%2Fa%3Ftoken%3DREDACTED"},
         {"Link", "</hooks/" NOISE "?cursor=" NOISE ">; rel=next",
          "</hooks/q8Zr-REDACTED?cursor=" NOISE ">; rel=next"},
+        /* A status whose message is the JWT, and a text with a password. */
+        {"grpc-status-details-bin",
+         "CBASPGV5SmhiR2NpT2lKSVV6STFOaUo5LmV5SnpkV0lp"
+         "T2lKbVlXdGxJbjAuWm1GclpTMXphV2R1WVhSMWNtVQ",
+         "CBASMWV5SmhiR2NpT2lKSVV6STFOaUo5LmV5SnpkV0lpT2lKbVlXdGxJbjAuUkVEQUNURUQ="},
+        {"Note-Bin", "CBA, cGFzc3dvcmQ9dGVhNA", "CBA, cGFzc3dvcmQ9UkVEQUNURUQ="},
+        {"X-Waste-Bin", JWT, CLAIMS "REDACTED"},
         {"X-Callback", "https://h/?api_key=x", "https://h/?api_key=REDACTED"},
         {"Sec-WebSocket-Protocol", "graphql-transport-ws, " NOISE,
          "graphql-transport-ws, REDACTED"},
@@ -443,6 +464,7 @@ TEST(any_jumble_of_syntax_can_be_redacted)
         blob_release(redact_body(how, slice_of(types[round % COUNT_OF(types)]), input));
         blob_release(redact_url(how, input));
         blob_release(redact_field(how, SLICE("cookie"), input));
+        blob_release(redact_field(how, SLICE("note-bin"), input));
         free(exact);
         buffer_clear(&text);
     }
@@ -456,6 +478,6 @@ RUN_TESTS(T(a_body_loses_its_secrets_and_keeps_its_shape),
           T(a_password_goes_where_one_syntax_resembles_another),
           T(protobuf_loses_its_tokens_and_still_parses), T(a_token_is_kept_at_no_depth_of_protobuf),
           T(what_only_resembles_a_secret_stays), T(a_secret_goes_wherever_its_name_says_so),
-          T(only_what_nobody_can_guess_has_a_digest),
+          T(only_what_nobody_can_guess_has_a_digest), T(a_store_of_secrets_is_known_by_its_path),
           T(a_header_loses_its_secrets_and_keeps_its_shape),
           T(any_jumble_of_syntax_can_be_redacted))

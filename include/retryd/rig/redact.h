@@ -28,7 +28,11 @@ struct redaction {
     bool is_for_matching;
     bool keeps_path;         /* credentials in the segments of a path stay */
     struct digests *digests; /* collects digests of unguessable redacted values; or NULL */
+    bool is_of_secret_store; /* the plainest names hold secrets, such as `value` and `data` */
 };
+
+/* Whether an absolute URL has a segment such as `secrets`, as the APIs of vaults do. */
+bool url_is_of_secret_store(const struct secret_names *names, struct slice url);
 
 /* The URL may be absolute, or start at its path. */
 struct blob *redact_url(struct redaction how, struct slice url);

@@ -223,14 +223,17 @@ static struct blob *decoded_body(const json_t *message, const char *type, struct
 }
 
 /* Adds the body, decoded and redacted. Returns false if it cannot be read. */
-static bool add_body(json_t *message, bool is_request, const struct secret_names *names,
+static bool add_body(json_t *entry, bool is_request, const struct secret_names *names,
                      struct slice body)
 {
+    json_t *message = json_object_get(entry, is_request ? "request" : "response");
+    const char *url = json_string_value(json_object_get(json_object_get(entry, "request"), "url"));
     char *type = header_of(message, "content-type");
     struct blob *decoded = decoded_body(message, type, body,
                                         is_request ? MAX_INSPECTED_BYTES : MAX_RECORDED_BODY_BYTES);
     struct digests digests = {0};
-    struct redaction how = {names, .digests = is_request ? &digests : NULL};
+    struct redaction how = {names, .digests = is_request ? &digests : NULL,
+                            .is_of_secret_store = url_is_of_secret_store(names, slice_of(url))};
     struct blob *redacted = decoded ? redact_body(how, slice_of(type), blob_slice(decoded)) : NULL;
     bool is_readable = redacted != NULL;
     if (is_readable && !slice_equal(blob_slice(decoded), blob_slice(redacted)))
@@ -256,7 +259,7 @@ static const char unreadable[] =
 
 void har_entry_add_request_body(json_t *entry, const struct secret_names *names, struct slice body)
 {
-    if (body.len && !add_body(json_object_get(entry, "request"), true, names, body))
+    if (body.len && !add_body(entry, true, names, body))
         har_entry_omit_request_body(entry, unreadable);
 }
 
@@ -270,7 +273,7 @@ void har_entry_note_leaving(json_t *entry, int64_t after_ms)
 
 void har_entry_add_response_body(json_t *entry, const struct secret_names *names, struct slice body)
 {
-    if (body.len && !add_body(json_object_get(entry, "response"), false, names, body))
+    if (body.len && !add_body(entry, false, names, body))
         har_entry_omit_response_body(entry, unreadable);
 }
 

@@ -8,6 +8,19 @@ struct blob *redact_url(struct redaction how, struct slice url)
     return redactor_finish(&redactor, url);
 }
 
+bool url_is_of_secret_store(const struct secret_names *names, struct slice url)
+{
+    struct slice rest = slice_first(url, slice_find(url, "?#"));
+    take_until(&rest, "//");
+    rest = slice_skip(rest, 2);
+    take_until(&rest, "/");
+    for (struct slice segment; slice_next_item(&rest, "/", &segment);)
+        if ((slice_is_nocase(segment, "secret") || slice_is_nocase(segment, "secrets")) &&
+            secrecy_of_name(names, segment) != SECRECY_NEVER)
+            return true;
+    return false;
+}
+
 static void scan_cookie(struct redactor *redactor, struct slice cookie)
 {
     struct slice value = cookie;
@@ -39,6 +52,10 @@ struct blob *redact_field(struct redaction how, struct slice name, struct slice 
         /* It is the only header in which a page's script can give a WebSocket a token. */
         for (struct slice item; slice_next_item(&rest, ",", &item);)
             scan_value(&redactor, SECRECY_DOUBTFUL, item);
+    } else if (secrecy == SECRECY_UNKNOWN &&
+               slice_is_nocase(slice_skip(name, name.len - MIN(name.len, 4)), "-bin")) {
+        for (struct slice item; slice_next_item(&rest, ",", &item);)
+            scan_binary_metadata(&redactor, item);
     } else {
         scan_value(&redactor, secrecy, value);
     }

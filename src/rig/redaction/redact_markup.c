@@ -84,7 +84,8 @@ static struct token take_token(struct slice *rest)
         return (struct token){END_TAG, take_through(rest, ">")};
     if (!isspace((unsigned char)first_of(slice_skip(*rest, 1))) && slice_consume(rest, "<"))
         return take_tag(rest);
-    size_t length = 1 + slice_search(slice_skip(*rest, 1), SLICE("<"));
+    size_t length =
+        length_with_private_key(*rest, 1 + slice_search(slice_skip(*rest, 1), SLICE("<")));
     return (struct token){TEXT, .text = trimmed(take_bytes(rest, length))};
 }
 

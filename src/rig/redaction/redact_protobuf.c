@@ -160,17 +160,45 @@ void scan_frames(struct redactor *redactor, struct slice rest)
         redactor_replace(redactor, rest, SLICE(""));
 }
 
-void scan_frames_in_base64(struct redactor *redactor, struct slice text)
+/* Replaces `span`, for which `base64` stands, if `scan` finds a secret in the decoded bytes. */
+static void scan_decoded(struct redactor *redactor, struct slice span, struct slice base64,
+                         void (*scan)(struct redactor *redactor, struct slice bytes))
 {
-    struct blob *frames = frames_from_base64(text);
-    struct redactor inner = redactor_within(redactor, blob_slice(frames));
-    scan_frames(&inner, blob_slice(frames));
+    struct blob *bytes = frames_from_base64(base64);
+    struct redactor inner = redactor_within(redactor, blob_slice(bytes));
+    scan(&inner, blob_slice(bytes));
     if (inner.out) {
-        struct blob *changed = redactor_finish(&inner, blob_slice(frames));
+        struct blob *changed = redactor_finish(&inner, blob_slice(bytes));
         struct blob *encoded = frames_to_base64(blob_slice(changed));
-        redactor_replace(redactor, text, blob_slice(encoded));
+        redactor_replace(redactor, span, blob_slice(encoded));
         blob_release(encoded);
         blob_release(changed);
     }
-    blob_release(frames);
+    blob_release(bytes);
+}
+
+void scan_frames_in_base64(struct redactor *redactor, struct slice text)
+{
+    scan_decoded(redactor, text, text, scan_frames);
+}
+
+static void scan_message_or_string(struct redactor *redactor, struct slice bytes)
+{
+    struct blob *changed = scan_delimited(redactor, 0, bytes);
+    if (changed)
+        redactor_replace(redactor, bytes, blob_slice(changed));
+    blob_release(changed);
+}
+
+void scan_binary_metadata(struct redactor *redactor, struct slice value)
+{
+    static const byte_set in_base64 = {
+        ['+'] = 1, ['/' ... '9'] = 1, ['='] = 1, ['a' ... 'z'] = 1, ['A' ... 'Z'] = 1};
+    if (slice_span(value, in_base64) < value.len) {
+        scan_value(redactor, SECRECY_UNKNOWN, value);
+        return;
+    }
+    char *padded = xformat("%.*s==", SLICE_ARG(value));
+    scan_decoded(redactor, value, slice_of(padded), scan_message_or_string);
+    free(padded);
 }

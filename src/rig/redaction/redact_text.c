@@ -6,6 +6,7 @@
 enum { MAX_RELATIVE_URL_BYTES = 2048, MAX_PHRASE_BYTES = 200 };
 
 #define PEM_BEGIN "-----BEGIN"
+#define PEM_END "-----END"
 #define ENDS_OF_URL " \t\r\n\"'`<>\\)"
 
 /* Base64 can start with a slash too, but hardly with a word before the next or before a query. */
@@ -145,20 +146,32 @@ static bool starts_as_key(struct slice text)
     return length >= SHORTEST_LINE;
 }
 
-/* Takes what follows the BEGIN of PEM, if that is a private key. One that is cut has no END. */
-static void scan_pem(struct redactor *redactor, struct slice *rest)
+/* Takes what follows the BEGIN of PEM, and gives the key if that is a private one. One that is cut
+ * has no END. */
+static struct slice take_private_key(struct slice *rest)
 {
     enum { MAX_LABEL_BYTES = 64 };
     struct slice label = slice_first(*rest, MAX_LABEL_BYTES);
     label.len = slice_search(label, SLICE("-----"));
     if (!has_part(label, "PRIVATE KEY"))
-        return;
+        return SLICE("");
     *rest = without_leading_blanks(slice_skip(*rest, label.len + strlen("-----")));
     struct slice key = slice_first(*rest, slice_search(*rest, SLICE("-----")));
-    if (!slice_is(slice_first(slice_skip(*rest, key.len), strlen("-----END")), "-----END"))
+    if (!slice_is(slice_first(slice_skip(*rest, key.len), strlen(PEM_END)), PEM_END))
         key.len = slice_find(key, "\"'`<");
-    if (starts_as_key(key))
-        redactor_hide(redactor, trimmed(take_bytes(rest, key.len)));
+    return starts_as_key(key) ? trimmed(take_bytes(rest, key.len)) : SLICE("");
+}
+
+size_t length_with_private_key(struct slice text, size_t length)
+{
+    struct slice part = slice_first(text, length);
+    while (take_until(&part, PEM_BEGIN), slice_consume(&part, PEM_BEGIN)) {
+        struct slice rest = slice_skip(text, (size_t)(part.ptr - text.ptr));
+        bool has_key = take_private_key(&rest).len && slice_consume(&rest, PEM_END);
+        if (has_key && text.len - rest.len > length)
+            return text.len - rest.len;
+    }
+    return length;
 }
 
 static void scan_word(struct redactor *redactor, char lead, size_t indent, struct slice *rest)
@@ -182,7 +195,7 @@ static void scan_word(struct redactor *redactor, char lead, size_t indent, struc
             redactor_settle(redactor, SECRECY_DOUBTFUL,
                             slice_skip(take_bytes(rest, token.len + 1), 1));
     } else if (slice_is(slice_skip(word, word.len - MIN(word.len, strlen(PEM_BEGIN))), PEM_BEGIN)) {
-        scan_pem(redactor, rest);
+        redactor_hide(redactor, take_private_key(rest));
     } else if (in_word[(unsigned char)word.ptr[0]]) {
         scan_pair(redactor, lead, indent, word, rest);
     }

@@ -101,6 +101,10 @@ struct slice trimmed(struct slice text)
 enum secrecy redactor_judge(const struct redactor *redactor, enum secrecy outer, struct slice name)
 {
     enum secrecy own = secrecy_of_name(redactor->how.names, name);
+    if (own == SECRECY_UNKNOWN && redactor->how.is_of_secret_store &&
+        (slice_is_nocase(name, "value") || slice_is_nocase(name, "data") ||
+         slice_is(name, "stringData")))
+        return SECRECY_PASSWORD;
     if (outer == SECRECY_CURSOR && (own == SECRECY_DOUBTFUL || slice_is_nocase(name, "token")))
         return outer;
     if (own == SECRECY_DOUBTFUL && redactor->is_oauth && slice_is(name, "code"))

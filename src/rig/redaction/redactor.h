@@ -55,6 +55,9 @@ void scan_parameters(struct redactor *redactor, struct slice rest, const char *s
 /* redact_text.c */
 void scan_text(struct redactor *redactor, struct slice text);
 void scan_code(struct redactor *redactor, struct slice code);
+/* Extends the first `length` bytes to the end of a private key that begins in them. A page puts
+ * tags between the lines of a key. */
+size_t length_with_private_key(struct slice text, size_t length);
 
 /* redact_body.c */
 void scan_nested(struct redactor *redactor, enum secrecy secrecy, struct slice value);
@@ -78,6 +81,8 @@ bool scan_protobuf(struct redactor *redactor, struct slice rest);
 /* Takes the frames of gRPC, gRPC-Web and Connect. */
 void scan_frames(struct redactor *redactor, struct slice rest);
 void scan_frames_in_base64(struct redactor *redactor, struct slice text);
+/* Takes a value of gRPC's binary metadata, which is base64 with or without padding. */
+void scan_binary_metadata(struct redactor *redactor, struct slice value);
 
 static inline bool has_part(struct slice text, const char *part)
 {
