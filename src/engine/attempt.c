@@ -156,6 +156,7 @@ static bool take_event(struct attempt *attempt, struct call_event event)
 
 static void follow_upload(struct attempt *attempt)
 {
+    struct progress *progress = attempt->order.progress;
     if (!attempt->order.body || !attempt->result.sent || attempt->stops_upload)
         return;
     int64_t uploaded = spool_read_offset(attempt->order.body);
@@ -164,9 +165,13 @@ static void follow_upload(struct attempt *attempt)
         attempt->progress_ms = clock_now_ms();
     }
     if (uploaded != attempt->uploaded)
-        attempt->order.progress->upload_moved_ms = clock_now_ms();
+        progress->upload_moved_ms = clock_now_ms();
     attempt->uploaded = uploaded;
     attempt->awaited_client = attempt_awaits_client(attempt);
+    progress->needs_more_body =
+        spool_reading(attempt->order.body) == SPOOL_AWAITS_CLIENT && !attempt->steering.has_unsent;
+    if (attempt->state == ATTEMPT_RECEIVING)
+        progress->is_going_out = attempt_uploads(attempt) || attempt->steering.has_unsent;
 }
 
 static bool is_silent_for(struct attempt *attempt, int64_t ms)

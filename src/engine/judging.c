@@ -142,7 +142,8 @@ enum step step_judge(struct exchange *exchange)
 {
     struct attempt *attempt = exchange->attempt;
     const struct result *result = &exchange->last;
-    exchange->order->progress->has_waited = true;
+    struct progress *progress = exchange->order->progress;
+    progress->has_waited = true;
     if (attempt && (attempt->result.failure || !exchange->committed))
         end_race(exchange);
     if (attempt)
@@ -150,7 +151,7 @@ enum step step_judge(struct exchange *exchange)
     exchange->verdict = get_verdict(exchange, result);
     enum action action = exchange->verdict.action;
     bool is_answered = attempt && !result->failure;
-    exchange->order->progress->was_answered = is_answered;
+    progress->was_answered = is_answered;
     if (action == ACTION_RESEND && result->unprocessed)
         steer_away(exchange, attempt);
     if (action == ACTION_RESEND)
@@ -165,6 +166,8 @@ enum step step_judge(struct exchange *exchange)
         return STEP_GIVE_UP;
     if (action == ACTION_PROCEED || action == ACTION_GIVE_UP) {
         exchange->step_until_ms = MIN(clock_now_ms() + HOLD_MS, exchange_cutoff_ms(exchange));
+        /* An upload that goes on beside the answer waits for nothing. */
+        progress->has_waited = exchange->committed || !progress->is_going_out;
         return exchange->committed ? STEP_JOIN : STEP_HOLD;
     }
     exchange->step_until_ms = clock_now_ms() + exchange->verdict.delay_ms;

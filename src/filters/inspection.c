@@ -236,7 +236,8 @@ static struct call_event next(struct call *call, struct demand demand)
         return call_next(inspection->inner, demand);
     if (needs_room(inspection) && spool_is_whole(inspection->order->body))
         return await_room(inspection);
-    if (awaits_body(inspection))
+    inspection->order->progress->needs_more_body = awaits_body(inspection);
+    if (inspection->order->progress->needs_more_body)
         return invite_body(inspection);
     if (inspection->state == COPYING && !inspection->order->facts->is_audited) {
         drop_copy(inspection);

@@ -10,6 +10,7 @@
 #include <netinet/in.h>
 #include <netinet/tcp.h>
 #include <poll.h>
+#include <sys/ioctl.h>
 #include <sys/uio.h>
 #include <unistd.h>
 
@@ -316,6 +317,13 @@ bool stream_has_sent_all(struct stream *stream)
 bool stream_has_news(const struct stream *stream)
 {
     return stream->overflow || poll(&(struct pollfd){stream->fd, POLLIN}, 1, 0) != 0;
+}
+
+int64_t stream_unread_bytes(const struct stream *stream)
+{
+    int bytes = 0;
+    ioctl(stream->fd, FIONREAD, &bytes);
+    return (int64_t)stream->in.len + bytes;
 }
 
 void stream_drop_pipe(struct stream *stream)

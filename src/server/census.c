@@ -57,10 +57,10 @@ static bool is_sender(const struct client *client, int64_t ended_ms)
            (has_left_a_request(client) || (!was_answered && has_words_for_upstream(client)));
 }
 
-/* When a sender last got further. A write's wait for its turn has a limit of its own. */
+/* When a sender last got further. A pipeline's wait for an answer has a limit of its own. */
 static int64_t moved_ms(const struct client *client)
 {
-    if (works_off_a_pipeline(client))
+    if (works_off_a_pipeline(client) && !client->transaction->progress.is_going_out)
         return clock_now_ms();
     if (client->http2)
         return client_streams_moved_ms(client);

@@ -116,7 +116,7 @@ void client_read_ahead(struct client *client);
 /* Lets the rest of an upload that has had its answer into the spool, if a request to another server
  * may be behind it. */
 void client_clear_way_for_next_request(struct client *client);
-/* Whether such a request has come. Directly it would have had a connection of its own. */
+/* Whether a request has come that directly would have had a connection of its own. */
 bool client_has_turned_elsewhere(struct client *client);
 /* Whether the client has left, and may have requests behind its current one. Directly, the writes
  * among those would have arrived, so they are still served in turn. */

@@ -196,6 +196,17 @@ bool transaction_upload(struct transaction *transaction, struct buffer *content,
     return has_room;
 }
 
+/* Beside an answer that flows or may be silent, the engine sets an upload no limit. */
+static bool is_going_out(const struct transaction *transaction)
+{
+    const struct order *order = &transaction->order;
+    const struct progress *progress = &transaction->progress;
+    return progress->is_going_out &&
+           !(progress->was_answered &&
+             task_timed_out(order->owner, MAX(order->started_ms, progress->upload_moved_ms),
+                            transaction->idle_ms));
+}
+
 bool transaction_outlives_client(struct transaction *transaction)
 {
     const struct order *order = &transaction->order;
@@ -204,13 +215,19 @@ bool transaction_outlives_client(struct transaction *transaction)
     if (!transaction->call || transaction->progress.has_waited || order->traits.read ||
         order->request->is_connect)
         return false;
-    if (transaction->progress.is_going_out) {
+    if (is_going_out(transaction)) {
         transaction->owed_until_ms = FOREVER_MS;
         return true;
     }
     if (transaction->owed_until_ms == FOREVER_MS)
         transaction->owed_until_ms = clock_now_ms() + DELIVERY_GRACE_MS;
     return !task_due(order->owner, transaction->owed_until_ms);
+}
+
+bool transaction_has_more_to_send(const struct transaction *transaction)
+{
+    const struct progress *progress = &transaction->progress;
+    return !progress->needs_more_body && !progress->has_waited && is_going_out(transaction);
 }
 
 bool transaction_is_being_delivered(const struct transaction *transaction)

@@ -51,6 +51,10 @@ bool transaction_upload(struct transaction *transaction, struct buffer *content,
  * write does during its first dial and upload, since directly it would have arrived. */
 bool transaction_outlives_client(struct transaction *transaction);
 
+/* Whether some of an unfinished body has yet to go out. Directly, the server would get that much,
+ * though the client has left. */
+bool transaction_has_more_to_send(const struct transaction *transaction);
+
 /* Whether the request is going out, or has left so lately that it may be unread. */
 bool transaction_is_being_delivered(const struct transaction *transaction);
 

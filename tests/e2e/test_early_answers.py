@@ -2,6 +2,7 @@
 import os
 import socket
 import threading
+import time
 
 import pytest
 
@@ -9,6 +10,7 @@ from lab.origin import after, answer, raw, sequence
 from lab.wire import chunk, eventually
 
 SIZE = 3 << 20
+CHUNKED_HEAD = "HTTP/1.1 200 OK\r\nTransfer-Encoding: chunked\r\n\r\n"
 
 
 def read_body(request):
@@ -88,7 +90,7 @@ def test_and_if_it_may_never_send_its_body(lab, status):
 @pytest.mark.parametrize("memory", ["64MiB", "1MiB"])
 @pytest.mark.parametrize("chunked", [False, True])
 def test_a_request_to_another_server_does_not_wait_and_the_upload_goes_on(lab, chunked, memory):
-    body, go = os.urandom(SIZE * 3), threading.Event()
+    body, go = os.urandom(SIZE * 3 if chunked else SIZE), threading.Event()
     slow, other = lab.origin(late(go), reads_body=False), lab.origin(201)
     proxy = lab.proxy(limits_memory=memory, limits_body_memory="64KiB", retry_hold_response="64KiB")
     wire = upload(proxy.towards(slow), body, chunked)
@@ -102,6 +104,74 @@ def test_a_request_to_another_server_does_not_wait_and_the_upload_goes_on(lab, c
     eventually(lambda: proxy.metric("retryd_client_connections") == 0)
 
 
+def test_nor_does_it_if_the_answer_came_when_all_stood_still(lab):
+    go = threading.Event()
+    lab.callback(go.set)
+    slow, other = lab.origin(sequence(after(1.5), late(go)), reads_body=False), lab.origin(201)
+    wire = upload(lab.proxy().towards(slow), bytes(2 << 20), False)
+    assert wire.response().status == 200
+    wire.prefix, wire.host = other.url, other.authority
+    assert wire.request().response().status == 201 and not slow.requests[0].body
+
+
+def test_nor_does_a_read_that_only_retryds_lead_has_let_onto_the_connection(lab):
+    go = threading.Event()
+    lab.callback(go.set)
+    origin = lab.origin(late(go), 201, reads_body=False)
+    wire = upload(lab.proxy().towards(origin), bytes(12 << 20), True)
+    assert [wire.response().status, wire.request().response().status] == [200, 201] and not origin.requests[0].body
+
+
+@pytest.mark.both_ways
+@pytest.mark.direct
+@pytest.mark.parametrize("is_whole", [False, True])
+@pytest.mark.parametrize("first", ["", "HTTP/1.1 200 OK\r\nContent-Length: 0\r\n\r\n", CHUNKED_HEAD],
+                         ids=["unanswered", "answered", "half answered"])
+def test_the_server_gets_all_that_a_client_sent_before_it_left(lab, first, is_whole):
+    heard = []
+
+    def read_slowly(wire):
+        wire.head()
+        wire.send(first)
+        tail = b""
+        count = 0
+        while not tail.endswith(b"\r\n0\r\n\r\n") and (piece := wire.reader.read1(50_000)):
+            count, tail = count + piece.count(0), tail[-9:] + piece
+            time.sleep(0.01)
+        heard.append((count, tail.endswith(b"\r\n0\r\n\r\n")))
+    wire = lab.proxy().towards(lab.origin(talk=read_slowly))
+    wire.request("POST", headers={"Transfer-Encoding": "chunked"}).send(chunk(bytes(10)))
+    if first:
+        wire.head()
+    wire.send(chunk(bytes(2 << 20)), chunk(b"") if is_whole else b"")
+    socket.socket.shutdown(wire.sock, socket.SHUT_WR)
+    assert eventually(lambda: heard) == [(10 + (2 << 20), is_whole)]
+
+
+@pytest.mark.parametrize("first", [answer(200, b"thanks"), raw(CHUNKED_HEAD, chunk(b"so far"))], ids=["whole", "begun"])
+def test_so_it_does_from_an_http2_client(tls_lab, first):
+    has_left, body = threading.Event(), os.urandom(600_000)
+    origin = tls_lab.origin(sequence(after(has_left), after(0.2), first, after(0.7), read_body), reads_body=False)
+    client = tls_lab.proxy(limits_body_memory="1MiB", tls_http2="on").http2(origin)
+    client.request("POST", body=body)
+    socket.socket.shutdown(client.wire.sock, socket.SHUT_WR)
+    has_left.set()
+    assert eventually(lambda: origin.requests and origin.requests[0].body) == body
+
+
+def test_that_has_a_limit_beside_an_answer_that_never_ends(lab):
+    def trickle(request):
+        while True:
+            request.wire.send(chunk(b"."))
+            time.sleep(0.1)
+    origin = lab.origin(sequence(raw(CHUNKED_HEAD), trickle), reads_body=False)
+    proxy = lab.proxy("[timeouts]\nidle = 1s")
+    wire = proxy.towards(origin).request("POST", body=bytes(1 << 20))
+    wire.head()
+    wire.reset()
+    assert proxy.records()[0]["outcome"] == "cancelled"
+
+
 def test_a_request_to_the_same_server_keeps_its_place(lab):
     body, go = os.urandom(SIZE), threading.Event()
     origin = lab.origin(late(go), sequence(read_body, 201), reads_body=False)
@@ -112,20 +182,21 @@ def test_a_request_to_the_same_server_keeps_its_place(lab):
     assert received(origin) == [("/upload", body), ("/next", b"tea")]
 
 
-def test_a_long_upload_is_still_held_to_the_servers_pace(lab):
+@pytest.mark.parametrize("chunked", [False, True])
+def test_a_long_upload_is_still_held_to_the_servers_pace(lab, chunked):
     go = threading.Event()
     lab.callback(go.set)
     wire = lab.proxy().towards(lab.origin(late(go), reads_body=False))
-    wire.request("POST", headers={"Transfer-Encoding": "chunked"}).response()
+    framing = {"Transfer-Encoding": "chunked"} if chunked else {"Content-Length": 80 << 20}
+    wire.request("POST", headers=framing).response()
     wire.sock.settimeout(1)
     with pytest.raises(TimeoutError):
         for _ in range(80):
-            wire.send(chunk(bytes(1 << 20)))
+            wire.send(chunk(bytes(1 << 20)) if chunked else bytes(1 << 20))
 
 
 def test_an_answer_that_streams_beside_the_upload_keeps_the_connection(lab):
-    head = raw("HTTP/1.1 200 OK\r\nTransfer-Encoding: chunked\r\n\r\n")
-    origin = lab.origin(sequence(head, read_body, raw(chunk(b""))), 201, reads_body=False)
+    origin = lab.origin(sequence(raw(CHUNKED_HEAD), read_body, raw(chunk(b""))), 201, reads_body=False)
     wire = lab.proxy().towards(origin).request("POST", headers={"Content-Length": 3})
     response = wire.send("t").head()
     assert wire.send("ea").body(response).whole

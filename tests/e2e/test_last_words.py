@@ -228,6 +228,18 @@ def test_the_summary_counts_what_such_a_process_had_under_way(lab, opening):
     assert "cut 1 connection" in result.stderr
 
 
+def test_a_request_behind_an_upload_that_stands_still_adds_no_wait(lab):
+    done = threading.Event()
+    lab.callback(done.set)
+    origin = lab.origin(sequence(200, lambda _: done.wait()), reads_body=False)
+    result = lab.run(*command(f"""
+        sock = dial()
+        sock.sendall(post({origin.address}, 1 << 20))
+        sock.recv(999)
+        sock.sendall(post({origin.address}, 3))""", "1s"))
+    assert "cut 1 connection" in result.stderr and "still delivering" not in result.stderr
+
+
 def test_after_a_signal_that_the_command_fails_on_there_is_no_long_wait(lab, deaf):
     result = lab.run(*command(f"""
         stuff(dial(), post({deaf}, 64 << 20))

@@ -86,6 +86,7 @@ struct progress {
     bool was_answered;           /* its latest attempt has had a status, and a verdict */
     bool has_lost_answer;        /* the test rig has kept an answer from arriving whole */
     bool is_going_out;           /* it is being inspected, or an attempt is dialling or uploading */
+    bool needs_more_body;        /* it can get no further with what has come of its body */
 };
 
 /* The filters before the engine may add to an order. Each attempt has its own copy. */

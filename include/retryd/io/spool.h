@@ -76,6 +76,7 @@ void spool_advance(struct spool *spool, size_t count);
 void spool_hold_back_from(struct spool *spool, int64_t offset);
 bool spool_is_held_back(const struct spool *spool);
 int64_t spool_read_offset(const struct spool *spool);
+int64_t spool_unread_bytes(const struct spool *spool);
 
 enum spool_reading {
     SPOOL_HAS_MORE,

@@ -89,6 +89,8 @@ bool stream_has_room(struct stream *stream);
 bool stream_has_sent_all(struct stream *stream);
 /* Whether there is input, or an end, that the loop may not have seen yet. */
 bool stream_has_news(const struct stream *stream);
+/* How much input has arrived, in `in` and in the socket. */
+int64_t stream_unread_bytes(const struct stream *stream);
 /* Gives the stream's pipe back to the loop, and discards the bytes in it. */
 void stream_drop_pipe(struct stream *stream);
 /* Writes what is queued, and returns whether all of it has gone. */

@@ -172,7 +172,7 @@ bool spool_has_room(struct spool *spool)
     spool_tidy(spool);
     return !memory_is_used_up(spool) &&
            (!spool->reading ||
-            spool->size - spool->offset <= MAX(spool->lead, allowed_in_memory(spool)));
+            spool_unread_bytes(spool) <= MAX(spool->lead, allowed_in_memory(spool)));
 }
 
 bool spool_is_writing(const struct spool *spool)
@@ -313,6 +313,11 @@ void spool_advance(struct spool *spool, size_t count)
 int64_t spool_read_offset(const struct spool *spool)
 {
     return spool->offset;
+}
+
+int64_t spool_unread_bytes(const struct spool *spool)
+{
+    return spool->size - spool->offset;
 }
 
 enum spool_reading spool_reading(const struct spool *spool)

@@ -8,8 +8,9 @@
 enum {
     MOST_SKIPPED_AT_ONCE = 256,
     PIPELINES_IN_MEMORY = 16,
-    /* More than the kernel holds of an upload that its client takes for sent. */
-    UPLOAD_LEAD_BYTES = 16 * MIB,
+    /* The most that Linux has yet to send of an upload that its client takes for sent. */
+    SEND_BUFFER_BYTES = 4 * MIB,
+    UPLOAD_LEAD_BYTES = 16 * MIB, /* enough for that, and for what our own socket holds */
 };
 
 static bool lets_another_follow(const struct request *request)
@@ -85,10 +86,26 @@ static bool may_turn_elsewhere(const struct client *client)
            !client->scope && !client->caller.has_logged_in;
 }
 
+/* A lead frees a client that the server's pace would still hold. So it is given no sooner than the
+ * client may have finished, which in chunks is at any time. */
 void client_clear_way_for_next_request(struct client *client)
 {
-    if (may_turn_elsewhere(client) && client->decoder.remaining <= UPLOAD_LEAD_BYTES)
+    if (may_turn_elsewhere(client) &&
+        client->decoder.remaining <= SEND_BUFFER_BYTES + stream_unread_bytes(&client->stream))
         spool_allow_lead(client->transaction->order.body, UPLOAD_LEAD_BYTES);
+}
+
+/* Whether the client's connection would still be busy with the upload, but for our lead. */
+static bool was_freed_early(const struct client *client)
+{
+    return client->request.framing.kind == FRAMING_CHUNKED &&
+           spool_unread_bytes(client->transaction->order.body) > SEND_BUFFER_BYTES;
+}
+
+static bool has_same_server(const struct request *one, const struct request *other)
+{
+    return same_text(host_port_format(&one->url.host_port).text,
+                     host_port_format(&other->url.host_port).text);
 }
 
 bool client_has_turned_elsewhere(struct client *client)
@@ -99,8 +116,8 @@ bool client_has_turned_elsewhere(struct client *client)
         return false;
     struct request next;
     bool is_elsewhere =
-        peek(client, &next) && !same_text(host_port_format(&next.url.host_port).text,
-                                          host_port_format(&client->request.url.host_port).text);
+        peek(client, &next) && (!has_same_server(&next, &client->request) ||
+                                (method_is_safe(next.head.method) && was_freed_early(client)));
     request_fini(&next);
     return is_elsewhere;
 }

@@ -20,7 +20,8 @@ static void cancel(struct client *client, const char *why)
     drop_request(client, why);
 }
 
-static void read_body(struct client *client)
+/* Returns false if the client has ended its input within the body. */
+static bool read_body(struct client *client)
 {
     struct transaction *transaction = client->transaction;
     struct stream *stream = &client->stream;
@@ -38,13 +39,14 @@ static void read_body(struct client *client)
                        stream->written_ms);
     client->reply.request_is_read = spool_is_whole(transaction->order.body);
     if (content->len || !has_room || client->reply.request_is_read)
-        return;
+        return true;
     if (decoder->state == BODY_BAD)
         transaction_abort(transaction, problem_from_flaw((struct flaw){400, decoder->why}));
     else if (had_content)
         task_wake(&client->task);
-    else if (stream->at_end || stream->error)
-        cancel(client, "the client left before the end of its body");
+    else
+        return !stream->at_end && !stream->error;
+    return true;
 }
 
 /* Looking for a reset right behind the request takes a system call. Most requests are answered
@@ -148,6 +150,9 @@ static bool pass_events(struct client *client)
             transaction_record(transaction);
         else if (event.kind > EVENT_END)
             take_last_event(client, event);
+        /* The upload may now run ahead. */
+        if (event.kind == EVENT_END && !client->reply.request_is_read)
+            task_wake(&client->task);
         if (!event.kind || client->state != CLIENT_BEING_SERVED)
             return event.kind != EVENT_NONE;
     }
@@ -162,12 +167,18 @@ bool client_serve(struct client *client)
     idler_rise(&client->idler, client->task.loop);
     client->idle_ms = client->transaction->idle_ms;
     stream_flush(&client->stream);
+    bool is_unfinished = false;
     if (transaction_awaits_body(client->transaction))
-        read_body(client);
+        is_unfinished = !read_body(client);
     else if (is_worth_watching(client))
         client_read_ahead(client);
-    if (!client->transaction || pass_events(client))
+    if (pass_events(client))
         return true;
+    if (is_unfinished) {
+        if (!transaction_has_more_to_send(client->transaction))
+            cancel(client, "the client left before the end of its body");
+        return client->state != CLIENT_BEING_SERVED;
+    }
     const char *why = why_abandoned(client);
     if (!why || transaction_outlives_client(client->transaction))
         return false;

@@ -192,9 +192,10 @@ struct demand http2_reply_demand(const struct http2_stream *stream)
             ? stream->reply.body.len >= (memory_is_tight() ? 1 : ENOUGH_QUEUED_BYTES)
             : nghttp2_session_get_outbound_queue_size(stream->connection->library) >
                   (size_t)4 * MAX_CLIENT_STREAMS;
-    /* An orphan takes no body, but its upstream is read for as long as there is no answer. */
-    return (struct demand){.paused = is_backed_up ||
-                                     (stream->is_orphan && stream->transaction->has_begun)};
+    /* An orphan's upstream is read for as long as there is no answer, or the upload goes on. */
+    const struct transaction *transaction = stream->transaction;
+    return (struct demand){.paused = is_backed_up || (stream->is_orphan && transaction->has_begun &&
+                                                      !transaction->progress.is_going_out)};
 }
 
 void http2_reply_write(struct http2_stream *stream, struct call_event event)

@@ -97,6 +97,11 @@ static void pass_events(struct http2_stream *stream)
     struct call_event event;
     do {
         event = transaction_next(transaction, http2_reply_demand(stream));
+        if (event.kind == EVENT_DATA && stream->is_orphan) {
+            buffer_clear(event.data);
+            task_wake(&stream->task); /* one piece a turn, since no window holds it back */
+            return;
+        }
         http2_reply_write(stream, event);
         if (event.kind == EVENT_END && event.is_abrupt)
             record_set_detail(
@@ -137,6 +142,8 @@ static void serve(struct http2_stream *stream)
     if (awaits_end(stream) || !transaction_start(stream->transaction))
         return;
     stream->idle_ms = stream->transaction->idle_ms;
+    if (stream->is_orphan)
+        buffer_clear(&stream->reply.body); /* or it would pause the call */
     if (transaction_awaits_body(stream->transaction))
         take_body(stream);
     pass_events(stream);
