@@ -15,6 +15,8 @@
 enum { MAX_LOGGED_METHOD = 64, MAX_LOGGED_ID = 128 };
 /* How long the last bytes of a write are given to leave and be read, once its client has left. */
 enum { DELIVERY_GRACE_MS = 500 };
+/* How long a body that its client has left unfinished waits for the server to take more. */
+enum { UNFINISHED_PATIENCE_MS = 10000 };
 
 /* ---- Its life ---- */
 
@@ -196,15 +198,11 @@ bool transaction_upload(struct transaction *transaction, struct buffer *content,
     return has_room;
 }
 
-/* Beside an answer that flows or may be silent, the engine sets an upload no limit. */
-static bool is_going_out(const struct transaction *transaction)
+static bool has_stood_still(const struct transaction *transaction, int64_t ms)
 {
     const struct order *order = &transaction->order;
-    const struct progress *progress = &transaction->progress;
-    return progress->is_going_out &&
-           !(progress->was_answered &&
-             task_timed_out(order->owner, MAX(order->started_ms, progress->upload_moved_ms),
-                            transaction->idle_ms));
+    return task_timed_out(order->owner,
+                          MAX(order->started_ms, transaction->progress.upload_moved_ms), ms);
 }
 
 bool transaction_outlives_client(struct transaction *transaction)
@@ -215,7 +213,10 @@ bool transaction_outlives_client(struct transaction *transaction)
     if (!transaction->call || transaction->progress.has_waited || order->traits.read ||
         order->request->is_connect)
         return false;
-    if (is_going_out(transaction)) {
+    /* Beside an answer that may be silent, the engine sets an upload no limit. */
+    if (transaction->has_begun && has_stood_still(transaction, transaction->idle_ms))
+        return false;
+    if (transaction->progress.is_going_out) {
         transaction->owed_until_ms = FOREVER_MS;
         return true;
     }
@@ -227,7 +228,13 @@ bool transaction_outlives_client(struct transaction *transaction)
 bool transaction_has_more_to_send(const struct transaction *transaction)
 {
     const struct progress *progress = &transaction->progress;
-    return !progress->needs_more_body && !progress->has_waited && is_going_out(transaction);
+    if (!progress->is_going_out || progress->needs_more_body || progress->has_waited)
+        return false;
+    /* Directly, a client that gives up during a slow dial has sent nothing. Otherwise the wait ends
+     * before the upstream could be blamed for it. */
+    return !has_stood_still(transaction, delivery_may_have_left(&progress->delivery)
+                                             ? MIN(UNFINISHED_PATIENCE_MS, transaction->idle_ms / 2)
+                                             : DELIVERY_GRACE_MS);
 }
 
 bool transaction_is_being_delivered(const struct transaction *transaction)

@@ -148,7 +148,7 @@ def test_the_server_gets_all_that_a_client_sent_before_it_left(lab, first, is_wh
     assert eventually(lambda: heard) == [(10 + (2 << 20), is_whole)]
 
 
-@pytest.mark.parametrize("first", [answer(200, b"thanks"), raw(CHUNKED_HEAD, chunk(b"so far"))], ids=["whole", "begun"])
+@pytest.mark.parametrize("first", [answer(200, b"thanks"), raw(CHUNKED_HEAD)], ids=["whole", "begun"])
 def test_so_it_does_from_an_http2_client(tls_lab, first):
     has_left, body = threading.Event(), os.urandom(600_000)
     origin = tls_lab.origin(sequence(after(has_left), after(0.2), first, after(0.7), read_body), reads_body=False)
@@ -159,16 +159,40 @@ def test_so_it_does_from_an_http2_client(tls_lab, first):
     assert eventually(lambda: origin.requests and origin.requests[0].body) == body
 
 
-def test_that_has_a_limit_beside_an_answer_that_never_ends(lab):
-    def trickle(request):
-        while True:
-            request.wire.send(chunk(b"."))
-            time.sleep(0.1)
-    origin = lab.origin(sequence(raw(CHUNKED_HEAD), trickle), reads_body=False)
-    proxy = lab.proxy("[timeouts]\nidle = 1s")
-    wire = proxy.towards(origin).request("POST", body=bytes(1 << 20))
-    wire.head()
-    wire.reset()
+def trickle(request):
+    request.wire.send(CHUNKED_HEAD)
+    while True:
+        request.wire.send(chunk(b"."))
+        time.sleep(0.1)
+
+
+@pytest.mark.parametrize("missing", [0, 1])
+def test_but_an_answer_that_streams_on_ends_it(lab, missing):
+    proxy = lab.proxy()
+    wire = proxy.towards(lab.origin(trickle, reads_body=False))
+    wire.request("POST", headers={"Content-Length": 550_000 + missing}).send(bytes(550_000)).head()
+    wire.close()
+    assert proxy.records()[0]["outcome"] == "cancelled"
+
+
+def test_over_http2_too(tls_lab):
+    proxy = tls_lab.proxy(limits_body_memory="1MiB", tls_http2="on")
+    client = proxy.http2(tls_lab.origin(trickle, reads_body=False))
+    client.request("POST", body=bytes(600_000)).head()
+    socket.socket.shutdown(client.wire.sock, socket.SHUT_WR)
+    assert proxy.records()[0]["outcome"] == "cancelled"
+
+
+@pytest.mark.parametrize("first, missing", [(trickle, 0), (trickle, 1), (None, 1)], ids=["whole", "unfinished", "unanswered"])
+def test_and_so_does_a_server_that_takes_no_more_which_is_not_blamed(lab, first, missing):
+    done = threading.Event()
+    lab.callback(done.set)
+    origin = lab.origin(first or (lambda _: done.wait()), reads_body=False)
+    proxy = lab.proxy("[timeouts]\nidle = 3s", limits_body_memory="2MiB")
+    wire = proxy.towards(origin).request("POST", headers={"Content-Length": (1 << 20) + missing}).send(bytes(1 << 20))
+    if first:
+        wire.head()
+    wire.sock.shutdown(socket.SHUT_WR)
     assert proxy.records()[0]["outcome"] == "cancelled"
 
 

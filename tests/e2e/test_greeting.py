@@ -177,11 +177,12 @@ def test_tls_that_names_no_protocol_may_carry_any(tls_lab, first):
     assert (wire.send(first).read(len(first)), wire.send("bye").read(), origin.connections) == (first, b"bye", 1)
 
 
-@pytest.mark.parametrize("cut", [1, 6, 99])
-def test_http_in_it_is_retried_however_it_is_split(tls_lab, cut):
+@pytest.mark.parametrize("lead, is_absolute, cut", [
+    (b"", False, 1), (b"", False, 6), (b"", False, 999), (b"\r\n", False, 999), (b"", True, 999)])
+def test_http_in_it_is_retried_however_it_is_written(tls_lab, lead, is_absolute, cut):
     origin, proxy = tls_lab.origin(503, 200), tls_lab.proxy()
     wire = without_alpn(tls_lab, proxy, origin)
-    request = wire.head_bytes("GET", "/tea", None) + b"\r\n"
+    request = lead + wire.head_bytes("GET", origin.url * is_absolute + "/tea", None) + b"\r\n"
     wire.send(request[:cut])
     time.sleep(0.02)
     assert wire.send(request[cut:]).response().verdict == (200, 2, None)

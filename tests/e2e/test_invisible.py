@@ -138,6 +138,17 @@ def test_leaving_cancels_a_read_or_a_reset_stream(tls_lab, client_speaks, method
     assert leave_during_the_dial(tls_lab, client_speaks, method, body, resets).requests == []
 
 
+@pytest.mark.named
+def test_and_a_write_that_is_not_whole(tls_lab):
+    origin, proxy = tls_lab.origin(), tls_lab.proxy(timeouts_connect="1m")
+    held = origin.tls = HeldHandshake(origin.tls)
+    wire = proxy.towards(origin).request("PUT", headers={"Content-Length": 9}).send("tea")
+    assert held.has_begun.wait(60)
+    socket.socket.shutdown(wire.sock, socket.SHUT_WR)
+    assert proxy.records()[0]["outcome"] == "cancelled" and origin.requests == []
+    held.may_go_on.set()
+
+
 @pytest.mark.parametrize("ending", [close, answer(413)])
 @pytest.mark.named
 def test_such_a_write_ends_when_the_server_will_not_take_it(tls_lab, ending):

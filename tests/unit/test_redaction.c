@@ -232,6 +232,7 @@ TEST(a_private_key_goes_in_any_layout)
         {"text/html",
          "<p>Yours: " BEGIN "<br>" LINE "<br/>\n" LINE "<br>" END "<input name=pwd value=x>",
          "<p>Yours: " BEGIN "REDACTED" END "<input name=pwd value=REDACTED>"},
+        {"text/html", "<p>" BEGIN "<br>" LINE "<BR />" LINE "</p>", "<p>" BEGIN "REDACTED</p>"},
         {"text/html", "<div>" BEGIN "</div><div>" LINE "</div><div>" END "</div>",
          "<div>" BEGIN "REDACTED" END "</div>"},
         {"text/xml", "<a><b>" BEGIN "</b><password>x</password><c>" END "</c></a>",
@@ -390,8 +391,15 @@ TEST(only_what_nobody_can_guess_has_a_digest)
     assert_true(digests_have(&digests, digest_of(SLICE(NOISE))));
 }
 
-TEST(a_store_of_secrets_is_known_by_its_path)
+TEST(a_store_of_secrets_is_known_by_its_path_and_keeps_only_its_listings)
 {
+    struct redaction how = {.is_of_secret_store = true};
+    assert_blob(
+        redact_body(how, SLICE(JSON), SLICE("{\"data\":{\"keys\":[\"db\"],\"type\":\"tea\"}}")),
+        "{\"data\":{\"keys\":[\"db\"],\"type\":\"REDACTED\"}}");
+    assert_blob(redact_body(how, SLICE(JSON),
+                            SLICE("{\"value\":[{\"id\":\"https://a.test/secrets/db\"}]}")),
+                "{\"value\":[{\"id\":\"https://a.test/secrets/db\"}]}");
     assert_true(url_is_of_secret_store(NULL, SLICE("https://a.test/secrets/db?api-version=7.4")));
     assert_true(url_is_of_secret_store(NULL, SLICE("http://a.test:8200/v1/secret/data/db")));
     assert_false(url_is_of_secret_store(NULL, SLICE("http://secrets/secretary?to=/secrets/")));
@@ -478,6 +486,7 @@ RUN_TESTS(T(a_body_loses_its_secrets_and_keeps_its_shape),
           T(a_password_goes_where_one_syntax_resembles_another),
           T(protobuf_loses_its_tokens_and_still_parses), T(a_token_is_kept_at_no_depth_of_protobuf),
           T(what_only_resembles_a_secret_stays), T(a_secret_goes_wherever_its_name_says_so),
-          T(only_what_nobody_can_guess_has_a_digest), T(a_store_of_secrets_is_known_by_its_path),
+          T(only_what_nobody_can_guess_has_a_digest),
+          T(a_store_of_secrets_is_known_by_its_path_and_keeps_only_its_listings),
           T(a_header_loses_its_secrets_and_keeps_its_shape),
           T(any_jumble_of_syntax_can_be_redacted))

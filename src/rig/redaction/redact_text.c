@@ -146,6 +146,15 @@ static bool starts_as_key(struct slice text)
     return length >= SHORTEST_LINE;
 }
 
+static size_t length_of_cut_key(struct slice text)
+{
+    struct slice rest = text;
+    do
+        take_bytes(&rest, slice_find(rest, "\"'`<"));
+    while (slice_consume(&rest, "<br"));
+    return text.len - rest.len;
+}
+
 /* Takes what follows the BEGIN of PEM, and gives the key if that is a private one. One that is cut
  * has no END. */
 static struct slice take_private_key(struct slice *rest)
@@ -158,7 +167,7 @@ static struct slice take_private_key(struct slice *rest)
     *rest = without_leading_blanks(slice_skip(*rest, label.len + strlen("-----")));
     struct slice key = slice_first(*rest, slice_search(*rest, SLICE("-----")));
     if (!slice_is(slice_first(slice_skip(*rest, key.len), strlen(PEM_END)), PEM_END))
-        key.len = slice_find(key, "\"'`<");
+        key.len = length_of_cut_key(key);
     return starts_as_key(key) ? trimmed(take_bytes(rest, key.len)) : SLICE("");
 }
 
@@ -167,7 +176,8 @@ size_t length_with_private_key(struct slice text, size_t length)
     struct slice part = slice_first(text, length);
     while (take_until(&part, PEM_BEGIN), slice_consume(&part, PEM_BEGIN)) {
         struct slice rest = slice_skip(text, (size_t)(part.ptr - text.ptr));
-        bool has_key = take_private_key(&rest).len && slice_consume(&rest, PEM_END);
+        bool has_key = take_private_key(&rest).len;
+        slice_consume(&rest, PEM_END);
         if (has_key && text.len - rest.len > length)
             return text.len - rest.len;
     }

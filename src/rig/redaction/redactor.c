@@ -98,13 +98,21 @@ struct slice trimmed(struct slice text)
     return text;
 }
 
+/* A vault's users name their secrets as they like. Only a listing's names must stay. */
+static enum secrecy secrecy_in_store(enum secrecy own, enum secrecy outer, struct slice name)
+{
+    if (outer == SECRECY_PASSWORD)
+        return slice_is(name, "id") || slice_is(name, "keys") ? SECRECY_DETAIL : outer;
+    bool holds_secret = slice_is_nocase(name, "value") || slice_is_nocase(name, "data") ||
+                        slice_is(name, "stringData");
+    return holds_secret && own == SECRECY_UNKNOWN ? SECRECY_PASSWORD : own;
+}
+
 enum secrecy redactor_judge(const struct redactor *redactor, enum secrecy outer, struct slice name)
 {
     enum secrecy own = secrecy_of_name(redactor->how.names, name);
-    if (own == SECRECY_UNKNOWN && redactor->how.is_of_secret_store &&
-        (slice_is_nocase(name, "value") || slice_is_nocase(name, "data") ||
-         slice_is(name, "stringData")))
-        return SECRECY_PASSWORD;
+    if (redactor->how.is_of_secret_store)
+        own = secrecy_in_store(own, outer, name);
     if (outer == SECRECY_CURSOR && (own == SECRECY_DOUBTFUL || slice_is_nocase(name, "token")))
         return outer;
     if (own == SECRECY_DOUBTFUL && redactor->is_oauth && slice_is(name, "code"))

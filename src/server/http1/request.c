@@ -70,8 +70,11 @@ static bool may_speak_other_protocol(const struct client *client)
 {
     if (!client->stream.in.len || client->scope->offer.protocols_length)
         return false;
-    enum protocol protocol = sniff(buffer_slice(&client->stream.in), &(struct hello){0});
-    return protocol != PROTOCOL_HTTP && protocol != PROTOCOL_HTTP2;
+    struct slice input = buffer_slice(&client->stream.in);
+    slice_consume(&input, "\r\n");
+    enum protocol protocol = sniff(input, &(struct hello){0});
+    return protocol != PROTOCOL_HTTP && protocol != PROTOCOL_HTTP2 &&
+           !slice_glob(SLICE("* https://* HTTP/1.*"), slice_first(input, slice_find(input, "\r")));
 }
 
 /* A connection that stands for the server's is as patient between requests as that is. */

@@ -34,9 +34,10 @@ static bool read_body(struct client *client)
     if (has_room && content->len == 0)
         body_decode(decoder, &stream->in, content);
     bool had_content = content->len > 0;
+    bool has_ended = stream->at_end || stream->error; /* which is no silence */
     transaction_upload(transaction, content,
                        decoder->state == BODY_WHOLE ? &decoder->trailers : NULL,
-                       stream->written_ms);
+                       has_ended ? clock_now_ms() : stream->written_ms);
     client->reply.request_is_read = spool_is_whole(transaction->order.body);
     if (content->len || !has_room || client->reply.request_is_read)
         return true;
@@ -45,7 +46,7 @@ static bool read_body(struct client *client)
     else if (had_content)
         task_wake(&client->task);
     else
-        return !stream->at_end && !stream->error;
+        return !has_ended;
     return true;
 }
 
@@ -72,6 +73,13 @@ static const char *why_abandoned(struct client *client)
         task_timed_out(&client->task, stream->written_ms, client->idle_ms))
         return "the client read nothing for timeouts.idle";
     return NULL;
+}
+
+/* Whether the connection has been reset before the end of the answer. Directly, that destroys what
+ * the client's kernel has yet to send. */
+static bool has_aborted(struct client *client)
+{
+    return !client->transaction->is_on_record && stream_is_broken(&client->stream);
 }
 
 /* Whether the request has had to wait, and is not at its server now. */
@@ -175,12 +183,13 @@ bool client_serve(struct client *client)
     if (pass_events(client))
         return true;
     if (is_unfinished) {
-        if (!transaction_has_more_to_send(client->transaction))
+        if (has_aborted(client) || !transaction_has_more_to_send(client->transaction))
             cancel(client, "the client left before the end of its body");
         return client->state != CLIENT_BEING_SERVED;
     }
     const char *why = why_abandoned(client);
-    if (!why || transaction_outlives_client(client->transaction))
+    if (!why || (!(client->reply.committed && has_aborted(client)) &&
+                 transaction_outlives_client(client->transaction)))
         return false;
     (client_skip_to_next_write(client) ? make_way : cancel)(client, why);
     return client->state != CLIENT_BEING_SERVED;

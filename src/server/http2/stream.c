@@ -94,14 +94,17 @@ static void take_body(struct http2_stream *stream)
 static void pass_events(struct http2_stream *stream)
 {
     struct transaction *transaction = stream->transaction;
-    struct call_event event;
+    struct call_event event = NO_EVENT;
     do {
+        bool follows_data = event.kind == EVENT_DATA;
         event = transaction_next(transaction, http2_reply_demand(stream));
-        if (event.kind == EVENT_DATA && stream->is_orphan) {
-            buffer_clear(event.data);
-            task_wake(&stream->task); /* one piece a turn, since no window holds it back */
+        /* Directly, an answer that streams on would meet a reset. */
+        if (stream->is_orphan && follows_data && event.kind < EVENT_END) {
+            stop(stream, OUTCOME_CANCELLED, stream->why_left);
             return;
         }
+        if (stream->is_orphan && event.kind == EVENT_DATA)
+            buffer_clear(event.data);
         http2_reply_write(stream, event);
         if (event.kind == EVENT_END && event.is_abrupt)
             record_set_detail(
