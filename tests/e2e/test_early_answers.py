@@ -183,7 +183,8 @@ def test_over_http2_too(tls_lab):
     assert proxy.records()[0]["outcome"] == "cancelled"
 
 
-@pytest.mark.parametrize("first, missing", [(trickle, 0), (trickle, 1), (None, 1)], ids=["whole", "unfinished", "unanswered"])
+@pytest.mark.parametrize("first, missing", [(trickle, 0), (trickle, 1), (None, 1)],
+                         ids=["whole", "unfinished", "unanswered"])
 def test_and_so_does_a_server_that_takes_no_more_which_is_not_blamed(lab, first, missing):
     done = threading.Event()
     lab.callback(done.set)
