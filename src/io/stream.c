@@ -311,7 +311,7 @@ bool stream_has_room(struct stream *stream)
 bool stream_has_sent_all(struct stream *stream)
 {
     set_option(stream->fd, IPPROTO_TCP, TCP_NOTSENT_LOWAT, 1);
-    return poll(&(struct pollfd){stream->fd, POLLOUT}, 1, 0) != 0;
+    return stream->write_failed || poll(&(struct pollfd){stream->fd, POLLOUT}, 1, 0) != 0;
 }
 
 bool stream_has_news(const struct stream *stream)

@@ -325,7 +325,7 @@ struct call_event transaction_next(struct transaction *transaction, struct deman
         note_head(transaction, &event.response->head);
     else if (event.kind == EVENT_END && transaction->order.traits.grpc)
         record->has_grpc_code |= grpc_code_in_trailers(event.trailers, &record->grpc_code);
-    else if (event.kind == EVENT_FAILURE)
+    else if (event.kind == EVENT_FAILURE && !transaction->is_on_record)
         note_failure(transaction, event.breakdown);
     else if (!event.kind && transaction->order.body)
         spool_tidy(transaction->order.body);

@@ -114,6 +114,58 @@ def test_nor_does_it_if_the_answer_came_when_all_stood_still(lab):
     assert wire.request().response().status == 201 and not slow.requests[0].body
 
 
+def test_nor_does_one_that_a_proxy_passes_on(lab):
+    go = threading.Event()
+    lab.callback(go.set)
+    origin = lab.origin(late(go), 201, reads_body=False)
+    wire = upload(lab.proxy().towards(origin), bytes(2 << 20), False)
+    assert wire.response().status == 200
+    assert wire.request("DELETE", headers={"Via": "1.1 child"}).response().status == 201
+    assert not origin.requests[0].body
+
+
+@pytest.mark.linux
+@pytest.mark.parametrize("has_parent, size", [(False, 300_000), (True, 2 << 20)])
+def test_nor_does_another_client(lab, has_parent, size):
+    go, body = threading.Event(), os.urandom(size)
+    origin = lab.origin(sequence(after(0.2), late(go)), 201, reads_body=False)
+    proxy = lab.proxy(proxy_workers=1, parent_url=lab.proxy().url if has_parent else None)
+    assert upload(proxy.towards(origin), body, False).response().status == 200
+    time.sleep(0.3)
+    assert proxy.fetch(origin, "DELETE").status == 201 and not origin.requests[0].body
+    go.set()
+    assert eventually(lambda: origin.requests[0].body) == body
+
+
+def test_an_upload_that_is_left_behind_counts_as_a_connection(lab):
+    go = threading.Event()
+    origins, proxy = [lab.origin(late(go), reads_body=False) for _ in range(3)], lab.proxy(limits_max_connections=2)
+    wire = proxy.connect()
+    for origin in origins[:2]:
+        wire.prefix, wire.host = origin.url, origin.authority
+        upload(wire, bytes(2 << 20), False).response()
+    wire.prefix, wire.host = origins[2].url, origins[2].authority
+    wire.request()
+    time.sleep(0.3)
+    assert (proxy.metric("retryd_client_connections"), origins[2].requests) == (2, [])
+    go.set()
+    assert wire.response().status == 200
+
+
+def test_one_that_is_then_cut_leaves_nothing_behind(lab):
+    go = threading.Event()
+    slow, other = lab.origin(late(go), reads_body=False), lab.origin()
+    proxy = lab.proxy(f"[fault cut]\nmatch = {slow.authority}\nside = client\naction = cut-upload 1500KiB",
+                      rig_enabled="on")
+    wire = upload(proxy.towards(slow), bytes(2 << 20), False)
+    wire.response()
+    wire.prefix, wire.host = other.url, other.authority
+    assert wire.request().response().status == 200
+    wire.close()
+    go.set()
+    eventually(lambda: proxy.metric("retryd_client_connections") == 0)
+
+
 def test_nor_does_a_read_that_only_retryds_lead_has_let_onto_the_connection(lab):
     go = threading.Event()
     lab.callback(go.set)

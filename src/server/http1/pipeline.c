@@ -108,16 +108,28 @@ static bool has_same_server(const struct request *one, const struct request *oth
                      host_port_format(&other->url.host_port).text);
 }
 
+/* Whether it would have had another connection than the upload's. A proxy gives one connection to
+ * many clients in turn. */
+static bool is_independent(const struct client *client, const struct request *next)
+{
+    return !has_same_server(next, &client->request) || head_find(&next->head, HEADER_VIA) ||
+           (method_is_safe(next->head.method) && was_freed_early(client));
+}
+
+static bool has_room_for_client(const struct client *client)
+{
+    return room_clients() <
+           MIN(client->config->limits.max_connections, client->worker->shared->most_clients);
+}
+
 bool client_has_turned_elsewhere(struct client *client)
 {
     const struct stream *stream = &client->stream;
     if (!stream->in.len || !may_turn_elsewhere(client) || !client_may_pipeline(client) ||
-        stream_has_queue(stream) || stream->overflow)
+        stream_has_queue(stream) || stream->overflow || !has_room_for_client(client))
         return false;
     struct request next;
-    bool is_elsewhere =
-        peek(client, &next) && (!has_same_server(&next, &client->request) ||
-                                (method_is_safe(next.head.method) && was_freed_early(client)));
+    bool is_elsewhere = peek(client, &next) && is_independent(client, &next);
     request_fini(&next);
     return is_elsewhere;
 }

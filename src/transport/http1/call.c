@@ -1,6 +1,7 @@
 #include "private.h"
 
 #include "retryd/io/tls_client.h"
+#include "retryd/os/sockets.h"
 
 /* Returns how many bytes have gone straight to the sink. */
 static int64_t receive(struct http1_call *call, struct stream *sink)
@@ -27,6 +28,8 @@ static int64_t receive(struct http1_call *call, struct stream *sink)
 static struct call_event finish(struct http1_call *call)
 {
     struct stream *stream = call->stream;
+    call->may_be_unread |=
+        call->order->body && (!request_is_sent(call) || os_has_unacknowledged(stream->fd));
     if (!call->has_ended && !request_is_sent(call))
         request_send(call);
     if (!call->has_ended && !request_is_sent(call) && !call->upload_was_stopped &&
@@ -89,10 +92,14 @@ static bool is_reusable(const struct http1_call *call)
 static void free_call(struct call *public, struct parting parting)
 {
     struct http1_call *call = CONTAINER_OF(public, struct http1_call, call);
-    if (call->connection)
+    if (call->connection) {
+        /* Only the client that has sent a body is to wait behind it. */
+        connection_reserve(call->connection,
+                           call->may_be_unread ? call->order->caller->affinity : NULL);
         connection_release(call->connection, is_reusable(call) ? parting.disposal : DISPOSAL_CLOSE);
-    else
+    } else {
         stream_free(call->stream, false);
+    }
     request_stop_upload(call);
     body_decoder_fini(&call->decoder);
     response_release(call->response);

@@ -22,6 +22,7 @@ struct connection {
     int64_t idle_since_ms, generation;
     struct idler idler;
     struct tie tie;
+    const struct affinity *reserved_for; /* or NULL; it is only compared, and may be gone */
     TAILQ_ENTRY(connection) in_bucket;
     TAILQ_ENTRY(connection) by_age;
 };
@@ -192,7 +193,9 @@ struct connection *pool_take(struct pool *pool, const struct itinerary *itinerar
         /* A request with only one chance is worth a read that may find the connection closed. */
         if (itinerary->order->steering->freshness != CONNECTION_ANY)
             stream_suspect_input(connection->stream);
-        if (is_quiet(connection->stream)) {
+        if ((!connection->reserved_for ||
+             connection->reserved_for == itinerary->order->caller->affinity) &&
+            is_quiet(connection->stream)) {
             leave_idle(connection);
             connection->stream->owner = itinerary->order->owner;
             return connection;
@@ -221,6 +224,11 @@ struct connection *pool_adopt(struct pool *pool, const struct itinerary *itinera
 struct stream *connection_stream(const struct connection *connection)
 {
     return connection->stream;
+}
+
+void connection_reserve(struct connection *connection, const struct affinity *client)
+{
+    connection->reserved_for = client;
 }
 
 void connection_release(struct connection *connection, enum disposal disposal)

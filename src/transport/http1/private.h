@@ -18,6 +18,7 @@ struct http1_call {
     struct buffer head; /* until it is sent */
     struct spool *body; /* NULL once all of it is queued, or the upload is stopped */
     bool upload_was_stopped;
+    bool may_be_unread; /* the answer was whole before the upstream had all of the request */
 
     struct buffer inbox, data;
     struct response *response; /* the latest */
