@@ -259,6 +259,23 @@ def test_a_request_to_the_same_server_keeps_its_place(lab):
     assert received(origin) == [("/upload", body), ("/next", b"tea")]
 
 
+@pytest.mark.linux
+def test_even_if_another_client_comes_between(lab):
+    go = threading.Event()
+    origin = lab.origin(sequence(after(0.2), late(go)), 201, reads_body=False)
+    proxy = lab.proxy(proxy_workers=1)
+    wire, other = proxy.towards(origin), proxy.towards(origin)
+    upload(wire, bytes(300_000), False).response()
+    answered = time.monotonic()
+    other.request(path="/other").response()
+    wire.request(path="/next")
+    was_soon = time.monotonic() - answered < 0.5  # the connection is kept for a second
+    go.set()
+    wire.response()
+    first, between, last = origin.requests
+    assert between.connection != first.connection and (last.connection == first.connection or not was_soon)
+
+
 @pytest.mark.parametrize("chunked", [False, True])
 def test_a_long_upload_is_still_held_to_the_servers_pace(lab, chunked):
     go = threading.Event()

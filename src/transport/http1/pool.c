@@ -7,7 +7,7 @@
 
 /* The connections that have one pool key. It lives as long as any of them. */
 struct bucket {
-    TAILQ_HEAD(, connection) idle; /* the one used last first */
+    TAILQ_HEAD(queue, connection) idle, reserved; /* the one used last first */
     size_t connections;
     UT_hash_handle hh;
     char key[];
@@ -45,12 +45,17 @@ static struct idle_list *idle_list_of(struct connection *connection)
     return connection->tie.affinity ? &connection->pool->tied : &connection->pool->common;
 }
 
+static struct queue *queue_of(struct connection *connection)
+{
+    return connection->reserved_for ? &connection->bucket->reserved : &connection->bucket->idle;
+}
+
 static void leave_idle(struct connection *connection)
 {
     struct idle_list *list = idle_list_of(connection);
     connection->is_idle = false;
     idler_rise(&connection->idler, connection->pool->loop);
-    TAILQ_REMOVE(&connection->bucket->idle, connection, in_bucket);
+    TAILQ_REMOVE(queue_of(connection), connection, in_bucket);
     TAILQ_REMOVE(&list->items, connection, by_age);
     list->count--;
 }
@@ -121,10 +126,11 @@ static void run_idle(struct task *task)
     /* A reset that came right behind the last response has brought no event of its own. */
     if (task_due(task, connection->idle_since_ms + YOUNG_MS))
         stream_suspect_input(connection->stream);
+    /* A reserved one goes soon, since its server may take only one connection at a time. */
+    int64_t life_ms = connection->reserved_for ? YOUNG_MS : MAX_IDLE_SECONDS * SECOND_MS;
     if (!is_quiet(connection->stream))
         close_after_server(connection);
-    else if (!connection->tie.affinity &&
-             task_due(task, connection->idle_since_ms + MAX_IDLE_SECONDS * SECOND_MS))
+    else if (!connection->tie.affinity && task_due(task, connection->idle_since_ms + life_ms))
         close_connection(connection);
 }
 
@@ -170,6 +176,7 @@ static struct bucket *find_bucket(struct pool *pool, const struct itinerary *iti
     *bucket = (struct bucket){0};
     memcpy(bucket->key, &key, key.size);
     TAILQ_INIT(&bucket->idle);
+    TAILQ_INIT(&bucket->reserved);
     HASH_ADD_KEYPTR_BYHASHVALUE(hh, pool->buckets, bucket->key, key.size, key.hash, bucket);
     return bucket;
 }
@@ -180,12 +187,23 @@ static bool is_fresh_enough(const struct connection *connection, enum freshness 
            (freshness == CONNECTION_YOUNG && clock_now_ms() - connection->idle_since_ms < YOUNG_MS);
 }
 
+/* Returns the idle connection that is to be offered first, or NULL. */
+static struct connection *first_choice(struct pool *pool, const struct itinerary *itinerary,
+                                       const struct address *address)
+{
+    struct bucket *bucket = find_bucket(pool, itinerary, address, false);
+    if (!bucket)
+        return NULL;
+    struct connection *own = TAILQ_FIRST(&bucket->reserved);
+    while (own && own->reserved_for != itinerary->order->caller->affinity)
+        own = TAILQ_NEXT(own, in_bucket);
+    return own ? own : TAILQ_FIRST(&bucket->idle);
+}
+
 struct connection *pool_take(struct pool *pool, const struct itinerary *itinerary,
                              const struct address *address)
 {
-    for (struct bucket *bucket;
-         (bucket = find_bucket(pool, itinerary, address, false)) && !TAILQ_EMPTY(&bucket->idle);) {
-        struct connection *connection = TAILQ_FIRST(&bucket->idle);
+    for (struct connection *connection; (connection = first_choice(pool, itinerary, address));) {
         if (!is_fresh_enough(connection, itinerary->freshness)) {
             close_connection(connection);
             return NULL;
@@ -193,9 +211,7 @@ struct connection *pool_take(struct pool *pool, const struct itinerary *itinerar
         /* A request with only one chance is worth a read that may find the connection closed. */
         if (itinerary->order->steering->freshness != CONNECTION_ANY)
             stream_suspect_input(connection->stream);
-        if ((!connection->reserved_for ||
-             connection->reserved_for == itinerary->order->caller->affinity) &&
-            is_quiet(connection->stream)) {
+        if (is_quiet(connection->stream)) {
             leave_idle(connection);
             connection->stream->owner = itinerary->order->owner;
             return connection;
@@ -248,9 +264,9 @@ void connection_release(struct connection *connection, enum disposal disposal)
     connection->idle_since_ms = clock_now_ms();
     idler_rest(&connection->idler, pool->loop, IDLER_UPSTREAM, evict);
     if (disposal == DISPOSAL_KEEP_LAST)
-        TAILQ_INSERT_TAIL(&connection->bucket->idle, connection, in_bucket);
+        TAILQ_INSERT_TAIL(queue_of(connection), connection, in_bucket);
     else
-        TAILQ_INSERT_HEAD(&connection->bucket->idle, connection, in_bucket);
+        TAILQ_INSERT_HEAD(queue_of(connection), connection, in_bucket);
     TAILQ_INSERT_TAIL(&idle_list_of(connection)->items, connection, by_age);
     idle_list_of(connection)->count++;
     task_wake_at(&connection->task, connection->idle_since_ms + YOUNG_MS);

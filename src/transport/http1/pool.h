@@ -20,7 +20,7 @@ struct connection *pool_adopt(struct pool *pool, const struct itinerary *itinera
 struct stream *connection_stream(const struct connection *connection);
 /* Takes a connection that is in use out of the pool, and returns its stream. */
 struct stream *connection_detach(struct connection *connection);
-/* Until it is called with NULL, any other client closes the connection and takes another. */
+/* Says which client alone may take a connection that is in use next. NULL stands for any. */
 void connection_reserve(struct connection *connection, const struct affinity *client);
 /* A connection that shows a sign of trouble is closed, whatever `disposal` says. */
 void connection_release(struct connection *connection, enum disposal disposal);
