@@ -1,4 +1,5 @@
 import contextlib
+import os
 import subprocess
 from pathlib import Path
 
@@ -9,6 +10,9 @@ from lab.dashboard import Dashboard
 from lab.lab import NAMED, Lab
 from lab.parents import start_parent
 from lab.preload import build_shim
+
+# gRPC's handlers for fork() can deadlock a test that starts a program as another user.
+os.environ["GRPC_ENABLE_FORK_SUPPORT"] = "0"
 
 
 def pytest_addoption(parser):
