@@ -1,11 +1,8 @@
 #include "retryd/http/rebase.h"
 
-#include <string.h>
-
 static bool is_same_origin(const struct url *a, const struct url *b)
 {
-    return a->tls == b->tls && a->host_port.port == b->host_port.port &&
-           strcmp(a->host_port.host, b->host_port.host) == 0;
+    return a->tls == b->tls && host_port_equal(&a->host_port, &b->host_port);
 }
 
 /* Whether `path` is `prefix` or lies under it. If so, removes the prefix from `path`. */

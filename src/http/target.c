@@ -156,6 +156,11 @@ bool host_header_is_local(struct slice value)
            (address_is_set(&host_port.literal) || strcmp(host_port.host, "localhost") == 0);
 }
 
+bool host_port_equal(const struct host_port *a, const struct host_port *b)
+{
+    return a->port == b->port && strcmp(a->host, b->host) == 0;
+}
+
 struct host_port_text host_port_format(const struct host_port *host_port)
 {
     struct host_port_text out;

@@ -58,7 +58,7 @@ static bool is_sender(const struct client *client, int64_t ended_ms)
 }
 
 /* When a sender last got further. A pipeline's wait for an answer has a limit of its own. */
-static int64_t moved_ms(const struct client *client)
+static int64_t last_move_ms(const struct client *client)
 {
     if (works_off_a_pipeline(client) && !client->transaction->progress.is_going_out)
         return clock_now_ms();
@@ -92,8 +92,9 @@ void worker_take_census(struct worker *worker)
     for (const struct client *client = LIST_FIRST(&worker->clients); client && ended_ms;
          client = LIST_NEXT(client, link)) {
         bool sends = is_sender(client, ended_ms);
-        if (sends && moved_ms(client) > worker->moved_ms && may_have_left(client))
-            worker->moved_ms = moved_ms(client);
+        int64_t moved_ms = sends ? last_move_ms(client) : 0;
+        if (moved_ms > worker->moved_ms && may_have_left(client))
+            worker->moved_ms = moved_ms;
         senders += sends;
         unfinished += sends || is_in_use(client);
     }

@@ -113,11 +113,9 @@ bool client_relay(struct client *client);
 bool client_may_pipeline(const struct client *client);
 /* Reads what follows a request that is being served. */
 void client_read_ahead(struct client *client);
-/* Lets the rest of an upload that has had its answer into the spool, if a request to another server
- * may be behind it. */
-void client_clear_way_for_next_request(struct client *client);
-/* Whether a request has come that directly would have had a connection of its own. */
-bool client_has_turned_elsewhere(struct client *client);
+/* Parses the head that is next in the input, and returns its length. That is 0 if it is not whole
+ * or not sound. Call request_fini() either way. */
+size_t client_peek_request(struct client *client, struct request *request);
 /* Whether the client has left, and may have requests behind its current one. Directly, the writes
  * among those would have arrived, so they are still served in turn. */
 bool client_has_left_a_pipeline(const struct client *client);
@@ -126,6 +124,14 @@ bool client_has_left_a_pipeline(const struct client *client);
 bool client_skip_to_next_write(struct client *client);
 /* Puts on record the first write that is lost as the current request ends the connection. */
 void client_report_dropped_pipeline(struct client *client);
+
+/* http1/early_answer.c */
+
+/* Lets the rest of an upload that has had its answer into the spool, if a request to another server
+ * may be behind it. */
+void client_clear_way_for_next_request(struct client *client);
+/* Whether a request has come that directly would have had a connection of its own. */
+bool client_has_turned_elsewhere(struct client *client);
 
 /* tunnel/interception.c */
 

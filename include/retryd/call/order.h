@@ -82,11 +82,13 @@ struct progress {
     int attempts_begun, attempts_ended;
     int64_t upload_moved_ms;     /* when an attempt last took some of the body, or 0 */
     bool was_on_kept_connection; /* its latest attempt has taken a kept-alive connection */
-    bool has_waited;             /* in a queue, or for the verdict on an attempt */
-    bool was_answered;           /* its latest attempt has had a status, and a verdict */
-    bool has_lost_answer;        /* the test rig has kept an answer from arriving whole */
-    bool is_going_out;           /* it is being inspected, or an attempt is dialling or uploading */
-    bool needs_more_body;        /* it can get no further with what has come of its body */
+    /* In a queue, or for the verdict on an attempt. An answer that is taken during the upload
+     * clears it. */
+    bool has_waited;
+    bool was_answered;    /* its latest attempt has had a status, and a verdict */
+    bool has_lost_answer; /* the test rig has kept an answer from arriving whole */
+    bool is_going_out;    /* it is being inspected, or an attempt is dialling or uploading */
+    bool needs_more_body; /* it can get no further with what has come of its body */
 };
 
 /* The filters before the engine may add to an order. Each attempt has its own copy. */

@@ -47,6 +47,7 @@ struct host_port_text {
     char text[MAX_HOST_LENGTH + 16];
 };
 
+bool host_port_equal(const struct host_port *a, const struct host_port *b);
 /* "host:port". */
 struct host_port_text host_port_format(const struct host_port *host_port);
 

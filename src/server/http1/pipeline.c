@@ -5,22 +5,14 @@
 #include "retryd/classify/traits.h"
 #include "retryd/io/overflow.h"
 
-enum {
-    MOST_SKIPPED_AT_ONCE = 256,
-    PIPELINES_IN_MEMORY = 16,
-    /* The most that Linux has yet to send of an upload that its client takes for sent. */
-    SEND_BUFFER_BYTES = 4 * MIB,
-    UPLOAD_LEAD_BYTES = 16 * MIB, /* enough for that, and for what our own socket holds */
-};
+enum { MOST_SKIPPED_AT_ONCE = 256, PIPELINES_IN_MEMORY = 16 };
 
 static bool lets_another_follow(const struct request *request)
 {
     return request->keep_alive && !request->is_connect && !request->is_upgrade;
 }
 
-/* Parses the head that is next in the input, and returns its length. That is 0 if it is not whole
- * or not sound. Call request_fini() either way. */
-static size_t peek(struct client *client, struct request *request)
+size_t client_peek_request(struct client *client, struct request *request)
 {
     struct buffer *in = &client->stream.in;
     request_skip_blank_lines(in);
@@ -38,7 +30,7 @@ static bool remove_leading_reads(struct client *client)
 {
     for (int count = 0; count < MOST_SKIPPED_AT_ONCE; count++) {
         struct request request;
-        size_t length = peek(client, &request);
+        size_t length = client_peek_request(client, &request);
         bool is_read = length && method_is_safe(request.head.method) &&
                        !framing_has_content(request.framing) && lets_another_follow(&request);
         request_fini(&request);
@@ -78,62 +70,6 @@ void client_read_ahead(struct client *client)
     stream_fill(stream, room);
 }
 
-/* Whether the client has its answer, and may go on to another server while the upload lasts. A
- * login binds it to this one. */
-static bool may_turn_elsewhere(const struct client *client)
-{
-    return client->transaction->is_on_record && client->reply.end == REPLY_KEEP_OPEN &&
-           !client->scope && !client->caller.has_logged_in;
-}
-
-/* A lead frees a client that the server's pace would still hold. So it is given no sooner than the
- * client may have finished, which in chunks is at any time. */
-void client_clear_way_for_next_request(struct client *client)
-{
-    if (may_turn_elsewhere(client) &&
-        client->decoder.remaining <= SEND_BUFFER_BYTES + stream_unread_bytes(&client->stream))
-        spool_allow_lead(client->transaction->order.body, UPLOAD_LEAD_BYTES);
-}
-
-/* Whether the client's connection would still be busy with the upload, but for our lead. */
-static bool was_freed_early(const struct client *client)
-{
-    return client->request.framing.kind == FRAMING_CHUNKED &&
-           spool_unread_bytes(client->transaction->order.body) > SEND_BUFFER_BYTES;
-}
-
-static bool has_same_server(const struct request *one, const struct request *other)
-{
-    return same_text(host_port_format(&one->url.host_port).text,
-                     host_port_format(&other->url.host_port).text);
-}
-
-/* Whether it would have had another connection than the upload's. A proxy gives one connection to
- * many clients in turn. */
-static bool is_independent(const struct client *client, const struct request *next)
-{
-    return !has_same_server(next, &client->request) || head_find(&next->head, HEADER_VIA) ||
-           (method_is_safe(next->head.method) && was_freed_early(client));
-}
-
-static bool has_room_for_client(const struct client *client)
-{
-    return room_clients() <
-           MIN(client->config->limits.max_connections, client->worker->shared->most_clients);
-}
-
-bool client_has_turned_elsewhere(struct client *client)
-{
-    const struct stream *stream = &client->stream;
-    if (!stream->in.len || !may_turn_elsewhere(client) || !client_may_pipeline(client) ||
-        stream_has_queue(stream) || stream->overflow || !has_room_for_client(client))
-        return false;
-    struct request next;
-    bool is_elsewhere = peek(client, &next) && is_independent(client, &next);
-    request_fini(&next);
-    return is_elsewhere;
-}
-
 bool client_has_left_a_pipeline(const struct client *client)
 {
     const struct reply *reply = &client->reply;
@@ -149,7 +85,7 @@ bool client_skip_to_next_write(struct client *client)
     if (!client_has_left_a_pipeline(client))
         return false;
     struct request request;
-    bool leads_on = peek(client, &request) &&
+    bool leads_on = client_peek_request(client, &request) &&
                     (!method_is_safe(request.head.method) || lets_another_follow(&request));
     request_fini(&request);
     return leads_on || stream_may_read(&client->stream);
@@ -162,7 +98,7 @@ void client_report_dropped_pipeline(struct client *client)
         return;
     stream_fill(&client->stream, 1);
     remove_leading_reads(client);
-    if (peek(client, &request) && !method_is_safe(request.head.method)) {
+    if (client_peek_request(client, &request) && !method_is_safe(request.head.method)) {
         struct transaction *transaction = transaction_new(client->worker, client->config, &request,
                                                           &client->caller, &client->task);
         transaction_stop(transaction, OUTCOME_REJECTED,
